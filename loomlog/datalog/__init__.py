@@ -1,0 +1,1 @@
+"""A Datalog engine for Soufflé's language that compiles rules to native code. It knows nothing about IR."""

@@ -1,0 +1,102 @@
+"""Source text, places in it, and messages about those places, as plain data."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    text: str
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(newline.end() for newline in re.finditer("\n", self.text))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column of `offset`, both from 1."""
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    def line(self, number: int) -> str:
+        start = self._line_starts[number - 1]
+        end = self.text.find("\n", start)
+        return self.text[start:] if end < 0 else self.text[start:end]
+
+
+class Span(NamedTuple):
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def position(self) -> tuple[int, int]:
+        return self.source.position(self.start)
+
+    def through(self, last: Span) -> Span:
+        return Span(self.source, self.start, last.end) if last.source is self.source else self
+
+    def __str__(self) -> str:
+        line, column = self.position
+        return f"{self.source.name}:{line}:{column}"
+
+
+class Label(NamedTuple):
+    span: Span
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One cause, one message. The first label is the primary place; the others show the cause."""
+
+    severity: Literal["error", "warning"]
+    code: str
+    message: str
+    labels: Sequence[Label] = ()
+    notes: Sequence[str] = ()
+    help: str | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.labels[0].span}: " if self.labels else ""
+        return f"{place}{self.severity}[{self.code}]: {self.message}"
+
+
+class LoomlogError(Exception):
+    """The input was refused, or could not be run."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        span: Span | None = None,
+        label: str = "",
+        *,
+        related: Iterable[Label] = (),
+        notes: Sequence[str] = (),
+        help: str | None = None,
+    ) -> None:
+        labels = [Label(span, label)] if span else []
+        self.diagnostic = Diagnostic("error", code, message, [*labels, *related], notes, help)
+        super().__init__(str(self.diagnostic))
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(known), n=1)
+    return f"did you mean `{close[0]}`?" if close else None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
