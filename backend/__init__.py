@@ -1,0 +1,1 @@
+"""Lowering, simulation and code generation. The backend obeys what the rules conclude."""

@@ -1,0 +1,1 @@
+"""The rules, and the tables that they read. See docs/rules.md."""

@@ -1,0 +1,1 @@
+"""MLIR, through xDSL."""

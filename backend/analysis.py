@@ -1,0 +1,81 @@
+"""Asks the rules about graphs, and gives the answers in terms of their ops, blocks and values."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from loomlog import rules
+from loomlog.datalog.engine import Engine
+from loomlog.datalog.fact_files import read_rows
+from loomlog.datalog.parser import parse
+from loomlog.datalog.syntax import Atom, Program, Row, walk_all
+from loomlog.datalog.types import Types
+from loomlog.diagnostics import LoomlogError
+from loomlog.dialect import GraphOp
+from loomlog.files import read_source
+from loomlog.frontend.mlir.facts import Observations
+from loomlog.frontend.mlir.places import span_of
+
+BUNDLED = Path(rules.__file__).parent
+_CHECK_PREFIX = "check_"
+
+Conclusions = dict[str, list[tuple[Any, ...]]]
+
+
+class Analysis:
+    """One entry file of a rules folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.program: Program = parse(read_source(path))
+        columns = Types(self.program).columns
+        self._holds_nodes = {
+            name: [column.primitive == "number" and column.name != "number" for column in types]
+            for name, types in columns.items()
+        }
+        self.inputs = self.program.named_by("input")
+        self.tables: dict[str, list[Row]] = {
+            name: read_rows(read_source(table), [column.primitive == "symbol" for column in columns[name]], {})
+            for name in self.inputs
+            if name in columns and (table := path.parent / "tables" / f"{name}.facts").exists()
+        }
+        atoms = (node for rule in self.program.rules for node in walk_all(rule.body) if isinstance(node, Atom))
+        self._consulted = {*(atom.relation for atom in atoms), *self.program.named_by("output")} & {*self.inputs}
+        self._checks = [name for name in self.program.relations if name.startswith(_CHECK_PREFIX)]
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return Engine(self.program, [*self.program.named_by("output"), *self._checks])
+
+    def conclude(self, graphs: Sequence[GraphOp], required: Sequence[str] = ()) -> Conclusions:
+        """Every output relation, with its rows in text order."""
+        for name in required:
+            if name not in self._engine.wanted:
+                raise LoomlogError("rules", f"{self.program.sources[0].name} has no `.output {name}`")
+        observed = Observations(graphs, self._consulted)
+        facts = {name: rows for name, rows in observed.rows.items() if name in self._consulted}
+        conclusions: Conclusions = {}
+        for name, rows in self._engine.run(facts | self.tables).items():
+            columns = zip(zip(*sorted(rows), strict=True), self._holds_nodes[name], strict=False)
+            decoded = [map(observed.nodes.__getitem__, cells) if is_node else cells for cells, is_node in columns]
+            conclusions[name] = list(zip(*decoded, strict=True))
+        for name in self._checks:
+            for op, *_ in conclusions[name]:
+                note = f"it is declared at {self.program.relations[name].name.span}"
+                raise LoomlogError("rules", f"the rules' own check `{name}` fails here", span_of(op), notes=[note])
+        return conclusions
+
+
+class Rules:
+    """A folder of rules: loomlog's own, or an edited copy."""
+
+    def __init__(self, folder: Path = BUNDLED) -> None:
+        self.folder = folder
+
+    @cached_property
+    def lower(self) -> Analysis:
+        return Analysis(self.folder / "lower.dl")
+
+    @cached_property
+    def build(self) -> Analysis:
+        return Analysis(self.folder / "build.dl")

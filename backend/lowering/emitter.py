@@ -1,0 +1,117 @@
+"""Builds the flat block: token ops with readable, distinct names."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue, TypedAttribute
+
+from loomlog import dialect
+from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.places import name_of, set_name
+
+_WIDEST_JOIN = 4
+
+
+class Scope:
+    """One region's tokens. Everything used in it must have exactly one token per execution of the region."""
+
+    def __init__(self, execution: SSAValue, parent: Scope | None = None, project: Callable[[SSAValue], SSAValue] | None = None) -> None:
+        self.execution = execution
+        self._parent, self._project = parent, project
+        self._captures: dict[SSAValue, SSAValue] = {}
+
+    def take(self, token: Token) -> SSAValue:
+        """Brings a value to this scope's rate, once for each level that it crosses."""
+        if token.scope is self:
+            return token.value
+        if token.value not in self._captures:
+            assert self._parent and self._project, "definitions dominate their uses"
+            self._captures[token.value] = self._project(self._parent.take(token))
+        return self._captures[token.value]
+
+
+class Token(NamedTuple):
+    value: SSAValue
+    scope: Scope
+
+
+class Emitter(Builder):
+    def __init__(self, block: Block, origin: Operation) -> None:
+        super().__init__(block, origin)
+        self.start = block.args[0]
+        self._taken: set[str] = set()
+        self._counters: Counter[str] = Counter()
+
+    def keep_name(self, value: SSAValue, original: SSAValue) -> None:
+        """Names `value` as the user named `original`, or nearly if two regions used that name."""
+        name = (name_of(original) or "").replace("#", "_")
+        if not name or name in self._taken:
+            name = self._fresh(name or "t")
+        self._taken.add(name)
+        set_name(value, name)
+
+    def name(self, value: SSAValue, stem: str) -> SSAValue:
+        set_name(value, self._fresh(stem))
+        return value
+
+    def named(self, op: Operation, stem: str) -> Sequence[SSAValue]:
+        name = self._fresh(stem)
+        for result in op.results:
+            set_name(result, name if len(op.results) == 1 else f"{name}#{result.index}")
+        return op.results
+
+    def _fresh(self, stem: str) -> str:
+        stem = f"_{stem}" if stem[0].isdigit() else stem  # a name that starts with a digit is all digits
+        while True:
+            self._counters[stem] += 1
+            if (name := f"{stem}.{self._counters[stem]}") not in self._taken:
+                self._taken.add(name)
+                return name
+
+    def constant(self, value: Attribute, execution: SSAValue) -> Operation:
+        assert isinstance(value, TypedAttribute)
+        return self.add(dialect.ConstantOp, [execution], [value.get_type()], {"const_value": value})
+
+    def number(self, number: int, scope: Scope) -> SSAValue:
+        wrapped = (number + 2**63) % 2**64 - 2**63
+        return self.named(self.constant(IntegerAttr(wrapped, INDEX), scope.execution), f"c{wrapped}")[0]
+
+    def demux(self, selector: SSAValue, value: SSAValue, stem: str) -> Sequence[SSAValue]:
+        return self.named(self.add(dialect.DemuxOp, [selector, value], [value.type] * 2), stem)
+
+    def mux(self, selector: SSAValue, lanes: Sequence[SSAValue], stem: str) -> SSAValue:
+        return self.named(self.add(dialect.MuxOp, [selector, *lanes], [lanes[0].type]), stem)[0]
+
+    def carry(self, phase: SSAValue, init: SSAValue, stem: str) -> Operation:
+        """Its `next` is a stand-in until the body has been built."""
+        op = self.add(dialect.CarryOp, [phase, init, init], [init.type])
+        self.named(op, stem)
+        return op
+
+    def invariant(self, phase: SSAValue, value: SSAValue) -> SSAValue:
+        return self.named(self.add(dialect.InvariantOp, [phase, value], [value.type]), stem_of(value))[0]
+
+    def sync(self, values: Sequence[SSAValue], stem: str) -> Sequence[SSAValue]:
+        return self.named(self.add(dialect.SyncOp, values, [value.type for value in values]), stem)
+
+    def distinct(self, events: Iterable[SSAValue]) -> list[SSAValue]:
+        """Every other event comes after the start."""
+        return [event for event in dict.fromkeys(events) if event is not self.start] or [self.start]
+
+    def join(self, values: Iterable[SSAValue], stem: str) -> SSAValue:
+        """An event that comes after all of `values`, of which the first is an event."""
+        return self._tree(self.distinct(values), stem, _WIDEST_JOIN)
+
+    def _tree(self, values: list[SSAValue], stem: str, widest: int) -> SSAValue:
+        if len(values) > widest:
+            middle = (len(values) + 1) // 2
+            values = [self._tree(half, stem, 2) for half in (values[:middle], values[middle:])]
+        return values[0] if len(values) == 1 else self.sync(values, stem)[0]
+
+
+def stem_of(value: SSAValue) -> str:
+    return (name_of(value) or "t").partition("#")[0].partition(".")[0] or "t"

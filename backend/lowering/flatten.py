@@ -1,0 +1,252 @@
+"""Walks a structured graph once, and wires the events that the rules ask for."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import IndexType, IntegerType, i1
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.parser import ForwardDeclaredValue
+
+from loomlog import dialect
+from loomlog.backend.lowering.decisions import Decisions, Frontier, Source
+from loomlog.backend.lowering.emitter import Emitter, Scope, Token, stem_of
+from loomlog.backend.lowering.memory import Memory
+from loomlog.backend.lowering.refusals import PREDICATE_OVERRIDE, STEP_OVERRIDE, refuse
+from loomlog.dialect import GraphOp
+from loomlog.dialect.graph import KINDS, Port
+from loomlog.dialect.memory import AccessOp
+from loomlog.dialect.streaming import PREDICATES
+from loomlog.dialect.syntax import integer_of
+from loomlog.frontend.mlir.extensions import compute, scf
+from loomlog.frontend.mlir.extensions.memref import VIEWS, LoadOp, RankOp, StoreOp
+from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.places import name_of
+
+
+class State(NamedTuple):
+    """Everything that goes into a region, or comes out of one."""
+
+    execution: SSAValue
+    frontiers: dict[Frontier, SSAValue]
+    values: Sequence[SSAValue]
+
+    def wires(self) -> list[SSAValue]:
+        return [self.execution, *self.frontiers.values(), *self.values]
+
+    def stems(self) -> list[str]:
+        return ["e", *(side[0] for _, side in self.frontiers), *map(stem_of, self.values)]
+
+    def rewired(self, wires: Iterable[SSAValue]) -> "State":
+        execution, *rest = wires
+        return State(execution, dict(zip(self.frontiers, rest, strict=False)), rest[len(self.frontiers) :])
+
+
+class Flattening:
+    def __init__(self, graph: GraphOp, decisions: Decisions) -> None:
+        self._graph, self._decisions = graph, decisions
+        self._emit = Emitter(Block(arg_types=graph.body.block.arg_types), graph)
+        self._top = Scope(self._emit.start)
+        self._tokens: dict[SSAValue, Token] = {}
+        self._done: dict[Source, SSAValue] = {graph.body.block: self._emit.start}
+        self._frontiers: dict[Source, dict[Frontier, SSAValue]] = {}
+        self._write_muxes: list[SSAValue] = []
+        self._memory = Memory(graph, decisions, self._emit, self._token)
+
+    def run(self) -> GraphOp:
+        graph, block = self._graph, self._emit.block
+        for original, argument in zip(graph.body.block.args, block.args, strict=True):
+            argument.location = original.location
+            self._define(original, argument, self._top)
+        self._memory.enter(graph, self._top)
+        self._ops(graph.body.block, self._top)
+        outputs = self._complete(graph.terminator)
+        for merged in reversed(self._write_muxes):
+            if merged.first_use is None and isinstance(merged.owner, Operation):
+                block.erase_op(merged.owner)
+        inputs = [port._replace(value=self._tokens[port.value].value) for port in graph.inputs]
+        flat = GraphOp.from_ports(graph.sym_name, block, inputs, outputs, graph.attributes)
+        flat.location = graph.location
+        return flat
+
+    def _token(self, value: SSAValue) -> Token:
+        if value not in self._tokens:  # directly in a graph's body, a use may come first
+            self._tokens[value] = Token(ForwardDeclaredValue(value.type), self._top)
+        return self._tokens[value]
+
+    def _take(self, values: Iterable[SSAValue], scope: Scope) -> list[SSAValue]:
+        return [scope.take(self._token(value)) for value in values]
+
+    def _define(self, original: SSAValue, value: SSAValue, scope: Scope) -> None:
+        if name_of(value) is None:
+            self._emit.keep_name(value, original)
+        if early := self._tokens.get(original):
+            early.value.replace_all_uses_with(value)
+        self._tokens[original] = Token(value, scope)
+
+    def _sources(self, op: Operation, frontier: Frontier) -> list[SSAValue]:
+        sources = self._decisions.sources[op].get(frontier) or refuse(op, "the rules gave this op no frontier")
+        return [self._done.get(source) or self._frontiers[source][frontier] for source in sources]
+
+    def _awaited(self, op: Operation, scope: Scope) -> list[SSAValue]:
+        events = [event for frontier in self._decisions.sources[op] for event in self._sources(op, frontier)]
+        return [scope.execution, *events] if op in self._decisions.waits_for_execution or not events else events
+
+    def _state(self, op: Operation, crossed: Operation, scope: Scope, values: Iterable[SSAValue]) -> State:
+        """What stands just before `op`, for the frontiers that cross the op `crossed`."""
+        frontiers = {
+            frontier: self._emit.join(self._sources(op, frontier), frontier[1][0])
+            for frontier in self._decisions.crossing[crossed]
+        }
+        return State(scope.execution, frontiers, self._take(values, scope))
+
+    def _ops(self, block: Block, scope: Scope) -> None:
+        for op in block.ops:
+            self._emit.origin = op
+            if op is not block.last_op:
+                self._op(op, scope)
+
+    def _op(self, op: Operation, scope: Scope) -> None:
+        emit = self._emit
+        results: Sequence[SSAValue] = ()
+        if isinstance(op, compute.ConstantOp) and scope is not self._top:
+            results = emit.constant(op.properties["value"], scope.execution).results
+        elif isinstance(op, dialect.ConstantOp):
+            results = emit.copy(op, [scope.execution]).results
+        elif isinstance(op, LoadOp | StoreOp | AccessOp):
+            results = self._memory.access(op, scope, emit.join(self._awaited(op, scope), "go")).results
+            self._done[op] = results[-1]
+            if not isinstance(op, AccessOp):
+                emit.name(results[-1], "done")
+        elif isinstance(op, scf.IfOp | scf.ForOp | scf.WhileOp):
+            lower = self._if if isinstance(op, scf.IfOp) else self._for if isinstance(op, scf.ForOp) else self._while
+            scope.execution, self._frontiers[op], results = lower(op, scope)
+        elif isinstance(op, memref.AllocOp):
+            results = [self._memory.allocate(op, scope)]
+        elif isinstance(op, memref.DeallocOp):
+            self._memory.release(op)
+        elif isinstance(op, memref.DimOp | RankOp):
+            results = [self._memory.measure(op, scope)]
+        elif isinstance(op, VIEWS):
+            results = [view] if (view := self._memory.view(op, scope)) else []
+        else:
+            results = emit.copy(op, self._take(op.operands, scope)).results
+            scope = scope if op.operands else self._top
+        for original, value in zip(op.results, results, strict=False):
+            self._define(original, value, scope)
+
+    def _region(self, op: Operation, position: int, entry: State, outer: Scope, project: Callable[[SSAValue], SSAValue]) -> State:
+        if not op.regions[position].blocks:
+            return entry
+        block, scope = op.regions[position].block, Scope(entry.execution, outer, self._at(op, project))
+        self._frontiers[block] = entry.frontiers
+        for argument, value in zip(block.args, entry.values, strict=True):
+            self._define(argument, value, scope)
+        self._ops(block, scope)
+        assert block.last_op
+        final = self._state(block.last_op, op, scope, block.last_op.operands)
+        self._emit.origin = op
+        return final
+
+    def _at(self, op: Operation, project: Callable[[SSAValue], SSAValue]) -> Callable[[SSAValue], SSAValue]:
+        """A capture is made at its first use, but belongs to the op whose region it enters."""
+
+        def placed(value: SSAValue) -> SSAValue:
+            user, self._emit.origin = self._emit.origin, op
+            projected = project(value)
+            self._emit.origin = user
+            return projected
+
+        return placed
+
+    def _split(self, selector: SSAValue, state: State, names: Sequence[SSAValue]) -> list[State]:
+        """Lane 0 and lane 1 of each wire. The values are named after `names`."""
+        stems = state._replace(values=names).stems()
+        lanes = [self._emit.demux(selector, wire, stem) for wire, stem in zip(state.wires(), stems, strict=True)]
+        return [state.rewired(pair[lane] for pair in lanes) for lane in (0, 1)]
+
+    def _if(self, op: Operation, scope: Scope) -> State:
+        (condition,) = self._take(op.operands, scope)
+        captures: dict[SSAValue, Sequence[SSAValue]] = {}
+
+        def projection(lane: int) -> Callable[[SSAValue], SSAValue]:
+            def project(value: SSAValue) -> SSAValue:
+                if value not in captures:
+                    captures[value] = self._emit.demux(condition, value, stem_of(value))
+                return captures[value][lane]
+
+            return project
+
+        otherwise, then = self._split(condition, self._state(op, op, scope, []), [])
+        then = self._region(op, 0, then, scope, projection(1))
+        otherwise = self._region(op, 1, otherwise, scope, projection(0))
+        wires = zip(otherwise.wires(), then.wires(), then._replace(values=op.results).stems(), strict=True)
+        merged = then.rewired([self._emit.mux(condition, lanes, stem) for *lanes, stem in wires])
+        self._write_muxes += [event for (_, side), event in merged.frontiers.items() if side == "write"]
+        return merged
+
+    def _for(self, op: Operation, scope: Scope) -> State:
+        assert isinstance(op, scf.ForOp)
+        emit, (counter, *carried) = self._emit, op.body.block.args
+        bounds = self._take(op.operands[:3], scope)
+        is_index = isinstance(counter.type, IndexType)
+        if is_index:
+            integer = IntegerType(index_width(self._graph))
+            bounds = [emit.name(emit.arith("index_cast", bound, type=integer), stem_of(bound)) for bound in bounds]
+        step_kind, predicate = (integer_of(op.attributes.get(name)) for name in (STEP_OVERRIDE, PREDICATE_OVERRIDE))
+        if predicate is None:
+            predicate = PREDICATES.index("ult" if op.unsigned else "slt")
+        configuration = dialect.StreamOp.configuration(step_kind or 0, predicate)
+        iv, phase = emit.add(dialect.StreamOp, bounds, [bounds[0].type, i1], configuration).results
+        emit.name(phase, "phase")
+        counted = emit.arith("index_cast", emit.name(iv, "iv"), type=counter.type) if is_index else iv
+
+        rings, header = self._rings(phase, self._state(op, op, scope, op.inits), carried)
+        leaving, body = self._split(phase, header, carried)
+        return self._close(op, 0, phase, rings, body._replace(values=[counted, *body.values]), leaving, scope)
+
+    def _while(self, op: Operation, scope: Scope) -> State:
+        assert isinstance(op, scf.WhileOp)
+        unknown = ForwardDeclaredValue(i1)
+        rings, header = self._rings(unknown, self._state(op, op, scope, op.inits), op.before.block.args)
+        tested = self._region(op, 0, header, scope, lambda value: self._emit.invariant(unknown, value))
+        phase, *passed = tested.values
+        unknown.replace_all_uses_with(phase)
+        leaving, body = self._split(phase, tested._replace(values=passed), op.after.block.args)
+        return self._close(op, 1, phase, rings, body, leaving, scope)
+
+    def _rings(self, phase: SSAValue, state: State, names: Sequence[SSAValue]) -> tuple[list[Operation], State]:
+        wires = zip(state.wires(), state._replace(values=names).stems(), strict=True)
+        rings = [self._emit.carry(phase, wire, stem) for wire, stem in wires]
+        return rings, state.rewired(ring.results[0] for ring in rings)
+
+    def _close(
+        self, op: Operation, position: int, phase: SSAValue, rings: list[Operation], body: State, leaving: State, scope: Scope
+    ) -> State:
+        """Builds a loop's body and feeds it back. The loop is over once every capture has been let go."""
+        released = [leaving.execution]
+
+        def project(value: SSAValue) -> SSAValue:
+            last, inside = self._emit.demux(phase, self._emit.invariant(phase, value), stem_of(value))
+            released.append(last)
+            return inside
+
+        for ring, feedback in zip(rings, self._region(op, position, body, scope, project).wires(), strict=True):
+            ring.operands[2] = feedback
+        return leaving._replace(execution=self._emit.join(released, "e"))
+
+    def _complete(self, terminator: dialect.ReturnOp) -> list[Port]:
+        emit, top = self._emit, self._top
+        complete = emit.distinct([*self._awaited(terminator, top), *self._take(terminator.complete, top)])
+        values = self._take(terminator.values, top)
+        if values:
+            finished = emit.join(complete, "finished")
+            pairs = [emit.sync([finished, value], "result") for value in values]
+            complete, values = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        memories = [self._memory.exported(terminator, memory) for memory in terminator.memories]
+        segments = [values, self._take(terminator.streams, top), memories]
+        flat = dialect.ReturnOp.build(operands=[*segments, complete], attributes=terminator.attributes)
+        flat.location = terminator.location
+        emit.block.add_op(flat)
+        results = [(kind, value) for kind, segment in zip(KINDS, segments, strict=True) for value in segment]
+        return [Port(*result, port.attributes) for result, port in zip(results, self._graph.outputs, strict=True)]

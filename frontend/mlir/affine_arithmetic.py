@@ -1,0 +1,67 @@
+"""Affine maps and sets as `arith` ops."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from xdsl.ir import SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineMap,
+    AffineSet,
+    AffineSymExpr,
+)
+
+from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.extensions.compute import OPS, OVERFLOW, OverflowAttr, OverflowFlag
+
+_COMPARISONS = {">=": "sge", "<=": "sle", "==": "eq"}
+_NO_SIGNED_WRAP = {OVERFLOW: OverflowAttr([OverflowFlag.NSW])}
+
+
+def apply_map(builder: Builder, function: AffineMap, operands: Sequence[SSAValue]) -> list[SSAValue]:
+    return [_expand(builder, result, operands, function.num_dims) for result in function.results]
+
+
+def extreme(builder: Builder, name: str, function: AffineMap, operands: Sequence[SSAValue]) -> SSAValue:
+    """The `min` or `max` of a map's results."""
+    return reduce(lambda a, b: builder.arith(f"{name}si", a, b), apply_map(builder, function, operands))
+
+
+def satisfies(builder: Builder, condition: AffineSet, operands: Sequence[SSAValue]) -> SSAValue:
+    zero = builder.index(0)
+    tests = [
+        builder.compare(_COMPARISONS[each.kind.value], _expand(builder, each.lhs, operands, condition.num_dims), zero)
+        for each in condition.constraints
+    ]
+    return reduce(lambda a, b: builder.arith("andi", a, b), tests or [builder.compare("eq", zero, zero)])
+
+
+def _expand(builder: Builder, expression: AffineExpr, operands: Sequence[SSAValue], dimensions: int) -> SSAValue:
+    def value(inner: AffineExpr) -> SSAValue:
+        return _expand(builder, inner, operands, dimensions)
+
+    match expression:
+        case AffineDimExpr():
+            return operands[expression.position]
+        case AffineSymExpr():
+            return operands[dimensions + expression.position]
+        case AffineConstantExpr():
+            return builder.index((expression.value + 2**63) % 2**64 - 2**63)
+    assert isinstance(expression, AffineBinaryOpExpr)
+    left, right = value(expression.lhs), value(expression.rhs)
+    match expression.kind:
+        case AffineBinaryOpKind.Add:
+            return builder.arith("addi", left, right)
+        case AffineBinaryOpKind.Mul:
+            return builder.add(OPS["arith.muli"], [left, right], [INDEX], _NO_SIGNED_WRAP).results[0]
+        case AffineBinaryOpKind.FloorDiv:
+            return builder.arith("floordivsi", left, right)
+        case AffineBinaryOpKind.CeilDiv:
+            return builder.arith("ceildivsi", left, right)
+    remainder = builder.arith("remsi", left, right)  # `mod` is never negative
+    is_negative = builder.compare("slt", remainder, builder.index(0))
+    return builder.arith("select", is_negative, builder.arith("addi", remainder, right), remainder)

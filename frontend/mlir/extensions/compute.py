@@ -1,0 +1,332 @@
+"""The ops of `arith` and `math`, from one table.
+
+About half of xDSL's own definitions lack a flag, an attribute dictionary or a type check that MLIR 22 has.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from operator import eq, gt, lt
+from typing import ClassVar, Self
+
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    MemRefType,
+    TensorType,
+    UnitAttr,
+    VectorType,
+    i1,
+    i32,
+    i64,
+)
+from xdsl.dialects.utils import BitEnumAttribute, FastMathAttrBase
+from xdsl.ir import Attribute, Operation, TypedAttribute
+from xdsl.irdl import irdl_attr_definition, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from loomlog.dialect.streaming import PREDICATES
+from loomlog.dialect.syntax import (
+    integer_of,
+    is_integer,
+    parse_choice,
+    parse_operands,
+    parse_types,
+    print_operands,
+    print_tail,
+    require,
+)
+
+FLOAT_PREDICATES = (
+    *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
+    *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
+)
+ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
+EXACT, OVERFLOW, ROUNDING, FASTMATH = "isExact", "overflowFlags", "roundingmode", "fastmath"
+
+
+class OverflowFlag(StrEnum):
+    NSW = "nsw"
+    NUW = "nuw"
+
+
+@irdl_attr_definition
+class OverflowAttr(BitEnumAttribute[OverflowFlag]):
+    name = "arith.overflow"
+    none_value = "none"
+
+
+@irdl_attr_definition
+class FastMathAttr(FastMathAttrBase):
+    name = "arith.fastmath"
+
+
+_FLAG_SETS: dict[str, tuple[str, type[OverflowAttr | FastMathAttr]]] = {
+    OVERFLOW: ("overflow", OverflowAttr),
+    FASTMATH: ("fastmath", FastMathAttr),
+}
+_CLASSES: dict[str, Callable[[Attribute], bool]] = {
+    "an integer or index": lambda type: is_integer(type) or isinstance(type, IndexType),
+    "an integer": is_integer,
+    "a float": lambda type: isinstance(type, AnyFloat),
+    "an integer or float": lambda type: is_integer(type) or isinstance(type, AnyFloat),
+    "a type": lambda _: True,
+}
+_INDEX, _INTEGER, _FLOAT, _BITS, _ANY = _CLASSES
+
+
+def _element(type: Attribute) -> Attribute:
+    return type.element_type if isinstance(type, VectorType | TensorType) else type
+
+
+def _booleans(like: Attribute) -> Attribute:
+    if isinstance(like, VectorType):
+        return VectorType(i1, like.shape, like.scalable_dims)
+    return TensorType(i1, like.shape, like.encoding) if isinstance(like, TensorType) else i1
+
+
+def _require_class(type: Attribute, wanted: str) -> None:
+    if not _CLASSES[wanted](_element(type)):
+        require(False, f"needs {wanted}, but got '{type}'")
+
+
+class ComputeOp(Operation):
+    """Takes one value from each operand, and has no effect. By default all its types are the one written."""
+
+    traits = traits_def()
+    arity: ClassVar[int] = 2
+    result_count: ClassVar[int] = 1
+    takes: ClassVar[str] = _ANY
+    flags: ClassVar[tuple[str, ...]] = ()
+    predicates: ClassVar[tuple[str, ...]] = ()
+    separator: ClassVar[str] = ","
+
+    @classmethod
+    def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
+        return [written[0]] * cls.arity, [written[0]] * cls.result_count
+
+    def written_types(self) -> Sequence[Attribute]:
+        return [self.operands[0].type]
+
+    @property
+    def predicate(self) -> str:
+        return self.predicates[integer_of(self.properties["predicate"]) or 0]
+
+    def flag_names(self, flag: str) -> list[str]:
+        found = self.properties.get(flag)
+        return sorted(map(str, found.data)) if isinstance(found, OverflowAttr | FastMathAttr) else []
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties: dict[str, Attribute] = {}
+        if cls.predicates:
+            properties["predicate"] = IntegerAttr(parse_choice(parser, cls.predicates), i64)
+            parser.parse_punctuation(",")
+        position, operands = parser.pos, parse_operands(parser)
+        if cls is OPS["math.clampf"]:
+            parser.parse_keyword("to")
+            operands += parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_unresolved_operand)
+        for flag in cls.flags:
+            if flag == EXACT and parser.parse_optional_keyword("exact"):
+                properties[flag] = UnitAttr()
+            elif flag == ROUNDING and (mode := parser.parse_optional_keyword_in(ROUNDING_MODES)):
+                properties[flag] = IntegerAttr(ROUNDING_MODES.index(mode), i32)
+            elif flag in _FLAG_SETS and parser.parse_optional_keyword(_FLAG_SETS[flag][0]):
+                kind = _FLAG_SETS[flag][1]
+                properties[flag] = kind.new(kind.parse_parameter(parser))  # type: ignore[arg-type]
+        attributes = dict(parser.parse_optional_attr_dict())
+        properties |= {flag: attributes.pop(flag) for flag in cls.flags if flag in attributes}
+        parser.parse_punctuation(":")
+        written = parse_types(parser)
+        if cls.separator == "to":
+            parser.parse_keyword("to")
+            written.append(parser.parse_type())
+        taken, given = cls.signature(written)
+        resolved = parser.resolve_operands(operands, taken, position)
+        op = cls.create(operands=resolved, result_types=given, properties=properties, attributes=attributes)
+        if len(written) > len(op.written_types()) + (cls is OPS["arith.select"]):
+            parser.raise_error(f"too many types for `{cls.name}`", position)
+        return op
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.predicate}," if self.predicates else "")
+        if type(self) is OPS["math.clampf"]:
+            print_operands(printer, self.operands[:1])
+            printer.print_string(" to ")
+            with printer.in_square_brackets():
+                printer.print_list(self.operands[1:], printer.print_ssa_value)
+        else:
+            print_operands(printer, self.operands)
+        for flag in self.flags:
+            if flag == EXACT and flag in self.properties:
+                printer.print_string(" exact")
+            elif flag == ROUNDING and flag in self.properties:
+                printer.print_string(f" {ROUNDING_MODES[integer_of(self.properties[flag]) or 0]}")
+            elif names := self.flag_names(flag):
+                printer.print_string(f" {_FLAG_SETS[flag][0]}<{','.join(names)}>")
+        first, *others = self.written_types()
+        print_tail(printer, self, [first])
+        for other in others:
+            printer.print_string(" to " if self.separator == "to" else ", ")
+            printer.print_attribute(other)
+
+    def verify_(self) -> None:
+        require(len(self.operands) == self.arity, f"expects {self.arity} operands")
+        require(len(self.results) == self.result_count, f"expects {self.result_count} results")
+        require(not self.regions, "expects no regions")
+        written = self.written_types()
+        taken, given = self.signature(written)
+        require((*taken, *given) == (*self.operand_types, *self.result_types), "has operand and result types that do not fit")
+        _require_class(written[0], self.takes)
+        if self.predicates:
+            require(integer_of(self.properties.get("predicate")) in range(len(self.predicates)), "has an invalid 'predicate'")
+        for name, value in self.properties.items():
+            require(name in self.flags or name == "predicate", f"has no property '{name}'")
+            require(name not in _FLAG_SETS or isinstance(value, _FLAG_SETS[name][1]), f"has an invalid '{name}'")
+            require(name != ROUNDING or integer_of(value) in range(len(ROUNDING_MODES)), f"has an invalid '{name}'")
+
+
+class _TestOp(ComputeOp):
+    @classmethod
+    def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
+        return [written[0]] * cls.arity, [_booleans(written[0])]
+
+
+class CastOp(ComputeOp):
+    arity = 1
+    separator = "to"
+    gives: ClassVar[str]
+    widths: ClassVar[tuple[Callable[[int, int], bool], str] | None] = None
+
+    @classmethod
+    def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
+        return written[:1], written[-1:]
+
+    def written_types(self) -> Sequence[Attribute]:
+        return [self.operands[0].type, self.results[0].type]
+
+    def verify_(self) -> None:
+        super().verify_()
+        before, after = self.written_types()
+        _require_class(after, self.gives)
+        require(_booleans(before) == _booleans(after), "cannot change the shape")
+        source, target = _element(before), _element(after)
+        if self.takes == _INDEX:
+            require(isinstance(source, IndexType) != isinstance(target, IndexType), "casts between index and an integer")
+        if self.widths and isinstance(source, IntegerType | AnyFloat) and isinstance(target, IntegerType | AnyFloat):
+            require(self.widths[0](target.bitwidth, source.bitwidth), f"needs a result {self.widths[1]} its operand")
+
+
+class _SelectOp(ComputeOp):
+    arity = 3
+
+    @classmethod
+    def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
+        return [_booleans(written[-1]) if written[:-1] not in ([], [i1]) else i1, written[-1], written[-1]], written[-1:]
+
+    def written_types(self) -> Sequence[Attribute]:
+        return [*([] if self.operands[0].type == i1 else [self.operands[0].type]), self.results[0].type]
+
+
+class _AddWithCarryOp(ComputeOp):
+    result_count = 2
+
+    @classmethod
+    def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
+        return [written[0]] * 2, [written[0], _booleans(written[0])]
+
+    def written_types(self) -> Sequence[Attribute]:
+        return self.result_types
+
+
+class _IntegerPowerOp(ComputeOp):
+    @classmethod
+    def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
+        _require_class(written[-1], _INDEX)
+        return written, written[:1]
+
+    def written_types(self) -> Sequence[Attribute]:
+        return self.operand_types
+
+
+class ConstantOp(ComputeOp):
+    name = "arith.constant"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        attributes, position = parser.parse_optional_attr_dict(), parser.pos
+        value = parser.parse_attribute()
+        if not isinstance(value, TypedAttribute):
+            parser.raise_error("expected a number and its type", position)
+        return cls.create(result_types=[value.get_type()], properties={"value": value}, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" ")
+        printer.print_attribute(self.properties["value"])
+
+    def verify_(self) -> None:
+        value = self.properties.get("value")
+        require(
+            isinstance(value, TypedAttribute) and (value.get_type(),) == self.result_types and not self.operands,
+            "needs a 'value' of its result type, and no operands",
+        )
+
+
+class UndefinedOp(ComputeOp):
+    name = "llvm.mlir.undef"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        return cls.create(result_types=[parser.parse_type()], attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        print_tail(printer, self, self.result_types)
+
+    def verify_(self) -> None:
+        require(not self.operands and len(self.results) == 1, "expects one result and no operands")
+
+
+OPS: dict[str, type[ComputeOp]] = {op.name: op for op in (ConstantOp, UndefinedOp)}
+
+
+def _define(dialect: str, names: str, takes: str, *flags: str, base: type[ComputeOp] = ComputeOp, **fields: object) -> None:
+    for name in (f"{dialect}.{name}" for name in names.split()):
+        OPS[name] = type(name, (base,), {"name": name, "takes": takes, "flags": flags, **fields})
+
+
+_WIDER, _NARROWER = (gt, "wider than"), (lt, "narrower than")
+
+_define("arith", "addi subi muli shli", _INDEX, OVERFLOW)
+_define("arith", "divsi divui shrsi shrui", _INDEX, EXACT)
+_define("arith", "ceildivsi ceildivui floordivsi remsi remui andi ori xori maxsi maxui minsi minui", _INDEX)
+_define("arith", "mulsi_extended mului_extended", _INDEX, result_count=2)
+_define("arith", "addui_extended", _INDEX, base=_AddWithCarryOp)
+_define("arith", "addf subf mulf divf remf maximumf maxnumf minimumf minnumf", _FLOAT, FASTMATH)
+_define("arith", "negf", _FLOAT, FASTMATH, arity=1)
+_define("arith", "cmpi", _INDEX, base=_TestOp, predicates=PREDICATES)
+_define("arith", "cmpf", _FLOAT, FASTMATH, base=_TestOp, predicates=FLOAT_PREDICATES)
+_define("arith", "select", _ANY, base=_SelectOp)
+_define("arith", "extsi extui", _INTEGER, base=CastOp, gives=_INTEGER, widths=_WIDER)
+_define("arith", "trunci", _INTEGER, OVERFLOW, base=CastOp, gives=_INTEGER, widths=_NARROWER)
+_define("arith", "extf", _FLOAT, FASTMATH, base=CastOp, gives=_FLOAT, widths=_WIDER)
+_define("arith", "truncf", _FLOAT, ROUNDING, FASTMATH, base=CastOp, gives=_FLOAT, widths=_NARROWER)
+_define("arith", "sitofp uitofp", _INTEGER, base=CastOp, gives=_FLOAT)
+_define("arith", "fptosi fptoui", _FLOAT, base=CastOp, gives=_INTEGER)
+_define("arith", "index_cast index_castui", _INDEX, base=CastOp, gives=_INDEX)
+_define("arith", "bitcast", _BITS, base=CastOp, gives=_BITS, widths=(eq, "as wide as"))
+
+_define("math", "absi ctlz cttz ctpop", _INDEX, arity=1)
+_define("math", "ipowi", _INDEX)
+_define("math", "absf ceil floor round roundeven trunc sqrt rsqrt cbrt erf erfc", _FLOAT, FASTMATH, arity=1)
+_define("math", "exp exp2 expm1 log log2 log10 log1p", _FLOAT, FASTMATH, arity=1)
+_define("math", "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh", _FLOAT, FASTMATH, arity=1)
+_define("math", "atan2 copysign powf", _FLOAT, FASTMATH)
+_define("math", "fma clampf", _FLOAT, FASTMATH, arity=3)
+_define("math", "sincos", _FLOAT, FASTMATH, arity=1, result_count=2)
+_define("math", "isnan isinf isfinite isnormal", _FLOAT, FASTMATH, base=_TestOp, arity=1)
+_define("math", "fpowi", _FLOAT, FASTMATH, base=_IntegerPowerOp)

@@ -1,0 +1,230 @@
+"""Turns functions into graphs: affine ops lowered, calls inlined, fixed-size allocations made fresh roots.
+
+Regions, views and per-dimension subscripts all stay, for the rules to see.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from xdsl.dialects import func, memref
+from xdsl.dialects.affine import ForOp as AffineForOp
+from xdsl.dialects.affine import YieldOp as AffineYieldOp
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr, i64
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+
+from loomlog.diagnostics import Label, LoomlogError, did_you_mean
+from loomlog.dialect import GraphOp, ReturnOp, marks
+from loomlog.dialect.graph import Port, is_memory
+from loomlog.dialect.syntax import EVENT
+from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
+from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.extensions import affine, scf
+from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
+from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
+from loomlog.frontend.mlir.parser import MAX_NESTING
+from loomlog.frontend.mlir.places import name_of, nested_ops, set_name, span_of
+from loomlog.frontend.mlir.shapes import question_marks
+
+MAX_INLINED_OPS = 500_000
+
+Values = dict[SSAValue, SSAValue]
+
+
+def modules(module: ModuleOp) -> Iterator[ModuleOp]:
+    yield module
+    for op in module.ops:
+        if isinstance(op, ModuleOp):
+            yield from modules(op)
+
+
+def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
+    """The graphs, and the functions other than private ones that are called."""
+    found: list[GraphOp | func.FuncOp] = []
+    for scope in modules(module):
+        functions = [op for op in scope.ops if isinstance(op, func.FuncOp)]
+        called = {
+            op.callee.string_value()
+            for caller in functions
+            for op in nested_ops(caller)
+            if isinstance(op, func.CallOp) and op.callee.string_value() != caller.sym_name.data
+        }
+        helpers = {
+            op
+            for op in functions
+            if op.is_declaration or (op.sym_name.data in called and op.sym_visibility and op.sym_visibility.data != "public")
+        }
+        found += [op for op in scope.ops if isinstance(op, GraphOp | func.FuncOp) and op not in helpers]
+    return found
+
+
+def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> list[GraphOp]:
+    """Puts a graph in the place of each function among `entries`, and drops all other functions."""
+    scopes = {scope: _Callees(scope) for scope in modules(module)}
+    graphs = {
+        entry: _Conversion(entry, scopes[scope]).graph()
+        for entry in entries
+        if isinstance(entry, func.FuncOp) and isinstance(scope := entry.parent_op(), ModuleOp)
+    }
+    for scope, callees in scopes.items():
+        shares_module = any(isinstance(op, GraphOp | ModuleOp) for op in scope.ops)
+        for function in callees.functions.values():
+            if graph := graphs.get(function):
+                scope.body.block.insert_op_before(graph, function)
+                if declared_width(graph) is None:
+                    holder = graph if shares_module else scope
+                    holder.attributes[LAYOUT] = with_width(holder.attributes.get(LAYOUT), FUNCTION_WIDTH)
+            function.detach()
+    return [entry if isinstance(entry, GraphOp) else graphs[entry] for entry in entries]
+
+
+class _Callees:
+    def __init__(self, scope: ModuleOp) -> None:
+        self.functions = {op.sym_name.data: op for op in scope.ops if isinstance(op, func.FuncOp)}
+        self._sizes: dict[func.FuncOp, int] = {}
+
+    def of(self, call: func.CallOp) -> func.FuncOp:
+        name = call.callee.string_value()
+        callee = self.functions.get(name)
+        if callee is None:
+            suggestion = did_you_mean(name, self.functions)
+            raise LoomlogError("mlir-invalid", f"there is no function `@{name}`", span_of(call), help=suggestion)
+        declaration = [Label(span_of(callee), "declared here")]
+        if (call.operand_types, call.result_types) != (callee.function_type.inputs.data, callee.function_type.outputs.data):
+            raise LoomlogError("mlir-invalid", f"this call does not fit the type of `@{name}`", span_of(call), related=declaration)
+        if callee.is_declaration:
+            raise LoomlogError("unsupported", f"`@{name}` has no body to inline", span_of(call), related=declaration)
+        return callee
+
+    def inlined_size(self, function: func.FuncOp, callers: tuple[func.FuncOp, ...] = ()) -> int:
+        if function not in self._sizes:
+            size, callers = 0, (*callers, function)
+            for op in nested_ops(function):
+                size += 1
+                if isinstance(op, func.CallOp):
+                    if (callee := self.of(op)) in callers:
+                        message = f"`@{callee.sym_name.data}` is recursive, so it cannot be inlined"
+                        raise LoomlogError("unsupported", message, span_of(op))
+                    _check_depth(len(callers), op)
+                    size += self.inlined_size(callee, callers)
+                    if size > MAX_INLINED_OPS:
+                        raise LoomlogError("limit", f"inlining gives more than {MAX_INLINED_OPS:,} ops", span_of(op))
+            self._sizes[function] = size
+        return self._sizes[function]
+
+
+def _check_depth(depth: int, op: Operation) -> None:
+    if depth > MAX_NESTING:
+        raise LoomlogError("limit", f"regions and calls are nested more than {MAX_NESTING} deep", span_of(op))
+
+
+def _number(value: int) -> Attribute:
+    return IntegerAttr(value, i64)
+
+
+def _argument_like(block: Block, original: BlockArgument, type: Attribute, name: str | None) -> BlockArgument:
+    argument = block.insert_arg(type, len(block.args), original.location)
+    set_name(argument, name)
+    return argument
+
+
+class _Conversion:
+    def __init__(self, function: func.FuncOp, callees: _Callees) -> None:
+        self._function, self._callees = function, callees
+        self._top = Block(arg_types=[EVENT])
+        self._depth = 0
+
+    def graph(self) -> GraphOp:
+        function, values = self._function, Values()
+        self._callees.inlined_size(function)
+        set_name(self._top.args[0], "start")
+        inputs = self._inputs(values)
+        returned = self._body(function.body.block, self._top, values)
+        outputs = [
+            Port("memory" if is_memory(value.type) else "value", value, {marks.RESULT: _number(position)})
+            for position, value in enumerate(returned)
+        ]
+        outputs.sort(key=lambda port: port.kind == "memory")
+        segments = [[port.value for port in outputs if port.kind == kind] for kind in ("value", "stream", "memory")]
+        terminator = ReturnOp.build(operands=[*segments, [self._top.args[0]]])
+        terminator.location = (function.body.block.last_op or function).location
+        self._top.add_op(terminator)
+        for port in (*inputs, *outputs):
+            if port.value.type == EVENT:
+                raise LoomlogError("unsupported", "a function cannot take or return `none`", span_of(function))
+        attributes = {**function.attributes, marks.FUNCTION: UnitAttr()}
+        graph = GraphOp.from_ports(function.sym_name, self._top, inputs, outputs, attributes)
+        graph.location = function.location
+        return graph
+
+    def _inputs(self, values: Values) -> list[Port]:
+        """Ports come by kind, so each says which argument it was."""
+        function, ports = self._function, []
+
+        def add(kind: str, argument: BlockArgument) -> None:
+            given = function.arg_attrs.data[argument.index].data if function.arg_attrs else {}
+            values[argument] = _argument_like(self._top, argument, argument.type, name_of(argument))
+            ports.append(Port(kind, values[argument], {**given, marks.ARGUMENT: _number(argument.index)}))
+
+        for argument in function.args:
+            if not is_memory(argument.type):
+                add("value", argument)
+            for mark in range(question_marks(argument.type)):
+                extent = _argument_like(self._top, argument, INDEX, f"{name_of(argument)}.{mark}")
+                ports.append(Port("value", extent, {marks.ARGUMENT: _number(argument.index), marks.DYNAMIC: _number(mark)}))
+        for argument in function.args:
+            if is_memory(argument.type):
+                add("memory", argument)
+        return ports
+
+    def _body(self, source: Block, target: Block, values: Values) -> list[SSAValue]:
+        """Converts all but the terminator, and returns that op's operands."""
+        *ops, terminator = source.ops
+        self._depth += 1
+        _check_depth(self._depth, terminator)
+        for op in ops:
+            converted = self._op(op, [values[operand] for operand in op.operands], Builder(target, op), values)
+            for original, value in zip(op.results, converted, strict=True):
+                values[original] = value
+                set_name(value, name_of(value) or name_of(original))
+        self._depth -= 1
+        return [values[operand] for operand in terminator.operands]
+
+    def _region(self, region: Region, values: Values) -> Region:
+        if not region.blocks or not (terminator := region.block.last_op):
+            return Region()
+        block = Block()
+        for argument in region.block.args:
+            values[argument] = _argument_like(block, argument, argument.type, name_of(argument))
+        operands = self._body(region.block, block, values)
+        if isinstance(terminator, AffineYieldOp):
+            Builder(block, terminator).add(scf.YieldOp, operands, [])
+        else:
+            Builder(block, terminator).copy(terminator, operands)
+        return Region(block)
+
+    def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
+        regions = [self._region(region, values) for region in op.regions]
+        match op:
+            case func.CallOp():
+                body = self._callees.of(op).body.block
+                return self._body(body, builder.block, dict(zip(body.args, operands, strict=True)))
+            case affine.LoadOp() | affine.StoreOp():
+                split = op.STORES + 1
+                operands[split:] = apply_map(builder, op.map.data, operands[split:])
+                return builder.add(StoreOp if op.STORES else LoadOp, operands, op.result_types, {}, op.attributes).results
+            case affine.MapOp():
+                return [extreme(builder, "max" if isinstance(op, affine.MaxOp) else "min", op.map.data, operands)]
+            case affine.IfOp():
+                condition = satisfies(builder, op.condition.data, operands)
+                return builder.add(scf.IfOp, [condition], op.result_types, regions=regions).results
+            case AffineForOp():
+                middle = len(op.lowerBoundOperands)
+                end = middle + len(op.upperBoundOperands)
+                lower = extreme(builder, "max", op.lowerBoundMap.data, operands[:middle])
+                upper = extreme(builder, "min", op.upperBoundMap.data, operands[middle:end])
+                operands[:end] = lower, upper, builder.index(op.step.value.data)
+                return builder.add(scf.ForOp, operands, op.result_types, regions=regions).results
+        if isinstance(op, ALLOCATIONS):
+            # One storage can serve every iteration: no memref gets out of a region.
+            place = builder if operands else Builder(self._top, op)
+            return place.add(memref.AllocOp, operands, op.result_types, op.properties, op.attributes).results
+        return builder.copy(op, operands, regions).results

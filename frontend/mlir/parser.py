@@ -1,0 +1,177 @@
+"""MLIR text to verified IR in which every op and value has its place and its name."""
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any, Self
+
+from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.ir import BlockArgument, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineMap, AffineSet
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.traits import IsolatedFromAbove
+from xdsl.utils import lexer
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.mlir_lexer import MLIRTokenKind
+
+from loomlog.diagnostics import Label, LoomlogError, Source, Span, did_you_mean
+from loomlog.frontend.mlir.extensions import new_context
+from loomlog.frontend.mlir.extensions.affine import ExpressionParser
+from loomlog.frontend.mlir.places import location, set_name, span_of
+from loomlog.frontend.mlir.verifier import verify
+
+MAX_NESTING = 200
+_FRAMES_PER_LEVEL = 16
+
+# xDSL's own pattern takes exponential time on a string that is never closed.
+_STRING = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+
+
+def parse(source: Source) -> ModuleOp:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + MAX_NESTING * _FRAMES_PER_LEVEL))
+    parser = None
+    try:
+        parser = _Parser(source)
+        module = parser.parse_file()
+    except ParseError as error:
+        message = error.msg[:1].lower() + error.msg[1:] if error.msg[1:2].islower() else error.msg
+        end = len(source.text.rstrip())
+        span = Span(source, min(error.span.start, end), min(error.span.end, end))
+        raise LoomlogError("mlir-syntax", message.rstrip("!."), span) from error
+    except (LoomlogError, MemoryError):
+        raise
+    except Exception as error:  # xDSL's attribute and op constructors raise errors of many kinds
+        start = min(parser.pos if parser else 0, len(source.text.rstrip()))
+        span = parser.current_op if parser and parser.current_op else Span(source, start, start)
+        if isinstance(error, RecursionError):
+            raise LoomlogError("limit", "this expression or type is nested too deeply", span) from error
+        raise LoomlogError("mlir-syntax", str(error).strip() or "this is not valid MLIR", span) from error
+    verify(module)
+    return module
+
+
+class _Scope(dict[str, tuple[SSAValue, ...]]):
+    """xDSL copies all visible names on entering a region, which is quadratic. This one is trimmed on exit."""
+
+    def copy(self) -> Self:
+        return self
+
+
+class _Parser(Parser):
+    def __init__(self, source: Source) -> None:
+        super().__init__(new_context(), "", source.name)
+        self.lexer.input = lexer.Input(source.text, source.name)
+        self.lexer._unescaped_characters_regex = _STRING  # type: ignore[attr-defined]
+        self._resume_from(0)
+        self.ssa_values = _Scope()
+        self.current_op: Span | None = None
+        self._source = source
+        self._depth = 0
+        self._first_uses: dict[str, Span] = {}
+
+    def parse_file(self) -> ModuleOp:
+        ops = []
+        while (kind := self._current_token.kind) != MLIRTokenKind.EOF:
+            if kind in (MLIRTokenKind.HASH_IDENT, MLIRTokenKind.EXCLAMATION_IDENT):
+                self._parse_alias_def()  # type: ignore[no-untyped-call]
+            else:
+                ops.append(self.expect(self.parse_optional_operation, "expected an operation"))
+        self._require_definitions()
+        if len(ops) == 1 and isinstance(ops[0], ModuleOp):
+            return ops[0]
+        module = ModuleOp(ops)
+        module.location = location(Span(self._source, 0, 0))
+        return module
+
+    def _span(self, span: lexer.Span[Any]) -> Span:
+        return Span(self._source, span.start, span.end)
+
+    def _parse_op_result_list(self) -> list[tuple[lexer.Span[Any], int]]:
+        results = super()._parse_op_result_list()
+        self.current_op = self._span(self._current_token.span)
+        return results
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        op_type = super()._get_op_by_name(name)
+        assert self.current_op
+        if not self.current_op.text.startswith('"') and (
+            issubclass(op_type, UnregisteredOp) or op_type.parse.__func__ is Operation.parse.__func__  # type: ignore[attr-defined]
+        ):
+            hint = did_you_mean(name, (known.name for known in self.ctx.loaded_ops if known.name != name))
+            if name.startswith("cf."):
+                hint = "raise branches to `scf` first, with `mlir-opt --lift-cf-to-scf`"
+            raise LoomlogError("unsupported", f"the operation `{name}` is not supported", self.current_op, help=hint)
+        return op_type
+
+    def parse_operation(self) -> Operation:
+        outer = self.current_op
+        op = super().parse_operation()
+        assert self.current_op
+        text, start = self._source.text, self.current_op.start
+        line_end = text.find("\n", start, self.pos)
+        first_line = text[start : self.pos if line_end < 0 else line_end].partition(" //")[0]
+        op.location = location(Span(self._source, start, start + len(first_line.rstrip(" \t{"))))
+        self.current_op = outer
+        if op.regions and op.has_trait(IsolatedFromAbove, value_if_unregistered=False):
+            self._require_definitions()
+        return op
+
+    def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise LoomlogError("limit", f"regions are nested more than {MAX_NESTING} deep", self.current_op)
+        visible = len(self.ssa_values)
+        for argument in arguments or ():
+            argument.location = None
+        region = super().parse_optional_region(arguments)
+        while len(self.ssa_values) > visible:
+            self.ssa_values.popitem()
+        self._depth -= 1
+        return region
+
+    def parse_optional_location(self) -> LocationAttr | None:
+        """Skips `loc(...)`, whose aliases may be defined further down. Places are those of this text."""
+        if not self.parse_optional_keyword("loc"):
+            return None
+        self.parse_punctuation("(")
+        depth = 1
+        while depth:
+            if self._current_token.kind == MLIRTokenKind.EOF:
+                self.raise_error("expected ')' to close this location")
+            depth += {"(": 1, ")": -1}.get(self._consume_token().text, 0)
+        return UNKNOWN_LOC
+
+    def parse_affine_map(self) -> AffineMap:
+        return ExpressionParser(self._parser_state).parse_affine_map()
+
+    def parse_affine_set(self) -> AffineSet:
+        return ExpressionParser(self._parser_state).parse_affine_set()
+
+    def resolve_operand(self, operand: UnresolvedOperand, type: Any) -> Any:
+        name = operand.operand_name
+        values = self.ssa_values.get(name)
+        if values is None:
+            self._first_uses.setdefault(name, self._span(operand.span))
+        elif operand.index < len(values) and (value := values[operand.index]).type != type:
+            message = f"`%{name}` has the type '{value.type}', but is used as '{type}'"
+            raise LoomlogError("mlir-invalid", message, self._span(operand.span), related=self._definition(value))
+        return super().resolve_operand(operand, type)
+
+    def _definition(self, value: SSAValue) -> list[Label]:
+        return [Label(span_of(value), "defined here")]
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: lexer.Span[Any]) -> None:
+        if earlier := self.ssa_values.get(name):
+            message = f"`%{name}` is defined twice"
+            raise LoomlogError("mlir-invalid", message, self._span(span), related=self._definition(earlier[0]))
+        super()._register_ssa_definition(name, values, span)
+        self._first_uses.pop(name, None)
+        for position, value in enumerate(values):
+            set_name(value, name if len(values) == 1 else f"{name}#{position}")
+            if isinstance(value, BlockArgument):
+                value.location = location(self._span(span))
+
+    def _require_definitions(self) -> None:
+        for name, use in self._first_uses.items():
+            notes = ["a value is visible only in its own region, and in the regions inside that"]
+            raise LoomlogError("mlir-invalid", f"`%{name}` is used, but not defined here", use, notes=notes)

@@ -1,0 +1,69 @@
+"""Where each op and value was written, and under what name."""
+
+from collections.abc import Iterator
+from typing import NoReturn, cast
+
+from xdsl.dialects.builtin import LocationAttr, UnregisteredOp
+from xdsl.ir import BlockArgument, Data, Operation, OpResult, SSAValue
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from loomlog.diagnostics import Span
+
+
+@irdl_attr_definition
+class _Place(Data[Span]):
+    """Kept as an op's location, so that copies of the op keep it."""
+
+    name = "loomlog.place"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> NoReturn:
+        parser.raise_error("a place has no syntax")
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
+
+
+def location(span: Span) -> LocationAttr:
+    return cast(LocationAttr, _Place(span))
+
+
+def span_of(node: Operation | SSAValue) -> Span:
+    """An op that the text only implies, such as a missing `scf.yield`, has the place of its parent."""
+    owner = node.op if isinstance(node, OpResult) else node
+    assert isinstance(owner, Operation | BlockArgument)
+    place: object = owner.location
+    if isinstance(place, _Place):
+        return place.data
+    parent = owner.parent_op() if isinstance(owner, Operation) else owner.block.parent_op()
+    assert parent is not None, "a module always has a place"
+    return span_of(parent)
+
+
+def name_of(value: SSAValue) -> str | None:
+    """The name without its `%`, such as `sum` or `pair#1`."""
+    return value.name_hint
+
+
+def set_name(value: SSAValue, name: str | None) -> None:
+    value._name = name  # xDSL's setter refuses `%0`, and takes the suffix off `%x_1`
+
+
+def shown(value: SSAValue) -> str:
+    return f"`%{name}`" if (name := name_of(value)) else "this value"
+
+
+def opcode(op: Operation) -> str:
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
+def nested_ops(op: Operation) -> Iterator[Operation]:
+    """Every op inside `op`, in text order."""
+    for region in op.regions:
+        for block in region.blocks:
+            for inner in block.ops:
+                yield inner
+                if inner.regions:
+                    yield from nested_ops(inner)

@@ -1,0 +1,49 @@
+"""IR to MLIR text, under the names that its values have."""
+
+from io import StringIO
+from itertools import groupby
+
+from xdsl.dialects.builtin import AnyFloat, ModuleOp
+from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
+from xdsl.printer import Printer
+
+from loomlog.frontend.mlir.places import name_of
+
+
+def to_text(module: ModuleOp) -> str:
+    stream = StringIO()
+    _Printer(stream).print_op(module)
+    return stream.getvalue() + "\n"
+
+
+class _Printer(Printer):
+    def __init__(self, stream: StringIO) -> None:
+        super().__init__(stream)
+        self._types: dict[int, tuple[Attribute, str]] = {}
+
+    def print_ssa_value(self, value: SSAValue) -> str:
+        name = name_of(value)
+        assert name, "only the unused results of an op can be nameless"
+        self.print_string(f"%{name}")
+        return name
+
+    def _print_results(self, op: Operation) -> None:
+        if op.results and name_of(op.results[0]):
+            groups = groupby(str(name_of(result)).partition("#")[0] for result in op.results)
+            sizes = [(name, len(list(members))) for name, members in groups]
+            self.print_string(", ".join(f"%{name}:{size}" if size > 1 else f"%{name}" for name, size in sizes) + " = ")
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if not isinstance(attribute, TypeAttribute):
+            super().print_attribute(attribute)
+            return
+        if id(attribute) not in self._types:
+            self._types[id(attribute)] = attribute, str(attribute)
+        self.print_string(self._types[id(attribute)][1])
+
+    def print_float(self, value: float, type: AnyFloat) -> None:
+        """MLIR needs a point in a decimal, and xDSL leaves it out of some, such as `1e-07`."""
+        stream = StringIO()
+        Printer(stream).print_float(value, type)
+        text = stream.getvalue()
+        self.print_string(text if "." in text or text.startswith("0x") else text.replace("e", ".0e"))

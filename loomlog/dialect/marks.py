@@ -1,0 +1,22 @@
+"""The attributes that loomlog adds to graphs. They record origins and assumptions, never conclusions."""
+
+NOALIAS = "llvm.noalias"
+"""On a memory port: no other port is bound to any of its storage."""
+
+FUNCTION = "loomlog.function"
+"""On a graph: it was made from a function."""
+
+ARGUMENT = "loomlog.argument"
+"""On a port: the position of the function argument that it stands for."""
+
+DYNAMIC = "loomlog.dynamic"
+"""On a value port: it gives this `?` of that argument's type, counted from the left."""
+
+RESULT = "loomlog.result"
+"""On a result: its position among the function's results."""
+
+IN_BOUNDS = "loomlog.in_bounds"
+"""On an op: for each operand that is a subscript, the extent that it is taken to be below.
+
+An entry is a number, `{port = N}` for the value of input N, or `unit` for any other operand.
+"""

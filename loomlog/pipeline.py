@@ -1,0 +1,72 @@
+"""The steps from MLIR text to a flat graph, as the commands chain them."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnitAttr
+from xdsl.dialects.func import FuncOp
+
+from loomlog.backend import lowering
+from loomlog.backend.analysis import Rules
+from loomlog.diagnostics import LoomlogError, Source, did_you_mean
+from loomlog.dialect import GraphOp, marks
+from loomlog.frontend.mlir.functions import entry_points, to_graphs
+from loomlog.frontend.mlir.parser import parse
+from loomlog.frontend.mlir.printer import to_text
+
+Entry = GraphOp | FuncOp
+
+
+def lower(source: Source, rules: Rules, assume_noalias: bool = False) -> str:
+    module = parse(source)
+    entries = entry_points(module)
+    graphs = structured_graphs(module, entries, assume_noalias)
+    pending = [graph for graph, entry in zip(graphs, entries, strict=True) if not _is_done(entry)]
+    lowering.lower(pending, rules)
+    return to_text(module)
+
+
+def _is_done(entry: Entry) -> bool:
+    return isinstance(entry, GraphOp) and lowering.is_lowered(entry)
+
+
+def flat_graphs(source: Source, rules: Rules, name: str | None = None, assume_noalias: bool = False, *, one: bool = False) -> list[GraphOp]:
+    """The graphs to run or build. One that is flat already keeps its events as written."""
+    module = parse(source)
+    entries = _select(source, entry_points(module), name, one)
+    graphs = structured_graphs(module, entries, assume_noalias)
+    pending = [
+        graph
+        for graph, entry in zip(graphs, entries, strict=True)
+        if isinstance(entry, FuncOp) or not lowering.is_flat(graph)
+    ]
+    lowered = dict(zip(pending, lowering.lower(pending, rules), strict=True))
+    return [lowered.get(graph, graph) for graph in graphs]
+
+
+def structured_graphs(module: ModuleOp, entries: Sequence[Entry], assume_noalias: bool) -> list[GraphOp]:
+    graphs = to_graphs(module, entries)
+    for graph in graphs if assume_noalias else ():
+        ports = graph.inputs
+        if any(port.kind == "memory" for port in ports):
+            graph.arg_attrs = ArrayAttr(
+                DictionaryAttr({**port.attributes, **({marks.NOALIAS: UnitAttr()} if port.kind == "memory" else {})})
+                for port in ports
+            )
+    return graphs
+
+
+def _select(source: Source, entries: list[Entry], name: str | None, one: bool) -> list[Entry]:
+    names = [entry.sym_name.data for entry in entries]
+    if not entries:
+        raise LoomlogError("no-graph", f"{source.name} has no function or graph")
+    listing = "it has " + ", ".join(f"`{known}`" for known in names[:10]) + (", and more" if names[10:] else "")
+    if name is not None:
+        wanted = name if name in names else name.removeprefix("@")
+        entries = [entry for entry in entries if entry.sym_name.data == wanted]
+        if not entries:
+            message = f"{source.name} has no function or graph `{name}`"
+            raise LoomlogError("no-graph", message, notes=[listing], help=did_you_mean(wanted, names))
+    if one and len(entries) > 1:
+        message = f"{source.name} has several functions or graphs"
+        raise LoomlogError("no-graph", message, notes=[listing], help="choose one with `--graph NAME`")
+    return entries
