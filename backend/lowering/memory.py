@@ -55,8 +55,7 @@ class Memory:
     def allocate(self, op: memref.AllocOp, scope: Scope) -> SSAValue:
         extents, shape = [self._token(operand) for operand in op.operands], shape_of(op.memref.type)
         type = op.memref.type
-        if shape is None or (shape.strides is not None and None in shape.numbers):
-            refuse(op, "an allocation needs the row-major layout, or a static strided one")
+        assert shape
         if self._folds_views:
             self._layouts[op.memref] = Arithmetic(self._emit, scope).layout(type, extents)
         if shape.strides is not None and not any(isinstance(use.operation, dialect.ReturnOp | CastOp) for use in op.memref.uses):

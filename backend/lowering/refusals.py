@@ -18,6 +18,7 @@ from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.memref import VIEWS, AssumeAlignmentOp, CastOp, LoadOp, RankOp, StoreOp
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import nested_ops, opcode, span_of
+from loomlog.frontend.mlir.shapes import shape_of
 
 STEP_OVERRIDE, PREDICATE_OVERRIDE = "loom.stream_step_kind", "loom.stream_predicate"
 
@@ -44,6 +45,8 @@ def check_lowerable(graph: GraphOp) -> None:
             _refuse_kind(op)
         if isinstance(op, AccessOp):
             check_plain(op)
+        if isinstance(op, memref.AllocOp):
+            check_allocation(op)
         if isinstance(op, scf.ForOp):
             for name, choices in ((STEP_OVERRIDE, STEP_KINDS), (PREDICATE_OVERRIDE, PREDICATES)):
                 if name in op.attributes and integer_of(op.attributes[name]) not in range(len(choices)):
@@ -53,6 +56,12 @@ def check_lowerable(graph: GraphOp) -> None:
 def check_plain(op: AccessOp) -> None:
     if op.contract is not None and not (isinstance(op.contract, PlainAccessAttr) and not op.contract.is_volatile.value.data):
         raise LoomlogError("unsupported", "atomic and volatile accesses are not supported", span_of(op))
+
+
+def check_allocation(op: Operation) -> None:
+    shape = shape_of(op.results[0].type)
+    if shape is None or (shape.strides is not None and None in shape.numbers) or len(op.operands) != shape.sizes.count(None):
+        refuse(op, "an allocation needs the row-major layout, or a static strided one")
 
 
 def check_routes_no_memory(op: Operation) -> None:

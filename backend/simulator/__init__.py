@@ -1,0 +1,1 @@
+"""Fires a flat graph's ops by the dialect's tables, in a random order."""

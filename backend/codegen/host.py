@@ -1,0 +1,177 @@
+"""Runs a graph's generated code on this machine, with checks where a kernel would go silently wrong."""
+
+import struct
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from xdsl.ir import Operation, SSAValue
+
+from loomlog.backend import faults
+from loomlog.backend.analysis import Rules
+from loomlog.backend.codegen import toolchain
+from loomlog.backend.codegen.body import Body
+from loomlog.backend.codegen.instructions import llvm_type, resize
+from loomlog.backend.codegen.rates import Rates
+from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
+from loomlog.backend.scalars import Scalar
+from loomlog.diagnostics import LoomlogError
+from loomlog.dialect.memory import AccessOp
+from loomlog.frontend.mlir.extensions.compute import ComputeOp
+from loomlog.frontend.mlir.places import span_of
+from loomlog.frontend.mlir.shapes import footprint, shape_of
+
+_REPORT = struct.Struct("<3q")  # the number of the failed check, from 1, and two numbers that explain it
+
+# Few C runtimes have the conversions to bfloat that LLVM calls.
+_RUNTIME = """
+declare ptr @calloc(i64, i64)
+declare void @free(ptr)
+define bfloat @__truncsfbf2(float %x) {
+  %bits = bitcast float %x to i32
+  %high = lshr i32 %bits, 16
+  %odd = and i32 %high, 1
+  %half = add i32 %odd, 32767
+  %sum = add i32 %bits, %half
+  %rounded = lshr i32 %sum, 16
+  %is_nan = fcmp uno float %x, %x
+  %chosen = select i1 %is_nan, i32 32704, i32 %rounded
+  %narrow = trunc i32 %chosen to i16
+  %result = bitcast i16 %narrow to bfloat
+  ret bfloat %result
+}
+define bfloat @__truncdfbf2(double %x) {
+  %near = fptrunc double %x to float
+  %back = fpext float %near to double
+  %bits = bitcast float %near to i32
+  %size = call double @llvm.fabs(double %x)
+  %near_size = call double @llvm.fabs(double %back)
+  %above = fcmp ogt double %near_size, %size
+  %inexact = fcmp one double %back, %x
+  %down = zext i1 %above to i32
+  %sticky = zext i1 %inexact to i32
+  %cut = sub i32 %bits, %down
+  %odd = or i32 %cut, %sticky
+  %single = bitcast i32 %odd to float
+  %result = call bfloat @__truncsfbf2(float %single)
+  ret bfloat %result
+}
+"""
+
+
+def run_on_host(interface: Interface, call: Call, rules: Rules) -> Outcome:
+    return _HostFunction(interface, Rates(interface.graph, rules)).run(call)
+
+
+class _HostFunction(Body):
+    """`void @entry(ptr %blocks)` gets an array of pointers, one to each block of bytes that it is given."""
+
+    def __init__(self, interface: Interface, rates: Rates) -> None:
+        super().__init__(interface, rates)
+        self.f.header = "void @entry(ptr %blocks)"
+        self._blocks: list[bytearray] = []
+        self._pointers: dict[int, str] = {}
+        self._elements: dict[SSAValue, str] = {}
+        self._faults: list[Callable[[int, int], LoomlogError]] = []
+        self._declarations: dict[str, None] = {}
+        self._allocations: dict[Operation, str] = {}
+        self._exit = self.f.label()
+        self._report = self._block(bytearray(_REPORT.size))
+
+    def _block(self, data: bytearray) -> str:
+        if id(data) not in self._pointers:
+            place = self.f.value(f"getelementptr ptr, ptr %blocks, i64 {len(self._blocks)}")
+            self._pointers[id(data)] = f"ptr {self.f.value(f'load ptr, ptr {place}')}"
+            self._blocks.append(data)
+        return self._pointers[id(data)]
+
+    def run(self, call: Call) -> Outcome:
+        scalar, buffers = self.interface.scalar, dict(call.buffers)
+        for port, (payload,) in call.tokens.items():
+            self.define(port, self.load(port, self._block(bytearray(scalar(port).pack(payload)))))
+        outputs = {}
+        for value in (trailing := self.trailing_results()):
+            elements = self.static_elements(value) if value in self.rates.root_of else 1
+            if elements * scalar(value).size > MAX_STORAGE_BYTES:
+                raise faults.allocation_too_large(self.interface.graph.terminator)
+            outputs[value] = buffers[value] = Buffer(bytearray(elements * scalar(value).size), elements)
+        for root, buffer in buffers.items():
+            if root in self.rates.root_of:
+                self.pointers[root], self._elements[root] = self._block(buffer.data), str(buffer.elements)
+        for op in self.interface.graph.body.block.ops:
+            if op.results and op.results[0] in self.rates.root_of:
+                self._allocations[op] = self.variable("ptr")
+                self.f.do(f"store ptr null, {self._allocations[op]}")
+        self.write([(value, self._block(outputs[value].data)) for value in trailing])
+        self.f.start(self._exit)
+        for variable in self._allocations.values():
+            self.f.do(f"call void @free(ptr {self.f.value(f'load ptr, {variable}')})")
+        self.f.terminate("ret void")
+
+        toolchain.run_on_host("".join([_RUNTIME, *self._declarations, str(self.f)]), self._blocks, span_of(self.interface.graph))
+        number, *details = _REPORT.unpack(self._blocks[0])
+        if number:
+            return Outcome("blocked", diagnostics=[self._faults[number - 1](*details).diagnostic])
+        return Outcome(
+            results=[
+                buffers[self.rates.root_of[value]] if kind == "memory" else [scalar(value).unpack(outputs[value].data)]
+                for kind, value, _ in self.interface.results
+            ]
+        )
+
+    def _fault_if(self, condition: str, fault: Callable[[int, int], LoomlogError], first: str = "0", second: str = "0") -> None:
+        self._faults.append(fault)
+        with self.f.when(condition):
+            for position, number in enumerate((len(self._faults), first, second)):
+                self.f.do(f"store i64 {number}, ptr {self.f.value(f'getelementptr i64, {self._report}, i64 {position}')}")
+            self.f.jump(self._exit)
+
+    def _index(self, value: SSAValue) -> str:
+        return resize(self.f, self.value(value), self.interface.index_width, 64)
+
+    def _require_below(self, value: SSAValue, limit: str, fault: Callable[[int, int], LoomlogError]) -> None:
+        number = self._index(value)
+        self._fault_if(self.f.value(f"icmp uge i64 {number}, {limit}"), fault, number, limit)
+
+    def check_operands(self, op: Operation) -> None:
+        for position, extent in self.interface.claimed_extents(op).items():
+            limit = str(extent) if isinstance(extent, int) else self._index(extent)
+            self._require_below(op.operands[position], limit, partial(faults.bad_subscript, op))
+        if isinstance(op, AccessOp):
+            root = self.root(op, op.operands[0])
+            self._require_below(op.operands[1], self._elements[root], partial(faults.out_of_range, op, root))
+
+    def check_division(self, op: Operation, signed: bool, type: Scalar, dividend: str, divisor: str) -> None:
+        f, t = self.f, llvm_type(type)
+        self._fault_if(f.value(f"icmp eq {t} {divisor}, 0"), lambda *_: faults.bad_arithmetic(op, faults.ZERO_DIVISOR))
+        if signed:
+            is_least = f.value(f"icmp eq {t} {dividend}, {-(1 << type.bits - 1)}")
+            overflows = f.value(f"and i1 {is_least}, {f.value(f'icmp eq {t} {divisor}, -1')}")
+            self._fault_if(overflows, lambda *_: faults.bad_arithmetic(op, faults.OVERFLOW))
+
+    def allocate(self, op: Operation) -> str:
+        f, root = self.f, op.results[0]
+        shape, size = shape_of(root.type), self.interface.scalar(root).size
+        assert shape
+
+        def refuse_if(condition: str) -> None:
+            self._fault_if(f.value(condition), lambda *_: faults.allocation_too_large(op))
+
+        elements = str(min(footprint(shape, [1] * len(op.operands)), MAX_STORAGE_BYTES + 1))
+        for extent in map(self._index, op.operands):
+            refuse_if(f"icmp ugt i64 {extent}, {MAX_STORAGE_BYTES}")
+            product = f.value(f"mul i64 {elements}, {extent}")
+            elements = f.value(f"call i64 @llvm.umin(i64 {product}, i64 {MAX_STORAGE_BYTES + 1})")
+        refuse_if(f"icmp ugt i64 {elements}, {MAX_STORAGE_BYTES // size}")
+        pointer = f.value(f"call ptr @calloc(i64 {f.value(f'add i64 {elements}, 1')}, i64 {size})")
+        refuse_if(f"icmp eq ptr {pointer}, null")
+        f.do(f"store ptr {pointer}, {self._allocations[op]}")
+        self._elements[root] = elements
+        return f"ptr {pointer}"
+
+    def library(self, op: ComputeOp, name: str, type: Scalar, operands: Sequence[str]) -> str:
+        f, t = self.f, llvm_type(type)
+        wide, symbol = ("double", f"@{name}") if type.bits == 64 else ("float", f"@{name}f")
+        self._declarations[f"declare {wide} {symbol}({', '.join([wide] * len(operands))}) nobuiltin\n"] = None
+        widened = [operand if t == wide else f.value(f"fpext {t} {operand} to {wide}") for operand in operands]
+        result = f.value(f"call {wide} {symbol}({', '.join(f'{wide} {operand}' for operand in widened)})")
+        return result if t == wide else f.value(f"fptrunc {wide} {result} to {t}")

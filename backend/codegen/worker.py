@@ -1,0 +1,77 @@
+"""The child process that runs LLVM, which aborts or exits on many inputs. It imports nothing of loomlog.
+
+It answers pickled requests on its standard input until that closes.
+"""
+
+import ctypes
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+
+@cache
+def _device(processor: str) -> Any:
+    target = llvm.Target.from_triple("amdgcn-amd-amdhsa")
+    return target.create_target_machine(cpu=processor, opt=3, reloc="pic", codemodel="small")
+
+
+def _optimized(text: str, machine: Any, level: int) -> Any:
+    header = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    module = llvm.parse_assembly(header + text, llvm.create_context())
+    module.verify()
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def compile_for_device(text: str, processor: str, product: str) -> bytes:
+    machine = _device(processor)
+    module = _optimized(text, machine, 3)
+    if product == "llvm":
+        return str(module).encode()
+    machine.set_asm_verbosity(product == "asm")
+    return bytes(machine.emit_assembly(module).encode() if product == "asm" else machine.emit_object(module))
+
+
+def run_on_host(text: str, blocks: list[bytearray]) -> list[bytearray]:
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    machine = target.create_target_machine(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True)
+    with llvm.create_mcjit_compiler(_optimized(text, machine, 2), machine) as engine:
+        engine.finalize_object()
+        views = [(ctypes.c_char * len(block)).from_buffer(block) for block in blocks]
+        pointers = (ctypes.c_void_p * len(blocks))(*map(ctypes.addressof, views))
+        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("entry"))(pointers)
+    return blocks
+
+
+def _exit_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    threading.Thread(target=_exit_with_parent, args=[int(sys.argv[1])], daemon=True).start()
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    jobs: dict[str, Any] = {job.__name__: job for job in (compile_for_device, run_on_host)}
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        name, arguments = pickle.load(sys.stdin.buffer)
+        try:
+            answer = jobs[name](*arguments)
+        except RuntimeError as error:
+            sys.exit(str(error))
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()

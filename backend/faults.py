@@ -1,0 +1,34 @@
+"""Run-time errors that the simulator and the CPU both find, in the same words."""
+
+from xdsl.ir import Operation, SSAValue
+
+from loomlog.backend.interface import MAX_STORAGE_BYTES
+from loomlog.diagnostics import Label, LoomlogError, counted
+from loomlog.frontend.mlir.places import shown, span_of
+
+ZERO_DIVISOR = "divides by zero"
+OVERFLOW = "overflows: it divides the least integer by -1"
+
+
+def out_of_range(op: Operation, root: SSAValue, address: int, elements: int) -> LoomlogError:
+    verb = "reads" if len(op.results) == 2 else "writes"
+    return LoomlogError(
+        "out-of-range",
+        f"this {verb} element {address} of {shown(root)}, which has {counted(elements, 'element')}",
+        span_of(op),
+        related=[Label(span_of(root), "the storage")],
+    )
+
+
+def bad_subscript(op: Operation, subscript: int, extent: int) -> LoomlogError:
+    message = f"the subscript {subscript} is outside its dimension, whose extent is {extent}"
+    return LoomlogError("out-of-range", message, span_of(op))
+
+
+def bad_arithmetic(op: Operation, problem: str) -> LoomlogError:
+    return LoomlogError("arithmetic", f"`{op.name}` {problem}", span_of(op))
+
+
+def allocation_too_large(op: Operation) -> LoomlogError:
+    message = f"this allocation has a negative extent, or more than {MAX_STORAGE_BYTES >> 30} GiB"
+    return LoomlogError("limit", message, span_of(op))

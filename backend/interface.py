@@ -1,0 +1,127 @@
+"""A flat graph as its caller sees it: arguments and results in source order, and what one call is given and gives."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType, UnitAttr
+from xdsl.ir import Operation, SSAValue
+
+from loomlog.backend.lowering.refusals import check_allocation, check_plain, check_routes_no_memory
+from loomlog.backend.scalars import Number, Scalar, scalar_of
+from loomlog.diagnostics import Diagnostic, LoomlogError
+from loomlog.dialect import GraphOp, ReturnOp, marks
+from loomlog.dialect.graph import Port
+from loomlog.dialect.memory import AccessOp
+from loomlog.dialect.syntax import integer_of
+from loomlog.frontend.mlir.extensions.compute import ROUNDING, ComputeOp
+from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, CastOp
+from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.places import opcode, span_of
+from loomlog.frontend.mlir.shapes import question_marks
+
+MAX_STORAGE_BYTES = 2**30
+
+
+class Argument(NamedTuple):
+    kind: str
+    value: SSAValue
+    question_marks: list[SSAValue | None]  # the port, if any, for each `?` in a memref's type
+
+
+class Interface:
+    def __init__(self, graph: GraphOp) -> None:
+        self.graph, self.name = graph, graph.sym_name.data
+        self.index_width = index_width(graph)
+        self._scalars: dict[SSAValue, Scalar] = {}
+        self._check_ops()
+        inputs = graph.inputs
+        self._extent_ports: dict[int | None, SSAValue] = {
+            position: port.value
+            for position, port in enumerate(inputs)
+            if port.kind == "value" and isinstance(port.value.type, IndexType)
+        }
+        self.arguments = [
+            Argument(port.kind, port.value, [None] * question_marks(port.value.type))
+            for port in self._ordered([port for port in inputs if marks.DYNAMIC not in port.attributes], marks.ARGUMENT)
+        ]
+        for port in inputs:
+            if marks.DYNAMIC in port.attributes:
+                argument, mark = (integer_of(port.attributes.get(name)) for name in (marks.ARGUMENT, marks.DYNAMIC))
+                if argument is None or mark is None or min(argument, mark) < 0 or not isinstance(port.value.type, IndexType):
+                    raise self._damaged(marks.DYNAMIC)
+                try:
+                    self.arguments[argument].question_marks[mark] = port.value
+                except IndexError as error:
+                    raise self._damaged(marks.DYNAMIC) from error
+        self.results = self._ordered(graph.outputs, marks.RESULT)
+
+    def scalar(self, value: SSAValue) -> Scalar:
+        if value not in self._scalars:
+            self._scalars[value] = scalar_of(value, self.index_width)
+        return self._scalars[value]
+
+    def claimed_extents(self, op: Operation) -> dict[int, int | SSAValue]:
+        """For each operand that is said to be a subscript in bounds, its extent or the port that gives it."""
+        claims = op.attributes.get(marks.IN_BOUNDS)
+        if claims is None:
+            return {}
+        if not isinstance(claims, ArrayAttr) or len(claims) != len(op.operands) or not isinstance(op, ComputeOp | AccessOp):
+            raise self._damaged(marks.IN_BOUNDS, op)
+        extents: dict[int, int | SSAValue] = {}
+        for position, claim in enumerate(claims):
+            if isinstance(claim, UnitAttr):
+                continue
+            port = integer_of(claim.data.get("port")) if isinstance(claim, DictionaryAttr) else None
+            extent = self._extent_ports.get(port, integer_of(claim))
+            if extent is None or not isinstance(op.operands[position].type, IndexType):
+                raise self._damaged(marks.IN_BOUNDS, op)
+            extents[position] = extent
+        return extents
+
+    def _check_ops(self) -> None:
+        for op in self.graph.body.block.ops:
+            if isinstance(op, AccessOp):
+                check_plain(op)
+            elif isinstance(op, ALLOCATIONS):
+                check_allocation(op)
+            elif not isinstance(op, ReturnOp | CastOp):
+                check_routes_no_memory(op)
+            if integer_of(op.properties.get(ROUNDING)):
+                raise LoomlogError("unsupported", f"`{opcode(op)}` can only round to the nearest even", span_of(op))
+
+    def _ordered(self, ports: list[Port], mark: str) -> list[Port]:
+        if marks.FUNCTION not in self.graph.attributes:
+            return ports
+        by_position = {integer_of(port.attributes.get(mark)): port for port in ports}
+        if by_position.keys() != set(range(len(ports))):
+            raise self._damaged(mark)
+        return [by_position[position] for position in range(len(ports))]
+
+    def _damaged(self, mark: str, op: Operation | None = None) -> LoomlogError:
+        return LoomlogError("mlir-invalid", f"a `{mark}` attribute here is missing or malformed", span_of(op or self.graph))
+
+
+class Buffer(NamedTuple):
+    """Two buffers alias if they have the same `data` object."""
+
+    data: bytearray
+    elements: int
+    question_marks: tuple[int, ...] = ()
+
+
+@dataclass
+class Call:
+    tokens: dict[SSAValue, list[Number]] = field(default_factory=dict)  # for value and stream ports
+    buffers: dict[SSAValue, Buffer] = field(default_factory=dict)
+
+
+@dataclass
+class Outcome:
+    """The buffers of the call have been changed in place. `results` is in the order of `Interface.results`."""
+
+    status: Literal["pass", "blocked", "unsupported"] = "pass"
+    results: list[list[Number] | Buffer] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    firings: Counter[str] | None = None
+    cycles: int | None = None

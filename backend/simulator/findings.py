@@ -1,0 +1,87 @@
+"""Says what went wrong in a simulation, in terms of the source."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from xdsl.ir import Operation, SSAValue
+
+from loomlog.backend.simulator.accesses import Access
+from loomlog.backend.simulator.actors import Actor
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
+from loomlog.dialect import StoreOp
+from loomlog.frontend.mlir.places import shown, span_of
+
+_MOST_LABELS = 5
+
+
+def _verb(op: Operation) -> str:
+    return "writes" if isinstance(op, StoreOp) else "reads"
+
+
+def race(access: Access, earlier: Operation) -> LoomlogError:
+    element = f"element {access.address} of {shown(access.binding.root)}"
+    again = earlier is access.op
+    return LoomlogError(
+        "race",
+        f"two accesses to {element} are not ordered",
+        span_of(access.op),
+        f"{_verb(access.op)} it" + (" in two firings" if again else ""),
+        related=[] if again else [Label(span_of(earlier), f"{_verb(earlier)} it too")],
+        notes=["only a path from the `done` of one to the `ctrl` of the other orders them; data does not"],
+    )
+
+
+def uninitialized(access: Access) -> LoomlogError:
+    return LoomlogError(
+        "uninitialized",
+        f"this reads element {access.address} of {shown(access.binding.root)} before anything has written it",
+        span_of(access.op),
+        related=[Label(span_of(access.binding.root), "allocated here")],
+    )
+
+
+def step_limit(busiest: Actor, limit: int) -> LoomlogError:
+    return LoomlogError(
+        "limit",
+        f"the graph is still running after {limit:,} firings",
+        span_of(busiest.op),
+        f"fired {counted(busiest.firings, 'time')}",
+        help="if its loops do end, raise `--max-event-steps`, or use `--on cpu`",
+    )
+
+
+def deadlock(missing: SSAValue, terminator: Operation, actors: Mapping[Operation, Actor]) -> LoomlogError:
+    """Follows the missing token back to where it fails to start."""
+    waits: dict[Operation, SSAValue] = {terminator: missing}
+    while isinstance(producer := missing.owner, Operation) and producer not in waits:
+        actor = actors[producer]
+        empty = {id(queue) for queue in actor.needs() if not queue}
+        wanted = [value for value, queue in zip(actor.operands, actor.inputs, strict=True) if id(queue) in empty]
+        if not wanted:
+            break
+        missing = waits[producer] = wanted[0]
+    labels = [Label(span_of(op), f"waits for {shown(value)}") for op, value in reversed(waits.items())]
+    cause = "they wait for each other" if missing.owner in waits else f"{shown(missing)} has no more tokens"
+    return LoomlogError(
+        "deadlock",
+        "no op can fire, and the graph has not completed",
+        *labels[0],
+        related=labels[1:_MOST_LABELS],
+        notes=[cause],
+    )
+
+
+def leftovers(actors: Iterable[Actor], strict: bool) -> list[Diagnostic]:
+    labels = [label for actor in actors for label in _left_in(actor)]
+    if not labels:
+        return []
+    notes = [f"and {len(labels) - _MOST_LABELS:,} more"] if len(labels) > _MOST_LABELS else []
+    message = "the graph completed with tokens or state left over"
+    return [Diagnostic("error" if strict else "warning", "leftover", message, labels[:_MOST_LABELS], notes)]
+
+
+def _left_in(actor: Actor) -> Iterator[Label]:
+    for value, queue in zip(actor.operands, actor.inputs, strict=True):
+        if queue:
+            yield Label(span_of(actor.op), f"never takes {counted(len(queue), 'token')} of {shown(value)}")
+    if not actor.is_reset:
+        yield Label(span_of(actor.op), "is never reset")
