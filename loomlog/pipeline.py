@@ -7,8 +7,10 @@ from xdsl.dialects.func import FuncOp
 
 from loomlog.backend import lowering
 from loomlog.backend.analysis import Rules
+from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import LoomlogError, Source, did_you_mean
 from loomlog.dialect import GraphOp, marks
+from loomlog.frontend.mlir.facts import Observations
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
@@ -19,7 +21,7 @@ Entry = GraphOp | FuncOp
 def lower(source: Source, rules: Rules, assume_noalias: bool = False) -> str:
     module = parse(source)
     entries = entry_points(module)
-    graphs = structured_graphs(module, entries, assume_noalias)
+    graphs = _structured_graphs(module, entries, assume_noalias)
     pending = [graph for graph, entry in zip(graphs, entries, strict=True) if not _is_done(entry)]
     lowering.lower(pending, rules)
     return to_text(module)
@@ -33,7 +35,7 @@ def flat_graphs(source: Source, rules: Rules, name: str | None = None, assume_no
     """The graphs to run or build. One that is flat already keeps its events as written."""
     module = parse(source)
     entries = _select(source, entry_points(module), name, one)
-    graphs = structured_graphs(module, entries, assume_noalias)
+    graphs = _structured_graphs(module, entries, assume_noalias)
     pending = [
         graph
         for graph, entry in zip(graphs, entries, strict=True)
@@ -43,7 +45,15 @@ def flat_graphs(source: Source, rules: Rules, name: str | None = None, assume_no
     return [lowered.get(graph, graph) for graph in graphs]
 
 
-def structured_graphs(module: ModuleOp, entries: Sequence[Entry], assume_noalias: bool) -> list[GraphOp]:
+def facts(source: Source, rules: Rules, assume_noalias: bool = False) -> dict[str, list[Row]]:
+    """Every input relation of the rules, those that are tables too."""
+    module = parse(source)
+    names = [*rules.lower.inputs, *rules.build.inputs]
+    observed = Observations(_structured_graphs(module, entry_points(module), assume_noalias), names)
+    return {name: observed.rows[name] for name in names} | rules.lower.tables | rules.build.tables
+
+
+def _structured_graphs(module: ModuleOp, entries: Sequence[Entry], assume_noalias: bool) -> list[GraphOp]:
     graphs = to_graphs(module, entries)
     for graph in graphs if assume_noalias else ():
         ports = graph.inputs

@@ -13,7 +13,7 @@ from loomlog.frontend.mlir.places import name_of
 def to_text(module: ModuleOp) -> str:
     stream = StringIO()
     _Printer(stream).print_op(module)
-    return stream.getvalue() + "\n"
+    return stream.getvalue().removeprefix("builtin.") + "\n"
 
 
 class _Printer(Printer):

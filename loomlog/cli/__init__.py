@@ -1,0 +1,42 @@
+"""The `loomlog` command. Each subcommand imports what it needs when it runs, to keep start-up short."""
+
+import gc
+import sys
+
+import click
+
+from loomlog import __version__
+from loomlog.cli import datalog, mlir, run
+from loomlog.cli.options import report
+from loomlog.diagnostics import LoomlogError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except LoomlogError as error:
+            report(error.diagnostic)
+        except MemoryError:
+            report(LoomlogError("limit", "out of memory").diagnostic)
+        except RecursionError:
+            report(LoomlogError("limit", "the input is nested too deeply").diagnostic)
+        sys.exit(1)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[mlir.lower, run.run, mlir.build, mlir.fmt, mlir.facts, datalog.datalog],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="loomlog")
+def commands() -> None:
+    """Lower structured MLIR to token graphs by Datalog rules, run them, and build AMDGPU code.
+
+    FILE may be `-` for standard input. Exit status: 0 done, 1 the input was refused or has errors, 2 wrong usage.
+    """
+
+
+def main() -> None:
+    gc.set_threshold(200_000, 100, 100)  # nearly everything that a command makes lives until it ends
+    commands(prog_name="loomlog")

@@ -1,0 +1,3 @@
+from loomlog.cli import main
+
+main()

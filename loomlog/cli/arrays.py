@@ -1,0 +1,128 @@
+"""Arguments from, and results to, NumPy's `.npz` files."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Container, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Outcome
+from loomlog.backend.scalars import Number, Scalar
+from loomlog.cli.arguments import Arguments
+from loomlog.diagnostics import LoomlogError, counted
+from loomlog.frontend.mlir.shapes import Shape, footprint, resolved, shape_of
+
+Array = NDArray[Any]
+
+
+def load_arguments(path: str, arguments: Arguments, skipped: Container[int]) -> None:
+    try:
+        with np.lib.npyio.NpzFile(path) as archive:
+            arrays = {key: np.asarray(archive[key]) for key in archive.files if re.fullmatch("arg[0-9]{1,9}", key)}
+    except OSError as error:
+        raise LoomlogError("file", f"cannot read {path}: {error.strerror or error}") from error
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise LoomlogError("file", f"cannot read {path} as arrays: {error}", help="save it with `numpy.savez`") from error
+    interface = arguments.interface
+    for key, array in arrays.items():
+        number = int(key[3:])
+        if number >= len(interface.arguments):
+            message = f"{path} has `{key}`, but `{interface.name}` has {counted(len(interface.arguments), 'argument')}"
+            raise LoomlogError("argument", message)
+        if number not in skipped:
+            _bind(arguments, number, array)
+
+
+def _bind(arguments: Arguments, number: int, array: Array) -> None:
+    kind, value, _ = arguments.interface.arguments[number]
+    scalar, shape = arguments.interface.scalar(value), arguments.shape(number)
+    elements = _encoded(arguments, number, array, scalar)
+    if kind != "memory":
+        if kind == "value" and array.size != 1:
+            raise arguments.error(number, f"is one value, but `arg{number}` has {counted(array.size, 'element')}")
+        arguments.tokens[number] = [scalar.unpack(element.tobytes()) for element in elements]
+    elif (marks := arguments.question_marks(number, array.shape)) is not None:
+        if (size := footprint(shape, marks)) * scalar.size > MAX_STORAGE_BYTES:
+            raise arguments.error(number, f"needs more than {MAX_STORAGE_BYTES >> 30} GiB")
+        buffer = arguments.buffers[number] = Buffer(bytearray(size * scalar.size), size, marks)
+        _logical(buffer, shape, elements.dtype)[...] = elements.reshape(array.shape)
+    elif array.ndim == 1 or shape_of(value.type) is None or (array.size == 1 and footprint(shape, [1] * len(shape.numbers)) == 1):
+        arguments.buffers[number] = arguments.over_storage(number, bytearray(elements.tobytes()), exact=True)
+        arguments.given_as_storage.add(number)
+    else:
+        raise arguments.error(number, f"does not fit `arg{number}`, whose shape is {array.shape}")
+
+
+def _dtype(scalar: Scalar) -> np.dtype[Any]:
+    """NumPy has no `bf16`, so those travel as `float32`."""
+    if scalar.is_float:
+        return np.dtype(np.float32 if scalar.name == "bf16" else f"<f{scalar.size}")
+    if scalar.bits > 64:
+        return np.dtype(np.str_)
+    return np.dtype(np.bool_ if scalar.bits <= 1 else f"<{'u' if scalar.name.startswith('ui') else 'i'}{scalar.size}")
+
+
+def _is_native(scalar: Scalar) -> bool:
+    return scalar.name != "bf16" and scalar.bits in (8, 16, 32, 64)
+
+
+def _encoded(arguments: Arguments, number: int, array: Array, scalar: Scalar) -> Array:
+    """Flat, with the bytes of one element in each item."""
+    flat, raw = array.ravel(), np.dtype((np.void, max(1, scalar.size)))
+    if flat.dtype.kind not in "biuf" + "U" * (scalar.bits > 64):
+        raise arguments.error(number, f"takes `{scalar.name}`, but `arg{number}` holds {flat.dtype}")
+    if scalar.is_float and _is_native(scalar):
+        with np.errstate(over="ignore"):
+            return flat.astype(_dtype(scalar)).view(raw)
+    if flat.dtype.kind in "iu" and _is_native(scalar):
+        for extreme in (flat.min(), flat.max()) if flat.size else ():
+            arguments.parse(number, str(extreme))
+        return flat.astype(_dtype(scalar)).view(raw)
+    whole = [int(item) if not scalar.is_float and not isinstance(item, str) and item % 1 == 0 else item for item in flat.tolist()]
+    parsed = [arguments.parse(number, str(item) if scalar.bits else "none") for item in whole]
+    return np.frombuffer(b"".join(scalar.pack(item).ljust(1, b"\0") for item in parsed), raw)
+
+
+def _logical(buffer: Buffer, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    sizes, strides, offset = resolved(shape, buffer.question_marks)
+    if not all(sizes):
+        return np.empty(sizes, dtype)
+    return np.ndarray(sizes, dtype, buffer.data, offset * dtype.itemsize, [stride * dtype.itemsize for stride in strides])
+
+
+def _decoded(values: Sequence[Number], scalar: Scalar) -> Array:
+    signed = not scalar.is_float and _dtype(scalar).kind in "iU"
+    return np.array([scalar.signed(int(value)) if signed else value for value in values], _dtype(scalar))
+
+
+def _array(buffer: Buffer, shape: Shape | None, scalar: Scalar) -> Array:
+    flat = shape is None
+    layout = Shape((buffer.elements,)) if shape is None else shape
+    raw = _logical(buffer._replace(question_marks=() if flat else buffer.question_marks), layout, np.dtype((np.void, scalar.size)))
+    if _is_native(scalar):
+        return raw.view(_dtype(scalar))
+    return _decoded([scalar.unpack(item.tobytes()) for item in raw.ravel()], scalar).reshape(raw.shape)
+
+
+def saved_outcome(arguments: Arguments, call: Call, outcome: Outcome) -> bytes:
+    """Each memref comes back in the shape in which it was given."""
+    interface, arrays = arguments.interface, dict[str, Any]()
+    for number, (kind, value, _) in enumerate(interface.arguments):
+        if kind == "memory":
+            shape = None if number in arguments.given_as_storage else arguments.shape(number)
+            arrays[f"arg{number}"] = _array(call.buffers[value], shape, interface.scalar(value))
+    for number, (port, result) in enumerate(zip(interface.results, outcome.results, strict=True)):
+        scalar, shape = interface.scalar(port.value), shape_of(port.value.type)
+        if isinstance(result, Buffer):
+            fits = shape and shape.numbers.count(None) == len(result.question_marks)
+            fits = fits and shape and footprint(shape, result.question_marks) <= result.elements
+            arrays[f"result{number}"] = _array(result, shape if fits else None, scalar)
+        else:
+            arrays[f"result{number}"] = _decoded(result, scalar).reshape(-1 if port.kind == "stream" else ())
+    stream = io.BytesIO()
+    np.savez(stream, **arrays)
+    return stream.getvalue()

@@ -1,0 +1,96 @@
+"""The command that executes a graph."""
+
+import re
+import sys
+from pathlib import Path
+
+import click
+
+from loomlog.backend.codegen import toolchain
+from loomlog.cli import options
+from loomlog.files import STANDARD_STREAM, read_source, write_output
+
+Pairs = list[tuple[int, str]]
+
+
+def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Pairs:
+    pairs = []
+    for text in texts:
+        found = re.fullmatch(r"(?:arg)?([0-9]{1,9})=(.*)", text, re.DOTALL)
+        if not found or (option.name == "aliases" and not re.fullmatch(r"(?:arg)?[0-9]{1,9}", found[2])):
+            raise click.BadParameter(f"expected {option.metavar}, not {text!r}")
+        pairs.append((int(found[1]), found[2]))
+    return pairs
+
+
+@click.command()
+@options.file
+@options.graph
+@click.option("--arg", "scalars", multiple=True, callback=_pairs, metavar="K=V", help="Argument K, from 0. Repeat it to feed a stream.")
+@click.option("--memref", "memrefs", multiple=True, callback=_pairs, metavar="K=A,B,..", help="The elements of memref argument K.")
+@click.option("--alias", "aliases", multiple=True, callback=_pairs, metavar="K=J", help="Bind argument K to the storage of J.")
+@click.option("--in", "inputs", metavar="FILE.npz", help="Arguments, under the keys arg0, arg1, ...")
+@click.option("--out", "outputs", metavar="FILE.npz", help="Save the memref arguments, and result0, ...")
+@click.option("--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run.")
+@click.option("--seed", default=0, show_default=True, help="Draws the order in which the simulator fires ops.")
+@click.option("--strict", is_flag=True, help="Make a leftover token an error.")
+@click.option("--memory-latency", type=click.IntRange(0), default=10, show_default=True, help="Cycles for a load or store.")
+@click.option("--max-event-steps", type=click.IntRange(1), default=25_000_000, show_default=True, help="Stop after this many firings.")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True, help="How to print.")
+@options.assume_noalias
+@options.rules_dir
+def run(
+    file: str,
+    graph: str | None,
+    scalars: Pairs,
+    memrefs: Pairs,
+    aliases: Pairs,
+    inputs: str | None,
+    outputs: str | None,
+    on: str,
+    seed: int,
+    strict: bool,
+    memory_latency: int,
+    max_event_steps: int,
+    form: str,
+    assume_noalias: bool,
+    rules_dir: Path | None,
+) -> None:
+    """Execute a graph or function. Structured MLIR is lowered first."""
+    if on == "cpu":
+        toolchain.warm_up()
+    from loomlog import pipeline
+    from loomlog.backend.interface import Interface
+    from loomlog.cli import outcomes
+    from loomlog.cli.arguments import Arguments
+
+    rules = options.load_rules(rules_dir)
+    (flat,) = pipeline.flat_graphs(read_source(file), rules, graph, assume_noalias, one=True)
+    interface = Interface(flat)
+    arguments = Arguments(interface)
+    if inputs:
+        from loomlog.cli.arrays import load_arguments
+
+        load_arguments(inputs, arguments, skipped={number for number, _ in (*scalars, *memrefs, *aliases)})
+    call = arguments.call(scalars, memrefs, aliases)
+    for warning in arguments.warnings:
+        options.report(warning)
+
+    if on == "cpu":
+        from loomlog.backend.codegen.host import run_on_host
+
+        outcome = run_on_host(interface, call, rules)
+    else:
+        from loomlog.backend.simulator.machine import Options, simulate
+
+        outcome = simulate(interface, call, Options(seed, strict, memory_latency, max_event_steps))
+    for diagnostic in outcome.diagnostics:
+        options.report(diagnostic)
+    if outputs and outcome.status == "pass":
+        from loomlog.cli.arrays import saved_outcome
+
+        write_output(outputs, saved_outcome(arguments, call, outcome))
+    if outputs != STANDARD_STREAM:
+        describe = outcomes.as_json if form == "json" else outcomes.as_text
+        write_output(STANDARD_STREAM, describe(interface, call, outcome).encode())
+    sys.exit(outcome.status != "pass")
