@@ -20,7 +20,7 @@ from loomlog.frontend.mlir.places import span_of
 BUNDLED = Path(rules.__file__).parent
 _CHECK_PREFIX = "check_"
 
-Conclusions = dict[str, list[tuple[Any, ...]]]
+Conclusions = dict[str, list[Any]]  # tuples of ops, blocks, values, numbers and symbols
 
 
 class Analysis:

@@ -48,7 +48,12 @@ class Interface:
         for port in inputs:
             if marks.DYNAMIC in port.attributes:
                 argument, mark = (integer_of(port.attributes.get(name)) for name in (marks.ARGUMENT, marks.DYNAMIC))
-                if argument is None or mark is None or min(argument, mark) < 0 or not isinstance(port.value.type, IndexType):
+                if (
+                    argument is None
+                    or mark is None
+                    or min(argument, mark) < 0
+                    or not isinstance(port.value.type, IndexType)
+                ):
                     raise self._damaged(marks.DYNAMIC)
                 try:
                     self.arguments[argument].question_marks[mark] = port.value
@@ -66,7 +71,11 @@ class Interface:
         claims = op.attributes.get(marks.IN_BOUNDS)
         if claims is None:
             return {}
-        if not isinstance(claims, ArrayAttr) or len(claims) != len(op.operands) or not isinstance(op, ComputeOp | AccessOp):
+        if (
+            not isinstance(claims, ArrayAttr)
+            or len(claims) != len(op.operands)
+            or not isinstance(op, ComputeOp | AccessOp)
+        ):
             raise self._damaged(marks.IN_BOUNDS, op)
         extents: dict[int, int | SSAValue] = {}
         for position, claim in enumerate(claims):
@@ -99,7 +108,9 @@ class Interface:
         return [by_position[position] for position in range(len(ports))]
 
     def _damaged(self, mark: str, op: Operation | None = None) -> LoomlogError:
-        return LoomlogError("mlir-invalid", f"a `{mark}` attribute here is missing or malformed", span_of(op or self.graph))
+        return LoomlogError(
+            "mlir-invalid", f"a `{mark}` attribute here is missing or malformed", span_of(op or self.graph)
+        )
 
 
 class Buffer(NamedTuple):

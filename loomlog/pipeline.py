@@ -31,7 +31,9 @@ def _is_done(entry: Entry) -> bool:
     return isinstance(entry, GraphOp) and lowering.is_lowered(entry)
 
 
-def flat_graphs(source: Source, rules: Rules, name: str | None = None, assume_noalias: bool = False, *, one: bool = False) -> list[GraphOp]:
+def flat_graphs(
+    source: Source, rules: Rules, name: str | None = None, assume_noalias: bool = False, *, one: bool = False
+) -> list[GraphOp]:
     """The graphs to run or build. One that is flat already keeps its events as written."""
     module = parse(source)
     entries = _select(source, entry_points(module), name, one)

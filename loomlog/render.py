@@ -22,14 +22,20 @@ def render(diagnostic: Diagnostic) -> Text:
     colour = _COLOURS[diagnostic.severity]
     labels = list(dict.fromkeys(diagnostic.labels))
     margin = " " * max((len(str(label.span.position[0])) for label in labels), default=0)
-    lines = [Text.assemble((f"{diagnostic.severity}[{diagnostic.code}]", colour), (f": {_plain(diagnostic.message)}", "bold"))]
+    lines = [
+        Text.assemble(
+            (f"{diagnostic.severity}[{diagnostic.code}]", colour), (f": {_plain(diagnostic.message)}", "bold")
+        )
+    ]
     for source in dict.fromkeys(label.span.source for label in labels):
         here = [label for label in labels if label.span.source is source]
         lines.append(Text.assemble((f"{margin}--> ", _FRAME), _plain(str(here[0].span))))
         lines.append(Text(f"{margin} |", _FRAME))
         lines += _excerpt(here, labels[0], margin, colour)
         lines.append(Text(f"{margin} |", _FRAME))
-    lines += [Text.assemble((f"{margin} = ", _FRAME), ("note", "bold"), f": {_plain(note)}") for note in diagnostic.notes]
+    lines += [
+        Text.assemble((f"{margin} = ", _FRAME), ("note", "bold"), f": {_plain(note)}") for note in diagnostic.notes
+    ]
     if diagnostic.help:
         lines.append(Text.assemble(("help", "bold cyan"), f": {_plain(diagnostic.help)}"))
     return Text("\n").join(lines)
@@ -37,7 +43,9 @@ def render(diagnostic: Diagnostic) -> Text:
 
 def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) -> Iterator[Text]:
     previous = None
-    for number, group in groupby(sorted(labels, key=lambda label: label.span.start), lambda label: label.span.position[0]):
+    for number, group in groupby(
+        sorted(labels, key=lambda label: label.span.start), lambda label: label.span.position[0]
+    ):
         if previous is not None and number > previous + 1:
             yield Text("...", _FRAME)
         previous, shown_from = number, None

@@ -78,7 +78,9 @@ class Body(ABC):
         shape = shape_of(root.type)
         if shape is None or None in shape.numbers:
             message = f"{shown(root)} has a dynamic size, so neither private memory nor the caller can hold it"
-            raise LoomlogError("cannot-build", message, span_of(root), help="give it a fixed size, or pass it in as an argument")
+            raise LoomlogError(
+                "cannot-build", message, span_of(root), help="give it a fixed size, or pass it in as an argument"
+            )
         return footprint(shape, [])
 
     def trailing_results(self) -> list[SSAValue]:
@@ -87,7 +89,10 @@ class Body(ABC):
         for port in self.interface.results:
             if port.kind == "value":
                 trailing.append(port.value)
-            elif isinstance(root := self.root(self.interface.graph.terminator, port.value), OpResult) and root not in trailing:
+            elif (
+                isinstance(root := self.root(self.interface.graph.terminator, port.value), OpResult)
+                and root not in trailing
+            ):
                 self.static_elements(root)
                 trailing.append(root)
         return trailing
@@ -254,7 +259,9 @@ class Body(ABC):
                     self._assign(stream.iv, self._advanced(stream))
 
     def _continues(self, stream: dialect.StreamOp, counter: str) -> str:
-        return self.f.value(f"icmp {stream.predicate_name} {self.type(stream.iv)} {counter}, {self.value(stream.limit)}")
+        return self.f.value(
+            f"icmp {stream.predicate_name} {self.type(stream.iv)} {counter}, {self.value(stream.limit)}"
+        )
 
     def _advanced(self, stream: dialect.StreamOp) -> str:
         counter, step = self.value(stream.iv), self.value(stream.step)

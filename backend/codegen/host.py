@@ -107,7 +107,9 @@ class _HostFunction(Body):
             self.f.do(f"call void @free(ptr {self.f.value(f'load ptr, {variable}')})")
         self.f.terminate("ret void")
 
-        toolchain.run_on_host("".join([_RUNTIME, *self._declarations, str(self.f)]), self._blocks, span_of(self.interface.graph))
+        toolchain.run_on_host(
+            "".join([_RUNTIME, *self._declarations, str(self.f)]), self._blocks, span_of(self.interface.graph)
+        )
         number, *details = _REPORT.unpack(self._blocks[0])
         if number:
             return Outcome("blocked", diagnostics=[self._faults[number - 1](*details).diagnostic])
@@ -118,11 +120,15 @@ class _HostFunction(Body):
             ]
         )
 
-    def _fault_if(self, condition: str, fault: Callable[[int, int], LoomlogError], first: str = "0", second: str = "0") -> None:
+    def _fault_if(
+        self, condition: str, fault: Callable[[int, int], LoomlogError], first: str = "0", second: str = "0"
+    ) -> None:
         self._faults.append(fault)
         with self.f.when(condition):
             for position, number in enumerate((len(self._faults), first, second)):
-                self.f.do(f"store i64 {number}, ptr {self.f.value(f'getelementptr i64, {self._report}, i64 {position}')}")
+                self.f.do(
+                    f"store i64 {number}, ptr {self.f.value(f'getelementptr i64, {self._report}, i64 {position}')}"
+                )
             self.f.jump(self._exit)
 
     def _index(self, value: SSAValue) -> str:

@@ -72,7 +72,9 @@ def resize(f: Function, value: str, source: int, target: int, signed: bool = Tru
     return f.value(f"{'trunc' if target < source else 'sext' if signed else 'zext'} i{source} {value} to i{target}")
 
 
-def compute(machine: Machine, op: ComputeOp, operands: Sequence[str], types: Sequence[Scalar], result: Scalar) -> list[str]:
+def compute(
+    machine: Machine, op: ComputeOp, operands: Sequence[str], types: Sequence[Scalar], result: Scalar
+) -> list[str]:
     f, name, scalar = machine.f, op.name.partition(".")[2], types[0]
     t, a, b, marked = llvm_type(scalar), operands[0], operands[-1], flags(op)
     if not scalar.is_float and ("div" in name or name.startswith("rem")):
@@ -96,7 +98,10 @@ def compute(machine: Machine, op: ComputeOp, operands: Sequence[str], types: Seq
         x, y = (resize(f, operand, scalar.bits, wide, signed=name == "mulsi_extended") for operand in operands)
         whole = f.value(f"{name[:3]} i{wide} {x}, {y}")
         high = f.value(f"lshr i{wide} {whole}, {scalar.bits}")
-        return [resize(f, whole, wide, scalar.bits), resize(f, high, wide, 1 if name.startswith("add") else scalar.bits)]
+        return [
+            resize(f, whole, wide, scalar.bits),
+            resize(f, high, wide, 1 if name.startswith("add") else scalar.bits),
+        ]
     match name:
         case "cmpi" | "cmpf":
             return [f.value(f"{name[-1]}cmp{marked} {op.predicate} {t} {a}, {b}")]
@@ -135,7 +140,11 @@ def _power(machine: Machine, op: ComputeOp, scalar: Scalar, base: str, whole: Sc
     f.do(f"store {t} {base}, {square}")
     f.do(f"store {e} {intrinsic(f, 'abs', e, [exponent], extra=', i1 false')}, {remaining}")
     with f.loop() as loop:
-        total, factor, bits = f.value(f"load {t}, {product}"), f.value(f"load {t}, {square}"), f.value(f"load {e}, {remaining}")
+        total, factor, bits = (
+            f.value(f"load {t}, {product}"),
+            f.value(f"load {t}, {square}"),
+            f.value(f"load {e}, {remaining}"),
+        )
         f.leave_unless(f.value(f"icmp ne {e} {bits}, 0"), loop.done)
         with f.when(resize(f, bits, whole.bits, 1)):
             f.do(f"store {t} {f.value(f'{multiply} {t} {total}, {factor}')}, {product}")

@@ -41,17 +41,23 @@ class _Link:
             if not symbol.section:
                 raise _refuse("nothing defines the symbol", name)
         self._exported = [
-            number for number, symbol in enumerate(self._symbols) if symbol.info >> 4 and symbol.visibility & 3 not in _HIDDEN
+            number
+            for number, symbol in enumerate(self._symbols)
+            if symbol.info >> 4 and symbol.visibility & 3 not in _HIDDEN
         ]
         self._placed: dict[int, tuple[Section, int]] = {}
         merged = self._merge()
 
         strings, self._name_offsets = elf.string_table([self._names[number] for number in self._exported])
-        self._dynsym = Section(b".dynsym", Kind.DYNAMIC_SYMBOLS, Flag.LOAD, info=1, alignment=8, entry_size=elf.SYMBOL.size)
+        self._dynsym = Section(
+            b".dynsym", Kind.DYNAMIC_SYMBOLS, Flag.LOAD, info=1, alignment=8, entry_size=elf.SYMBOL.size
+        )
         self._dynsym.data = bytearray(elf.SYMBOL.size * (len(self._exported) + 1))
         self._hash = Section(b".hash", Kind.HASH, Flag.LOAD, alignment=4, entry_size=4, data=self._hash_table())
         self._dynstr = Section(b".dynstr", Kind.STRINGS, Flag.LOAD, data=strings)
-        self._dynamic = Section(b".dynamic", Kind.DYNAMIC, Flag.LOAD | Flag.WRITE, alignment=8, entry_size=elf.DYNAMIC_ENTRY.size)
+        self._dynamic = Section(
+            b".dynamic", Kind.DYNAMIC, Flag.LOAD | Flag.WRITE, alignment=8, entry_size=elf.DYNAMIC_ENTRY.size
+        )
         self._dynamic.data = bytearray(len(Tag) * elf.DYNAMIC_ENTRY.size)
         self._segments = [
             [merged.pop(b".note"), self._dynsym, self._hash, self._dynstr, merged.pop(b".rodata")],
@@ -75,7 +81,8 @@ class _Link:
             name = section.name
             if section.flags & Flag.LOAD and section.kind == Kind.BITS:
                 name = b".text" if section.flags & Flag.EXECUTE else b".rodata"
-            output = merged.setdefault(name, Section(name, section.kind, section.flags & (Flag.LOAD | Flag.EXECUTE)))
+            output = merged.setdefault(name, Section(name, section.kind))
+            output.flags |= section.flags
             output.alignment = max(output.alignment, section.alignment)
             offset = _align(len(output.data), section.alignment or 1)
             output.data += bytes(offset - len(output.data)) + section.data
@@ -139,7 +146,9 @@ class _Link:
                     raise _refuse(f"cannot apply relocation {kind} for", self._names[number])
                 (form, dropped), symbol = _RELATIVE[kind], self._symbols[number]
                 distance = self._address(symbol.section, symbol.value) + addend - self._address(table.info, offset)
-                struct.pack_into(form, output.data, start + offset, (distance >> dropped) % 256 ** struct.calcsize(form))
+                struct.pack_into(
+                    form, output.data, start + offset, (distance >> dropped) % 256 ** struct.calcsize(form)
+                )
 
     def _fill_tables(self) -> None:
         numbers = {section: number for number, section in enumerate(self._sections, 1)}
@@ -150,7 +159,14 @@ class _Link:
             section = _ABSOLUTE if symbol.section == _ABSOLUTE else numbers[self._placed[symbol.section][0]]
             linked = symbol._replace(name=name, section=section, value=self._address(symbol.section, symbol.value))
             elf.SYMBOL.pack_into(self._dynsym.data, index * elf.SYMBOL.size, *linked)
-        tags = {Tag.SYMTAB: self._dynsym.address, Tag.SYMENT: elf.SYMBOL.size, Tag.STRTAB: self._dynstr.address, Tag.STRSZ: self._dynstr.size, Tag.HASH: self._hash.address, Tag.NULL: 0}
+        tags = {
+            Tag.SYMTAB: self._dynsym.address,
+            Tag.SYMENT: elf.SYMBOL.size,
+            Tag.STRTAB: self._dynstr.address,
+            Tag.STRSZ: self._dynstr.size,
+            Tag.HASH: self._hash.address,
+            Tag.NULL: 0,
+        }
         self._dynamic.data[:] = b"".join(elf.DYNAMIC_ENTRY.pack(*entry) for entry in tags.items())
 
     def _program_headers(self) -> bytes:
@@ -163,7 +179,9 @@ class _Link:
         (note, *_, constants), (code,), (dynamic,) = self._segments
         return b"".join(
             [
-                entry(_PROGRAM_HEADERS, _READ, elf.HEADER.size, elf.HEADER.size, _SEGMENTS * elf.PROGRAM_HEADER.size, 8),
+                entry(
+                    _PROGRAM_HEADERS, _READ, elf.HEADER.size, elf.HEADER.size, _SEGMENTS * elf.PROGRAM_HEADER.size, 8
+                ),
                 entry(_LOAD, _READ, 0, 0, constants.offset + constants.size, _PAGE),
                 covering(_LOAD, _READ | _EXECUTE, code, _PAGE),
                 covering(_LOAD, _READ | _WRITE, dynamic, _PAGE),

@@ -35,23 +35,26 @@ class Rates:
                 raise not_sequential(f"{shown(port.value)} is a stream port", port.value)
         rows = rules.build.conclude([graph], _RELATIONS)
         self.once: Rate = (graph, 0)
-        self.root_of: dict[SSAValue, SSAValue] = {value: root for value, root in rows["root_of"]}
+        self.root_of: dict[SSAValue, SSAValue] = dict(rows["root_of"])
         self.separate: set[SSAValue] = {root for root, _ in rows["separate"]}
-        self.choice: dict[SSAValue, SSAValue] = {selector: choice for selector, choice in rows["choice"]}
+        self.choice: dict[SSAValue, SSAValue] = dict(rows["choice"])
         self.loops: set[SSAValue] = {phase for (phase,) in rows["loop"]}
         self.closing: set[SSAValue] = {lookahead for lookahead, _ in rows["closes_when"]}
         self.of: dict[SSAValue | Operation, Rate] = {
             node: (clock, lane) for node, clock, lane in (*rows["rate"], *rows["op_rate"])
         }
-        self.outer: dict[SSAValue | Operation, Rate] = {choice: (clock, lane) for choice, clock, lane in rows["outer_rate"]}
+        self.outer: dict[SSAValue | Operation, Rate] = {
+            choice: (clock, lane) for choice, clock, lane in rows["outer_rate"]
+        }
         self.runs: set[Operation] = {op for (op,) in rows["runs"]}
         self.demanded: set[SSAValue] = {value for (value,) in rows["demanded"]}
         self._lineages: dict[Rate, tuple[Rate, ...]] = {self.once: (self.once,)}
 
-        for op, value, *wanted in rows["rate_clash"]:
+        for op, value, clock, lane in rows["rate_clash"]:
+            made, taken = self._describe(self.of[value]), self._describe((clock, lane))
             raise LoomlogError(
                 "rate-clash",
-                f"{shown(value)} has a token {self._describe(self.of[value])}, but is taken {self._describe(tuple(wanted))}",
+                f"{shown(value)} has a token {made}, but is taken {taken}",
                 span_of(op),
                 "taken here",
                 related=[Label(span_of(value), "made here")],
@@ -82,5 +85,7 @@ class Rates:
                 path.append(parent)
             self._lineages[rate] = (*path[:-1], *self._lineages.get(path[-1], ()))
             if len(self._lineages[rate]) > MAX_DEPTH:
-                raise LoomlogError("limit", f"branches and loops are nested more than {MAX_DEPTH} deep", span_of(rate[0]))
+                raise LoomlogError(
+                    "limit", f"branches and loops are nested more than {MAX_DEPTH} deep", span_of(rate[0])
+                )
         return self._lineages[rate]

@@ -113,7 +113,9 @@ class _Scheduler:
             if rates.choice[op.selector] in rates.loops:
                 statement = op  # its lane 0 has a rate from outside the loop, so there is no place to assign it
             else:
-                needs += [self._add(_Task(op, position, Assign(op.output, lane), rates.of[lane]), [lane]) for lane in op.lanes]
+                needs += [
+                    self._add(_Task(op, position, Assign(op.output, lane), rates.of[lane]), [lane]) for lane in op.lanes
+                ]
         elif isinstance(op, dialect.DemuxOp) and rates.choice[op.selector] in rates.closing:
             statement = Assign(op.lanes[0], op.input) if op.lanes[0] in rates.demanded else None
         elif op in rates.runs and not isinstance(op, (*CONSTANTS, CastOp)):
@@ -122,9 +124,14 @@ class _Scheduler:
 
     def _add_loop(self, phase: SSAValue, members: list[tuple[int, Operation]]) -> None:
         ops = [op for _, op in members]
-        entries = [value for op in ops for value in (op.operands if isinstance(op, dialect.StreamOp) else op.operands[1:2])]
+        entries = [
+            value for op in ops for value in (op.operands if isinstance(op, dialect.StreamOp) else op.operands[1:2])
+        ]
         results = [result for op in ops for result in op.results]
-        self._add(_Task(ops[0], members[0][0], Loop(phase, ops, [], []), self._rates.lineage((phase, HEADER))[1], results), entries)
+        self._add(
+            _Task(ops[0], members[0][0], Loop(phase, ops, [], []), self._rates.lineage((phase, HEADER))[1], results),
+            entries,
+        )
         for position, op in members:
             if isinstance(op, dialect.CarryOp) and op.output in self._rates.demanded:
                 self._add(_Task(op, position, Assign(op.output, op.next), (phase, BODY)), [op.next])
@@ -186,15 +193,16 @@ class _Scheduler:
         return statements
 
     def _fill(self, loop: Loop, outer: Rate) -> None:
+        """It stops short at a branch on its own condition, until both lanes, the body and the exit, have run."""
         header, body = (loop.phase, HEADER), (loop.phase, BODY)
-        loop.header.extend(self._place(header))
-        while self._pending[header] > self._pending[body]:
-            # The header waits for a branch on the loop's own condition, whose lanes are the body and the exit.
-            lane, rate = (BODY, body) if self._queues[body] else (0, outer)
-            if not self._queues[rate] or loop.phase not in self._known:
-                break
-            loop.header.append(Branch(loop.phase, {lane: self._place(rate)}))
+        while True:
             loop.header.extend(self._place(header))
-        loop.body.extend(self._place(body))
-        if self._pending[header] or loop.phase not in self._known:
-            raise not_sequential("this loop needs something that only comes after it", loop.state[0])
+            lane, statements = BODY, self._place(body)
+            if loop.phase in self._known and not self._pending[header]:
+                loop.body.extend(statements)
+                return
+            if loop.phase in self._known and not statements:
+                lane, statements = 0, self._place(outer)
+            if not statements:
+                raise not_sequential("this loop needs something that only comes after it", loop.state[0])
+            loop.header.append(Branch(loop.phase, {lane: statements}))

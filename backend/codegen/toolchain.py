@@ -32,7 +32,9 @@ class _Worker:
         if self._process is None or self._process.poll() is not None:
             self._errors = tempfile.TemporaryFile()  # noqa: SIM115
             command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), str(os.getpid())]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+            )
         return self._process
 
     def stop(self) -> None:
@@ -61,7 +63,11 @@ class _Worker:
         self._errors.seek(0)
         said = self._errors.read().decode(errors="replace").strip().splitlines()
         ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        reason = said[0].removeprefix("LLVM ERROR: ").removeprefix("error: ").removeprefix("<unknown>:0:0: ") if said else ending
+        reason = (
+            said[0].removeprefix("LLVM ERROR: ").removeprefix("error: ").removeprefix("<unknown>:0:0: ")
+            if said
+            else ending
+        )
         return LoomlogError("llvm", f"LLVM gave up: {reason}"[:300], place, notes=[line[:200] for line in said[1:4]])
 
 

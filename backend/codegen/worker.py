@@ -41,6 +41,7 @@ def compile_for_device(text: str, processor: str, product: str) -> bytes:
 
 
 def run_on_host(text: str, blocks: list[bytearray]) -> list[bytearray]:
+    llvm.load_library_permanently("libgcc_s.so.1")  # for wide division and for conversions to `f16`
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True)
     with llvm.create_mcjit_compiler(_optimized(text, machine, 2), machine) as engine:

@@ -17,14 +17,18 @@ _CONTROL = (dialect.StreamOp, dialect.CarryOp, dialect.InvariantOp, dialect.Gate
 def is_flat(graph: GraphOp) -> bool:
     """Whether it can be run with its events as written."""
     return all(
-        isinstance(op, ComputeOp | CastOp) or op.name in ("memref.alloc", "ub.poison") or op.dialect_name() == "dataflow"
+        isinstance(op, ComputeOp | CastOp)
+        or op.name in ("memref.alloc", "ub.poison")
+        or op.dialect_name() == "dataflow"
         for op in graph.body.block.ops
     )
 
 
 def is_lowered(graph: GraphOp) -> bool:
     """Text order means nothing once loops or branches are tokens, so such a graph must be left alone."""
-    return is_flat(graph) and (marks.FUNCTION in graph.attributes or any(isinstance(op, _CONTROL) for op in graph.body.block.ops))
+    return is_flat(graph) and (
+        marks.FUNCTION in graph.attributes or any(isinstance(op, _CONTROL) for op in graph.body.block.ops)
+    )
 
 
 def lower(graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
@@ -38,5 +42,5 @@ def lower(graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
     for graph, flat in zip(graphs, lowered, strict=True):
         assert graph.parent
         graph.parent.insert_op_before(flat, graph)
-        graph.detach()
+        graph.parent.detach_op(graph)
     return lowered

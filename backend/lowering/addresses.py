@@ -5,7 +5,16 @@ from functools import reduce
 from typing import NamedTuple
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, DictionaryAttr, IntegerAttr, UnitAttr, i64
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    DenseArrayBase,
+    DictionaryAttr,
+    IntegerAttr,
+    IntegerType,
+    UnitAttr,
+    i64,
+)
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from loomlog.backend.lowering.emitter import Emitter, Scope, Token
@@ -54,9 +63,17 @@ def exact_layout(op: Operation, memory: Attribute, index_width: int) -> Layout:
     offset = -1 if shape.offset is None else shape.offset
     strides = row_major(sizes) if shape.strides is None else [stride or 0 for stride in shape.strides]
     require(offset >= 0, "layout offset is not a static nonnegative value")
-    require(shape.strides is None or all(stride > 0 for stride in strides), "layout stride is not a static positive value")
-    largest = offset + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True)) if all(sizes) else 0
-    limits = {"layout offset": offset, "layout stride": max(strides, default=0), f"maximum linear address {largest}": largest}
+    require(
+        shape.strides is None or all(stride > 0 for stride in strides), "layout stride is not a static positive value"
+    )
+    largest = (
+        offset + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True)) if all(sizes) else 0
+    )
+    limits = {
+        "layout offset": offset,
+        "layout stride": max(strides, default=0),
+        f"maximum linear address {largest}": largest,
+    }
     for what, number in limits.items():
         require(number.bit_length() < index_width, f"{what} exceeds the signed index domain")
     return Layout(offset, shape.sizes, tuple(strides))
@@ -118,11 +135,11 @@ class Arithmetic:
         return strides
 
     def view(self, op: Operation, source: Layout | None, token: Callable[[SSAValue], Token]) -> Layout | None:
-        def mixed(static: DenseArrayBase, dynamic: Sequence[SSAValue]) -> list[Number]:
+        def mixed(static: DenseArrayBase[IntegerType], dynamic: Sequence[SSAValue]) -> list[Number]:
             remaining = iter(dynamic)
             if list(static.get_values()).count(DYNAMIC_INDEX) != len(dynamic):
                 refuse(op, f"'{opcode(op)}' op has the wrong number of dynamic operands")
-            return [token(next(remaining)) if number == DYNAMIC_INDEX else int(number) for number in static.get_values()]
+            return [token(next(remaining)) if number == DYNAMIC_INDEX else number for number in static.get_values()]
 
         if isinstance(op, memref.ReinterpretCastOp):
             sizes, strides = mixed(op.static_sizes, op.sizes), mixed(op.static_strides, op.strides)
@@ -162,7 +179,7 @@ class Arithmetic:
 
     def _collapse(self, op: Operation, source: Layout, groups: list[list[int]]) -> Layout:
         _require_fit(op, not groups or sum(map(len, groups)) == len(source.sizes))
-        sizes = [reduce(self.multiply, [source.sizes[member] or 0 for member in group], 1) for group in groups]
+        sizes = [reduce(self.multiply, [source.sizes[member] or 0 for member in group]) for group in groups]
         innermost = [max(group, key=lambda member: (source.sizes[member] != 1, member)) for group in groups]
         return Layout(source.offset, tuple(sizes), tuple(source.strides[member] for member in innermost))
 

@@ -17,7 +17,7 @@ class Decisions:
     RELATIONS = ("root_of", "crosses", "frontier", "waits_for_execution")
 
     def __init__(self, conclusions: Conclusions) -> None:
-        self.root_of: dict[SSAValue, SSAValue] = {value: root for value, root in conclusions["root_of"]}
+        self.root_of: dict[SSAValue, SSAValue] = dict(conclusions["root_of"])
         self.waits_for_execution: set[Operation] = {op for (op,) in conclusions["waits_for_execution"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
         for op, partition in conclusions["crosses"]:

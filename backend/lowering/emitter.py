@@ -19,7 +19,9 @@ _WIDEST_JOIN = 4
 class Scope:
     """One region's tokens. Everything used in it must have exactly one token per execution of the region."""
 
-    def __init__(self, execution: SSAValue, parent: Scope | None = None, project: Callable[[SSAValue], SSAValue] | None = None) -> None:
+    def __init__(
+        self, execution: SSAValue, parent: Scope | None = None, project: Callable[[SSAValue], SSAValue] | None = None
+    ) -> None:
         self.execution = execution
         self._parent, self._project = parent, project
         self._captures: dict[SSAValue, SSAValue] = {}

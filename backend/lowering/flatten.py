@@ -135,7 +135,9 @@ class Flattening:
         for original, value in zip(op.results, results, strict=False):
             self._define(original, value, scope)
 
-    def _region(self, op: Operation, position: int, entry: State, outer: Scope, project: Callable[[SSAValue], SSAValue]) -> State:
+    def _region(
+        self, op: Operation, position: int, entry: State, outer: Scope, project: Callable[[SSAValue], SSAValue]
+    ) -> State:
         if not op.regions[position].blocks:
             return entry
         block, scope = op.regions[position].block, Scope(entry.execution, outer, self._at(op, project))
@@ -221,7 +223,14 @@ class Flattening:
         return rings, state.rewired(ring.results[0] for ring in rings)
 
     def _close(
-        self, op: Operation, position: int, phase: SSAValue, rings: list[Operation], body: State, leaving: State, scope: Scope
+        self,
+        op: Operation,
+        position: int,
+        phase: SSAValue,
+        rings: list[Operation],
+        body: State,
+        leaving: State,
+        scope: Scope,
     ) -> State:
         """Builds a loop's body and feeds it back. The loop is over once every capture has been let go."""
         released = [leaving.execution]

@@ -50,7 +50,9 @@ class Memory:
     def _layout(self, op: Operation, memory: SSAValue) -> Layout:
         if not self._folds_views:
             return exact_layout(op, memory.type, self._index_width)
-        return self._layouts.get(memory) or refuse(op, f"the type of {shown(memory)} does not say where its elements are")
+        return self._layouts.get(memory) or refuse(
+            op, f"the type of {shown(memory)} does not say where its elements are"
+        )
 
     def allocate(self, op: memref.AllocOp, scope: Scope) -> SSAValue:
         extents, shape = [self._token(operand) for operand in op.operands], shape_of(op.memref.type)
@@ -58,7 +60,9 @@ class Memory:
         assert shape
         if self._folds_views:
             self._layouts[op.memref] = Arithmetic(self._emit, scope).layout(type, extents)
-        if shape.strides is not None and not any(isinstance(use.operation, dialect.ReturnOp | CastOp) for use in op.memref.uses):
+        if shape.strides is not None and not any(
+            isinstance(use.operation, dialect.ReturnOp | CastOp) for use in op.memref.uses
+        ):
             type = MemRefType(type.element_type, [footprint(shape, [])], memory_space=type.memory_space)
         operands = [scope.take(extent) for extent in extents]
         return self._emit.add(memref.AllocOp, operands, [type], op.properties, op.attributes).results[0]
@@ -115,6 +119,13 @@ class Memory:
         address = Arithmetic(self._emit, scope).address(layout, [take(subscript) for subscript in subscripts])
         if not self._folds_views or layout == self._layouts.get(self._root(op, memory)):
             address = Term(address.value)  # the bounds of the storage say as much
-        terms = [Term(self._storage(op, memory)), address, *(Term(take(data)) for data in op.operands[:stores]), Term(ctrl)]
+        terms = [
+            Term(self._storage(op, memory)),
+            address,
+            *(Term(take(data)) for data in op.operands[:stores]),
+            Term(ctrl),
+        ]
         kind = dialect.StoreOp if stores else dialect.LoadOp
-        return self._emit.add(kind, [term.value for term in terms], [*op.result_types, EVENT], {}, op.attributes | claims(terms))
+        return self._emit.add(
+            kind, [term.value for term in terms], [*op.result_types, EVENT], {}, op.attributes | claims(terms)
+        )

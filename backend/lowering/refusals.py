@@ -54,13 +54,19 @@ def check_lowerable(graph: GraphOp) -> None:
 
 
 def check_plain(op: AccessOp) -> None:
-    if op.contract is not None and not (isinstance(op.contract, PlainAccessAttr) and not op.contract.is_volatile.value.data):
+    if op.contract is not None and not (
+        isinstance(op.contract, PlainAccessAttr) and not op.contract.is_volatile.value.data
+    ):
         raise LoomlogError("unsupported", "atomic and volatile accesses are not supported", span_of(op))
 
 
 def check_allocation(op: Operation) -> None:
     shape = shape_of(op.results[0].type)
-    if shape is None or (shape.strides is not None and None in shape.numbers) or len(op.operands) != shape.sizes.count(None):
+    if (
+        shape is None
+        or (shape.strides is not None and None in shape.numbers)
+        or len(op.operands) != shape.sizes.count(None)
+    ):
         refuse(op, "an allocation needs the row-major layout, or a static strided one")
 
 

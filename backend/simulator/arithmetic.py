@@ -14,8 +14,22 @@ from loomlog.frontend.mlir.extensions.compute import CastOp, ComputeOp
 
 Function = Callable[..., Any]
 
-_ORDERS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
-_LIBRARY_NAMES = {"absf": "fabs", "powf": "pow", "remf": "fmod", "roundeven": "nearbyint", "maxnumf": "fmax", "minnumf": "fmin"}
+_ORDERS: dict[str, Function] = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+}
+_LIBRARY_NAMES = {
+    "absf": "fabs",
+    "powf": "pow",
+    "remf": "fmod",
+    "roundeven": "nearbyint",
+    "maxnumf": "fmax",
+    "minnumf": "fmin",
+}
 _SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126, "f32": 2.0**-126, "f64": 2.0**-1022}
 
 
@@ -34,9 +48,11 @@ def function_of(op: ComputeOp, operands: list[Scalar], result: Scalar) -> Functi
 def comparison(predicate: str, type: Scalar) -> Function:
     if not type.is_float:
         order, signed = _ORDERS[predicate[-2:]], type.signed
-        return (lambda a, b: int(order(signed(a), signed(b)))) if predicate[0] == "s" else (lambda a, b: int(order(a, b)))
+        return (
+            (lambda a, b: int(order(signed(a), signed(b)))) if predicate[0] == "s" else (lambda a, b: int(order(a, b)))
+        )
     unordered = int(predicate[0] in "ut")
-    ordered = _ORDERS.get(predicate[1:], lambda a, b: predicate in ("ord", "true"))
+    ordered: Function = _ORDERS.get(predicate[1:], lambda a, b: predicate in ("ord", "true"))
     return lambda a, b: unordered if a != a or b != b else int(ordered(a, b))
 
 

@@ -38,7 +38,7 @@ class Options:
     max_steps: int = 25_000_000
 
 
-def simulate(interface: Interface, call: Call, options: Options = Options()) -> Outcome:  # noqa: B008
+def simulate(interface: Interface, call: Call, options: Options = Options()) -> Outcome:
     return _Machine(interface, call, options).run()
 
 
@@ -52,7 +52,9 @@ class _Machine:
         graph = interface.graph
 
         storages = {id(buffer.data): Storage(buffer.data, True) for buffer in call.buffers.values()}
-        self._bindings = {port: Binding(port, storages[id(buffer.data)], buffer) for port, buffer in call.buffers.items()}
+        self._bindings = {
+            port: Binding(port, storages[id(buffer.data)], buffer) for port, buffer in call.buffers.items()
+        }
         self._wires: dict[SSAValue, Wire] = {}
         self._actors = {op: self._connect(self._actor(op)) for op in graph.body.block.ops if not isinstance(op, CastOp)}
         self._end = self._actors.pop(graph.terminator)
@@ -141,7 +143,9 @@ class _Machine:
                     if actor not in resting:
                         self._fire(actor, burst, resting)
                 if self._steps_left < 0:
-                    raise findings.step_limit(max(self._actors.values(), key=lambda a: a.firings), self._options.max_steps)
+                    raise findings.step_limit(
+                        max(self._actors.values(), key=lambda a: a.firings), self._options.max_steps
+                    )
 
     def _fire(self, actor: Actor, burst: range, resting: dict[Actor, None]) -> None:
         try:

@@ -19,7 +19,7 @@ from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.extensions.compute import OPS, OVERFLOW, OverflowAttr, OverflowFlag
 
 _COMPARISONS = {">=": "sge", "<=": "sle", "==": "eq"}
-_NO_SIGNED_WRAP = {OVERFLOW: OverflowAttr([OverflowFlag.NSW])}
+_NO_SIGNED_WRAP = {OVERFLOW: OverflowAttr(frozenset([OverflowFlag.NSW]))}
 
 
 def apply_map(builder: Builder, function: AffineMap, operands: Sequence[SSAValue]) -> list[SSAValue]:

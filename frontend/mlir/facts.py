@@ -19,7 +19,7 @@ Row = tuple[int | str, ...]
 
 
 class Observations:
-    """Ops, blocks and values share one numbering, in text order. Only the relations in `wanted` are sure to be filled."""
+    """Ops, blocks and values share one numbering, in text order. Relations outside `wanted` may be left empty."""
 
     def __init__(self, graphs: Sequence[GraphOp], wanted: Container[str]) -> None:
         self.rows: dict[str, list[Row]] = defaultdict(list)
@@ -47,7 +47,9 @@ class Observations:
                     self._collect(inner)
 
     def _add(self, relation: str, *cells: Node | int | str) -> None:
-        self.rows[relation].append(tuple([cell if isinstance(cell, int | str) else self.numbers[cell] for cell in cells]))
+        self.rows[relation].append(
+            tuple([cell if isinstance(cell, int | str) else self.numbers[cell] for cell in cells])
+        )
 
     def _block(self, number: int, block: Block) -> None:
         parent = block.parent_op()
@@ -61,7 +63,11 @@ class Observations:
     def _value(self, number: int, value: SSAValue) -> None:
         type = value.type
         if isinstance(type, MemRefType | UnrankedMemRefType):
-            self._add("address_space", number, "default" if isinstance(type.memory_space, NoneAttr) else str(type.memory_space))
+            self._add(
+                "address_space",
+                number,
+                "default" if isinstance(type.memory_space, NoneAttr) else str(type.memory_space),
+            )
             if isinstance(type.element_type, FixedBitwidthType):
                 self._add("element_bytes", number, type.element_type.size)
             elif isinstance(type.element_type, IndexType):

@@ -11,7 +11,7 @@ from xdsl.dialects.affine import YieldOp as AffineYieldOp
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr, i64
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
-from loomlog.diagnostics import Label, LoomlogError, did_you_mean
+from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp, ReturnOp, marks
 from loomlog.dialect.graph import Port, is_memory
 from loomlog.dialect.syntax import EVENT
@@ -42,15 +42,16 @@ def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
     for scope in modules(module):
         functions = [op for op in scope.ops if isinstance(op, func.FuncOp)]
         called = {
-            op.callee.string_value()
+            op.callee.root_reference.data
             for caller in functions
             for op in nested_ops(caller)
-            if isinstance(op, func.CallOp) and op.callee.string_value() != caller.sym_name.data
+            if isinstance(op, func.CallOp) and op.callee.root_reference.data != caller.sym_name.data
         }
         helpers = {
             op
             for op in functions
-            if op.is_declaration or (op.sym_name.data in called and op.sym_visibility and op.sym_visibility.data != "public")
+            if op.is_declaration
+            or (op.sym_name.data in called and op.sym_visibility and op.sym_visibility.data != "public")
         }
         found += [op for op in scope.ops if isinstance(op, GraphOp | func.FuncOp) and op not in helpers]
     return found
@@ -72,7 +73,7 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
                 if declared_width(graph) is None:
                     holder = graph if shares_module else scope
                     holder.attributes[LAYOUT] = with_width(holder.attributes.get(LAYOUT), FUNCTION_WIDTH)
-            function.detach()
+            scope.body.block.detach_op(function)
     return [entry if isinstance(entry, GraphOp) else graphs[entry] for entry in entries]
 
 
@@ -82,16 +83,10 @@ class _Callees:
         self._sizes: dict[func.FuncOp, int] = {}
 
     def of(self, call: func.CallOp) -> func.FuncOp:
-        name = call.callee.string_value()
-        callee = self.functions.get(name)
-        if callee is None:
-            suggestion = did_you_mean(name, self.functions)
-            raise LoomlogError("mlir-invalid", f"there is no function `@{name}`", span_of(call), help=suggestion)
-        declaration = [Label(span_of(callee), "declared here")]
-        if (call.operand_types, call.result_types) != (callee.function_type.inputs.data, callee.function_type.outputs.data):
-            raise LoomlogError("mlir-invalid", f"this call does not fit the type of `@{name}`", span_of(call), related=declaration)
+        callee = self.functions[call.callee.root_reference.data]
         if callee.is_declaration:
-            raise LoomlogError("unsupported", f"`@{name}` has no body to inline", span_of(call), related=declaration)
+            message = f"`@{callee.sym_name.data}` has no body to inline"
+            raise LoomlogError("unsupported", message, span_of(call), related=[Label(span_of(callee), "declared here")])
         return callee
 
     def inlined_size(self, function: func.FuncOp, callers: tuple[func.FuncOp, ...] = ()) -> int:
@@ -169,7 +164,9 @@ class _Conversion:
                 add("value", argument)
             for mark in range(question_marks(argument.type)):
                 extent = _argument_like(self._top, argument, INDEX, f"{name_of(argument)}.{mark}")
-                ports.append(Port("value", extent, {marks.ARGUMENT: _number(argument.index), marks.DYNAMIC: _number(mark)}))
+                ports.append(
+                    Port("value", extent, {marks.ARGUMENT: _number(argument.index), marks.DYNAMIC: _number(mark)})
+                )
         for argument in function.args:
             if is_memory(argument.type):
                 add("memory", argument)
@@ -210,7 +207,9 @@ class _Conversion:
             case affine.LoadOp() | affine.StoreOp():
                 split = op.STORES + 1
                 operands[split:] = apply_map(builder, op.map.data, operands[split:])
-                return builder.add(StoreOp if op.STORES else LoadOp, operands, op.result_types, {}, op.attributes).results
+                return builder.add(
+                    StoreOp if op.STORES else LoadOp, operands, op.result_types, {}, op.attributes
+                ).results
             case affine.MapOp():
                 return [extreme(builder, "max" if isinstance(op, affine.MaxOp) else "min", op.map.data, operands)]
             case affine.IfOp():

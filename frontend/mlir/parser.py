@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, ModuleOp, UnregisteredOp
-from xdsl.ir import BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import BlockArgument, Operation, Region, SSAValue, TypeAttribute
 from xdsl.ir.affine import AffineMap, AffineSet
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.traits import IsolatedFromAbove
@@ -25,6 +25,7 @@ _FRAMES_PER_LEVEL = 16
 
 # xDSL's own pattern takes exponential time on a string that is never closed.
 _STRING = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+_COMMON_TYPE = re.compile(r'memref<(?:[^<>"/-]++|<[^<>"/-]*+>)*+>|(?:index|none|[if][0-9]+)(?![\w$.])')
 
 
 def parse(source: Source) -> ModuleOp:
@@ -67,6 +68,7 @@ class _Parser(Parser):
         self.current_op: Span | None = None
         self._source = source
         self._depth = 0
+        self._types: dict[str, TypeAttribute | None] = {}
         self._first_uses: dict[str, Span] = {}
 
     def parse_file(self) -> ModuleOp:
@@ -122,7 +124,7 @@ class _Parser(Parser):
             raise LoomlogError("limit", f"regions are nested more than {MAX_NESTING} deep", self.current_op)
         visible = len(self.ssa_values)
         for argument in arguments or ():
-            argument.location = None
+            argument.location = None  # or xDSL would overwrite its place
         region = super().parse_optional_region(arguments)
         while len(self.ssa_values) > visible:
             self.ssa_values.popitem()
@@ -140,6 +142,17 @@ class _Parser(Parser):
                 self.raise_error("expected ')' to close this location")
             depth += {"(": 1, ")": -1}.get(self._consume_token().text, 0)
         return UNKNOWN_LOC
+
+    def _parse_optional_builtin_type(self) -> TypeAttribute | None:
+        """Most types are written many times, and parsing them is a third of all the work."""
+        written = _COMMON_TYPE.match(self._source.text, self.pos)
+        if written is None:
+            return super()._parse_optional_builtin_type()
+        if written[0] not in self._types:
+            parsed = self._types[written[0]] = super()._parse_optional_builtin_type()
+            return parsed
+        self._resume_from(written.end())
+        return self._types[written[0]]
 
     def parse_affine_map(self) -> AffineMap:
         return ExpressionParser(self._parser_state).parse_affine_map()

@@ -19,12 +19,13 @@ def to_text(module: ModuleOp) -> str:
 class _Printer(Printer):
     def __init__(self, stream: StringIO) -> None:
         super().__init__(stream)
+        self._put = stream.write
         self._types: dict[int, tuple[Attribute, str]] = {}
 
     def print_ssa_value(self, value: SSAValue) -> str:
         name = name_of(value)
         assert name, "only the unused results of an op can be nameless"
-        self.print_string(f"%{name}")
+        self._put(f"%{name}")
         return name
 
     def _print_results(self, op: Operation) -> None:
@@ -33,13 +34,28 @@ class _Printer(Printer):
             sizes = [(name, len(list(members))) for name, members in groups]
             self.print_string(", ".join(f"%{name}:{size}" if size > 1 else f"%{name}" for name, size in sizes) + " = ")
 
+    def print_string(self, text: str, *, indent: int | None = None) -> None:
+        if "\n" in text:
+            super().print_string(text, indent=indent)
+        else:
+            self._put(text)  # xDSL also counts columns, for messages that are never printed here
+
+    def _type_text(self, type: Attribute) -> str:
+        if id(type) not in self._types:
+            self._types[id(type)] = type, str(type)
+        return self._types[id(type)][1]
+
     def print_attribute(self, attribute: Attribute) -> None:
-        if not isinstance(attribute, TypeAttribute):
+        if isinstance(attribute, TypeAttribute):
+            self._put(self._type_text(attribute))
+        else:
             super().print_attribute(attribute)
-            return
-        if id(attribute) not in self._types:
-            self._types[id(attribute)] = attribute, str(attribute)
-        self.print_string(self._types[id(attribute)][1])
+
+    def print_operation_type(self, op: Operation) -> None:
+        taken, given = (
+            ", ".join([self._type_text(value.type) for value in side]) for side in (op.operands, op.results)
+        )
+        self._put(f"({taken}) -> {given}" if len(op.results) == 1 and given[0] != "(" else f"({taken}) -> ({given})")
 
     def print_float(self, value: float, type: AnyFloat) -> None:
         """MLIR needs a point in a decimal, and xDSL leaves it out of some, such as `1e-07`."""

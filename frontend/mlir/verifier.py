@@ -41,7 +41,9 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
         _invalid(op, " ".join(str(error).split()) or "is malformed")
     for region in op.regions:
         if region.blocks:
-            _verify_block(op, region.block, set() if op.has_trait(IsolatedFromAbove, value_if_unregistered=False) else visible)
+            _verify_block(
+                op, region.block, set() if op.has_trait(IsolatedFromAbove, value_if_unregistered=False) else visible
+            )
 
 
 def _verify_block(parent: Operation, block: Block, visible: set[SSAValue]) -> None:

@@ -10,6 +10,8 @@ from loomlog.cli import datalog, mlir, run
 from loomlog.cli.options import report
 from loomlog.diagnostics import LoomlogError
 
+GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
+
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
@@ -38,5 +40,5 @@ def commands() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(200_000, 100, 100)  # nearly everything that a command makes lives until it ends
+    gc.set_threshold(*GC_THRESHOLDS)
     commands(prog_name="loomlog")

@@ -24,12 +24,16 @@ class Arguments:
 
     def error(self, number: int, problem: str, help: str | None = None) -> LoomlogError:
         value = self.interface.arguments[number].value
-        return LoomlogError("argument", f"argument {number}, {shown(value)}, {problem}", span_of(value), str(value.type), help=help)
+        return LoomlogError(
+            "argument", f"argument {number}, {shown(value)}, {problem}", span_of(value), str(value.type), help=help
+        )
 
     def _argument(self, number: int, is_memory: bool) -> Argument:
         arguments = self.interface.arguments
         if number >= len(arguments):
-            message = f"there is no argument {number}: `{self.interface.name}` has {counted(len(arguments), 'argument')}"
+            message = (
+                f"there is no argument {number}: `{self.interface.name}` has {counted(len(arguments), 'argument')}"
+            )
             raise LoomlogError("argument", message, span_of(self.interface.graph), notes=["they are counted from 0"])
         if (arguments[number].kind == "memory") != is_memory:
             raise self.error(number, "is not a memref" if is_memory else "is a memref", self._how_to_give(number))
@@ -68,16 +72,22 @@ class Arguments:
         shape, size = self.shape(number), self.interface.scalar(self.interface.arguments[number].value).size
         available, unknown = len(data) // size, shape.sizes.count(None)
         if unknown > 1:
-            raise self.error(number, "has several dynamic extents", "give it in the `--in` file, as an array of its shape")
+            raise self.error(
+                number, "has several dynamic extents", "give it in the `--in` file, as an array of its shape"
+            )
 
         def marks_for(extent: int) -> tuple[int, ...]:
             return self.question_marks(number, [extent if stated is None else stated for stated in shape.sizes]) or ()
 
-        extent = bisect_right(range(available + 1), available, key=lambda extent: footprint(shape, marks_for(extent))) - 1
+        extent = (
+            bisect_right(range(available + 1), available, key=lambda extent: footprint(shape, marks_for(extent))) - 1
+        )
         found = marks_for(max(extent, 0))
         needed = footprint(shape, found)
         if needed > available or (exact and shape.strides is None and needed != available):
-            wanted = f"a multiple of {prod(filter(None, shape.sizes)):,} elements" if unknown else counted(needed, "element")
+            wanted = (
+                f"a multiple of {prod(filter(None, shape.sizes)):,} elements" if unknown else counted(needed, "element")
+            )
             raise self.error(number, f"needs {wanted}, but was given {available:,}")
         return Buffer(data, needed if shape.strides is None else available, found)
 
@@ -91,7 +101,9 @@ class Arguments:
             if number in self.buffers:
                 raise self.error(number, "is given twice")
             elements = [self.parse(number, element) for element in text.split(",")] if text.strip() else []
-            self.buffers[number] = self.over_storage(number, bytearray(b"".join(map(scalar.pack, elements))), exact=True)
+            self.buffers[number] = self.over_storage(
+                number, bytearray(b"".join(map(scalar.pack, elements))), exact=True
+            )
         self._alias([(number, int(other.removeprefix("arg"))) for number, other in aliases])
 
         call = Call()

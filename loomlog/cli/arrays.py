@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Container, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,14 @@ Array = NDArray[Any]
 
 def load_arguments(path: str, arguments: Arguments, skipped: Container[int]) -> None:
     try:
-        with np.lib.npyio.NpzFile(path) as archive:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = {key: np.asarray(archive[key]) for key in archive.files if re.fullmatch("arg[0-9]{1,9}", key)}
     except OSError as error:
         raise LoomlogError("file", f"cannot read {path}: {error.strerror or error}") from error
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise LoomlogError("file", f"cannot read {path} as arrays: {error}", help="save it with `numpy.savez`") from error
+        raise LoomlogError(
+            "file", f"cannot read {path} as arrays: {error}", help="save it with `numpy.savez`"
+        ) from error
     interface = arguments.interface
     for key, array in arrays.items():
         number = int(key[3:])
@@ -50,7 +53,11 @@ def _bind(arguments: Arguments, number: int, array: Array) -> None:
             raise arguments.error(number, f"needs more than {MAX_STORAGE_BYTES >> 30} GiB")
         buffer = arguments.buffers[number] = Buffer(bytearray(size * scalar.size), size, marks)
         _logical(buffer, shape, elements.dtype)[...] = elements.reshape(array.shape)
-    elif array.ndim == 1 or shape_of(value.type) is None or (array.size == 1 and footprint(shape, [1] * len(shape.numbers)) == 1):
+    elif (
+        array.ndim == 1
+        or shape_of(value.type) is None
+        or (array.size == 1 and footprint(shape, [1] * len(shape.numbers)) == 1)
+    ):
         arguments.buffers[number] = arguments.over_storage(number, bytearray(elements.tobytes()), exact=True)
         arguments.given_as_storage.add(number)
     else:
@@ -82,7 +89,10 @@ def _encoded(arguments: Arguments, number: int, array: Array, scalar: Scalar) ->
         for extreme in (flat.min(), flat.max()) if flat.size else ():
             arguments.parse(number, str(extreme))
         return flat.astype(_dtype(scalar)).view(raw)
-    whole = [int(item) if not scalar.is_float and not isinstance(item, str) and item % 1 == 0 else item for item in flat.tolist()]
+    whole = [
+        int(item) if not scalar.is_float and not isinstance(item, str) and item % 1 == 0 else item
+        for item in flat.tolist()
+    ]
     parsed = [arguments.parse(number, str(item) if scalar.bits else "none") for item in whole]
     return np.frombuffer(b"".join(scalar.pack(item).ljust(1, b"\0") for item in parsed), raw)
 
@@ -91,7 +101,9 @@ def _logical(buffer: Buffer, shape: Shape, dtype: np.dtype[Any]) -> Array:
     sizes, strides, offset = resolved(shape, buffer.question_marks)
     if not all(sizes):
         return np.empty(sizes, dtype)
-    return np.ndarray(sizes, dtype, buffer.data, offset * dtype.itemsize, [stride * dtype.itemsize for stride in strides])
+    return np.ndarray(
+        sizes, dtype, buffer.data, offset * dtype.itemsize, [stride * dtype.itemsize for stride in strides]
+    )
 
 
 def _decoded(values: Sequence[Number], scalar: Scalar) -> Array:
@@ -102,7 +114,9 @@ def _decoded(values: Sequence[Number], scalar: Scalar) -> Array:
 def _array(buffer: Buffer, shape: Shape | None, scalar: Scalar) -> Array:
     flat = shape is None
     layout = Shape((buffer.elements,)) if shape is None else shape
-    raw = _logical(buffer._replace(question_marks=() if flat else buffer.question_marks), layout, np.dtype((np.void, scalar.size)))
+    raw = _logical(
+        buffer._replace(question_marks=() if flat else buffer.question_marks), layout, np.dtype((np.void, scalar.size))
+    )
     if _is_native(scalar):
         return raw.view(_dtype(scalar))
     return _decoded([scalar.unpack(item.tobytes()) for item in raw.ravel()], scalar).reshape(raw.shape)

@@ -15,8 +15,12 @@ _FOLDER = click.Path(path_type=Path, allow_dash=True)
 @click.command()
 @click.argument("program_file", metavar="PROGRAM")
 @click.option("-F", "--fact-dir", type=_FOLDER, default=".", metavar="DIR", help="Read `.facts` files from here.")
-@click.option("-D", "--output-dir", type=_FOLDER, default=".", metavar="DIR", help="Write `.csv` files here; `-` prints them.")
-@click.option("-I", "--include-dir", type=_FOLDER, multiple=True, metavar="DIR", help="Also look here for included files.")
+@click.option(
+    "-D", "--output-dir", type=_FOLDER, default=".", metavar="DIR", help="Write `.csv` files here; `-` prints them."
+)
+@click.option(
+    "-I", "--include-dir", type=_FOLDER, multiple=True, metavar="DIR", help="Also look here for included files."
+)
 def datalog(program_file: str, fact_dir: Path, output_dir: Path, include_dir: tuple[Path, ...]) -> None:
     """Run a Datalog program."""
     from loomlog.datalog.engine import Engine

@@ -28,8 +28,12 @@ def lower(file: str, output: str, assume_noalias: bool, rules_dir: Path | None) 
 @click.command()
 @options.file
 @click.option("-o", "--output", required=True, metavar="OUT", help="Write here; `-` is standard output.")
-@click.option("--emit", type=click.Choice(["hsaco", "asm", "llvm"]), default="hsaco", show_default=True, help="What to write.")
-@click.option("--target", type=click.Choice(toolchain.TARGETS), help=f"The processor.  [default: {toolchain.DEFAULT_TARGET}]")
+@click.option(
+    "--emit", type=click.Choice(["hsaco", "asm", "llvm"]), default="hsaco", show_default=True, help="What to write."
+)
+@click.option(
+    "--target", type=click.Choice(toolchain.TARGETS), help=f"The processor.  [default: {toolchain.DEFAULT_TARGET}]"
+)
 @options.graph
 @options.assume_noalias
 @options.rules_dir
@@ -69,7 +73,9 @@ def fmt(file: str, output: str) -> None:
 
 @click.command()
 @options.file
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Write into this folder.")
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Write into this folder."
+)
 @options.assume_noalias
 @options.rules_dir
 def facts(file: str, output: Path, assume_noalias: bool, rules_dir: Path | None) -> None:

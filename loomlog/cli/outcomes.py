@@ -18,7 +18,9 @@ def _elements(contents: Sequence[Number] | Buffer, scalar: Scalar, most: int | N
     return [scalar.unpack(contents.data, position * scalar.size) for position in range(contents.elements)[:most]]
 
 
-def _contents(interface: Interface, call: Call, outcome: Outcome) -> Iterator[tuple[str, str, SSAValue, Sequence[Number] | Buffer]]:
+def _contents(
+    interface: Interface, call: Call, outcome: Outcome
+) -> Iterator[tuple[str, str, SSAValue, Sequence[Number] | Buffer]]:
     """The key, kind, port and contents of each result and memref. A failed run has none."""
     if outcome.status == "pass":
         for number, (port, result) in enumerate(zip(interface.results, outcome.results, strict=True)):
@@ -47,7 +49,7 @@ def as_json(interface: Interface, call: Call, outcome: Outcome) -> str:
 
 
 def as_text(interface: Interface, call: Call, outcome: Outcome) -> str:
-    lines = [outcome.status]
+    lines: list[str] = [outcome.status]
     if outcome.firings is not None and outcome.cycles is not None:
         lines[0] += f": {counted(outcome.cycles, 'cycle')}, {counted(outcome.firings.total(), 'firing')}"
     for key, kind, value, contents in _contents(interface, call, outcome):

@@ -26,17 +26,40 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
 @click.command()
 @options.file
 @options.graph
-@click.option("--arg", "scalars", multiple=True, callback=_pairs, metavar="K=V", help="Argument K, from 0. Repeat it to feed a stream.")
-@click.option("--memref", "memrefs", multiple=True, callback=_pairs, metavar="K=A,B,..", help="The elements of memref argument K.")
-@click.option("--alias", "aliases", multiple=True, callback=_pairs, metavar="K=J", help="Bind argument K to the storage of J.")
+@click.option(
+    "--arg",
+    "scalars",
+    multiple=True,
+    callback=_pairs,
+    metavar="K=V",
+    help="Argument K, from 0. Repeat it to feed a stream.",
+)
+@click.option(
+    "--memref", "memrefs", multiple=True, callback=_pairs, metavar="K=A,B,..", help="The elements of memref argument K."
+)
+@click.option(
+    "--alias", "aliases", multiple=True, callback=_pairs, metavar="K=J", help="Bind argument K to the storage of J."
+)
 @click.option("--in", "inputs", metavar="FILE.npz", help="Arguments, under the keys arg0, arg1, ...")
 @click.option("--out", "outputs", metavar="FILE.npz", help="Save the memref arguments, and result0, ...")
-@click.option("--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run.")
+@click.option(
+    "--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run."
+)
 @click.option("--seed", default=0, show_default=True, help="Draws the order in which the simulator fires ops.")
 @click.option("--strict", is_flag=True, help="Make a leftover token an error.")
-@click.option("--memory-latency", type=click.IntRange(0), default=10, show_default=True, help="Cycles for a load or store.")
-@click.option("--max-event-steps", type=click.IntRange(1), default=25_000_000, show_default=True, help="Stop after this many firings.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True, help="How to print.")
+@click.option(
+    "--memory-latency", type=click.IntRange(0), default=10, show_default=True, help="Cycles for a load or store."
+)
+@click.option(
+    "--max-event-steps",
+    type=click.IntRange(1),
+    default=25_000_000,
+    show_default=True,
+    help="Stop after this many firings.",
+)
+@click.option(
+    "--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True, help="How to print."
+)
 @options.assume_noalias
 @options.rules_dir
 def run(

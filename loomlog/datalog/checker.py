@@ -165,7 +165,9 @@ class _Typing:
         common = old.type.meet(new.type) if old.type and new.type else old.type or new.type
         if old.primitive != new.primitive or (old.type and not common):
             message = f"`{term.span.text}` cannot be both {old} and {new}"
-            raise LoomlogError("datalog-type", message, new.span, f"{new} here", related=[Label(old.span, f"{old} here")])
+            raise LoomlogError(
+                "datalog-type", message, new.span, f"{new} here", related=[Label(old.span, f"{old} here")]
+            )
         if common != old.type:
             self._variables[term.name] = new._replace(type=common)
 

@@ -238,7 +238,9 @@ class _Rule:
         self._skip = finished
         self._steps(fold.steps)
         operands = [f.value(f"load i64, ptr {total}"), self._term(fold.target) if fold.target else "1"]
-        combined = functors.apply(f, fold.function if fold.function in ("min", "max") else "+", operands, self._fault_if)
+        combined = functors.apply(
+            f, fold.function if fold.function in ("min", "max") else "+", operands, self._fault_if
+        )
         f.do(f"store i64 {combined}, ptr {total}")
         f.do(f"store i1 1, ptr {found}")
         f.jump(finished if fold.first_wins else self._skip)

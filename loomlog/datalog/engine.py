@@ -106,7 +106,9 @@ class _Database:
             return [()] * count
         cells = memoryview((_WORD * (count * width)).from_address(table[Field.ROWS])).cast("B").cast("q")
         columns = [cells[column::width].tolist() for column in range(width)]
-        decoded = [map(self._texts.__getitem__, c) if symbol else c for c, symbol in zip(columns, is_symbol, strict=True)]
+        decoded = [
+            map(self._texts.__getitem__, c) if symbol else c for c, symbol in zip(columns, is_symbol, strict=True)
+        ]
         return list(zip(*decoded, strict=True))
 
     def free(self) -> None:
@@ -116,4 +118,6 @@ class _Database:
 
 
 def _out_of_memory(what: str, span: Span | None) -> LoomlogError:
-    return LoomlogError("limit", f"out of memory for {what}", span, notes=[f"a relation holds at most {MAX_ROWS:,} rows"])
+    return LoomlogError(
+        "limit", f"out of memory for {what}", span, notes=[f"a relation holds at most {MAX_ROWS:,} rows"]
+    )

@@ -25,7 +25,9 @@ def read_rows(source: Source, symbol_columns: Sequence[bool], options: Mapping[s
         texts = line.split(delimiter) if width or line != _EMPTY_ROW else []
         if len(texts) != width:
             message = f"expected {counted(width, 'column')}, found {len(texts)}"
-            raise LoomlogError("facts", message, Span(source, start, end), help=f"columns are separated by {delimiter!r}")
+            raise LoomlogError(
+                "facts", message, Span(source, start, end), help=f"columns are separated by {delimiter!r}"
+            )
         row: list[Cell] = []
         for text, is_symbol in zip(texts, symbol_columns, strict=True):
             if not is_symbol and not (_NUMBER.fullmatch(text) and int(text) in NUMBERS):

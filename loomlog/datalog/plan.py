@@ -127,7 +127,9 @@ class _Planner:
                 self.atoms.append(self.flatten_atom(literal))
             else:
                 on_symbols = literal in self.context.symbol_comparisons
-                self.tests.append(Test(literal.operator, self.flatten(literal.left), self.flatten(literal.right), on_symbols))
+                self.tests.append(
+                    Test(literal.operator, self.flatten(literal.left), self.flatten(literal.right), on_symbols)
+                )
 
     def flatten(self, term: Term) -> Term:
         """Drops casts, and puts a variable in the place of each aggregate."""
@@ -145,7 +147,11 @@ class _Planner:
         for term in map(self.flatten, atom.arguments):
             if isinstance(term, Variable) and self.context.uses[term.name] == 1 and not self.distinct:
                 term = Wildcard(term.span)
-            elif isinstance(term, Call) or variables(term) & variables(*arguments) or variables(term) & self.aggregates.keys():
+            elif (
+                isinstance(term, Call)
+                or variables(term) & variables(*arguments)
+                or variables(term) & self.aggregates.keys()
+            ):
                 term = self._equal_to(term)
             arguments.append(term)
         return replace(atom, arguments=tuple(arguments))
@@ -200,7 +206,9 @@ class _Planner:
             if self._is_known(right):
                 return self._solve(left, Call("-" if unknown.functor == "+" else "+", (known, right), known.span))
             if self._is_known(left):
-                return self._solve(right, Call("-", (known, left) if unknown.functor == "+" else (left, known), known.span))
+                return self._solve(
+                    right, Call("-", (known, left) if unknown.functor == "+" else (left, known), known.span)
+                )
         return None
 
     def _key(self, atom: Atom) -> dict[int, Term]:
@@ -232,7 +240,10 @@ class _Planner:
             bounds = [
                 (operator, limit)
                 for test in self.tests
-                for term, operator, limit in ((test.left, test.operator, test.right), (test.right, _MIRRORED[test.operator], test.left))
+                for term, operator, limit in (
+                    (test.left, test.operator, test.right),
+                    (test.right, _MIRRORED[test.operator], test.left),
+                )
                 if isinstance(term, Variable) and term.name == name and operator[0] in "<>" and not test.on_symbols
                 if variables(limit) <= before and not _may_fault(limit)
             ]

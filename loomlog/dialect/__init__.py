@@ -7,7 +7,21 @@ from loomlog.dialect.graph import GraphOp, ReturnOp
 from loomlog.dialect.memory import LoadOp, PlainAccessAttr, StoreOp
 from loomlog.dialect.streaming import CarryOp, GateOp, InvariantOp, StreamOp
 
-__all__ = ["CarryOp", "ConstantOp", "Dataflow", "DemuxOp", "GateOp", "GraphOp", "InvariantOp", "LoadOp", "MuxOp", "ReturnOp", "StoreOp", "StreamOp", "SyncOp"]
+__all__ = [
+    "CarryOp",
+    "ConstantOp",
+    "Dataflow",
+    "DemuxOp",
+    "GateOp",
+    "GraphOp",
+    "InvariantOp",
+    "LoadOp",
+    "MuxOp",
+    "ReturnOp",
+    "StoreOp",
+    "StreamOp",
+    "SyncOp",
+]
 
 Dataflow = Dialect(
     "dataflow",

@@ -40,7 +40,9 @@ class ConstantOp(IRDLOperation):
         ctrl = parser.parse_operand(EVENT)
         properties, attributes = parse_attributes(parser, ["const_value"])
         parser.parse_punctuation(":")
-        return cls.create(operands=[ctrl], result_types=[parser.parse_type()], properties=properties, attributes=attributes)
+        return cls.create(
+            operands=[ctrl], result_types=[parser.parse_type()], properties=properties, attributes=attributes
+        )
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
@@ -77,7 +79,8 @@ class SyncOp(_FunctionalSyntax):
     def verify_(self) -> None:
         inputs, outputs = self.operand_types, self.result_types
         require(
-            len(inputs) == len(outputs), f"number of inputs ({len(inputs)}) must equal number of outputs ({len(outputs)})"
+            len(inputs) == len(outputs),
+            f"number of inputs ({len(inputs)}) must equal number of outputs ({len(outputs)})",
         )
         for position, (taken, given) in enumerate(zip(inputs, outputs, strict=True)):
             require_same(f"input #{position}", taken, f"output #{position}", given)

@@ -8,13 +8,13 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     DictionaryAttr,
     FunctionType,
+    IntegerType,
     MemRefType,
     ModuleOp,
     StringAttr,
     UnrankedMemRefType,
     i32,
 )
-from xdsl.dialects.utils import print_func_op_like
 from xdsl.ir import Attribute, Block, BlockArgument, ParametrizedAttribute, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -30,7 +30,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface
 
-from loomlog.dialect.syntax import EVENT, parse_operands, parse_types, print_operands, print_tail, require, require_same
+from loomlog.dialect.syntax import EVENT, parse_operands, parse_types, require, require_same
 
 KINDS = ("value", "stream", "memory")
 _SEGMENTS = ("values", "streams", "memories", "complete")
@@ -53,9 +53,9 @@ def _holds_memory(type: Attribute) -> bool:
     return is_memory(type) or any(map(_holds_memory, inner))
 
 
-def _kinds(segments: DenseArrayBase) -> Iterator[tuple[str, int]]:
+def _kinds(segments: DenseArrayBase[IntegerType]) -> Iterator[tuple[str, int]]:
     """Each port's kind, and its position among that kind."""
-    return ((kind, k) for kind, size in zip(KINDS, segments.get_values(), strict=True) for k in range(int(size)))
+    return ((kind, k) for kind, size in zip(KINDS, segments.get_values(), strict=True) for k in range(size))
 
 
 def _dictionaries(name: str, entries: Sequence[Attributes]) -> dict[str, Attribute]:
@@ -85,7 +85,9 @@ class GraphOp(IRDLOperation):
         properties = {
             "sym_name": name,
             "sym_visibility": StringAttr("private"),
-            "function_type": FunctionType.from_lists(*([port.value.type for port in ports] for ports in (inputs, outputs))),
+            "function_type": FunctionType.from_lists(
+                *([port.value.type for port in ports] for ports in (inputs, outputs))
+            ),
             "input_segments": segments(inputs),
             "result_segments": segments(outputs),
             **_dictionaries("arg_attrs", [port.attributes for port in inputs]),
@@ -113,7 +115,7 @@ class GraphOp(IRDLOperation):
 
     @staticmethod
     def _ports(
-        segments: DenseArrayBase, values: Sequence[SSAValue], attributes: ArrayAttr[DictionaryAttr] | None
+        segments: DenseArrayBase[IntegerType], values: Sequence[SSAValue], attributes: ArrayAttr[DictionaryAttr] | None
     ) -> list[Port]:
         return [
             Port(kind, values[position], attributes.data[position].data if attributes else {})

@@ -30,7 +30,14 @@ from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRToken
 
 from loomlog.dialect.syntax import print_operands, print_tail, require
-from loomlog.frontend.mlir.extensions.scf import parse_body, parse_result_types, print_branches, verify_branches, verify_region
+from loomlog.frontend.mlir.extensions.memref import verify_rank
+from loomlog.frontend.mlir.extensions.scf import (
+    parse_body,
+    parse_result_types,
+    print_branches,
+    verify_branches,
+    verify_region,
+)
 
 _OPERATORS = {kind.get_token(): kind for kind in AffineBinaryOpKind}
 
@@ -56,7 +63,9 @@ def _parse_subscripts(parser: Parser) -> tuple[AffineMapAttr, list[SSAValue]]:
         return AffineDimExpr(dimensions.setdefault(value, len(dimensions))) if value else None
 
     expressions = ExpressionParser(parser._parser_state)
-    subscripts = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: expressions._parse_affine_expr(identifier))
+    subscripts = parser.parse_comma_separated_list(
+        parser.Delimiter.SQUARE, lambda: expressions._parse_affine_expr(identifier)
+    )
     return AffineMapAttr(AffineMap(len(dimensions), len(symbols), tuple(subscripts))), [*dimensions, *symbols]
 
 
@@ -140,10 +149,12 @@ class _AccessOp(IRDLOperation):
         printer.print_string(f"[{', '.join(subscripts)}]")
         print_tail(printer, self, [self.operands[self.STORES].type])
 
-    def verify_access(self, memory: MemRefType, data: Attribute) -> None:
+    def verify_access(self, memory: Attribute, data: Attribute) -> None:
         _verify_arguments(self.map, self.operands[self.STORES + 1 :])
-        require(len(self.map.data.results) == memory.get_num_dims(), "requires one index per memref dimension")
-        require(data == memory.element_type, "needs a value of the memref's element type")
+        verify_rank(memory, len(self.map.data.results))
+        require(
+            isinstance(memory, MemRefType) and data == memory.element_type, "needs a value of the memref's element type"
+        )
 
 
 @irdl_op_definition
@@ -182,7 +193,9 @@ class MapOp(IRDLOperation):
             parser.raise_error("expected an affine map", position)
         operands = _parse_arguments(parser, function.data.num_dims)
         attributes = parser.parse_optional_attr_dict()
-        return cls.create(operands=operands, result_types=[IndexType()], properties={"map": function}, attributes=attributes)
+        return cls.create(
+            operands=operands, result_types=[IndexType()], properties={"map": function}, attributes=attributes
+        )
 
     def print(self, printer: Printer) -> None:
         _print_application(printer, self.map, self.operands)
@@ -191,7 +204,9 @@ class MapOp(IRDLOperation):
     def verify_(self) -> None:
         _verify_arguments(self.map, self.operands)
         results = len(self.map.data.results)
-        require(results == 1 or (results and not isinstance(self, ApplyOp)), f"cannot take a map with {results} results")
+        require(
+            results == 1 or (results and not isinstance(self, ApplyOp)), f"cannot take a map with {results} results"
+        )
 
 
 @irdl_op_definition

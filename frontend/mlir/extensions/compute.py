@@ -4,7 +4,6 @@ About half of xDSL's own definitions lack a flag, an attribute dictionary or a t
 """
 
 from collections.abc import Callable, Sequence
-from enum import StrEnum
 from operator import eq, gt, lt
 from typing import ClassVar, Self
 
@@ -13,7 +12,6 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     IntegerType,
-    MemRefType,
     TensorType,
     UnitAttr,
     VectorType,
@@ -26,6 +24,7 @@ from xdsl.ir import Attribute, Operation, TypedAttribute
 from xdsl.irdl import irdl_attr_definition, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.str_enum import StrEnum
 
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.dialect.syntax import (
@@ -135,7 +134,7 @@ class ComputeOp(Operation):
                 properties[flag] = IntegerAttr(ROUNDING_MODES.index(mode), i32)
             elif flag in _FLAG_SETS and parser.parse_optional_keyword(_FLAG_SETS[flag][0]):
                 kind = _FLAG_SETS[flag][1]
-                properties[flag] = kind.new(kind.parse_parameter(parser))  # type: ignore[arg-type]
+                properties[flag] = kind.new(kind.parse_parameter(parser))
         attributes = dict(parser.parse_optional_attr_dict())
         properties |= {flag: attributes.pop(flag) for flag in cls.flags if flag in attributes}
         parser.parse_punctuation(":")
@@ -178,10 +177,16 @@ class ComputeOp(Operation):
         require(not self.regions, "expects no regions")
         written = self.written_types()
         taken, given = self.signature(written)
-        require((*taken, *given) == (*self.operand_types, *self.result_types), "has operand and result types that do not fit")
+        require(
+            (*taken, *given) == (*self.operand_types, *self.result_types),
+            "has operand and result types that do not fit",
+        )
         _require_class(written[0], self.takes)
         if self.predicates:
-            require(integer_of(self.properties.get("predicate")) in range(len(self.predicates)), "has an invalid 'predicate'")
+            require(
+                integer_of(self.properties.get("predicate")) in range(len(self.predicates)),
+                "has an invalid 'predicate'",
+            )
         for name, value in self.properties.items():
             require(name in self.flags or name == "predicate", f"has no property '{name}'")
             require(name not in _FLAG_SETS or isinstance(value, _FLAG_SETS[name][1]), f"has an invalid '{name}'")
@@ -214,7 +219,9 @@ class CastOp(ComputeOp):
         require(_booleans(before) == _booleans(after), "cannot change the shape")
         source, target = _element(before), _element(after)
         if self.takes == _INDEX:
-            require(isinstance(source, IndexType) != isinstance(target, IndexType), "casts between index and an integer")
+            require(
+                isinstance(source, IndexType) != isinstance(target, IndexType), "casts between index and an integer"
+            )
         if self.widths and isinstance(source, IntegerType | AnyFloat) and isinstance(target, IntegerType | AnyFloat):
             require(self.widths[0](target.bitwidth, source.bitwidth), f"needs a result {self.widths[1]} its operand")
 
@@ -224,7 +231,9 @@ class _SelectOp(ComputeOp):
 
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
-        return [_booleans(written[-1]) if written[:-1] not in ([], [i1]) else i1, written[-1], written[-1]], written[-1:]
+        return [_booleans(written[-1]) if written[:-1] not in ([], [i1]) else i1, written[-1], written[-1]], written[
+            -1:
+        ]
 
     def written_types(self) -> Sequence[Attribute]:
         return [*([] if self.operands[0].type == i1 else [self.operands[0].type]), self.results[0].type]
@@ -294,7 +303,9 @@ class UndefinedOp(ComputeOp):
 OPS: dict[str, type[ComputeOp]] = {op.name: op for op in (ConstantOp, UndefinedOp)}
 
 
-def _define(dialect: str, names: str, takes: str, *flags: str, base: type[ComputeOp] = ComputeOp, **fields: object) -> None:
+def _define(
+    dialect: str, names: str, takes: str, *flags: str, base: type[ComputeOp] = ComputeOp, **fields: object
+) -> None:
     for name in (f"{dialect}.{name}" for name in names.split()):
         OPS[name] = type(name, (base,), {"name": name, "takes": takes, "flags": flags, **fields})
 

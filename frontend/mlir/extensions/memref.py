@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, BoolAttr, IndexType, IntegerAttr, MemRefType, UnrankedMemRefType, i32
-from xdsl.ir import Dialect
+from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
@@ -24,6 +24,13 @@ from loomlog.dialect.syntax import require
 _MEMORY = base(MemRefType) | base(UnrankedMemRefType)
 
 
+def verify_rank(memory: Attribute, subscripts: int) -> None:
+    require(
+        isinstance(memory, MemRefType) and memory.get_num_dims() == subscripts,
+        "requires one index per memref dimension",
+    )
+
+
 class _AccessOp(IRDLOperation):
     T: ClassVar = VarConstraint("T", AnyAttr())
     nontemporal = opt_prop_def(BoolAttr)
@@ -40,7 +47,7 @@ class LoadOp(_AccessOp):
     assembly_format = "$memory `[` $indices `]` attr-dict `:` type($memory)"
 
     def verify_(self) -> None:
-        require(len(self.indices) == self.memory.type.get_num_dims(), "requires one index per memref dimension")
+        verify_rank(self.memory.type, len(self.indices))
 
 
 @irdl_op_definition
@@ -52,7 +59,7 @@ class StoreOp(_AccessOp):
     assembly_format = "$data `,` $memory `[` $indices `]` attr-dict `:` type($memory)"
 
     def verify_(self) -> None:
-        require(len(self.indices) == self.memory.type.get_num_dims(), "requires one index per memref dimension")
+        verify_rank(self.memory.type, len(self.indices))
 
 
 @irdl_op_definition
@@ -64,6 +71,9 @@ class CastOp(IRDLOperation):
 
     def verify_(self) -> None:
         before, after = self.source.type, self.result.type
+        assert isinstance(before, MemRefType | UnrankedMemRefType) and isinstance(
+            after, MemRefType | UnrankedMemRefType
+        )
         fits = before.element_type == after.element_type and before.memory_space == after.memory_space
         if isinstance(before, MemRefType) and isinstance(after, MemRefType):
             shapes = before.get_shape(), after.get_shape()
@@ -101,8 +111,15 @@ class RankOp(IRDLOperation):
 
 
 ALLOCATIONS = (memref.AllocOp, memref.AllocaOp)
-VIEWS = (CastOp, AssumeAlignmentOp, memref.SubviewOp, memref.ReinterpretCastOp, memref.CollapseShapeOp, memref.ExpandShapeOp)
+VIEWS = (
+    CastOp,
+    AssumeAlignmentOp,
+    memref.SubviewOp,
+    memref.ReinterpretCastOp,
+    memref.CollapseShapeOp,
+    memref.ExpandShapeOp,
+)
 """Each gives another way to address the storage of its first operand."""
 
-_OWN = [LoadOp, StoreOp, CastOp, AssumeAlignmentOp, CopyOp, RankOp]
+_OWN: list[type[Operation]] = [LoadOp, StoreOp, CastOp, AssumeAlignmentOp, CopyOp, RankOp]
 MemRef = Dialect("memref", list(({op.name: op for op in (*memref.MemRef.operations, *_OWN)}).values()))

@@ -58,7 +58,9 @@ def print_branches(printer: Printer, op: Operation) -> None:
     printer.print_op_attributes(op.attributes)
 
 
-def verify_region(region: Region, takes: Sequence[Attribute], terminator: type[Operation], gives: Sequence[Attribute]) -> None:
+def verify_region(
+    region: Region, takes: Sequence[Attribute], terminator: type[Operation], gives: Sequence[Attribute]
+) -> None:
     def listed(types: Sequence[Attribute]) -> str:
         return f"({', '.join(map(str, types))})"
 
@@ -81,7 +83,9 @@ def _assignments(parser: Parser) -> Assignments:
     return parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, lambda: parse_assignment(parser)) or []
 
 
-def _resolve(parser: Parser, pairs: Assignments, types: Sequence[Attribute]) -> tuple[list[Parser.Argument], Sequence[SSAValue]]:
+def _resolve(
+    parser: Parser, pairs: Assignments, types: Sequence[Attribute]
+) -> tuple[list[Parser.Argument], Sequence[SSAValue]]:
     operands = parser.resolve_operands([operand for _, operand in pairs], types, parser.pos)
     return [argument.resolve(type) for (argument, _), type in zip(pairs, types, strict=True)], operands
 
@@ -101,7 +105,9 @@ class YieldOp(IRDLOperation):
 
     def verify_(self) -> None:
         parent = self.parent_op()
-        require(parent and parent.name.startswith(("scf.", "builtin.unregistered")), "expects an 'scf' op as its parent")
+        require(
+            parent and parent.name.startswith(("scf.", "builtin.unregistered")), "expects an 'scf' op as its parent"
+        )
 
 
 @irdl_op_definition
@@ -129,7 +135,9 @@ class IfOp(IRDLOperation):
         condition, types = parser.parse_operand(i1), parse_result_types(parser)
         regions = [parse_body(parser, YieldOp)]
         regions.append(parse_body(parser, YieldOp) if parser.parse_optional_keyword("else") else Region())
-        return cls.create(operands=[condition], result_types=types, regions=regions, attributes=parser.parse_optional_attr_dict())
+        return cls.create(
+            operands=[condition], result_types=types, regions=regions, attributes=parser.parse_optional_attr_dict()
+        )
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
@@ -185,7 +193,10 @@ class ForOp(IRDLOperation):
     def verify_(self) -> None:
         counter = self.lower.type
         require(is_integer(counter) or isinstance(counter, IndexType), "needs integer or index bounds")
-        require(self.operand_types == (counter,) * 3 + tuple(self.result_types), "has operand and result types that do not fit")
+        require(
+            self.operand_types == (counter,) * 3 + tuple(self.result_types),
+            "has operand and result types that do not fit",
+        )
         verify_region(self.body, (counter, *self.result_types), YieldOp, self.result_types)
 
 

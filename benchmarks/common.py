@@ -1,0 +1,39 @@
+"""What the benchmarks share."""
+
+import argparse
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+LOOMLOG = [sys.executable, "-m", "loomlog"]
+
+
+def kernels(description: str | None) -> list[Path]:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("kernels", nargs="+", type=Path, help="MLIR files, with one function in each")
+    return list(parser.parse_args().kernels)
+
+
+def output_of(command: Sequence[str | Path], given: bytes = b"") -> bytes:
+    return subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout
+
+
+def seconds(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
+
+
+def print_machine() -> None:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{model[1] if model else platform.machine()}, Python {platform.python_version()}\n")

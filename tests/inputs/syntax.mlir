@@ -1,0 +1,81 @@
+// Every kind of syntax that the frontend adds to xDSL's.
+#shift = affine_map<(d0)[s0] -> (d0 * s0 - 3, d0 floordiv 2 + s0 mod 3)>
+#inside = affine_set<(d0, d1)[s0] : (d0 - d1 >= 0, s0 - 1 - d0 ceildiv 4 == 0)>
+module attributes {dlti.dl_spec = #dlti.dl_spec<index = 64 : i64>} {
+  func.func private @declared(i32) -> i32
+  func.func @affine(%m: memref<8x8xf32> {llvm.noalias}, %n: index, %x: f32) -> f32 {
+    %sum = affine.for %i = max #shift(%n)[%n] to min affine_map<()[s0] -> (s0, 8)>()[%n] step 2 iter_args(%acc = %x) -> f32 {
+      %j = affine.apply affine_map<(d0)[s0] -> (d0 mod s0)>(%i)[%n]
+      %high = affine.max #shift(%i)[%n]
+      %low = affine.min #shift(%i)[%n] {note = "kept"}
+      %v = affine.if #inside(%i, %i)[%n] -> f32 {
+        %w = affine.load %m[-%i + symbol(%n) - 1, (%i + 2) * -3 + %i floordiv 2] {tag} : memref<8x8xf32>
+        affine.yield %w : f32
+      } else {
+        affine.yield %acc : f32
+      }
+      affine.if affine_set<(d0) : (d0 - 1 >= 0)>(%i) {
+        affine.store %v, %m[symbol(%n) * 2, 5 - (%i + 1) mod 3] : memref<8x8xf32>
+      }
+      affine.yield %v : f32
+    }
+    return %sum : f32
+  }
+  func.func @loops(%a: i32, %b: i32, %c: i1) -> (i32, i32) {
+    %r:2 = scf.for unsigned %i = %a to %b step %a iter_args(%p = %a, %q = %b) -> (i32, i32) : i32 {
+      %0 = scf.if %c -> i32 {
+        scf.yield %p : i32
+      } else {
+        %called = func.call @declared(%i) : (i32) -> i32
+        scf.yield %called : i32
+      } {hot}
+      scf.yield %q, %0 : i32, i32
+    } {unroll = 2 : i32}
+    scf.while : () -> () {
+      scf.condition(%c)
+    } do {
+      scf.yield
+    } attributes {idle}
+    return %r#1, %r#0 : i32, i32
+  }
+  func.func @compute(%a: i32, %x: f32, %i: index, %v: vector<4xf32>) {
+    %0 = arith.divsi %a, %a exact : i32
+    %1 = arith.trunci %a overflow<nsw, nuw> : i32 to i8
+    %2 = arith.index_castui %a : i32 to index
+    %3 = arith.remf %x, %x fastmath<nnan,contract> : f32
+    %4 = arith.truncf %x toward_zero fastmath<fast> : f32 to bf16
+    %5 = arith.cmpf uno, %v, %v {why = "test"} : vector<4xf32>
+    %6 = arith.select %5, %v, %v : vector<4xi1>, vector<4xf32>
+    %sum, %carry = arith.addui_extended %a, %a : i32, i1
+    %low, %high = arith.mulsi_extended %a, %a : i32
+    %7 = math.clampf %x to [%x, %3] : f32
+    %8 = math.fpowi %x, %a : f32, i32
+    %9 = math.isnan %x : f32
+    %sin, %cos = math.sincos %x : f32
+    %10 = ub.poison : f32
+    %11 = llvm.mlir.undef : i64
+    %tiny = arith.constant 1.0e-7 : f16
+    %nan = arith.constant 0x7FC00000 : f32
+    %big = arith.constant 1.0e+22 : f64
+    %odd = arith.constant 0.1234567890123 : f64
+    %true = arith.constant true
+    return
+  }
+  func.func @views(%m: memref<?x6xi32>, %i: index) -> index {
+    %own = memref.alloca() {alignment = 16 : i64} : memref<4x6xi32>
+    %heap = memref.alloc(%i) : memref<?x6xi32>
+    %0 = memref.cast %own : memref<4x6xi32> to memref<?x6xi32>
+    %1 = memref.subview %m[%i, 1] [1, 2] [1, 2] : memref<?x6xi32> to memref<2xi32, strided<[2], offset: ?>>
+    %2 = memref.collapse_shape %own [[0, 1]] : memref<4x6xi32> into memref<24xi32>
+    %3 = memref.expand_shape %2 [[0, 1]] output_shape [2, 12] : memref<24xi32> into memref<2x12xi32>
+    %4 = memref.reinterpret_cast %m to offset: [%i], sizes: [3], strides: [2] : memref<?x6xi32> to memref<3xi32, strided<[2], offset: ?>>
+    %5 = memref.assume_alignment %m, 8 : memref<?x6xi32>
+    %6 = memref.load %1[%i] {nontemporal = true} : memref<2xi32, strided<[2], offset: ?>>
+    memref.store %6, %2[%i] {alignment = 4 : i64} : memref<24xi32>
+    memref.copy %0, %heap : memref<?x6xi32> to memref<?x6xi32>
+    memref.dealloc %heap : memref<?x6xi32>
+    %7 = memref.rank %m : memref<?x6xi32>
+    %8 = memref.dim %m, %i : memref<?x6xi32>
+    return %8 : index
+  }
+}

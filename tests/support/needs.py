@@ -1,0 +1,39 @@
+"""What some tests need from outside the project. Without it they are skipped, except in CI, where they fail."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).parents[2]
+SHARED = PROJECT.parent / "shared"
+
+
+def _missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def shared(relative):
+    path = SHARED / relative
+    if not path.exists():
+        _missing("the shared corpus and references")
+    return path
+
+
+def kernel_names():
+    """With no corpus there is one case, so that it is reported as skipped."""
+    return sorted(path.stem for path in (SHARED / "corpus/kernels").glob("*.mlir")) or ["absent"]
+
+
+def kernel(name):
+    return shared(f"corpus/kernels/{name}.mlir").read_text()
+
+
+def tool(name, *arguments, given=b""):
+    if not shutil.which(name):
+        _missing(name)
+    done = subprocess.run([name, *arguments], input=given, capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout

@@ -1,0 +1,207 @@
+"""Rates, hand-written graphs, the kernel ABI, the child process and the linker."""
+
+import re
+
+import pytest
+
+from loomlog import __version__
+from loomlog.backend.codegen import elf, linker, toolchain
+from support.driver import ENGINES, Program, build, graph, lines_of, lower, marked_line, refusal
+from support.needs import tool
+from support.nests import Nest
+from support.rewrites import shuffled
+
+# Sums the counter in every iteration but the last, and returns that with the last counter.
+LOOKAHEAD = graph(
+    "%low: i32, %high: i32, %step: i32",
+    """%iv, %phase = dataflow.stream %low, %high, %step step add while slt : i32
+    %sum = dataflow.carry %phase, %low, %next : i32
+    %more, %unused = dataflow.gate %phase, %phase : i1
+    %s:2 = dataflow.demux %more, %out#1 : (i1, i32) -> (i32, i32)
+    %i:2 = dataflow.demux %more, %iv : (i1, i32) -> (i32, i32)
+    %added = arith.addi %s#1, %i#1 : i32
+    %next = dataflow.mux %more, %s#0, %added : (i1, i32, i32) -> i32
+    %out:2 = dataflow.demux %phase, %sum : (i1, i32) -> (i32, i32)
+    dataflow.graph.return %start, %out#0 : none, i32""",
+    "i32",
+)
+# Returns the value that the last iteration saw, or -1 if there was none.
+LAST_VALUE = graph(
+    "%low: i32, %high: i32, %step: i32",
+    """%iv, %phase = dataflow.stream %low, %high, %step step add while slt : i32
+    %seen = dataflow.carry %phase, %low, %next : i32
+    %more, %in = dataflow.gate %phase, %seen : i32
+    %next = arith.addi %in, %iv : i32
+    %close:2 = dataflow.demux %more, %in : (i1, i32) -> (i32, i32)
+    %some = arith.cmpi slt, %low, %high : i32
+    %e:2 = dataflow.demux %some, %start : (i1, none) -> (none, none)
+    %none = dataflow.constant %e#0 {const_value = -1 : i32} : i32
+    %out = dataflow.mux %some, %none, %close#0 : (i1, i32, i32) -> i32
+    dataflow.graph.return %start, %out : none, i32""",
+    "i32",
+)
+# A `while` whose body runs on a gate, and whose exit waits for the gate to shut.
+GATED_WHILE = graph(
+    "%n: i32, %zero: i32, %one: i32",
+    """%e = dataflow.carry %c, %start, %in : none
+    %i = dataflow.carry %c, %n, %less : i32
+    %z = dataflow.invariant %c, %zero : i32
+    %c = arith.cmpi sgt, %i, %z : i32
+    %more, %in = dataflow.gate %c, %e : none
+    %all = dataflow.invariant %c, %one : i32
+    %also, %step = dataflow.gate %c, %all : i32
+    %j:2 = dataflow.demux %c, %i : (i1, i32) -> (i32, i32)
+    %less = arith.subi %j#1, %step : i32
+    %last:2 = dataflow.demux %more, %in : (i1, none) -> (none, none)
+    %close:2 = dataflow.demux %also, %step : (i1, i32) -> (i32, i32)
+    %shut:2 = dataflow.sync %last#0, %close#0 : (none, i32) -> (none, i32)
+    %after = dataflow.mux %more, %shut#0, %last#1 : (i1, none, none) -> none
+    %ring = dataflow.carry %c, %start, %after : none
+    %exit:2 = dataflow.demux %c, %ring : (i1, none) -> (none, none)
+    dataflow.graph.return %exit#0, %j#0 : none, i32""",
+    "i32",
+)
+THREE_LANES = graph(
+    "%k: index, %a: i32, %b: i32",
+    """%x:3 = dataflow.demux %k, %a : (index, i32) -> (i32, i32, i32)
+    %y:3 = dataflow.demux %k, %b : (index, i32) -> (i32, i32, i32)
+    %sum = arith.addi %x#0, %y#0 : i32
+    %quotient = arith.divsi %x#2, %y#2 : i32
+    %out = dataflow.mux %k, %sum, %y#1, %quotient : (index, i32, i32, i32) -> i32
+    dataflow.graph.return %start, %out : none, i32""",
+    "i32",
+)
+
+
+@pytest.mark.parametrize("on", ENGINES)
+@pytest.mark.parametrize(
+    ("text", "cases"),
+    [
+        (LOOKAHEAD, {(1, 5, 1): 1 + (1 + 2 + 3), (2, 3, 1): 2, (4, 4, 1): 4}),
+        (LAST_VALUE, {(1, 5, 1): 1 + (1 + 2 + 3), (2, 3, 1): 2, (4, 4, 1): -1}),
+        (GATED_WHILE, {(7, 0, 3): -2, (0, 0, 3): 0}),
+        (THREE_LANES, {(0, 9, 0): 9, (1, 9, 0): 0, (2, 9, 2): 4}),
+    ],
+    ids=["lookahead", "last value", "gated while", "three lanes"],
+)
+def test_hand_written_graphs(text, cases, on):
+    program = Program(shuffled(lower(text), 0))
+    assert {values: program.run(*values, on=on)["result0"] for values in cases} == cases
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        (
+            "%x:2 = dataflow.demux %c, %v : (i1, i32) -> (i32, i32)\n%y = arith.addi %x#1, %v : i32 // here",
+            "rate-clash",
+        ),
+        ("%y = dataflow.mux %c, %v, %v : (i1, i32, i32) -> i32 // here", "rate-clash"),
+        (
+            "%i, %p = dataflow.stream %v, %v, %v step add while slt : i32\n"
+            "%y = dataflow.carry %p, %v, %v : i32 // here",
+            "rate-clash",
+        ),
+        ("%y = arith.addi %y, %v : i32 // here", "not-sequential"),
+        ("%y = arith.addi %v, %y : i32 // here", "not-sequential"),
+    ],
+)
+def test_graphs_with_no_sequential_form_are_refused(body, code):
+    text = graph("%c: i1, %v: i32", f"{body}\ndataflow.graph.return %start : none")
+    diagnostic = refusal(build, text)
+    assert (diagnostic.code, lines_of(diagnostic)[0]) == (code, marked_line(text))
+
+
+def test_a_stream_port_runs_but_does_not_build():
+    segments = "input_segments = array<i32: 0, 1, 0>, result_segments = array<i32: 0, 1, 0>"
+    text = f"""dataflow.graph private @g(%start: none, %s: i32) -> i32 attributes {{{segments}}} {{
+      %twice = arith.addi %s, %s : i32
+      dataflow.graph.return values() streams(%twice : i32) memories() complete(%start : none)
+    }}"""
+    assert Program(text).run([1, 2, 3])["result0"].tolist() == [2, 4, 6]
+    assert "`%s` is a stream port" in refusal(build, text).message
+
+
+def test_kernel_abi():
+    text = """func.func @"odd name"(%m: memref<?x?xf32> {llvm.noalias}, %k: i16, %n: memref<4xf32>, %x: f64)
+        -> (memref<2xi8>, f64, memref<4xf32>) {
+      %own = memref.alloc() : memref<2xi8>
+      return %own, %x, %n : memref<2xi8>, f64, memref<4xf32>
+    }"""
+    for source in (text, lower(text)):
+        header = re.search(r'amdgpu_kernel void @"odd name"\((.*)', build(source, product="llvm").decode())[1]
+        parameters = re.findall(r"(\w.*?) %\w+", header)
+        assert [parameter.split()[0] for parameter in parameters] == [
+            "ptr",
+            "i64",
+            "i64",
+            "i16",
+            "ptr",
+            "double",
+            "ptr",
+            "ptr",
+        ]
+        assert ["noalias" in parameter for parameter in parameters] == [True] + [False] * 7
+
+
+def private(size, extent=""):
+    return f"""func.func @f(%n: index, %v: i32) -> i32 {{
+      %m = memref.alloca({extent}) : memref<{size}xi32> // here
+      memref.store %v, %m[%n] : memref<{size}xi32>
+      %x = affine.load %m[0] : memref<{size}xi32>
+      %y = affine.load %m[symbol(%n) * 3] : memref<{size}xi32>
+      %r = arith.subi %x, %y : i32
+      return %r : i32
+    }}"""
+
+
+def test_a_dynamic_allocation_is_refused():
+    diagnostic = refusal(build, private("?", "%n"))
+    assert (diagnostic.code, lines_of(diagnostic)) == ("cannot-build", [2])
+
+
+def test_llvms_death_is_a_diagnostic_and_the_next_build_works():
+    assert "stack frame size" in refusal(build, private(10_000_000)).message
+    assert build(private(100)).startswith(b"\x7fELF")
+
+
+def test_llvm_gets_a_time_limit(monkeypatch):
+    monkeypatch.setattr(toolchain, "COMPILE_SECONDS", 0)
+    assert refusal(build, private(100)).code == "limit"
+
+
+TABLE_AND_CALL = """
+@table = internal addrspace(4) constant [4 x i32] [i32 1, i32 20, i32 3, i32 9]
+define internal i32 @helper(i32 %i) noinline {
+  %at = getelementptr i32, ptr addrspace(4) @table, i32 %i
+  %x = load i32, ptr addrspace(4) %at
+  ret i32 %x
+}
+define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %i) {
+  %x = call i32 @helper(i32 %i)
+  store i32 %x, ptr addrspace(1) %p
+  ret void
+}"""
+
+
+@pytest.mark.parametrize("target", toolchain.TARGETS)
+def test_the_linker_gives_llds_bytes(target, tmp_path):
+    several = "\n".join([*(Nest(seed).text.replace("@f", f"@kernel_{seed}") for seed in range(3)), private(5000)])
+    objects = [build(text, target, "object") for text in (THREE_LANES, several)]
+    for image in [*objects, toolchain.compile_for_device(TABLE_AND_CALL, target, "object", None)]:
+        (tmp_path / "a.o").write_bytes(image)
+        expected = tool("ld.lld-22", "-shared", "-s", "--hash-style=sysv", "-z", "norelro", tmp_path / "a.o", "-o", "-")
+        assert linker.link(image, comment_of(expected)) == expected
+
+
+def comment_of(image):
+    return next(bytes(section.data) for section in elf.read(image)[1] if section.name == b".comment")
+
+
+def test_our_comment_names_loomlog():
+    assert comment_of(build(THREE_LANES)) == f"Linker: loomlog {__version__}\0".encode()
+
+
+def test_the_linker_refuses_an_undefined_symbol():
+    text = "declare void @absent()\ndefine amdgpu_kernel void @k() { call void @absent() ret void }"
+    assert "`absent`" in refusal(linker.link, toolchain.compile_for_device(text, "gfx942", "object", None), b"").message

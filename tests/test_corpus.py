@@ -1,0 +1,39 @@
+"""Real kernels, against MLIR's own compilation of them."""
+
+import numpy as np
+import pytest
+
+from loomlog.backend.codegen.toolchain import TARGETS
+from support.driver import Program, assert_same, build, lower
+from support.mlir_oracle import run_with_mlir, sample_arguments, signature
+from support.needs import kernel, kernel_names, tool
+from support.rewrites import shuffled, with_gates
+
+pytestmark = pytest.mark.parametrize("name", kernel_names())
+
+
+def test_results_equal_mlirs(name):
+    text = kernel(name)
+    values = sample_arguments(text)
+    expected = run_with_mlir(text, values)
+    assert all(np.isfinite(array).all() for array in expected.values())
+    assert "result0" in expected or any((array != values[int(key[3:])]).any() for key, array in expected.items())
+
+    lowered = lower(text)
+    assert_same(Program(lowered).run(*values, seed=1), expected)
+    assert_same(Program(lower(text, assume_noalias=True)).run(*values, seed=2), expected)
+    for variant in (text, lowered, shuffled(lowered, 3), with_gates(lowered), lower(text, assume_noalias=True)):
+        assert_same(Program(variant).run(*values, on="cpu"), expected)
+
+
+def test_builds_for_every_target(name):
+    text = kernel(name)
+    lowered = lower(text)
+    assert lower(lowered) == lowered
+    for target in TARGETS:
+        code = build(text, target)
+        assert code == build(lowered, target)
+        listing = tool("llvm-objdump-22", "-d", "-", given=code).decode()
+        assert f"<{signature(text)[0]}>:" in listing
+        assert "s_endpgm" in listing
+        assert f"amdgcn-amd-amdhsa--{target}".encode() in code

@@ -1,0 +1,47 @@
+"""Random programs, against plain sequential execution."""
+
+from itertools import islice
+
+import pytest
+
+from support.driver import Program, assert_same, build, lower
+from support.nests import Nest
+from support.rewrites import shuffled, with_gates, without_one_wait
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_schedule_agrees_with_sequential_execution(seed):
+    nest = Nest(seed, plain=seed % 4 == 0)
+    lowered = lower(nest.text)
+    for number, text in enumerate([lowered, shuffled(lowered, seed), shuffled(with_gates(lowered), seed)]):
+        program = Program(text)
+        values, aliases, expected = nest.case(number)
+        for schedule in range(3):
+            assert_same(program.run(*values, aliases=aliases, seed=schedule), expected)
+        assert_same(program.run(*values, aliases=aliases, on="cpu"), expected)
+
+
+@pytest.mark.parametrize("seed", range(40, 46))
+def test_lowered_text_builds_to_the_same_bytes(seed):
+    text = Nest(seed, plain=seed % 2 == 0).text
+    assert build(text) == build(lower(text))
+
+
+def test_a_missing_wait_is_a_race_under_every_schedule_or_changes_nothing():
+    races = harmless = 0
+    for seed in range(100, 108):
+        nest = Nest(seed)
+        values, aliases, expected = nest.case(0)
+        for text in islice(without_one_wait(lower(nest.text)), 10):
+            program = Program(text)
+            attempts = [program.attempt(*values, aliases=aliases, seed=schedule) for schedule in range(3)]
+            codes = [[diagnostic.code for diagnostic in outcome.diagnostics] for outcome, _ in attempts]
+            if codes[0]:
+                assert codes == [["race"]] * 3
+                races += 1
+            else:
+                for _, saved in attempts:
+                    assert_same(saved, expected)
+                harmless += 1
+    assert races >= 5
+    assert harmless >= 5

@@ -1,0 +1,59 @@
+"""The graphs in the lowering contract and in the dialect's own test files, as written."""
+
+import json
+import re
+import shlex
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from loomlog.backend.codegen.toolchain import TARGETS
+from loomlog.cli import commands
+from support.driver import ENGINES, Program, as_lists, build
+from support.needs import shared
+
+CASES = [
+    ("if", [True, 1, [5, 6, 7]], {"arg2": [5, 0, 7]}),
+    ("if", [False, 9, [5, 6, 7]], {"arg2": [5, 6, 7]}),
+    ("for", [2, 9, [5, 6, 7]], {"arg2": [9, 9, 7]}),
+    ("for", [0, 9, [5, 6, 7]], {"arg2": [5, 6, 7]}),
+    ("while", [1, [False, True, True, False]], {"arg1": [False, True, True, False], "result0": 3}),
+    ("while", [0, [False]], {"arg1": [False], "result0": 0}),
+]
+
+
+def example(name):
+    text = shared("reference/memory-lowering.md").read_text()
+    return re.search(rf"dataflow.graph private @{name}\(.*?\n\}}", text, re.DOTALL)[0]
+
+
+@pytest.mark.parametrize("on", ENGINES)
+@pytest.mark.parametrize("side", ["in", "out"])
+@pytest.mark.parametrize(("kind", "values", "expected"), CASES)
+def test_examples_run(kind, values, expected, side, on):
+    assert as_lists(Program(example(f"{kind}_{side}")).run(*map(np.array, values), on=on)) == expected
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("kind", "access"), [("if", "store"), ("for", "store"), ("while", "load")])
+def test_examples_build(kind, access, target):
+    text = example(f"{kind}_out")
+    assert build(text, target).startswith(b"\x7fELF")
+    assert f"global_{access}".encode() in build(text, target, "asm")
+
+
+@pytest.mark.parametrize("prefix", ["ZERO", "FINITE", "REPEATED", "CARRY-ZERO", "CARRY-FINITE", "INVARIANT", "GATE"])
+def test_firing_counts_of_the_phase_protocol(prefix):
+    path = shared("corpus/loom/simulator/dfg_phase_protocol.mlir")
+    text = path.read_text()
+    flags = re.search(rf"loom-dfg-sim %s (.*) --output .*\n.*--check-prefix={prefix} ", text)[1]
+    expected = {
+        name: int(count) for name, count in re.findall(rf'// {prefix}(?:-DAG)?: "(dataflow\.\w+)": (\d+)', text)
+    }
+    assert expected
+    report = json.loads(
+        CliRunner().invoke(commands, ["run", str(path), *shlex.split(flags), "--format", "json"]).stdout
+    )
+    assert report["status"] == "pass"
+    assert expected.items() <= report["operation_fire_counts"].items()

@@ -1,0 +1,131 @@
+"""The rules make the decisions: edit one, and the output changes."""
+
+import re
+import shutil
+
+import pytest
+
+from loomlog import pipeline
+from loomlog.backend.analysis import BUNDLED, Analysis, Rules
+from loomlog.diagnostics import Source
+from loomlog.frontend.mlir.functions import entry_points, to_graphs
+from loomlog.frontend.mlir.parser import parse
+from loomlog.frontend.mlir.places import opcode, span_of
+from support.driver import RULES, Program, build, lower, refusal
+
+FILES = sorted(BUNDLED.rglob("*.dl"))
+COPY = """func.func @f(%a: memref<i32>, %b: memref<i32>, %v: i32) -> i32 {
+  memref.store %v, %a[] : memref<i32>
+  %x = memref.load %b[] : memref<i32>
+  %y = memref.load %b[] : memref<i32>
+  return %y : i32
+}"""
+CHOOSE = """func.func @f(%c: i1, %v: i32, %m: memref<2xi32>) {
+  scf.if %c {
+    affine.store %v, %m[1] : memref<2xi32>
+  } else {
+    affine.store %v, %m[0] : memref<2xi32>
+  }
+  return
+}"""
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def edit(name, old, new):
+        folder = shutil.copytree(BUNDLED, tmp_path / "rules")
+        text = (folder / name).read_text()
+        assert text.count(old) == 1
+        (folder / name).write_text(text.replace(old, new))
+        return Rules(folder)
+
+    return edit
+
+
+def control_of(result, lowered):
+    return re.search(rf"%{result}, \S+ = dataflow.load \S+ (\S+)", lowered)[1]
+
+
+def test_editing_a_partition_rule(edited):
+    rules = edited(
+        "partitions.dl",
+        "partition(root, first) :- shared(root, function), first = min other : { shared(other, function) }.",
+        "partition(root, root) :- shared(root, _).",
+    )
+    assert control_of("x", lower(COPY)) == "%done.1"
+    assert control_of("x", lower(COPY, rules)) == "%start"
+    assert Program(COPY).run(0, None, 5, aliases=[(1, 0)])["result0"] == 5
+    assert Program(COPY, rules=rules).failure(0, None, 5, aliases=[(1, 0)]).code == "race"
+
+
+def test_editing_a_frontier_rule_so_that_reads_wait_for_reads(edited):
+    rules = edited(
+        "frontiers.dl", 'awaits(op, partition, "write") :- affects', 'awaits(op, partition, "read") :- affects'
+    )
+    assert control_of("y", lower(COPY)) == "%done.1"
+    assert control_of("y", lower(COPY, rules)) == "%done.2"
+    assert [Program(COPY, rules=each).attempt(0, 0, 5)[0].cycles for each in (RULES, rules)] == [20, 30]
+
+
+def test_editing_a_rate_rule(edited):
+    rules = edited(
+        "rates.dl",
+        "lane_rate(choice, lane, choice, lane) :- lane(choice, lane), lane > 0.\nlane_rate(choice, 0, choice, 0)  ",
+        "lane_rate(choice, 1, choice, 0) :- lane(choice, 1).\nlane_rate(choice, 0, choice, 1)",
+    )
+    lowered = lower(CHOOSE)
+    assert Program(lowered).run(True, 5, [0, 0], on="cpu")["arg2"].tolist() == [0, 5]
+    assert Program(lowered, rules=rules).run(True, 5, [0, 0], on="cpu")["arg2"].tolist() == [5, 0]
+    assert build(lowered, rules=rules) != build(lowered)
+
+
+def test_editing_a_table(edited):
+    rules = edited("tables/opcode_access.facts", "memref.load\tread", "memref.load\twrite")
+    assert control_of("y", lower(COPY, rules)) == "%done.2"
+
+
+def test_a_failed_check_stops_the_lowering(edited):
+    rules = edited("partitions.dl", "partition(root, root)  :- accessed(root), separate(root, _).", "")
+    assert "check_effect_without_partition" in refusal(lower, COPY, rules, assume_noalias=True).message
+
+
+def test_the_unknown_conflicts_with_everything(edited):
+    rules = edited("lower.dl", ".output root_of", ".output is_memory_access, root_of")
+    text = """func.func @f(%a: memref<i32> {llvm.noalias}, %b: memref<i32> {llvm.noalias}, %c: i1, %v: i32) {
+      memref.store %v, %a[] : memref<i32>
+      memref.store %v, %b[] : memref<i32>
+      %either = arith.select %c, %a, %b : memref<i32>
+      %x = memref.load %either[] : memref<i32>
+      "arith.unheard_of"() : () -> ()
+      %y = memref.load %a[] : memref<i32>
+      return
+    }"""
+    module = parse(Source("test.mlir", text))
+    found = Analysis(rules.folder / "lower.dl").conclude(to_graphs(module, entry_points(module)))
+    waits = {
+        (span_of(op).position[0], span_of(source).position[0])
+        for op, _, _, source in found["frontier"]
+        if hasattr(source, "results")
+    }
+    assert waits >= {(5, 2), (5, 3), (6, 5), (7, 6)}
+    assert (3, 2) not in waits
+    assert {opcode(op) for (op,) in found["is_memory_access"]} == {"memref.load", "memref.store"}
+
+
+def test_facts_cover_every_input():
+    facts = pipeline.facts(Source("test.mlir", COPY), RULES)
+    assert set(facts) == {
+        name for path in FILES for name in re.findall(r"^\.input (\w+)", path.read_text(), re.MULTILINE)
+    }
+    (port,) = [value for value, name in facts["value_name"] if name == "%a"]
+    (store,) = [op for op, name in facts["opcode"] if name == "memref.store"]
+    assert (store, 1, port) in facts["operand"]
+    assert (store, 2, 3) in facts["position"]
+    assert (port, 4) in facts["element_bytes"]
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+def test_rules_are_commented_and_name_no_opcode(path):
+    lines = path.read_text().splitlines()
+    assert all(lines[number - 1].startswith("/// ") for number, line in enumerate(lines) if line.startswith(".decl"))
+    assert [line for line in lines if re.search(r'"\w+\.\w+"', line) and not line.startswith(".include")] == []
