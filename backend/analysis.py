@@ -45,7 +45,7 @@ class Analysis:
 
     @cached_property
     def _engine(self) -> Engine:
-        return Engine(self.program, [*self.program.named_by("output"), *self._checks])
+        return Engine(self.program, [*self.program.named_by("output"), *self._checks], optimize=False)
 
     def conclude(self, graphs: Sequence[GraphOp], required: Sequence[str] = ()) -> Conclusions:
         """Every output relation, with its rows in text order."""

@@ -106,7 +106,7 @@ def test_subtypes_fit_their_supertypes_and_casts_go_anywhere():
 
 def test_the_cache(tmp_path, monkeypatch):
     compiled, compile = [], native._compile
-    monkeypatch.setattr(native, "_compile", lambda text: compiled.append(text) or compile(text))
+    monkeypatch.setattr(native, "_compile", lambda *job: compiled.append(job) or compile(*job))
     monkeypatch.setenv("LOOMLOG_CACHE", str(tmp_path))
     assert [run("out(1 + 1).") for _ in range(2)] == [[(2,)]] * 2
     assert len(compiled) == 1

@@ -99,7 +99,9 @@ class RandomProgram:
 @pytest.mark.parametrize("seed", range(60))
 def test_engine_agrees_with_clingo(seed):
     program = RandomProgram(seed)
-    derived = Engine(parse(Source("random.dl", "\n".join(program.souffle))), list(program.arities)).run(program.facts)
+    derived = Engine(
+        parse(Source("random.dl", "\n".join(program.souffle))), list(program.arities), optimize=seed % 2
+    ).run(program.facts)
     assert {name: sorted(rows) for name, rows in derived.items()} == program.solved_by_clingo()
 
 

@@ -51,10 +51,11 @@ def test_the_dialect_in_generic_form():
           : (i32, i32, i32) -> (i32, i1)
       %sum = "dataflow.carry"(%phase, %n, %next) : (i1, i32, i32) -> i32
       %lanes:2 = "dataflow.demux"(%phase, %sum) : (i1, i32) -> (i32, i32)
-      %next = "arith.addi"(%lanes#1, %iv) : (i32, i32) -> i32
+      %next = "arith.addi"(%lanes#1, %iv) {overflowFlags = #arith.overflow<nsw>} : (i32, i32) -> i32
       "dataflow.graph.return"(%lanes#0, %start) <{operandSegmentSizes = array<i32: 1, 0, 0, 1>}> : (i32, none) -> ()
     }) : () -> ()"""
     assert "step add while sle : i32" in fmt(generic)
+    assert "%iv overflow<nsw> : i32" in fmt(generic)
     assert Program(generic).run(4)["result0"] == 4 + (1 + 2 + 3 + 4)
 
 
@@ -110,6 +111,7 @@ def in_graph(body):
             "yields (i1), not (i32)",
         ),
         (function("affine.for %k = 0 to 4 step 0 { // here\n}"), "positive step"),
+        ('"builtin.module"() : () -> () // here', "region"),
         (function("return // here"), "must be the last operation"),
         (function("cf.br ^next // here\n^next:"), "`cf.br` is not supported"),
         (function('%x = arith.constant {a = "' + "x" * 80 + "} 1 : i32 // here"), "before closing string"),

@@ -67,6 +67,23 @@ def test_wide_joins_are_trees():
     assert "(none, none, none)" not in lowered
 
 
+def test_lowered_values_keep_their_names_as_far_as_they_can():
+    text = """func.func @f(%c: i1, %a: i32) -> i32 {
+      %0:2 = arith.mului_extended %a, %a : i32
+      %chosen = scf.if %c -> i32 {
+        %1 = arith.addi %0#0, %a : i32
+        scf.yield %1 : i32
+      } else {
+        %1 = arith.subi %0#1, %a : i32
+        scf.yield %1 : i32
+      }
+      return %chosen : i32
+    }"""
+    lowered = lower(text)
+    assert "%chosen = dataflow.mux %c, %_1.1, %1 :" in lowered
+    assert Program(lowered).run(True, 3)["result0"] == 12
+
+
 def test_lowered_text_carries_its_assumptions():
     text = "func.func @f(%m: memref<?x5xi32>, %i: index) { %x = memref.load %m[%i, %i] : memref<?x5xi32> return }"
     lowered = lower(text, assume_noalias=True)

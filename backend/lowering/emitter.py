@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue, TypedAttribute
 
 from loomlog import dialect
+from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.places import name_of, set_name
 
@@ -51,8 +52,8 @@ class Emitter(Builder):
     def keep_name(self, value: SSAValue, original: SSAValue) -> None:
         """Names `value` as the user named `original`, or nearly if two regions used that name."""
         name = (name_of(original) or "").replace("#", "_")
-        if not name or name in self._taken:
-            name = self._fresh(name or "t")
+        if not name or name in self._taken or (name[0].isdigit() and not name.isdigit()):
+            name = self._fresh(name or _description(original))
         self._taken.add(name)
         set_name(value, name)
 
@@ -113,6 +114,13 @@ class Emitter(Builder):
             middle = (len(values) + 1) // 2
             values = [self._tree(half, stem, 2) for half in (values[:middle], values[middle:])]
         return values[0] if len(values) == 1 else self.sync(values, stem)[0]
+
+
+def _description(value: SSAValue) -> str:
+    if not isinstance(value.owner, Operation):
+        return "t"
+    number = integer_of(value.owner.properties.get("value"))
+    return value.owner.name.rpartition(".")[2] if number is None else f"c{number}"
 
 
 def stem_of(value: SSAValue) -> str:

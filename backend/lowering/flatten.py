@@ -21,7 +21,7 @@ from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.extensions import compute, scf
 from loomlog.frontend.mlir.extensions.memref import VIEWS, LoadOp, RankOp, StoreOp
 from loomlog.frontend.mlir.index_width import index_width
-from loomlog.frontend.mlir.places import name_of
+from loomlog.frontend.mlir.places import name_of, set_name
 
 
 class State(NamedTuple):
@@ -36,6 +36,12 @@ class State(NamedTuple):
 
     def stems(self) -> list[str]:
         return ["e", *(side[0] for _, side in self.frontiers), *map(stem_of, self.values)]
+
+    def unnamed(self) -> "State":
+        """Its values stand for the user's own, and will take their names."""
+        for value in self.values:
+            set_name(value, None)
+        return self
 
     def rewired(self, wires: Iterable[SSAValue]) -> "State":
         execution, *rest = wires
@@ -161,11 +167,10 @@ class Flattening:
 
         return placed
 
-    def _split(self, selector: SSAValue, state: State, names: Sequence[SSAValue]) -> list[State]:
-        """Lane 0 and lane 1 of each wire. The values are named after `names`."""
-        stems = state._replace(values=names).stems()
-        lanes = [self._emit.demux(selector, wire, stem) for wire, stem in zip(state.wires(), stems, strict=True)]
-        return [state.rewired(pair[lane] for pair in lanes) for lane in (0, 1)]
+    def _split(self, selector: SSAValue, state: State) -> list[State]:
+        """Lane 0 and lane 1 of each wire."""
+        lanes = [self._emit.demux(selector, *named) for named in zip(state.wires(), state.stems(), strict=True)]
+        return [state.rewired(pair[lane] for pair in lanes).unnamed() for lane in (0, 1)]
 
     def _if(self, op: Operation, scope: Scope) -> State:
         (condition,) = self._take(op.operands, scope)
@@ -179,13 +184,13 @@ class Flattening:
 
             return project
 
-        otherwise, then = self._split(condition, self._state(op, op, scope, []), [])
+        otherwise, then = self._split(condition, self._state(op, op, scope, []))
         then = self._region(op, 0, then, scope, projection(1))
         otherwise = self._region(op, 1, otherwise, scope, projection(0))
-        wires = zip(otherwise.wires(), then.wires(), then._replace(values=op.results).stems(), strict=True)
+        wires = zip(otherwise.wires(), then.wires(), then.stems(), strict=True)
         merged = then.rewired([self._emit.mux(condition, lanes, stem) for *lanes, stem in wires])
         self._write_muxes += [event for (_, side), event in merged.frontiers.items() if side == "write"]
-        return merged
+        return merged.unnamed()
 
     def _for(self, op: Operation, scope: Scope) -> State:
         assert isinstance(op, scf.ForOp)
@@ -204,17 +209,17 @@ class Flattening:
         counted = emit.arith("index_cast", emit.name(iv, "iv"), type=counter.type) if is_index else iv
 
         rings, header = self._rings(phase, self._state(op, op, scope, op.inits), carried)
-        leaving, body = self._split(phase, header, carried)
+        leaving, body = self._split(phase, header)
         return self._close(op, 0, phase, rings, body._replace(values=[counted, *body.values]), leaving, scope)
 
     def _while(self, op: Operation, scope: Scope) -> State:
         assert isinstance(op, scf.WhileOp)
         unknown = ForwardDeclaredValue(i1)
         rings, header = self._rings(unknown, self._state(op, op, scope, op.inits), op.before.block.args)
-        tested = self._region(op, 0, header, scope, lambda value: self._emit.invariant(unknown, value))
+        tested = self._region(op, 0, header.unnamed(), scope, lambda value: self._emit.invariant(unknown, value))
         phase, *passed = tested.values
         unknown.replace_all_uses_with(phase)
-        leaving, body = self._split(phase, tested._replace(values=passed), op.after.block.args)
+        leaving, body = self._split(phase, tested._replace(values=passed))
         return self._close(op, 1, phase, rings, body, leaving, scope)
 
     def _rings(self, phase: SSAValue, state: State, names: Sequence[SSAValue]) -> tuple[list[Operation], State]:

@@ -89,7 +89,7 @@ def _refuse_kind(op: Operation) -> NoReturn:
     if op.regions:
         refuse(op, f"effectful or unmodeled graph operation '{name}' is unsupported")
     hints = {
-        "memref.alloc": "allocate it outside all loops and branches",
+        "memref.alloc": "allocate it outside all loops and branches; in a function, a fixed size will do too",
         "memref.copy": "write the copy as a loop of loads and stores",
     }
     message = f"operation '{name}' is not a registered canonical Dataflow actor or a supported graph-lowering operation"

@@ -29,7 +29,7 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
             span_of(op),
             help="raise them to `scf` first, with `mlir-opt --lift-cf-to-scf`",
         )
-    if isinstance(op, ModuleOp):
+    if isinstance(op, ModuleOp) and len(op.regions) == 1 and op.body.blocks:
         _check_symbols(op)
     try:
         op.verify_()
@@ -75,7 +75,7 @@ def _block_of(value: SSAValue) -> Block | None:
 
 def _check_symbols(module: ModuleOp) -> None:
     symbols: dict[str, Operation] = {}
-    for op in module.ops if module.body.blocks else ():
+    for op in module.ops:
         name = op.properties.get("sym_name")
         if isinstance(name, StringAttr) and (first := symbols.setdefault(name.data, op)) is not op:
             _invalid(op, f"redefines the symbol `@{name.data}`", Label(span_of(first), "first defined here"))

@@ -22,9 +22,12 @@ _free = ctypes.CFUNCTYPE(None, _POINTER)(("free", ctypes.CDLL(None)))
 
 
 class Engine:
-    """A compiled program. It computes only what the relations in `wanted` need."""
+    """A compiled program. It computes only what the relations in `wanted` need.
 
-    def __init__(self, program: Program, wanted: Sequence[str]) -> None:
+    Without `optimize` it compiles several times sooner, which is the better trade for small inputs.
+    """
+
+    def __init__(self, program: Program, wanted: Sequence[str], *, optimize: bool = True) -> None:
         self.program, self.wanted = program, wanted
         for name in wanted:
             declared(program, name, None)
@@ -32,7 +35,7 @@ class Engine:
         self.symbol_columns = {
             name: [column.primitive == "symbol" for column in columns] for name, columns in types.columns.items()
         }
-        self.native = NativeProgram(program, types, wanted)
+        self.native = NativeProgram(program, types, wanted, optimize)
         self._stated: dict[str, list[Row]] = defaultdict(list)
         for rule in program.rules:
             if (row := rule.row) is not None:

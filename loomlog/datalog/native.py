@@ -24,14 +24,14 @@ class Fault(IntEnum):
 
 
 class NativeProgram:
-    def __init__(self, program: Program, types: Types, wanted: Sequence[str]) -> None:
+    def __init__(self, program: Program, types: Types, wanted: Sequence[str], optimize: bool) -> None:
         texts = [source.text for source in program.sources]
-        key = sha256(repr((_compiler_identity(), texts, sorted(wanted))).encode()).hexdigest()
+        key = sha256(repr((_compiler_identity(), texts, sorted(wanted), optimize)).encode()).hexdigest()
         code = cache.fetch(key)
         if code is None:
             from loomlog.datalog.codegen import generate
 
-            code = _compile(generate(program, types, wanted))
+            code = _compile(generate(program, types, wanted), optimize)
             cache.store(key, code)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _host())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -51,16 +51,16 @@ def _compiler_identity() -> str:
     return digest.hexdigest()
 
 
-def _host() -> Any:
+def _host(optimize: bool = False) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=1, jit=True
+        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=int(optimize), jit=True
     )
 
 
-def _compile(text: str) -> bytes:
-    machine, module = _host(), llvm.parse_assembly(text)
+def _compile(text: str, optimize: bool) -> bytes:
+    machine, module = _host(optimize), llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     passes = llvm.create_new_module_pass_manager()

@@ -100,7 +100,13 @@ class ComputeOp(Operation):
     takes: ClassVar[str] = _ANY
     flags: ClassVar[tuple[str, ...]] = ()
     predicates: ClassVar[tuple[str, ...]] = ()
+    inherent: ClassVar[tuple[str, ...]] = ()
     separator: ClassVar[str] = ","
+
+    def __post_init__(self) -> None:
+        """MLIR also takes a property from the attribute dictionary."""
+        for name in self.attributes.keys() & {*self.flags, *self.inherent}:
+            self.properties.setdefault(name, self.attributes.pop(name))
 
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
@@ -135,8 +141,7 @@ class ComputeOp(Operation):
             elif flag in _FLAG_SETS and parser.parse_optional_keyword(_FLAG_SETS[flag][0]):
                 kind = _FLAG_SETS[flag][1]
                 properties[flag] = kind.new(kind.parse_parameter(parser))
-        attributes = dict(parser.parse_optional_attr_dict())
-        properties |= {flag: attributes.pop(flag) for flag in cls.flags if flag in attributes}
+        attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         written = parse_types(parser)
         if cls.separator == "to":
@@ -188,12 +193,14 @@ class ComputeOp(Operation):
                 "has an invalid 'predicate'",
             )
         for name, value in self.properties.items():
-            require(name in self.flags or name == "predicate", f"has no property '{name}'")
+            require(name in self.flags or name in self.inherent, f"has no property '{name}'")
             require(name not in _FLAG_SETS or isinstance(value, _FLAG_SETS[name][1]), f"has an invalid '{name}'")
             require(name != ROUNDING or integer_of(value) in range(len(ROUNDING_MODES)), f"has an invalid '{name}'")
 
 
 class _TestOp(ComputeOp):
+    inherent = ("predicate",)
+
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
         return [written[0]] * cls.arity, [_booleans(written[0])]
@@ -262,6 +269,7 @@ class _IntegerPowerOp(ComputeOp):
 
 class ConstantOp(ComputeOp):
     name = "arith.constant"
+    inherent = ("value",)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
