@@ -8,10 +8,11 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 from common import output_of, print_machine, print_table, seconds
 
-ROUNDS = 3
+ROUNDS = 2
 
 
 def _update(number: int, source: str, target: str, at: str) -> list[str]:
@@ -55,7 +56,7 @@ CASES: dict[str, tuple[Callable[[int, int], str], tuple[int, int], tuple[int, in
     "straight code, ops": (straight, (3_500, 1), (35_000, 1)),
     "reads only, ops": (reads, (3_500, 1), (35_000, 1)),
     "loop nests, ops": (nests, (3_500, 4), (35_000, 4)),
-    "straight code, partitions": (straight, (35_000, 500), (35_000, 5_000)),
+    "straight code, partitions": (straight, (7_000, 100), (7_000, 1_000)),
     "straight code, both": (straight, (3_500, 500), (35_000, 5_000)),
     "loop nests, both": (nests, (3_500, 400), (35_000, 4_000)),
 }
@@ -90,8 +91,12 @@ def main(folder: Path) -> None:
         paths = [folder / "small.mlir", folder / "large.mlir"]
         for path, size in zip(paths, sizes, strict=True):
             path.write_text(generate(*size))
-        rounds = [[json.loads(output_of([sys.executable, __file__, path])) for path in paths] for _ in range(ROUNDS)]
-        (small, small_bytes), (large, large_bytes) = (min(runs) for runs in zip(*rounds, strict=True))
+        # The best of several short runs is luckier than that of long ones, so compare means, taken in turns.
+        turns = [paths[0], paths[0], paths[1], paths[0], paths[0]] * ROUNDS
+        runs = [(path, json.loads(output_of([sys.executable, __file__, path]))) for path in turns]
+        (small, small_bytes), (large, large_bytes) = (
+            map(mean, zip(*(figures for path, figures in runs if path == wanted), strict=True)) for wanted in paths
+        )
         peer = min(seconds(partial(output_of, ["mlir-opt-22", "--convert-scf-to-cf", paths[1]])) for _ in range(ROUNDS))
         described = [f"{ops:,} / {partitions:,}" for ops, partitions in sizes]
         times = [f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}"]

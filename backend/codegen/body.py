@@ -50,8 +50,8 @@ class Body(ABC):
         self._origins: dict[SSAValue, SSAValue] = {}
 
     @abstractmethod
-    def allocate(self, op: Operation) -> str:
-        """A typed pointer to private storage."""
+    def allocate(self, op: Operation) -> None:
+        """Makes private storage, for `pointer` to find."""
 
     @abstractmethod
     def library(self, op: ComputeOp, name: str, type: Scalar, operands: Sequence[str]) -> str: ...
@@ -73,6 +73,9 @@ class Body(ABC):
         if memory not in self.rates.root_of:
             raise LoomlogError("rules", f"the rules found no root for {shown(memory)}", span_of(op))
         return self.rates.root_of[memory]
+
+    def pointer(self, root: SSAValue) -> str:
+        return self.pointers[root]
 
     def static_elements(self, root: SSAValue) -> int:
         shape = shape_of(root.type)
@@ -211,11 +214,11 @@ class Body(ABC):
             (selector, otherwise, chosen), type = map(self.value, op.operands), self.type(op.output)
             self.define(op.output, self.f.value(f"select i1 {selector}, {type} {chosen}, {type} {otherwise}"))
         elif op.results[0] not in self.pointers:
-            self.pointers[op.results[0]] = self.allocate(op)
+            self.allocate(op)
 
     def _access(self, op: AccessOp) -> None:
         memory, address = op.operands[:2]
-        base = self.pointers[self.root(op, memory)]
+        base = self.pointer(self.root(op, memory))
         offset = f"{self.type(address)} {self.value(address)}"
         element = self.f.value(f"getelementptr inbounds nuw {self.element_type(memory)}, {base}, {offset}")
         pointer = f"{base.rpartition(' ')[0]} {element}"

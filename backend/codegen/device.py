@@ -72,9 +72,9 @@ class _Kernel(Body):
         self.f.header = f'protected amdgpu_kernel void @"{name}"({", ".join(parameters)})'
         return str(self.f)
 
-    def allocate(self, op: Operation) -> str:
+    def allocate(self, op: Operation) -> None:
         root = op.results[0]
-        return self.variable(f"[{self.static_elements(root)} x {self.element_type(root)}]")
+        self.pointers[root] = self.variable(f"[{self.static_elements(root)} x {self.element_type(root)}]")
 
     def library(self, op: ComputeOp, name: str, type: Scalar, operands: Sequence[str]) -> str:
         approximates = "afn" in op.flag_names(FASTMATH)

@@ -17,6 +17,7 @@ from loomlog.backend.scalars import Scalar
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
+from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS
 from loomlog.frontend.mlir.places import span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
@@ -73,7 +74,7 @@ class _HostFunction(Body):
         self._elements: dict[SSAValue, str] = {}
         self._faults: list[Callable[[int, int], LoomlogError]] = []
         self._declarations: dict[str, None] = {}
-        self._allocations: dict[Operation, str] = {}
+        self._allocations: dict[SSAValue, tuple[str, str]] = {}  # variables for the pointer and the element count
         self._exit = self.f.label()
         self._report = self._block(bytearray(_REPORT.size))
 
@@ -98,13 +99,13 @@ class _HostFunction(Body):
             if root in self.rates.root_of:
                 self.pointers[root], self._elements[root] = self._block(buffer.data), str(buffer.elements)
         for op in self.interface.graph.body.block.ops:
-            if op.results and op.results[0] in self.rates.root_of:
-                self._allocations[op] = self.variable("ptr")
-                self.f.do(f"store ptr null, {self._allocations[op]}")
+            if isinstance(op, ALLOCATIONS) and op.results[0] not in outputs:
+                variable, _ = self._allocations[op.results[0]] = self.variable("ptr"), self.variable("i64")
+                self.f.do(f"store ptr null, {variable}")
         self.write([(value, self._block(outputs[value].data)) for value in trailing])
         self.f.start(self._exit)
-        for variable in self._allocations.values():
-            self.f.do(f"call void @free(ptr {self.f.value(f'load ptr, {variable}')})")
+        for root in self._allocations:
+            self.f.do(f"call void @free({self.pointer(root)})")
         self.f.terminate("ret void")
 
         toolchain.run_on_host(
@@ -144,7 +145,8 @@ class _HostFunction(Body):
             self._require_below(op.operands[position], limit, partial(faults.bad_subscript, op))
         if isinstance(op, AccessOp):
             root = self.root(op, op.operands[0])
-            self._require_below(op.operands[1], self._elements[root], partial(faults.out_of_range, op, root))
+            elements = self._elements.get(root) or self.f.value(f"load i64, {self._allocations[root][1]}")
+            self._require_below(op.operands[1], elements, partial(faults.out_of_range, op, root))
 
     def check_division(self, op: Operation, signed: bool, type: Scalar, dividend: str, divisor: str) -> None:
         f, t = self.f, llvm_type(type)
@@ -154,7 +156,10 @@ class _HostFunction(Body):
             overflows = f.value(f"and i1 {is_least}, {f.value(f'icmp eq {t} {divisor}, -1')}")
             self._fault_if(overflows, lambda *_: faults.bad_arithmetic(op, faults.OVERFLOW))
 
-    def allocate(self, op: Operation) -> str:
+    def pointer(self, root: SSAValue) -> str:
+        return self.pointers.get(root) or f"ptr {self.f.value(f'load ptr, {self._allocations[root][0]}')}"
+
+    def allocate(self, op: Operation) -> None:
         f, root = self.f, op.results[0]
         shape, size = shape_of(root.type), self.interface.scalar(root).size
         assert shape
@@ -170,9 +175,8 @@ class _HostFunction(Body):
         refuse_if(f"icmp ugt i64 {elements}, {MAX_STORAGE_BYTES // size}")
         pointer = f.value(f"call ptr @calloc(i64 {f.value(f'add i64 {elements}, 1')}, i64 {size})")
         refuse_if(f"icmp eq ptr {pointer}, null")
-        f.do(f"store ptr {pointer}, {self._allocations[op]}")
-        self._elements[root] = elements
-        return f"ptr {pointer}"
+        f.do(f"store ptr {pointer}, {self._allocations[root][0]}")
+        f.do(f"store i64 {elements}, {self._allocations[root][1]}")
 
     def library(self, op: ComputeOp, name: str, type: Scalar, operands: Sequence[str]) -> str:
         f, t = self.f, llvm_type(type)

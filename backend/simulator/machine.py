@@ -38,7 +38,7 @@ class Options:
     max_steps: int = 25_000_000
 
 
-def simulate(interface: Interface, call: Call, options: Options = Options()) -> Outcome:
+def simulate(interface: Interface, call: Call, options: Options) -> Outcome:
     return _Machine(interface, call, options).run()
 
 

@@ -57,6 +57,13 @@ def parse_attributes(parser: Parser, inherent: Iterable[str] = ()) -> tuple[dict
     return {name: attributes.pop(name) for name in inherent if name in attributes}, attributes
 
 
+def take_inherent(op: Operation, names: Iterable[str]) -> None:
+    """MLIR also takes an op's properties from its attribute dictionary."""
+    for name in names if op.attributes else ():
+        if name in op.attributes:
+            op.properties.setdefault(name, op.attributes.pop(name))
+
+
 def print_operands(printer: Printer, operands: Sequence[SSAValue]) -> None:
     if operands:
         printer.print_string(" ")

@@ -36,9 +36,10 @@ class Nest:
         self._mlir, self._python, self._depth = [], [], 0
         self.noalias = [self._random.random() < 0.4 for _ in range(3)]
         scope = Scope(["a", "b"], [], [View(f"m{k}", WHOLE, (SIZE,)) for k in range(3)])
-        if self._random.random() < 0.5:
+        self._block(scope, 4)
+        if self._random.random() < 0.6:
             self._scratch(scope)
-        self._block(scope, 7)
+        self._block(scope, 4)
         result = self._binary(scope, self._random.choice(scope.values[-3:]))
         ports = "%a: i32, %b: i32, " + ", ".join(
             f"%m{k}: {WHOLE}" + " {llvm.noalias}" * flag for k, flag in enumerate(self.noalias)

@@ -1,10 +1,10 @@
 """`symbol(%x)` in subscripts, products of symbols, `affine.max`, and the custom syntax of `affine.if`."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Self
 
 from xdsl.dialects import affine
-from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, IndexType, MemRefType
+from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, IndexType
 from xdsl.ir import Attribute, Dialect, Region, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -18,7 +18,6 @@ from xdsl.ir.affine import (
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
-    operand_def,
     prop_def,
     region_def,
     result_def,
@@ -29,8 +28,8 @@ from xdsl.parser import AffineParser, Parser
 from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRToken
 
-from loomlog.dialect.syntax import print_operands, print_tail, require
-from loomlog.frontend.mlir.extensions.memref import verify_rank
+from loomlog.dialect.syntax import print_tail, require
+from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf import (
     parse_body,
     parse_result_types,
@@ -118,67 +117,40 @@ def _verify_arguments(function: AffineMapAttr | AffineSetAttr, operands: Sequenc
     require(len(operands) == wanted, f"expects {wanted} operands for its dimensions and symbols")
 
 
-class _AccessOp(IRDLOperation):
-    STORES: ClassVar[bool]
-    map = prop_def(AffineMapAttr)
+class _AccessOp(ElementAccess):
+    INHERENT = ("map",)
+
+    @property
+    def map(self) -> AffineMapAttr:
+        subscripts = self.properties.get("map")
+        require(isinstance(subscripts, AffineMapAttr), "needs an affine 'map'")
+        assert isinstance(subscripts, AffineMapAttr)
+        return subscripts
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        position, named = parser.pos, [parser.parse_unresolved_operand()]
-        if cls.STORES:
-            parser.parse_punctuation(",")
-            named.append(parser.parse_unresolved_operand())
+    def parse_subscripts(cls, parser: Parser) -> tuple[Sequence[SSAValue], dict[str, Attribute]]:
         subscripts, operands = _parse_subscripts(parser)
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        memory = parser.parse_type()
-        if not isinstance(memory, MemRefType):
-            parser.raise_error(f"expected a ranked memref type, but got '{memory}'", position)
-        element: list[Attribute] = [memory.element_type]
-        return cls.create(
-            operands=[*parser.resolve_operands(named, [*element * cls.STORES, memory], position), *operands],
-            result_types=[] if cls.STORES else element,
-            properties={"map": subscripts},
-            attributes=attributes,
-        )
+        return operands, {"map": subscripts}
 
-    def print(self, printer: Printer) -> None:
-        print_operands(printer, self.operands[: self.STORES + 1])
-        names, split = [str(operand.name_hint) for operand in self.operands[self.STORES + 1 :]], self.map.data.num_dims
+    def print_subscripts(self, printer: Printer) -> None:
+        names, split = [str(index.name_hint) for index in self.indices], self.map.data.num_dims
         subscripts = (_subscript(result, names[:split], names[split:]) for result in self.map.data.results)
         printer.print_string(f"[{', '.join(subscripts)}]")
         print_tail(printer, self, [self.operands[self.STORES].type])
 
-    def verify_access(self, memory: Attribute, data: Attribute) -> None:
-        _verify_arguments(self.map, self.operands[self.STORES + 1 :])
-        verify_rank(memory, len(self.map.data.results))
-        require(
-            isinstance(memory, MemRefType) and data == memory.element_type, "needs a value of the memref's element type"
-        )
+    def subscript_count(self) -> int:
+        _verify_arguments(self.map, self.indices)
+        return len(self.map.data.results)
 
 
-@irdl_op_definition
 class LoadOp(_AccessOp):
     name = "affine.load"
-    STORES: ClassVar[bool] = False
-    memory = operand_def(MemRefType)
-    arguments = var_operand_def(IndexType)
-    data = result_def()
-
-    def verify_(self) -> None:
-        self.verify_access(self.memory.type, self.data.type)
+    STORES = False
 
 
-@irdl_op_definition
 class StoreOp(_AccessOp):
     name = "affine.store"
-    STORES: ClassVar[bool] = True
-    data = operand_def()
-    memory = operand_def(MemRefType)
-    arguments = var_operand_def(IndexType)
-
-    def verify_(self) -> None:
-        self.verify_access(self.memory.type, self.data.type)
+    STORES = True
 
 
 class MapOp(IRDLOperation):

@@ -36,6 +36,7 @@ from loomlog.dialect.syntax import (
     print_operands,
     print_tail,
     require,
+    take_inherent,
 )
 
 FLOAT_PREDICATES = (
@@ -104,9 +105,7 @@ class ComputeOp(Operation):
     separator: ClassVar[str] = ","
 
     def __post_init__(self) -> None:
-        """MLIR also takes a property from the attribute dictionary."""
-        for name in self.attributes.keys() & {*self.flags, *self.inherent}:
-            self.properties.setdefault(name, self.attributes.pop(name))
+        take_inherent(self, self.flags + self.inherent)
 
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:

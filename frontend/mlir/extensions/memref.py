@@ -1,65 +1,101 @@
 """The `memref` ops whose MLIR 22 syntax xDSL lacks."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, BoolAttr, IndexType, IntegerAttr, MemRefType, UnrankedMemRefType, i32
-from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, MemRefType, UnrankedMemRefType, i32
+from xdsl.ir import Attribute, Dialect, Operation, SSAValue
 from xdsl.irdl import (
-    AnyAttr,
     IRDLOperation,
-    ParsePropInAttrDict,
     VarConstraint,
     base,
     irdl_op_definition,
     operand_def,
-    opt_prop_def,
     prop_def,
     result_def,
-    var_operand_def,
+    traits_def,
 )
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 
-from loomlog.dialect.syntax import require
+from loomlog.dialect.syntax import parse_operands, print_operands, print_tail, require, take_inherent
 
+_INDEX = IndexType()
 _MEMORY = base(MemRefType) | base(UnrankedMemRefType)
 
 
-def verify_rank(memory: Attribute, subscripts: int) -> None:
-    require(
-        isinstance(memory, MemRefType) and memory.get_num_dims() == subscripts,
-        "requires one index per memref dimension",
-    )
+class ElementAccess(Operation):
+    """`%data = load %memory[..]` and `store %data, %memory[..]`, in `memref` and in `affine`.
+
+    They are written by hand because they are common, and xDSL's declarative syntax is several times slower.
+    """
+
+    STORES: ClassVar[bool]
+    INHERENT: ClassVar[tuple[str, ...]] = ("alignment", "nontemporal")
+    traits = traits_def()
+
+    def __post_init__(self) -> None:
+        take_inherent(self, self.INHERENT)
+
+    @property
+    def indices(self) -> Sequence[SSAValue]:
+        return self.operands[self.STORES + 1 :]
+
+    @classmethod
+    def parse_subscripts(cls, parser: Parser) -> tuple[Sequence[SSAValue], dict[str, Attribute]]:
+        return parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: parser.parse_operand(_INDEX)), {}
+
+    def print_subscripts(self, printer: Printer) -> None:
+        with printer.in_square_brackets():
+            printer.print_list(self.indices, printer.print_ssa_value)
+        print_tail(printer, self, [self.operands[self.STORES].type], self.INHERENT)
+
+    def subscript_count(self) -> int:
+        return len(self.indices)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        position, named = parser.pos, parse_operands(parser)
+        indices, properties = cls.parse_subscripts(parser)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        memory = parser.parse_type()
+        if not isinstance(memory, MemRefType):
+            parser.raise_error(f"expected a ranked memref type, but got '{memory}'", position)
+        element: list[Attribute] = [memory.element_type]
+        return cls.create(
+            operands=[*parser.resolve_operands(named, [*element * cls.STORES, memory], position), *indices],
+            result_types=[] if cls.STORES else element,
+            properties=properties,
+            attributes=attributes,
+        )
+
+    def print(self, printer: Printer) -> None:
+        print_operands(printer, self.operands[: self.STORES + 1])
+        self.print_subscripts(printer)
+
+    def verify_(self) -> None:
+        types = self.operand_types
+        memory = types[self.STORES] if len(types) > self.STORES else None
+        require(isinstance(memory, MemRefType) and not self.regions, "needs a ranked memref, and no regions")
+        assert isinstance(memory, MemRefType)
+        require(all(isinstance(type, IndexType) for type in types[self.STORES + 1 :]), "needs indices of type index")
+        require(self.subscript_count() == len(memory.shape), "requires one index per memref dimension")
+        require(
+            (*types[: self.STORES], *self.result_types) == (memory.element_type,),
+            "needs one value of the memref's element type",
+        )
 
 
-class _AccessOp(IRDLOperation):
-    T: ClassVar = VarConstraint("T", AnyAttr())
-    nontemporal = opt_prop_def(BoolAttr)
-    alignment = opt_prop_def(IntegerAttr)
-    irdl_options = (ParsePropInAttrDict(),)
-
-
-@irdl_op_definition
-class LoadOp(_AccessOp):
+class LoadOp(ElementAccess):
     name = "memref.load"
-    memory = operand_def(MemRefType.constr(_AccessOp.T))
-    indices = var_operand_def(IndexType())
-    data = result_def(_AccessOp.T)
-    assembly_format = "$memory `[` $indices `]` attr-dict `:` type($memory)"
-
-    def verify_(self) -> None:
-        verify_rank(self.memory.type, len(self.indices))
+    STORES = False
 
 
-@irdl_op_definition
-class StoreOp(_AccessOp):
+class StoreOp(ElementAccess):
     name = "memref.store"
-    data = operand_def(_AccessOp.T)
-    memory = operand_def(MemRefType.constr(_AccessOp.T))
-    indices = var_operand_def(IndexType())
-    assembly_format = "$data `,` $memory `[` $indices `]` attr-dict `:` type($memory)"
-
-    def verify_(self) -> None:
-        verify_rank(self.memory.type, len(self.indices))
+    STORES = True
 
 
 @irdl_op_definition
