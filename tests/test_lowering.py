@@ -197,6 +197,17 @@ def test_dynamic_and_strided_arguments_keep_their_source_order(on):
 
 
 @pytest.mark.parametrize("on", ENGINES)
+def test_an_argument_with_a_negative_stride(on):
+    def reversed_argument(offset):
+        type = f"memref<3xi32, strided<[-2], offset: {offset}>>"
+        return Program(f"func.func @f(%m: {type}) -> i32 {{ %x = affine.load %m[2] : {type} return %x : i32 }}")
+
+    for offset in ("?", 4):
+        assert as_lists(reversed_argument(offset).run([7, 8, 9], on=on)) == {"arg0": [7, 8, 9], "result0": 9}
+    assert "before the start" in refusal(reversed_argument(3).run, [7, 8, 9], on=on).message
+
+
+@pytest.mark.parametrize("on", ENGINES)
 def test_a_loop_attribute_makes_it_descend(on):
     body = """%one = arith.constant 1 : i32
     %r = scf.for %i = %n to %one step %one iter_args(%acc = %one) -> i32 : i32 {
@@ -249,7 +260,8 @@ def plain(body, type="memref<4xi32>"):
         ),
         ("func.func @f() {\nfunc.call @f() : () -> () // here\nreturn\n}", "`@f` is recursive"),
         ("func.func private @g()\nfunc.func @f() {\nfunc.call @g() : () -> () // here\nreturn\n}", "`@g` has no body"),
-        ("func.func @f() {\nfunc.call @g() : () -> () // here\nreturn\n}", "'@g' could not be found"),
+        ("func.func @f() {\nfunc.call @g() : () -> () // here\nreturn\n}", "no such function"),
+        ("func.func @f(%x: i8) {\nfunc.call @f() : () -> () // here\nreturn\n}", "does not fit the type of `@f`"),
     ],
 )
 def test_refusals(text, fragment):

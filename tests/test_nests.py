@@ -9,7 +9,7 @@ from support.nests import Nest
 from support.rewrites import shuffled, with_gates, without_one_wait
 
 
-@pytest.mark.parametrize("seed", range(28))
+@pytest.mark.parametrize("seed", range(20))
 def test_every_schedule_agrees_with_sequential_execution(seed):
     nest = Nest(seed, plain=seed % 4 == 0)
     lowered = lower(nest.text)

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from xdsl.ir import Operation, SSAValue
 
@@ -17,46 +18,11 @@ from loomlog.backend.scalars import Scalar
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
-from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS
 from loomlog.frontend.mlir.places import span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
 _REPORT = struct.Struct("<3q")  # the number of the failed check, from 1, and two numbers that explain it
-
-# Few C runtimes have the conversions to bfloat that LLVM calls.
-_RUNTIME = """
-declare ptr @calloc(i64, i64)
-declare void @free(ptr)
-define bfloat @__truncsfbf2(float %x) {
-  %bits = bitcast float %x to i32
-  %high = lshr i32 %bits, 16
-  %odd = and i32 %high, 1
-  %half = add i32 %odd, 32767
-  %sum = add i32 %bits, %half
-  %rounded = lshr i32 %sum, 16
-  %is_nan = fcmp uno float %x, %x
-  %chosen = select i1 %is_nan, i32 32704, i32 %rounded
-  %narrow = trunc i32 %chosen to i16
-  %result = bitcast i16 %narrow to bfloat
-  ret bfloat %result
-}
-define bfloat @__truncdfbf2(double %x) {
-  %near = fptrunc double %x to float
-  %back = fpext float %near to double
-  %bits = bitcast float %near to i32
-  %size = call double @llvm.fabs(double %x)
-  %near_size = call double @llvm.fabs(double %back)
-  %above = fcmp ogt double %near_size, %size
-  %inexact = fcmp one double %back, %x
-  %down = zext i1 %above to i32
-  %sticky = zext i1 %inexact to i32
-  %cut = sub i32 %bits, %down
-  %odd = or i32 %cut, %sticky
-  %single = bitcast i32 %odd to float
-  %result = call bfloat @__truncsfbf2(float %single)
-  ret bfloat %result
-}
-"""
+_RUNTIME = Path(__file__).with_name("host_runtime.ll")
 
 
 def run_on_host(interface: Interface, call: Call, rules: Rules) -> Outcome:
@@ -77,6 +43,7 @@ class _HostFunction(Body):
         self._allocations: dict[SSAValue, tuple[str, str]] = {}  # variables for the pointer and the element count
         self._exit = self.f.label()
         self._report = self._block(bytearray(_REPORT.size))
+        self._newest_allocation = self._block(bytearray(8))
 
     def _block(self, data: bytearray) -> str:
         if id(data) not in self._pointers:
@@ -98,18 +65,15 @@ class _HostFunction(Body):
         for root, buffer in buffers.items():
             if root in self.rates.root_of:
                 self.pointers[root], self._elements[root] = self._block(buffer.data), str(buffer.elements)
-        for op in self.interface.graph.body.block.ops:
-            if isinstance(op, ALLOCATIONS) and op.results[0] not in outputs:
-                variable, _ = self._allocations[op.results[0]] = self.variable("ptr"), self.variable("i64")
-                self.f.do(f"store ptr null, {variable}")
         self.write([(value, self._block(outputs[value].data)) for value in trailing])
         self.f.start(self._exit)
-        for root in self._allocations:
-            self.f.do(f"call void @free({self.pointer(root)})")
+        self.f.do(f"call void @free_all({self._newest_allocation})")
         self.f.terminate("ret void")
 
         toolchain.run_on_host(
-            "".join([_RUNTIME, *self._declarations, str(self.f)]), self._blocks, span_of(self.interface.graph)
+            "".join([_RUNTIME.read_text(), *self._declarations, str(self.f)]),
+            self._blocks,
+            span_of(self.interface.graph),
         )
         number, *details = _REPORT.unpack(self._blocks[0])
         if number:
@@ -173,8 +137,10 @@ class _HostFunction(Body):
             product = f.value(f"mul i64 {elements}, {extent}")
             elements = f.value(f"call i64 @llvm.umin(i64 {product}, i64 {MAX_STORAGE_BYTES + 1})")
         refuse_if(f"icmp ugt i64 {elements}, {MAX_STORAGE_BYTES // size}")
-        pointer = f.value(f"call ptr @calloc(i64 {f.value(f'add i64 {elements}, 1')}, i64 {size})")
+        size_in_bytes = f.value(f"mul i64 {elements}, {size}")
+        pointer = f.value(f"call ptr @allocate({self._newest_allocation}, i64 {size_in_bytes})")
         refuse_if(f"icmp eq ptr {pointer}, null")
+        self._allocations[root] = self.variable("ptr"), self.variable("i64")
         f.do(f"store ptr {pointer}, {self._allocations[root][0]}")
         f.do(f"store i64 {elements}, {self._allocations[root][1]}")
 

@@ -18,6 +18,7 @@ from loomlog.dialect.syntax import EVENT
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
 from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.extensions import affine, scf
+from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
 from loomlog.frontend.mlir.parser import MAX_NESTING
@@ -42,10 +43,10 @@ def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
     for scope in modules(module):
         functions = [op for op in scope.ops if isinstance(op, func.FuncOp)]
         called = {
-            op.callee.root_reference.data
+            op.callee_name
             for caller in functions
             for op in nested_ops(caller)
-            if isinstance(op, func.CallOp) and op.callee.root_reference.data != caller.sym_name.data
+            if isinstance(op, CallOp) and op.callee_name != caller.sym_name.data
         }
         helpers = {
             op
@@ -82,8 +83,8 @@ class _Callees:
         self.functions = {op.sym_name.data: op for op in scope.ops if isinstance(op, func.FuncOp)}
         self._sizes: dict[func.FuncOp, int] = {}
 
-    def of(self, call: func.CallOp) -> func.FuncOp:
-        callee = self.functions[call.callee.root_reference.data]
+    def of(self, call: CallOp) -> func.FuncOp:
+        callee = self.functions[call.callee_name]
         if callee.is_declaration:
             message = f"`@{callee.sym_name.data}` has no body to inline"
             raise LoomlogError("unsupported", message, span_of(call), related=[Label(span_of(callee), "declared here")])
@@ -94,7 +95,7 @@ class _Callees:
             size, callers = 0, (*callers, function)
             for op in nested_ops(function):
                 size += 1
-                if isinstance(op, func.CallOp):
+                if isinstance(op, CallOp):
                     if (callee := self.of(op)) in callers:
                         message = f"`@{callee.sym_name.data}` is recursive, so it cannot be inlined"
                         raise LoomlogError("unsupported", message, span_of(op))
@@ -201,7 +202,7 @@ class _Conversion:
     def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
         regions = [self._region(region, values) for region in op.regions]
         match op:
-            case func.CallOp():
+            case CallOp():
                 body = self._callees.of(op).body.block
                 return self._body(body, builder.block, dict(zip(body.args, operands, strict=True)))
             case affine.LoadOp() | affine.StoreOp():

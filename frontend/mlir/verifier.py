@@ -3,25 +3,29 @@
 from typing import NoReturn
 
 from xdsl.dialects.affine import ForOp
-from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnregisteredOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.extensions.affine import verify_loop
+from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.places import opcode, shown, span_of
+
+Symbols = dict[str, Operation]
 
 
 def verify(module: ModuleOp) -> None:
-    _verify(module, set())
+    _verify(module, set(), {})
 
 
 def _invalid(op: Operation, message: str, *related: Label) -> NoReturn:
     raise LoomlogError("mlir-invalid", f"'{opcode(op)}' op {message}", span_of(op), related=related)
 
 
-def _verify(op: Operation, visible: set[SSAValue]) -> None:
+def _verify(op: Operation, visible: set[SSAValue], symbols: Symbols) -> None:
     if op.successors or any(len(region.blocks) > 1 for region in op.regions):
         raise LoomlogError(
             "unsupported",
@@ -30,7 +34,7 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
             help="raise them to `scf` first, with `mlir-opt --lift-cf-to-scf`",
         )
     if isinstance(op, ModuleOp) and len(op.regions) == 1 and op.body.blocks:
-        _check_symbols(op)
+        symbols = _symbols(op)
     try:
         op.verify_()
         if isinstance(op, ForOp):
@@ -39,14 +43,19 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
         raise
     except Exception as error:  # xDSL's verifiers raise errors of many kinds
         _invalid(op, " ".join(str(error).split()) or "is malformed")
+    if isinstance(op, CallOp):
+        _verify_call(op, symbols)
     for region in op.regions:
         if region.blocks:
             _verify_block(
-                op, region.block, set() if op.has_trait(IsolatedFromAbove, value_if_unregistered=False) else visible
+                op,
+                region.block,
+                set() if op.has_trait(IsolatedFromAbove, value_if_unregistered=False) else visible,
+                symbols,
             )
 
 
-def _verify_block(parent: Operation, block: Block, visible: set[SSAValue]) -> None:
+def _verify_block(parent: Operation, block: Block, visible: set[SSAValue], symbols: Symbols) -> None:
     last = block.last_op
     if not isinstance(parent, ModuleOp | UnregisteredOp) and not (last and last.has_trait(IsTerminator)):
         _invalid(parent, "has a region that does not end with a terminator")
@@ -64,7 +73,7 @@ def _verify_block(parent: Operation, block: Block, visible: set[SSAValue]) -> No
                 )
         if op is not last and op.has_trait(IsTerminator, value_if_unregistered=False):
             _invalid(op, "must be the last operation in its block")
-        _verify(op, visible)
+        _verify(op, visible, symbols)
         visible.update(op.results)
     visible.difference_update(block.args, *(op.results for op in block.ops))
 
@@ -73,9 +82,18 @@ def _block_of(value: SSAValue) -> Block | None:
     return value.owner.parent if isinstance(value.owner, Operation) else value.owner
 
 
-def _check_symbols(module: ModuleOp) -> None:
+def _symbols(module: ModuleOp) -> dict[str, Operation]:
     symbols: dict[str, Operation] = {}
     for op in module.ops:
         name = op.properties.get("sym_name")
         if isinstance(name, StringAttr) and (first := symbols.setdefault(name.data, op)) is not op:
             _invalid(op, f"redefines the symbol `@{name.data}`", Label(span_of(first), "first defined here"))
+    return symbols
+
+
+def _verify_call(call: CallOp, symbols: Symbols) -> None:
+    callee = symbols.get(call.callee_name)
+    if not isinstance(callee, FuncOp):
+        _invalid(call, f"names `@{call.callee_name}`, but there is no such function")
+    if callee.properties.get("function_type") != FunctionType.from_lists(call.operand_types, call.result_types):
+        _invalid(call, f"does not fit the type of `@{call.callee_name}`", Label(span_of(callee), "declared here"))

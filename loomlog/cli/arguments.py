@@ -64,7 +64,10 @@ class Arguments:
             stated = (shape.strides or ())[position]
             strides[position] = reach if stated is None else stated
             reach = max(reach, abs(strides[position]) * sizes[position])
-        actual = [*sizes, *(strides if shape.strides is not None else ()), 0]
+        behind = -sum(min(0, (size - 1) * stride) for size, stride in zip(sizes, strides, strict=True) if size)
+        if shape.offset is not None and shape.offset < behind and all(sizes):
+            raise self.error(number, "has a layout that reaches back before the start of its storage")
+        actual = [*sizes, *(strides if shape.strides is not None else ()), behind]
         return tuple(value for value, stated in zip(actual, shape.numbers, strict=True) if stated is None)
 
     def over_storage(self, number: int, data: bytearray, *, exact: bool) -> Buffer:
@@ -115,7 +118,8 @@ class Arguments:
                 continue
             call.buffers[value] = self.buffers[number]
             for port, extent in zip(ports, self.buffers[number].question_marks, strict=False):
-                call.tokens |= {port: [extent & self.interface.scalar(port).mask]} if port else {}
+                if port:
+                    call.tokens[port] = [extent & self.interface.scalar(port).mask]
         return call
 
     def _alias(self, pairs: list[tuple[int, int]]) -> None:

@@ -112,11 +112,8 @@ def _decoded(values: Sequence[Number], scalar: Scalar) -> Array:
 
 
 def _array(buffer: Buffer, shape: Shape | None, scalar: Scalar) -> Array:
-    flat = shape is None
-    layout = Shape((buffer.elements,)) if shape is None else shape
-    raw = _logical(
-        buffer._replace(question_marks=() if flat else buffer.question_marks), layout, np.dtype((np.void, scalar.size))
-    )
+    """With no shape, the flat storage."""
+    raw = _logical(buffer, shape or Shape((buffer.elements,)), np.dtype((np.void, scalar.size)))
     if _is_native(scalar):
         return raw.view(_dtype(scalar))
     return _decoded([scalar.unpack(item.tobytes()) for item in raw.ravel()], scalar).reshape(raw.shape)

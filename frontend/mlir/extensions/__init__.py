@@ -2,16 +2,15 @@
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
-from xdsl.dialects.func import Func
 from xdsl.dialects.ub import UB
 
 from loomlog.dialect import Dataflow
-from loomlog.frontend.mlir.extensions import affine, compute, layout, memref, scf
+from loomlog.frontend.mlir.extensions import affine, compute, func, layout, memref, scf
 
 
 def new_context() -> Context:
     context = Context(allow_unregistered=True)
-    for dialect in (Builtin, Func, UB, Dataflow, affine.Affine, layout.Layout, memref.MemRef, scf.Scf):
+    for dialect in (Builtin, UB, Dataflow, affine.Affine, func.Func, layout.Layout, memref.MemRef, scf.Scf):
         context.load_dialect(dialect)
     for op in compute.OPS.values():
         context.load_op(op)

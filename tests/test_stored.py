@@ -1,0 +1,35 @@
+"""What a release wrote must open in every later one. These inputs are never regenerated."""
+
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from loomlog.backend.analysis import BUNDLED
+from loomlog.cli import commands
+from support.driver import ENGINES, Program, as_lists, build
+
+STORED = Path(__file__).parent / "inputs/stored"
+
+
+@pytest.mark.parametrize("on", ENGINES)
+def test_a_lowered_graph(on):
+    text = (STORED / "smooth-0.1.mlir").read_text()
+    assert as_lists(Program(text).run([3, 6, 9, 0], [0, 0], on=on)) == {
+        "arg0": [3, 6, 9, 0],
+        "arg1": [6, 5],
+        "result0": 6,
+    }
+    assert build(text).startswith(b"\x7fELF")
+
+
+def test_a_fact_folder(tmp_path):
+    for name, text in json.loads((STORED / "smooth-0.1.facts.json").read_text()).items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "ask.dl").write_text(""".include "partitions.dl"
+        .decl together(a: symbol, b: symbol)  .output together
+        together(a, b) :- partition(x, p), partition(y, p), x < y, value_name(x, a), value_name(y, b).""")
+    folders = ["-I", str(BUNDLED), "-F", str(tmp_path), "-D", str(tmp_path)]
+    assert CliRunner().invoke(commands, ["datalog", str(tmp_path / "ask.dl"), *folders]).exit_code == 0
+    assert (tmp_path / "together.csv").read_text() == "%samples\t%smooth\n"
