@@ -111,6 +111,7 @@ def in_graph(body):
             "yields (i1), not (i32)",
         ),
         (function("affine.for %k = 0 to 4 step 0 { // here\n}"), "positive step"),
+        ('memref.global "secret" @g : memref<i8> // here', "needs the visibility"),
         ('"builtin.module"() : () -> () // here', "region"),
         (function("return // here"), "must be the last operation"),
         (function("cf.br ^next // here\n^next:"), "`cf.br` is not supported"),

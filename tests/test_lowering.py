@@ -93,6 +93,13 @@ def test_lowered_text_carries_its_assumptions():
     assert "loomlog.in_bounds = [unit, 5 : i64]" in lowered
 
 
+def test_an_extent_beyond_64_bits_is_not_claimed():
+    type = f"memref<{2**70}x2xi8>"
+    assert str(2**70) + " : i64" not in lower(
+        f"func.func @f(%m: {type}) {{ %x = affine.load %m[1, 1] : {type} return }}"
+    )
+
+
 def test_index_width_of_a_plain_graph(monkeypatch):
     loop = "scf.for %i = %n to %n step %n {\n}\ndataflow.graph.return %start : none"
     text = graph("%n: index", loop)
@@ -240,6 +247,8 @@ def plain(body, type="memref<4xi32>"):
             plain("%x = scf.for %k = %i to %i step %i iter_args(%a = %m) -> TYPE { // here\nscf.yield %a : TYPE\n}"),
             "loop-carried memory",
         ),
+        (plain("scf.parallel (%k) = (%i) to (%i) step (%i) { // here\n}"), "unsupported residual SCF"),
+        (plain("%x = memref.get_global @table : TYPE // here"), "operation 'memref.get_global' is not"),
         (plain("%x = arith.select %c, %m, %m : TYPE // here"), "cannot lower memory capability"),
         (plain("memref.dealloc %m : TYPE // here"), "only graph-local allocations"),
         (plain("%x = memref.load %m[%i, %i] : TYPE // here", "memref<?x4xi32>"), "dynamic shape is not exact"),

@@ -204,7 +204,7 @@ def _groups(reassociation: ArrayAttr[ArrayAttr[IntegerAttr]]) -> list[list[int]]
 
 def _extent(size: Number | None) -> Attribute | None:
     if isinstance(size, int):
-        return IntegerAttr(size, i64)
+        return IntegerAttr(size, i64) if size.bit_length() < 64 else None
     if size and isinstance(size.value, BlockArgument):
         return DictionaryAttr({"port": IntegerAttr(size.value.index - 1, i64)})
     return None

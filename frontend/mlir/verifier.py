@@ -16,6 +16,8 @@ from loomlog.frontend.mlir.places import opcode, shown, span_of
 
 Symbols = dict[str, Operation]
 
+_VISIBILITIES = (None, *map(StringAttr, ("public", "private", "nested")))
+
 
 def verify(module: ModuleOp) -> None:
     _verify(module, set(), {})
@@ -85,6 +87,8 @@ def _block_of(value: SSAValue) -> Block | None:
 def _symbols(module: ModuleOp) -> dict[str, Operation]:
     symbols: dict[str, Operation] = {}
     for op in module.ops:
+        if op.properties.get("sym_visibility") not in _VISIBILITIES:
+            _invalid(op, "needs the visibility 'public', 'private' or 'nested'")
         name = op.properties.get("sym_name")
         if isinstance(name, StringAttr) and (first := symbols.setdefault(name.data, op)) is not op:
             _invalid(op, f"redefines the symbol `@{name.data}`", Label(span_of(first), "first defined here"))

@@ -78,4 +78,42 @@ module attributes {dlti.dl_spec = #dlti.dl_spec<index = 64 : i64>} {
     %8 = memref.dim %m, %i : memref<?x6xi32>
     return %8 : index
   }
+  memref.global "private" constant @table : memref<2x2xf32> = dense<[[1.0, 2.5], [3.0, 4.0]]> {alignment = 64 : i64}
+  memref.global @blank : memref<4xi32> = uninitialized
+  memref.global "private" @outside : memref<4xi32>
+  func.func @others(%i: index, %x: f32, %m: memref<4xf32>) -> f32 {
+    %table = memref.get_global @table : memref<2x2xf32>
+    %old = memref.atomic_rmw maximumf %x, %m[%i] : (f32, memref<4xf32>) -> f32
+    %flags = memref.get_global @blank : memref<4xi32>
+    %bit = arith.constant 1 : i32
+    %was = memref.atomic_rmw xori %bit, %flags[%i] : (i32, memref<4xi32>) -> i32
+    %far = memref.memory_space_cast %m : memref<4xf32> to memref<4xf32, 1>
+    %chosen = scf.index_switch %i {likely} -> f32
+    case -2 {
+      scf.yield %x : f32
+    }
+    default {
+      scf.yield %old : f32
+    }
+    scf.index_switch %i
+    case 1 {
+      scf.yield
+    }
+    default {
+    }
+    %inner = scf.execute_region -> f32 no_inline {
+      scf.yield %chosen : f32
+    }
+    %sum = scf.parallel (%a, %b) = (%i, %i) to (%i, %i) step (%i, %i) init (%inner) -> f32 {
+      scf.reduce(%x : f32) {
+      ^bb0(%left: f32, %right: f32):
+        %both = arith.addf %left, %right : f32
+        scf.reduce.return %both : f32
+      }
+    }
+    scf.parallel (%a) = (%i) to (%i) step (%i) {
+      memref.store %x, %m[%a] : memref<4xf32>
+    } {hint}
+    return %sum : f32
+  }
 }

@@ -20,6 +20,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from loomlog.dialect.syntax import parse_operands, print_operands, print_tail, require, take_inherent
+from loomlog.frontend.mlir.extensions import memref_others
 
 _INDEX = IndexType()
 _MEMORY = base(MemRefType) | base(UnrankedMemRefType)
@@ -131,14 +132,6 @@ class AssumeAlignmentOp(IRDLOperation):
 
 
 @irdl_op_definition
-class CopyOp(IRDLOperation):
-    name = "memref.copy"
-    source = operand_def(_MEMORY)
-    target = operand_def(_MEMORY)
-    assembly_format = "$source `,` $target attr-dict `:` type($source) `to` type($target)"
-
-
-@irdl_op_definition
 class RankOp(IRDLOperation):
     name = "memref.rank"
     source = operand_def(_MEMORY)
@@ -157,5 +150,5 @@ VIEWS = (
 )
 """Each gives another way to address the storage of its first operand."""
 
-_OWN: list[type[Operation]] = [LoadOp, StoreOp, CastOp, AssumeAlignmentOp, CopyOp, RankOp]
+_OWN: list[type[Operation]] = [LoadOp, StoreOp, CastOp, AssumeAlignmentOp, RankOp, *memref_others.OPS]
 MemRef = Dialect("memref", list(({op.name: op for op in (*memref.MemRef.operations, *_OWN)}).values()))
