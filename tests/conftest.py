@@ -1,6 +1,11 @@
+import gc
+
 import pytest
 
+from loomlog.cli import GC_THRESHOLDS
+
 pytest.register_assert_rewrite("support")
+gc.set_threshold(*GC_THRESHOLDS)
 
 
 @pytest.fixture(scope="session", autouse=True)

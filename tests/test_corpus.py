@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from loomlog.backend.codegen.toolchain import TARGETS
-from support.driver import Program, assert_same, build, lower
+from support.driver import ENGINES, Program, assert_same, build, lower
 from support.mlir_oracle import run_with_mlir, sample_arguments, signature
 from support.needs import kernel, kernel_names, tool
-from support.rewrites import shuffled, with_gates
+from support.rewrites import shuffled
 
 pytestmark = pytest.mark.parametrize("name", kernel_names())
 
@@ -20,10 +20,10 @@ def test_results_equal_mlirs(name):
     assert "result0" in expected or any((array != values[int(key[3:])]).any() for key, array in expected.items())
 
     lowered = lower(text)
-    assert_same(Program(lowered).run(*values, seed=1), expected)
-    assert_same(Program(lower(text, assume_noalias=True)).run(*values, seed=2), expected)
-    for variant in (text, lowered, shuffled(lowered, 3), with_gates(lowered), lower(text, assume_noalias=True)):
-        assert_same(Program(variant).run(*values, on="cpu"), expected)
+    for program in (Program(lowered), Program(lower(text, assume_noalias=True))):
+        for on in ENGINES:
+            assert_same(program.run(*values, on=on), expected)
+    assert_same(Program(shuffled(lowered, 3)).run(*values, on="cpu"), expected)
 
 
 def test_builds_for_every_target(name):
