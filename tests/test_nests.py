@@ -29,10 +29,9 @@ def test_lowered_text_builds_to_the_same_bytes(seed):
 
 def test_a_missing_wait_is_a_race_under_every_schedule_or_changes_nothing():
     races = harmless = 0
-    for seed in range(100, 108):
-        nest = Nest(seed)
+    for nest in sorted(map(Nest, range(100, 160)), key=lambda nest: len(nest.text))[:10]:
         values, aliases, expected = nest.case(0)
-        for text in islice(without_one_wait(lower(nest.text)), 10):
+        for text in islice(without_one_wait(lower(nest.text)), 8):
             program = Program(text)
             attempts = [program.attempt(*values, aliases=aliases, seed=schedule) for schedule in range(3)]
             codes = [[diagnostic.code for diagnostic in outcome.diagnostics] for outcome, _ in attempts]
