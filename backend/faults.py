@@ -4,17 +4,21 @@ from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.interface import MAX_STORAGE_BYTES
 from loomlog.diagnostics import Label, LoomlogError, counted
+from loomlog.dialect import StoreOp
 from loomlog.frontend.mlir.places import shown, span_of
 
 ZERO_DIVISOR = "divides by zero"
 OVERFLOW = "overflows: it divides the least integer by -1"
 
 
+def verb(access: Operation) -> str:
+    return "writes" if isinstance(access, StoreOp) else "reads"
+
+
 def out_of_range(op: Operation, root: SSAValue, address: int, elements: int) -> LoomlogError:
-    verb = "reads" if len(op.results) == 2 else "writes"
     return LoomlogError(
         "out-of-range",
-        f"this {verb} element {address} of {shown(root)}, which has {counted(elements, 'element')}",
+        f"this {verb(op)} element {address} of {shown(root)}, which has {counted(elements, 'element')}",
         span_of(op),
         related=[Label(span_of(root), "the storage")],
     )

@@ -8,15 +8,19 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, MemRefType, UnrankedMemRefType, bf16
+from xdsl.dialects.ub import PoisonOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from loomlog import dialect
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.syntax import EVENT
+from loomlog.frontend.mlir.extensions.compute import ConstantOp, UndefinedOp
 from loomlog.frontend.mlir.places import span_of
 
 Number = int | float
 Bytes = bytes | bytearray
 
+CONSTANTS = (ConstantOp, UndefinedOp, PoisonOp, dialect.ConstantOp)  # the ops that `constant_of` takes
 MAX_INTEGER_BITS = 1024
 _FLOAT_BITS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 _CODES = {"f16": "<e", "f32": "<f", "f64": "<d"}

@@ -1,6 +1,6 @@
 """The steps from MLIR text to a flat graph, as the commands chain them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
@@ -20,15 +20,8 @@ Entry = GraphOp | FuncOp
 
 def lower(source: Source, rules: Rules, assume_noalias: bool = False) -> str:
     module = parse(source)
-    entries = entry_points(module)
-    graphs = _structured_graphs(module, entries, assume_noalias)
-    pending = [graph for graph, entry in zip(graphs, entries, strict=True) if not _is_done(entry)]
-    lowering.lower(pending, rules)
+    _lowered(module, entry_points(module), rules, assume_noalias, keeps=lowering.is_lowered)
     return to_text(module)
-
-
-def _is_done(entry: Entry) -> bool:
-    return isinstance(entry, GraphOp) and lowering.is_lowered(entry)
 
 
 def flat_graphs(
@@ -37,11 +30,16 @@ def flat_graphs(
     """The graphs to run or build. One that is flat already keeps its events as written."""
     module = parse(source)
     entries = _select(source, entry_points(module), name, one)
+    return _lowered(module, entries, rules, assume_noalias, keeps=lowering.is_flat)
+
+
+def _lowered(
+    module: ModuleOp, entries: Sequence[Entry], rules: Rules, assume_noalias: bool, keeps: Callable[[GraphOp], bool]
+) -> list[GraphOp]:
+    """Lowers every function, and every graph that `keeps` does not hold for."""
     graphs = _structured_graphs(module, entries, assume_noalias)
     pending = [
-        graph
-        for graph, entry in zip(graphs, entries, strict=True)
-        if isinstance(entry, FuncOp) or not lowering.is_flat(graph)
+        graph for graph, entry in zip(graphs, entries, strict=True) if isinstance(entry, FuncOp) or not keeps(graph)
     ]
     lowered = dict(zip(pending, lowering.lower(pending, rules), strict=True))
     return [lowered.get(graph, graph) for graph in graphs]

@@ -11,9 +11,9 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from loomlog import dialect
 from loomlog.backend.codegen.instructions import compute, literal, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates, not_sequential
-from loomlog.backend.codegen.schedule import CONSTANTS, Assign, Branch, Loop, Statement, schedule
+from loomlog.backend.codegen.schedule import Assign, Branch, Loop, Statement, schedule
 from loomlog.backend.interface import Interface
-from loomlog.backend.scalars import Scalar, constant_of
+from loomlog.backend.scalars import CONSTANTS, Scalar, constant_of
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
@@ -165,10 +165,10 @@ class Body(ABC):
 
     def _store(self, value: SSAValue, name: str, pointer: str) -> None:
         """A whole number of bytes, so that the bits above a narrow integer are zero."""
-        scalar, type = self.interface.scalar(value), self.type(value)
+        scalar = self.interface.scalar(value)
         if not scalar.is_float:
-            name, type = resize(self.f, name, scalar.bits, 8 * scalar.size, signed=False), f"i{8 * scalar.size}"
-        self.f.do(f"store {type} {name}, {pointer}, align {self._alignment(value)}")
+            name = resize(self.f, name, scalar.bits, 8 * scalar.size, signed=False)
+        self.f.do(f"store {self._stored_type(scalar)} {name}, {pointer}, align {self._alignment(value)}")
 
     def load(self, value: SSAValue, pointer: str) -> str:
         scalar = self.interface.scalar(value)

@@ -1,7 +1,7 @@
 """The records of a 64-bit little-endian ELF file."""
 
 import struct
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
@@ -82,7 +82,10 @@ class Section:
     data: bytearray = field(default_factory=bytearray)
 
     def header(self, name: int) -> bytes:
-        return SECTION_HEADER.pack(name, *astuple(self)[1:-1])
+        place = (self.address, self.offset, self.size)
+        return SECTION_HEADER.pack(
+            name, self.kind, self.flags, *place, self.link, self.info, self.alignment, self.entry_size
+        )
 
 
 def string_at(table: bytes | bytearray, offset: int) -> bytes:

@@ -56,16 +56,15 @@ class _HostFunction(Body):
         scalar, buffers = self.interface.scalar, dict(call.buffers)
         for port, (payload,) in call.tokens.items():
             self.define(port, self.load(port, self._block(bytearray(scalar(port).pack(payload)))))
-        outputs = {}
         for value in (trailing := self.trailing_results()):
             elements = self.static_elements(value) if value in self.rates.root_of else 1
             if elements * scalar(value).size > MAX_STORAGE_BYTES:
                 raise faults.allocation_too_large(self.interface.graph.terminator)
-            outputs[value] = buffers[value] = Buffer(bytearray(elements * scalar(value).size), elements)
+            buffers[value] = Buffer(bytearray(elements * scalar(value).size), elements)
         for root, buffer in buffers.items():
             if root in self.rates.root_of:
                 self.pointers[root], self._elements[root] = self._block(buffer.data), str(buffer.elements)
-        self.write([(value, self._block(outputs[value].data)) for value in trailing])
+        self.write([(value, self._block(buffers[value].data)) for value in trailing])
         self.f.start(self._exit)
         self.f.do(f"call void @free_all({self._newest_allocation})")
         self.f.terminate("ret void")
@@ -80,7 +79,7 @@ class _HostFunction(Body):
             return Outcome("blocked", diagnostics=[self._faults[number - 1](*details).diagnostic])
         return Outcome(
             results=[
-                buffers[self.rates.root_of[value]] if kind == "memory" else [scalar(value).unpack(outputs[value].data)]
+                buffers[self.rates.root_of[value]] if kind == "memory" else [scalar(value).unpack(buffers[value].data)]
                 for kind, value, _ in self.interface.results
             ]
         )

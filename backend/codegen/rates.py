@@ -17,13 +17,12 @@ _RELATIONS = (
 )
 
 
-def not_sequential(reason: str, place: Operation | SSAValue, label: str = "", *related: Label) -> LoomlogError:
+def not_sequential(reason: str, place: Operation | SSAValue, label: str = "") -> LoomlogError:
     return LoomlogError(
         "not-sequential",
         f"this graph has no sequential form: {reason}",
         span_of(place),
         label,
-        related=related,
         help="`loomlog run` can still simulate it",
     )
 

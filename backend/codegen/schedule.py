@@ -13,15 +13,12 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from xdsl.dialects.ub import PoisonOp
 from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.codegen.rates import BODY, HEADER, Rate, Rates, not_sequential
-from loomlog.frontend.mlir.extensions.compute import ConstantOp, UndefinedOp
+from loomlog.backend.scalars import CONSTANTS
 from loomlog.frontend.mlir.extensions.memref import CastOp
-
-CONSTANTS = (ConstantOp, UndefinedOp, PoisonOp, dialect.ConstantOp)
 
 
 class Assign(NamedTuple):

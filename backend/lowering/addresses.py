@@ -21,7 +21,7 @@ from loomlog.backend.lowering.emitter import Emitter, Scope, Token
 from loomlog.backend.lowering.refusals import refuse
 from loomlog.dialect import marks
 from loomlog.frontend.mlir.places import opcode
-from loomlog.frontend.mlir.shapes import Shape, row_major, shape_of
+from loomlog.frontend.mlir.shapes import Shape, footprint, row_major, shape_of
 
 Number = int | Token
 
@@ -66,9 +66,7 @@ def exact_layout(op: Operation, memory: Attribute, index_width: int) -> Layout:
     require(
         shape.strides is None or all(stride > 0 for stride in strides), "layout stride is not a static positive value"
     )
-    largest = (
-        offset + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True)) if all(sizes) else 0
-    )
+    largest = max(footprint(shape, [0]) - 1, 0)  # a dynamic extent counts as empty
     limits = {
         "layout offset": offset,
         "layout stride": max(strides, default=0),
@@ -92,7 +90,7 @@ class Arithmetic:
         result = self._emit.arith(name, left.value, right.value)
         assert isinstance(result.owner, Operation)
         result.owner.attributes |= claims([left, right])
-        return self._emit.named(result.owner, "at")[0]
+        return self._emit.name(result, "at")
 
     def add(self, a: Number, b: Number) -> Number:
         if isinstance(a, int) and isinstance(b, int):

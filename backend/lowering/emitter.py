@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue, TypedAttribute
 
 from loomlog import dialect
 from loomlog.dialect.syntax import integer_of
-from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.builder import INDEX, Builder, wrapped
 from loomlog.frontend.mlir.places import name_of, set_name
 
 _WIDEST_JOIN = 4
@@ -80,8 +80,8 @@ class Emitter(Builder):
         return self.add(dialect.ConstantOp, [execution], [value.get_type()], {"const_value": value})
 
     def number(self, number: int, scope: Scope) -> SSAValue:
-        wrapped = (number + 2**63) % 2**64 - 2**63
-        return self.named(self.constant(IntegerAttr(wrapped, INDEX), scope.execution), f"c{wrapped}")[0]
+        number = wrapped(number)
+        return self.named(self.constant(IntegerAttr(number, INDEX), scope.execution), f"c{number}")[0]
 
     def demux(self, selector: SSAValue, value: SSAValue, stem: str) -> Sequence[SSAValue]:
         return self.named(self.add(dialect.DemuxOp, [selector, value], [value.type] * 2), stem)

@@ -58,6 +58,7 @@ class Flattening:
         self._frontiers: dict[Source, dict[Frontier, SSAValue]] = {}
         self._write_muxes: list[SSAValue] = []
         self._memory = Memory(graph, decisions, self._emit, self._token)
+        self._counter_type = IntegerType(index_width(graph))
 
     def run(self) -> GraphOp:
         graph, block = self._graph, self._emit.block
@@ -198,8 +199,9 @@ class Flattening:
         bounds = self._take(op.operands[:3], scope)
         is_index = isinstance(counter.type, IndexType)
         if is_index:
-            integer = IntegerType(index_width(self._graph))
-            bounds = [emit.name(emit.arith("index_cast", bound, type=integer), stem_of(bound)) for bound in bounds]
+            bounds = [
+                emit.name(emit.arith("index_cast", bound, type=self._counter_type), stem_of(bound)) for bound in bounds
+            ]
         step_kind, predicate = (integer_of(op.attributes.get(name)) for name in (STEP_OVERRIDE, PREDICATE_OVERRIDE))
         if predicate is None:
             predicate = PREDICATES.index("ult" if op.unsigned else "slt")

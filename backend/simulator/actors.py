@@ -65,7 +65,7 @@ class Actor:
         self.cycle, self.past = cycle, past
         for position, extent in self.claims:
             if payloads[position] >= extent:
-                raise SubscriptError(position, payloads[position], extent)
+                raise SubscriptError(payloads[position], extent)
         return payloads
 
     def give(self, result: int, payload: Any) -> None:
@@ -77,8 +77,8 @@ class Actor:
 
 
 class SubscriptError(Exception):
-    def __init__(self, position: int, subscript: int, extent: int) -> None:
-        self.position, self.subscript, self.extent = position, subscript, extent
+    def __init__(self, subscript: int, extent: int) -> None:
+        self.subscript, self.extent = subscript, extent
 
 
 class Compute(Actor):

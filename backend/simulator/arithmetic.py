@@ -42,7 +42,7 @@ def function_of(op: ComputeOp, operands: list[Scalar], result: Scalar) -> Functi
         return comparison(op.predicate, source)
     if isinstance(op, CastOp):
         return _cast(name, source, result)
-    return _on_floats(name, source, operands[-1]) if source.is_float else on_integers(name, source)
+    return _on_floats(name, operands) if source.is_float else on_integers(name, source)
 
 
 def comparison(predicate: str, type: Scalar) -> Function:
@@ -138,13 +138,14 @@ def _extreme(choose: Function) -> Function:
     return lambda a, b: math.nan if a != a or b != b else choose(a, b, key=lambda x: (x, math.copysign(1, x)))
 
 
-def _on_floats(name: str, type: Scalar, last: Scalar) -> Function:
+def _on_floats(name: str, operands: list[Scalar]) -> Function:
+    type, last = operands[0], operands[-1]
     rounded = type.rounded
 
     def library(name: str, arity: int = 1) -> Function:
         # For a narrow type, a product in double precision is exact, so `fma` rounds only once.
         function = _library(name, arity, type.bits == 32 or (type.bits < 32 and name != "fma"))
-        return lambda *operands: rounded(function(*operands))
+        return lambda *values: rounded(function(*values))
 
     def integer_power(base: float, exponent: int) -> float:
         result, remaining = 1.0, abs(last.signed(exponent))
@@ -170,8 +171,7 @@ def _on_floats(name: str, type: Scalar, last: Scalar) -> Function:
         "isfinite": lambda a: int(math.isfinite(a)),
         "isnormal": lambda a: int(_SMALLEST_NORMAL[type.name] <= abs(a) < math.inf),
     }
-    arity = 3 if name == "fma" else 2 if name in ("atan2", "copysign", "powf", "remf", "maxnumf", "minnumf") else 1
-    return functions.get(name) or library(_LIBRARY_NAMES.get(name, name), arity)
+    return functions.get(name) or library(_LIBRARY_NAMES.get(name, name), len(operands))
 
 
 def _cast(name: str, source: Scalar, target: Scalar) -> Function:

@@ -4,17 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from xdsl.ir import Operation, SSAValue
 
+from loomlog.backend.faults import verb
 from loomlog.backend.simulator.accesses import Access
 from loomlog.backend.simulator.actors import Actor
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
-from loomlog.dialect import StoreOp
 from loomlog.frontend.mlir.places import shown, span_of
 
 _MOST_LABELS = 5
-
-
-def _verb(op: Operation) -> str:
-    return "writes" if isinstance(op, StoreOp) else "reads"
 
 
 def race(access: Access, earlier: Operation) -> LoomlogError:
@@ -24,8 +20,8 @@ def race(access: Access, earlier: Operation) -> LoomlogError:
         "race",
         f"two accesses to {element} are not ordered",
         span_of(access.op),
-        f"{_verb(access.op)} it" + (" in two firings" if again else ""),
-        related=[] if again else [Label(span_of(earlier), f"{_verb(earlier)} it too")],
+        f"{verb(access.op)} it" + (" in two firings" if again else ""),
+        related=[] if again else [Label(span_of(earlier), f"{verb(earlier)} it too")],
         notes=["only a path from the `done` of one to the `ctrl` of the other orders them; data does not"],
     )
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from random import Random
 
 from xdsl.dialects.builtin import IndexType
-from xdsl.dialects.ub import PoisonOp
 from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.faults import bad_arithmetic, bad_subscript
 from loomlog.backend.interface import Call, Interface, Outcome
-from loomlog.backend.scalars import Scalar, constant_of
+from loomlog.backend.scalars import CONSTANTS, Scalar, constant_of
 from loomlog.backend.simulator import findings
 from loomlog.backend.simulator.accesses import Access, Allocate, Binding
 from loomlog.backend.simulator.actors import ROUTING, Actor, Compute, Constant, Stream, SubscriptError, Wire
@@ -75,7 +74,7 @@ class _Machine:
         scalar = self._interface.scalar
         if type(op) in ROUTING:
             return ROUTING[type(op)](op)
-        if isinstance(op, compute.ConstantOp | compute.UndefinedOp | dialect.ConstantOp | PoisonOp):
+        if isinstance(op, CONSTANTS):
             return Constant(op, constant_of(op, scalar(op.results[0])))
         if isinstance(op, compute.ComputeOp):
             function = function_of(op, [scalar(operand) for operand in op.operands], scalar(op.results[0]))

@@ -15,7 +15,7 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.builder import INDEX, Builder, wrapped
 from loomlog.frontend.mlir.extensions.compute import OPS, OVERFLOW, OverflowAttr, OverflowFlag
 
 _COMPARISONS = {">=": "sge", "<=": "sle", "==": "eq"}
@@ -50,7 +50,7 @@ def _expand(builder: Builder, expression: AffineExpr, operands: Sequence[SSAValu
         case AffineSymExpr():
             return operands[dimensions + expression.position]
         case AffineConstantExpr():
-            return builder.index((expression.value + 2**63) % 2**64 - 2**63)
+            return builder.index(wrapped(expression.value))
     assert isinstance(expression, AffineBinaryOpExpr)
     left, right = value(expression.lhs), value(expression.rhs)
     match expression.kind:

@@ -11,6 +11,11 @@ from loomlog.frontend.mlir.extensions.compute import OPS
 INDEX = IndexType()
 
 
+def wrapped(number: int) -> int:
+    """As a signed 64-bit integer."""
+    return (number + 2**63) % 2**64 - 2**63
+
+
 class Builder:
     def __init__(self, block: Block, origin: Operation) -> None:
         self.block, self.origin = block, origin

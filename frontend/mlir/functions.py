@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp, ReturnOp, marks
-from loomlog.dialect.graph import Port, is_memory
+from loomlog.dialect.graph import KINDS, Port, is_memory
 from loomlog.dialect.syntax import EVENT
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
 from loomlog.frontend.mlir.builder import INDEX, Builder
@@ -139,7 +139,7 @@ class _Conversion:
             for position, value in enumerate(returned)
         ]
         outputs.sort(key=lambda port: port.kind == "memory")
-        segments = [[port.value for port in outputs if port.kind == kind] for kind in ("value", "stream", "memory")]
+        segments = [[port.value for port in outputs if port.kind == kind] for kind in KINDS]
         terminator = ReturnOp.build(operands=[*segments, [self._top.args[0]]])
         terminator.location = (function.body.block.last_op or function).location
         self._top.add_op(terminator)

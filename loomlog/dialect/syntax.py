@@ -64,6 +64,10 @@ def take_inherent(op: Operation, names: Iterable[str]) -> None:
             op.properties.setdefault(name, op.attributes.pop(name))
 
 
+def listed(types: Iterable[Attribute]) -> str:
+    return ", ".join(map(str, types))
+
+
 def print_operands(printer: Printer, operands: Sequence[SSAValue]) -> None:
     if operands:
         printer.print_string(" ")

@@ -5,7 +5,7 @@ from typing import Self
 
 from xdsl.dialects import affine
 from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, IndexType
-from xdsl.ir import Attribute, Dialect, Region, SSAValue
+from xdsl.ir import Attribute, Dialect, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -31,7 +31,7 @@ from xdsl.utils.mlir_lexer import MLIRToken
 from loomlog.dialect.syntax import print_tail, require
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf import (
-    parse_body,
+    parse_branches,
     parse_result_types,
     print_branches,
     verify_branches,
@@ -211,8 +211,7 @@ class IfOp(IRDLOperation):
         if not isinstance(condition, AffineSetAttr):
             parser.raise_error("expected an integer set", position)
         operands, types = _parse_arguments(parser, condition.data.num_dims), parse_result_types(parser)
-        regions = [parse_body(parser, affine.YieldOp)]
-        regions.append(parse_body(parser, affine.YieldOp) if parser.parse_optional_keyword("else") else Region())
+        regions = parse_branches(parser, affine.YieldOp)
         return cls.create(
             operands=operands,
             result_types=types,

@@ -22,7 +22,7 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.utils import BitEnumAttribute, FastMathAttrBase
 from xdsl.ir import Attribute, Operation, TypedAttribute
 from xdsl.irdl import irdl_attr_definition, traits_def
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
@@ -123,15 +123,19 @@ class ComputeOp(Operation):
         return sorted(map(str, found.data)) if isinstance(found, OverflowAttr | FastMathAttr) else []
 
     @classmethod
+    def parse_operand_list(cls, parser: Parser) -> list[UnresolvedOperand]:
+        return parse_operands(parser)
+
+    def print_operand_list(self, printer: Printer) -> None:
+        print_operands(printer, self.operands)
+
+    @classmethod
     def parse(cls, parser: Parser) -> Self:
         properties: dict[str, Attribute] = {}
         if cls.predicates:
             properties["predicate"] = IntegerAttr(parse_choice(parser, cls.predicates), i64)
             parser.parse_punctuation(",")
-        position, operands = parser.pos, parse_operands(parser)
-        if cls is OPS["math.clampf"]:
-            parser.parse_keyword("to")
-            operands += parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_unresolved_operand)
+        position, operands = parser.pos, cls.parse_operand_list(parser)
         for flag in cls.flags:
             if flag == EXACT and parser.parse_optional_keyword("exact"):
                 properties[flag] = UnitAttr()
@@ -155,13 +159,7 @@ class ComputeOp(Operation):
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.predicate}," if self.predicates else "")
-        if type(self) is OPS["math.clampf"]:
-            print_operands(printer, self.operands[:1])
-            printer.print_string(" to ")
-            with printer.in_square_brackets():
-                printer.print_list(self.operands[1:], printer.print_ssa_value)
-        else:
-            print_operands(printer, self.operands)
+        self.print_operand_list(printer)
         for flag in self.flags:
             if flag == EXACT and flag in self.properties:
                 printer.print_string(" exact")
@@ -237,12 +235,27 @@ class _SelectOp(ComputeOp):
 
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
-        return [_booleans(written[-1]) if written[:-1] not in ([], [i1]) else i1, written[-1], written[-1]], written[
-            -1:
-        ]
+        *condition, chosen = written
+        return [i1 if condition in ([], [i1]) else _booleans(chosen), chosen, chosen], [chosen]
 
     def written_types(self) -> Sequence[Attribute]:
         return [*([] if self.operands[0].type == i1 else [self.operands[0].type]), self.results[0].type]
+
+
+class _ClampOp(ComputeOp):
+    arity = 3
+
+    @classmethod
+    def parse_operand_list(cls, parser: Parser) -> list[UnresolvedOperand]:
+        clamped = parse_operands(parser)
+        parser.parse_keyword("to")
+        return clamped + parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_unresolved_operand)
+
+    def print_operand_list(self, printer: Printer) -> None:
+        print_operands(printer, self.operands[:1])
+        printer.print_string(" to ")
+        with printer.in_square_brackets():
+            printer.print_list(self.operands[1:], printer.print_ssa_value)
 
 
 class _AddWithCarryOp(ComputeOp):
@@ -344,7 +357,8 @@ _define("math", "absf ceil floor round roundeven trunc sqrt rsqrt cbrt erf erfc"
 _define("math", "exp exp2 expm1 log log2 log10 log1p", _FLOAT, FASTMATH, arity=1)
 _define("math", "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh", _FLOAT, FASTMATH, arity=1)
 _define("math", "atan2 copysign powf", _FLOAT, FASTMATH)
-_define("math", "fma clampf", _FLOAT, FASTMATH, arity=3)
+_define("math", "fma", _FLOAT, FASTMATH, arity=3)
+_define("math", "clampf", _FLOAT, FASTMATH, base=_ClampOp)
 _define("math", "sincos", _FLOAT, FASTMATH, arity=1, result_count=2)
 _define("math", "isnan isinf isfinite isnormal", _FLOAT, FASTMATH, base=_TestOp, arity=1)
 _define("math", "fpowi", _FLOAT, FASTMATH, base=_IntegerPowerOp)

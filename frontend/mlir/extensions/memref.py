@@ -23,7 +23,6 @@ from loomlog.dialect.syntax import parse_operands, print_operands, print_tail, r
 from loomlog.frontend.mlir.extensions import memref_others
 
 _INDEX = IndexType()
-_MEMORY = base(MemRefType) | base(UnrankedMemRefType)
 
 
 class ElementAccess(Operation):
@@ -102,8 +101,8 @@ class StoreOp(ElementAccess):
 @irdl_op_definition
 class CastOp(IRDLOperation):
     name = "memref.cast"
-    source = operand_def(_MEMORY)
-    result = result_def(_MEMORY)
+    source = operand_def(memref_others.ANY_MEMREF)
+    result = result_def(memref_others.ANY_MEMREF)
     assembly_format = "$source attr-dict `:` type($source) `to` type($result)"
 
     def verify_(self) -> None:
@@ -134,7 +133,7 @@ class AssumeAlignmentOp(IRDLOperation):
 @irdl_op_definition
 class RankOp(IRDLOperation):
     name = "memref.rank"
-    source = operand_def(_MEMORY)
+    source = operand_def(memref_others.ANY_MEMREF)
     result = result_def(IndexType())
     assembly_format = "$source attr-dict `:` type($source)"
 

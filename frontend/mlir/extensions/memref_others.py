@@ -31,7 +31,7 @@ from xdsl.utils.hints import isa
 
 from loomlog.dialect.syntax import parse_attributes, parse_choice, parse_operands, print_operands, print_tail, require
 
-_MEMORY = base(MemRefType) | base(UnrankedMemRefType)
+ANY_MEMREF = base(MemRefType) | base(UnrankedMemRefType)
 _UPDATES = (
     *("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu"),
     *("minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori"),
@@ -41,16 +41,16 @@ _UPDATES = (
 @irdl_op_definition
 class CopyOp(IRDLOperation):
     name = "memref.copy"
-    source = operand_def(_MEMORY)
-    target = operand_def(_MEMORY)
+    source = operand_def(ANY_MEMREF)
+    target = operand_def(ANY_MEMREF)
     assembly_format = "$source `,` $target attr-dict `:` type($source) `to` type($target)"
 
 
 @irdl_op_definition
 class MemorySpaceCastOp(IRDLOperation):
     name = "memref.memory_space_cast"
-    source = operand_def(_MEMORY)
-    result = result_def(_MEMORY)
+    source = operand_def(ANY_MEMREF)
+    result = result_def(ANY_MEMREF)
     assembly_format = "$source attr-dict `:` type($source) `to` type($result)"
 
 

@@ -23,7 +23,7 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
-from loomlog.dialect.syntax import is_integer, print_operands, require
+from loomlog.dialect.syntax import is_integer, listed, print_operands, require
 
 Assignments = Sequence[tuple[Parser.UnresolvedArgument, UnresolvedOperand]]
 
@@ -46,11 +46,14 @@ def parse_body(parser: Parser, terminator: type[Operation], arguments: Sequence[
     return region
 
 
+def parse_branches(parser: Parser, terminator: type[Operation]) -> list[Region]:
+    then = parse_body(parser, terminator)
+    return [then, parse_body(parser, terminator) if parser.parse_optional_keyword("else") else Region()]
+
+
 def print_branches(printer: Printer, op: Operation) -> None:
     if op.results:
-        printer.print_string(" -> ")
-        with printer.in_parens():
-            printer.print_list(op.result_types, printer.print_attribute)
+        printer.print_string(f" -> ({listed(op.result_types)})")
     for lead, region in zip((" ", " else "), op.regions, strict=True):
         if region.blocks:
             printer.print_string(lead)
@@ -61,15 +64,12 @@ def print_branches(printer: Printer, op: Operation) -> None:
 def verify_region(
     region: Region, takes: Sequence[Attribute], terminator: type[Operation], gives: Sequence[Attribute]
 ) -> None:
-    def listed(types: Sequence[Attribute]) -> str:
-        return f"({', '.join(map(str, types))})"
-
     block, last = region.block, region.block.last_op
     if block.arg_types != tuple(takes):
-        require(False, f"has a region that takes {listed(block.arg_types)}, not {listed(takes)}")
+        require(False, f"has a region that takes ({listed(block.arg_types)}), not ({listed(takes)})")
     require(isinstance(last, terminator), f"has a region that does not end with '{terminator.name}'")
     if last and last.operand_types != tuple(gives):
-        require(False, f"has a region that yields {listed(last.operand_types)}, not {listed(gives)}")
+        require(False, f"has a region that yields ({listed(last.operand_types)}), not ({listed(gives)})")
 
 
 def verify_branches(op: Operation, terminator: type[Operation]) -> None:
@@ -133,8 +133,7 @@ class IfOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         condition, types = parser.parse_operand(i1), parse_result_types(parser)
-        regions = [parse_body(parser, YieldOp)]
-        regions.append(parse_body(parser, YieldOp) if parser.parse_optional_keyword("else") else Region())
+        regions = parse_branches(parser, YieldOp)
         return cls.create(
             operands=[condition], result_types=types, regions=regions, attributes=parser.parse_optional_attr_dict()
         )
@@ -185,7 +184,7 @@ class ForOp(IRDLOperation):
         if self.inits:
             printer.print_string(" iter_args")
             _print_assignments(printer, self.body.block, self.inits)
-            printer.print_string(f" -> ({', '.join(map(str, self.result_types))})")
+            printer.print_string(f" -> ({listed(self.result_types)})")
         printer.print_string(" " if isinstance(self.lower.type, IndexType) else f" : {self.lower.type} ")
         printer.print_region(self.body, False, False, print_block_terminators=bool(self.inits))
         printer.print_op_attributes(self.attributes)

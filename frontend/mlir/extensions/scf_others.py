@@ -21,12 +21,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsTerminator
 
-from loomlog.dialect.syntax import parse_operands, parse_types, print_operands, require
+from loomlog.dialect.syntax import listed, parse_operands, parse_types, print_operands, require
 from loomlog.frontend.mlir.extensions.scf import YieldOp, parse_body, parse_result_types, verify_region
-
-
-def _listed_types(op: Operation) -> str:
-    return ", ".join(map(str, op.result_types))
 
 
 @irdl_op_definition
@@ -58,7 +54,7 @@ class IndexSwitchOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
         printer.print_op_attributes(self.attributes)
-        printer.print_string(f" -> {_listed_types(self)}" if self.results else "")
+        printer.print_string(f" -> {listed(self.result_types)}" if self.results else "")
         labels = [*(f"case {case}" for case in self.cases.get_values()), "default"]
         for label, region in zip(labels, (*self.case_regions, self.default_region), strict=True):
             printer.print_string(f"\n{label} ")
@@ -86,7 +82,7 @@ class ExecuteRegionOp(IRDLOperation):
         return cls.create(result_types=types, properties=properties, regions=[body], attributes=attributes)
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(f" -> ({_listed_types(self)})" if self.results else "")
+        printer.print_string(f" -> ({listed(self.result_types)})" if self.results else "")
         printer.print_string(" no_inline " if self.no_inline else " ")
         printer.print_region(self.body)
         printer.print_op_attributes(self.attributes)
@@ -132,7 +128,7 @@ class ParallelOp(IRDLOperation):
             if values:
                 printer.print_string(lead)
                 printer.print_operands(values)
-        printer.print_string(f" -> ({_listed_types(self)}) " if self.results else " ")
+        printer.print_string(f" -> ({listed(self.result_types)}) " if self.results else " ")
         printer.print_region(self.body, print_entry_block_args=False)
         printer.print_op_attributes(self.attributes)
 
@@ -166,7 +162,7 @@ class ReduceOp(IRDLOperation):
         if self.operands:
             with printer.in_parens():
                 printer.print_list(self.operands, printer.print_ssa_value)
-                printer.print_string(f" : {', '.join(map(str, self.operand_types))}")
+                printer.print_string(f" : {listed(self.operand_types)}")
             printer.print_string(" ")
             printer.print_list(self.regions, printer.print_region)
         printer.print_op_attributes(self.attributes)
