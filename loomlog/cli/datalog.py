@@ -36,7 +36,10 @@ def datalog(program_file: str, fact_dir: Path, output_dir: Path, include_dir: tu
         name, span = directive.relation.text, directive.relation.span
         if directive.options.get("IO") == "stdout":
             raise LoomlogError("datalog-unsupported", "an input cannot be read from `stdout`", span)
-        source = read_source(fact_dir / directive.options.get("filename", f"{name}.facts"), span)
+        path = fact_dir / directive.options.get("filename", f"{name}.facts")
+        if directive.options.get("optional") == "true" and not path.exists():
+            continue
+        source = read_source(path, span)
         facts.setdefault(name, []).extend(read_rows(source, engine.symbol_columns[name], directive.options))
     with _interruptible():
         relations = engine.run(facts)

@@ -46,7 +46,7 @@ _OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _AGGREGATES = {"count", "sum", "min", "max"}
 _HINTS = {"btree", "brie", "inline", "no_inline", "magic", "no_magic", "overridable"}
 _QUALIFIERS = {"eqrel", "btree_delete", "choice-domain", "input", "output", "printsize"}
-_OPTIONS = {"IO", "filename", "delimiter", "headers"}
+_OPTIONS = {"IO", "filename", "delimiter", "headers", "optional"}
 _MISSING_TERMS = {"[": "a record", "$": "an algebraic data type", "@": "a user-defined functor"} | {
     word: f"`{word}`"
     for word in (
