@@ -1,9 +1,11 @@
 """Asks the rules about graphs, and gives the answers in terms of their ops, blocks and values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from xdsl.ir import Operation
 
 from loomlog import rules
 from loomlog.datalog.engine import Engine
@@ -12,12 +14,12 @@ from loomlog.datalog.parser import parse
 from loomlog.datalog.syntax import Atom, Program, Row, walk_all
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
-from loomlog.dialect import GraphOp
 from loomlog.files import read_source
 from loomlog.frontend.mlir.facts import Observations
 from loomlog.frontend.mlir.places import span_of
 
 BUNDLED = Path(rules.__file__).parent
+ENTRIES = ("lower", "build", "check", "pointers", "launches", "lanes", "padding")
 _CHECK_PREFIX = "check_"
 
 Conclusions = dict[str, list[Any]]  # tuples of ops, blocks, values, numbers and symbols
@@ -47,12 +49,18 @@ class Analysis:
     def _engine(self) -> Engine:
         return Engine(self.program, [*self.program.named_by("output"), *self._checks], optimize=False)
 
-    def conclude(self, graphs: Sequence[GraphOp], required: Sequence[str] = ()) -> Conclusions:
-        """Every output relation, with its rows in text order."""
-        for name in required:
+    def conclude(
+        self, functions: Sequence[Operation], required: Sequence[str] = (), needed_for: Mapping[str, Sequence[str]] = {}
+    ) -> Conclusions:
+        """Every output relation, with its rows in text order.
+
+        The outputs in `needed_for` are required only if the input relation that they are under has rows. So a copy
+        of earlier rules still serves for the programs that it knew about.
+        """
+        observed = Observations(functions, {*self._consulted, *needed_for})
+        for name in (*required, *(name for fact, names in needed_for.items() if observed.rows[fact] for name in names)):
             if name not in self._engine.wanted:
                 raise LoomlogError("rules", f"{self.program.sources[0].name} has no `.output {name}`")
-        observed = Observations(graphs, self._consulted)
         facts = {name: rows for name, rows in observed.rows.items() if name in self._consulted}
         conclusions: Conclusions = {}
         for name, rows in self._engine.run(facts | self.tables).items():
@@ -71,11 +79,12 @@ class Rules:
 
     def __init__(self, folder: Path = BUNDLED) -> None:
         self.folder = folder
+        self._entries: dict[str, Analysis] = {}
 
-    @cached_property
-    def lower(self) -> Analysis:
-        return Analysis(self.folder / "lower.dl")
-
-    @cached_property
-    def build(self) -> Analysis:
-        return Analysis(self.folder / "build.dl")
+    def entry(self, name: str) -> Analysis:
+        """One of `ENTRIES`. A copy that was made before there was such a file gets the bundled one."""
+        if name not in self._entries:
+            path = self.folder / f"{name}.dl"
+            is_copy = (self.folder / f"{ENTRIES[0]}.dl").exists()
+            self._entries[name] = Analysis(BUNDLED / path.name if is_copy and not path.exists() else path)
+        return self._entries[name]

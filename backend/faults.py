@@ -4,7 +4,7 @@ from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.interface import MAX_STORAGE_BYTES
 from loomlog.diagnostics import Label, LoomlogError, counted
-from loomlog.dialect import StoreOp
+from loomlog.dialect import LoadOp, StoreOp
 from loomlog.frontend.mlir.places import shown, span_of
 
 ZERO_DIVISOR = "divides by zero"
@@ -12,7 +12,7 @@ OVERFLOW = "overflows: it divides the least integer by -1"
 
 
 def verb(access: Operation) -> str:
-    return "writes" if isinstance(access, StoreOp) else "reads"
+    return "writes" if isinstance(access, StoreOp) else "reads" if isinstance(access, LoadOp) else "updates"
 
 
 def out_of_range(op: Operation, root: SSAValue, address: int, elements: int) -> LoomlogError:
@@ -22,6 +22,13 @@ def out_of_range(op: Operation, root: SSAValue, address: int, elements: int) -> 
         span_of(op),
         related=[Label(span_of(root), "the storage")],
     )
+
+
+def bad_pointer(op: Operation, port: SSAValue | None, offset: int, size: int) -> LoomlogError:
+    if port is None:
+        return LoomlogError("out-of-range", f"this {verb(op)} through a pointer that is into no storage", span_of(op))
+    message = f"this {verb(op)} at byte {offset} of {shown(port)}, which has {counted(size, 'byte')}"
+    return LoomlogError("out-of-range", message, span_of(op), related=[Label(span_of(port), "the storage")])
 
 
 def bad_subscript(op: Operation, subscript: int, extent: int) -> LoomlogError:

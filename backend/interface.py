@@ -2,23 +2,31 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType, UnitAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.memref import AllocOp, DimOp, GetGlobalOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
 
-from loomlog.backend.lowering.refusals import check_allocation, check_plain, check_routes_no_memory
-from loomlog.backend.scalars import Number, Scalar, scalar_of
+from loomlog.backend.lowering.refusals import check_allocation, check_routes_no_memory, is_lowerable
+from loomlog.backend.scalars import Number, Scalar, layout_around, scalar_of
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.dialect import GraphOp, ReturnOp, marks
 from loomlog.dialect.graph import Port
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
+from loomlog.dialect.types import element_of, is_pointer
+from loomlog.frontend.mlir.constants import numbers_in
 from loomlog.frontend.mlir.extensions.compute import ROUNDING, ComputeOp
-from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, CastOp
+from loomlog.frontend.mlir.extensions.llvm_compute import FieldOp, OffsetOp
+from loomlog.frontend.mlir.extensions.memref import VIEWS, CastOp, RankOp
+from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import opcode, span_of
-from loomlog.frontend.mlir.shapes import question_marks
+from loomlog.frontend.mlir.shapes import footprint, question_marks, shape_of
+from loomlog.frontend.mlir.symbols import definition_of
 
 MAX_STORAGE_BYTES = 2**30
 
@@ -32,8 +40,7 @@ class Argument(NamedTuple):
 class Interface:
     def __init__(self, graph: GraphOp) -> None:
         self.graph, self.name = graph, graph.sym_name.data
-        self.index_width = index_width(graph)
-        self._scalars: dict[SSAValue, Scalar] = {}
+        self._scalars: dict[Attribute, Scalar] = {}
         self._check_ops()
         inputs = graph.inputs
         self._extent_ports: dict[int | None, SSAValue] = {
@@ -61,10 +68,23 @@ class Interface:
                     raise self._damaged(marks.DYNAMIC) from error
         self.results = self._ordered(graph.outputs, marks.RESULT)
 
+    @cached_property
+    def index_width(self) -> int:
+        return index_width(self.graph)
+
     def scalar(self, value: SSAValue) -> Scalar:
-        if value not in self._scalars:
-            self._scalars[value] = scalar_of(value, self.index_width)
-        return self._scalars[value]
+        """The type of a token, or of the elements of a memref."""
+        if value.type not in self._scalars:
+            self._scalars[value.type] = scalar_of(value.type, value)
+        return self._scalars[value.type]
+
+    def initial_contents(self, op: GetGlobalOp) -> "Buffer":
+        definition, element, shape = definition_of(op), self.scalar(op.memref), shape_of(op.memref.type)
+        numbers = numbers_in(definition.initial_value) if isinstance(definition, GlobalOp) else None
+        if numbers is None or shape is None or shape.strides is not None or footprint(shape, []) != len(numbers):
+            message = f"`{op.name_}` needs a dense initial value and the row-major layout, to be run or built"
+            raise LoomlogError("unsupported", message, span_of(op))
+        return Buffer(bytearray(b"".join(element.pack(element.converted(each)) for each in numbers)), len(numbers))
 
     def claimed_extents(self, op: Operation) -> dict[int, int | SSAValue]:
         """For each operand that is said to be a subscript in bounds, its extent or the port that gives it."""
@@ -90,11 +110,20 @@ class Interface:
 
     def _check_ops(self) -> None:
         for op in self.graph.body.block.ops:
-            if isinstance(op, AccessOp):
-                check_plain(op)
-            elif isinstance(op, ALLOCATIONS):
+            is_folded = isinstance(op, (*VIEWS, DimOp, RankOp, FieldOp)) and not isinstance(op, CastOp)
+            if is_folded or not is_lowerable(op, self.graph):
+                raise LoomlogError("unsupported", f"`{opcode(op)}` cannot be run or built", span_of(op))
+            if isinstance(op, AllocOp):
                 check_allocation(op)
-            elif not isinstance(op, ReturnOp | CastOp):
+            elif isinstance(op, OffsetOp):
+                try:
+                    op.offset(layout_around(op))
+                except VerifyException as error:
+                    raise LoomlogError("mlir-invalid", f"'{op.name}' op {error}", span_of(op)) from error
+            elif isinstance(op, AccessOp):
+                if is_pointer(element_of(op.address.type)) and layout_around(op).is_big_endian:
+                    raise LoomlogError("unsupported", "a big-endian layout cannot be run or built", span_of(op))
+            elif not isinstance(op, ReturnOp | CastOp | GetGlobalOp):
                 check_routes_no_memory(op)
             if integer_of(op.properties.get(ROUNDING)):
                 raise LoomlogError("unsupported", f"`{opcode(op)}` can only round to the nearest even", span_of(op))

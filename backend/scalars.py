@@ -1,26 +1,31 @@
-"""Run-time values. An integer is held as its unsigned bits, a float as a Python float of its own precision."""
+"""Run-time values. An integer is held as its unsigned bits, a float as a Python float of its own precision.
+
+A pointer is held as an integer, and so is a vector: all its bits, with lane 0 the lowest.
+"""
 
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import c_float
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
-from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, MemRefType, UnrankedMemRefType, bf16
-from xdsl.dialects.ub import PoisonOp
+from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, UnrankedMemRefType, bf16
 from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
 
-from loomlog import dialect
 from loomlog.diagnostics import LoomlogError
+from loomlog.dialect.data_layout import DataLayout, data_layout
 from loomlog.dialect.syntax import EVENT
-from loomlog.frontend.mlir.extensions.compute import ConstantOp, UndefinedOp
-from loomlog.frontend.mlir.places import span_of
+from loomlog.dialect.types import POINTER, element_of, is_fixed_vector, is_pointer, lane_shape
+from loomlog.frontend.mlir.constants import numbers_in, stated
+from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
+from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.places import op_of, span_of
 
 Number = int | float
 Bytes = bytes | bytearray
 
-CONSTANTS = (ConstantOp, UndefinedOp, PoisonOp, dialect.ConstantOp)  # the ops that `constant_of` takes
 MAX_INTEGER_BITS = 1024
 _FLOAT_BITS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 _CODES = {"f16": "<e", "f32": "<f", "f64": "<d"}
@@ -48,14 +53,34 @@ class Scalar:
         return self.name in _FLOAT_BITS
 
     @cached_property
+    def is_pointer(self) -> bool:
+        return self.name.startswith(f"!{POINTER}")
+
+    @property
+    def lane(self) -> "Scalar":
+        return self
+
+    @property
+    def lanes(self) -> int:
+        return 1
+
+    @property
+    def zero(self) -> Number:
+        return 0.0 if self.is_float else 0
+
+    @cached_property
     def mask(self) -> int:
         return (1 << self.bits) - 1
 
     @cached_property
     def size(self) -> int:
         """Bytes from one element to the next, as LLVM lays them out."""
-        size = (self.bits + 7) // 8
-        return 1 << (size - 1).bit_length() if size <= 8 else -(-size // 8) * 8
+        return 1 << (self.width - 1).bit_length() if self.width <= 8 or self.lanes > 1 else -(-self.width // 8) * 8
+
+    @cached_property
+    def width(self) -> int:
+        """The bytes that hold its bits."""
+        return (self.bits + 7) // 8
 
     @cached_property
     def rounded(self) -> Callable[[float], float]:
@@ -63,6 +88,18 @@ class Scalar:
 
     def signed(self, value: int) -> int:
         return value - (1 << self.bits) if value >> self.bits - 1 else value
+
+    def to_bits(self, value: Number) -> int:
+        return int.from_bytes(self.pack(value), "little") if self.is_float else int(value)
+
+    def from_bits(self, bits: int) -> Number:
+        return self.unpack(bits.to_bytes(self.size, "little")) if self.is_float else bits
+
+    def split(self, value: Number) -> list[Number]:
+        return [value]
+
+    def join(self, lanes: Sequence[Number]) -> Number:
+        return lanes[0]
 
     def pack(self, value: Number) -> bytes:
         if not self.is_float:
@@ -96,36 +133,68 @@ class Scalar:
         shortened = (float(f"{value:.{digits}g}") for digits in range(1, 10 if self.bits < 64 else 0))
         return repr(next((short for short in shortened if self.rounded(short) == value), value))
 
-    def token(self, value: Number) -> str:
-        return f"{self.name}:{self.text(value)}" if self.bits else "none"
+    def converted(self, stated: Number) -> Number:
+        return self.rounded(stated) if self.is_float else int(stated) & self.mask
 
 
-@cache
-def _scalar(type: Attribute, index_width: int) -> Scalar | None:
+@dataclass(frozen=True)
+class Vector(Scalar):
+    element: Scalar
+    shape: tuple[int, ...]
+
+    @property
+    def lane(self) -> Scalar:
+        return self.element
+
+    @cached_property
+    def lanes(self) -> int:
+        return math.prod(self.shape)
+
+    def split(self, value: Number) -> list[Number]:
+        lane = self.element
+        return [lane.from_bits(int(value) >> shift & lane.mask) for shift in range(0, self.bits, lane.bits)]
+
+    def join(self, lanes: Sequence[Number]) -> Number:
+        """Missing lanes are zero."""
+        return sum(self.element.to_bits(lane) << position * self.element.bits for position, lane in enumerate(lanes))
+
+    def text(self, value: Number) -> str:
+        return f"0x{int(value):X}"
+
+
+def scalar_of(type: Attribute, value: SSAValue) -> Scalar:
+    """`type` is that of `value`, or part of it."""
     name = str(type)
-    if type == EVENT:
-        return Scalar(name, 0)
+    if isinstance(type, MemRefType | UnrankedMemRefType):
+        return scalar_of(type.element_type, value)
+    if is_fixed_vector(type):
+        if lane_count(type) > MAX_LANES:
+            raise LoomlogError("limit", f"'{type}' has more than {MAX_LANES:,} lanes", span_of(value))
+        lane = scalar_of(element_of(type), value)
+        return Vector(name, lane.bits * lane_count(type), lane, lane_shape(type))
     if isinstance(type, IndexType):
-        return Scalar(name, index_width)
-    bits = name.lstrip("su")[1:] if type.name == "integer_type" else "0"
-    return Scalar(name, size) if (size := _FLOAT_BITS.get(name) or int(bits)) else None
-
-
-def scalar_of(value: SSAValue, index_width: int) -> Scalar:
-    """The type of a token, or of the elements of a memref."""
-    type = value.type.element_type if isinstance(value.type, MemRefType | UnrankedMemRefType) else value.type
-    scalar = _scalar(type, index_width)
-    if scalar is None:
-        notes = ["the types that can be run and built are integers, `index`, `f16`, `bf16`, `f32` and `f64`"]
+        bits = index_width(op_of(value))
+    elif is_pointer(type):
+        bits = layout_around(op_of(value)).pointers(type).bits
+    else:
+        bits = type.bitwidth if isinstance(type, IntegerType) else _FLOAT_BITS.get(name, 0)
+    if not bits and type != EVENT:
+        notes = ["what can be run and built is integers, `index`, `f16`, `bf16`, `f32`, `f64`, pointers, and vectors"]
         raise LoomlogError("unsupported", f"values of type '{type}' are not supported", span_of(value), notes=notes)
-    if scalar.bits > MAX_INTEGER_BITS:
+    if bits > MAX_INTEGER_BITS:
         raise LoomlogError("limit", f"'{type}' has more than {MAX_INTEGER_BITS} bits", span_of(value))
-    return scalar
+    return Scalar(name, bits)
 
 
-def constant_of(op: Operation, scalar: Scalar) -> Number:
+def layout_around(op: Operation) -> DataLayout:
+    """A graph that only hands pointers on needs no layout of its own."""
+    try:
+        return data_layout(op)
+    except VerifyException:
+        return DataLayout("")
+
+
+def constant_of(value: SSAValue, scalar: Scalar) -> Number:
     """An undefined value is zero."""
-    value = op.properties.get("const_value", op.properties.get("value"))
-    if isinstance(value, FloatAttr):
-        return scalar.rounded(value.value.data)
-    return value.value.data & scalar.mask if isinstance(value, IntegerAttr) else 0.0 if scalar.is_float else 0
+    numbers = numbers_in(stated(value))
+    return scalar.join([*map(scalar.lane.converted, numbers)]) if numbers else scalar.zero

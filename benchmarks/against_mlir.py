@@ -48,7 +48,7 @@ def peer_build(path: Path, target: str, folder: Path) -> bytes:
 
 
 def own_build(path: Path, target: str, rules: Rules) -> bytes:
-    return device.build(pipeline.flat_graphs(read_source(path), rules), rules, target, "hsaco")
+    return device.build(pipeline.Unit(read_source(path), rules).flat_graphs(), rules, target, "hsaco")
 
 
 def instructions(code: bytes) -> int:

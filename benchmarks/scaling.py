@@ -78,9 +78,9 @@ def measure(path: str) -> None:
 
     gc.set_threshold(*GC_THRESHOLDS)
     rules = Rules()
-    pipeline.lower(Source("warm-up", nests(30, 2)), rules)
+    pipeline.Unit(Source("warm-up", nests(30, 2)), rules).lowered_text()
     before = _peak_bytes()
-    elapsed = seconds(lambda: pipeline.lower(read_source(path), rules))
+    elapsed = seconds(lambda: pipeline.Unit(read_source(path), rules).lowered_text())
     print(json.dumps([elapsed, _peak_bytes() - before]))
 
 

@@ -1,82 +1,107 @@
 """The steps from MLIR text to a flat graph, as the commands chain them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnitAttr
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 
 from loomlog.backend import lowering
-from loomlog.backend.analysis import Rules
+from loomlog.backend.analysis import ENTRIES, Rules
+from loomlog.backend.finalized import check_finalized
+from loomlog.backend.lowering.boundary import Boundary
+from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.datalog.syntax import Row
-from loomlog.diagnostics import LoomlogError, Source, did_you_mean
+from loomlog.diagnostics import LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.facts import Observations
-from loomlog.frontend.mlir.functions import entry_points, to_graphs
+from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
+from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
 
 Entry = GraphOp | FuncOp
 
 
-def lower(source: Source, rules: Rules, assume_noalias: bool = False) -> str:
-    module = parse(source)
-    _lowered(module, entry_points(module), rules, assume_noalias, keeps=lowering.is_lowered)
-    return to_text(module)
+class Unit:
+    """One parsed input on its way to flat graphs. Each method changes it, so call only one."""
+
+    def __init__(self, text: Source | Span, rules: Rules, assume_noalias: bool = False) -> None:
+        self._name = (text if isinstance(text, Source) else text.source).name
+        self._module, self._rules, self._assume_noalias = parse(text), rules, assume_noalias
+        self._boundary = Boundary(self._module, rules)
+        self.as_written: list[GraphOp] = []  # the graphs that were flat already
+
+    def lowered_text(self) -> str:
+        self._flat(None, one=False, keeps=lowering.is_lowered)
+        for graph in self.as_written:
+            check_index_width(graph)
+            check_lowerable(graph)
+        for error in self._boundary.broken_promises():
+            raise error
+        return to_text(self._module)
+
+    def flat_graphs(self, name: str | None = None, *, one: bool = False) -> list[GraphOp]:
+        """The graphs to run or build. One that is flat already keeps its events as written."""
+        graphs = self._flat(name, one=one, keeps=lowering.is_flat)
+        if not graphs:
+            raise LoomlogError("no-graph", f"{self._name} has no function or graph")
+        return graphs
+
+    def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
+        """The first that each graph has, and one for each launch that breaks a promise."""
+        for graph in self._flat(name, one=False, keeps=lambda graph: as_written or lowering.is_flat(graph)):
+            try:
+                check_index_width(graph)
+                check_finalized(graph, self._rules)
+            except LoomlogError as error:
+                yield error
+        yield from self._boundary.broken_promises()
+
+    def facts(self) -> dict[str, list[Row]]:
+        """Every input relation of the rules, those that are tables too."""
+        analyses = [self._rules.entry(name) for name in ENTRIES]
+        names = {name for analysis in analyses for name in analysis.inputs}
+        graphs = self._structured(entry_points(self._module))
+        observed = Observations([*graphs, *(op for scope in modules(self._module) for op in host_code(scope))], names)
+        tables = {name: rows for analysis in reversed(analyses) for name, rows in analysis.tables.items()}
+        return {name: observed.rows[name] for name in sorted(names)} | tables
+
+    def _flat(self, name: str | None, *, one: bool, keeps: Callable[[GraphOp], bool]) -> list[GraphOp]:
+        """Lowers every function and region, and every graph that `keeps` does not hold for."""
+        self._boundary.outline()
+        entries = _select(self._name, entry_points(self._module), name, one)
+        graphs = self._structured(entries)
+        written = set(entries) - self._boundary.outlined
+        is_kept = {graph: graph in written and keeps(graph) for graph in graphs}
+        self.as_written = [graph for graph in graphs if is_kept[graph]]
+        pending = [graph for graph in graphs if not is_kept[graph]]
+        flat = lowering.lower(pending, self._rules, self._boundary, self._assume_noalias)
+        lowered = dict(zip(pending, flat, strict=True))
+        return [lowered.get(graph, graph) for graph in graphs]
+
+    def _structured(self, entries: Sequence[Entry]) -> list[GraphOp]:
+        graphs = to_graphs(self._module, entries)
+        for graph in graphs if self._assume_noalias else ():
+            vouched = [
+                port._replace(attributes={**port.attributes, marks.NOALIAS: UnitAttr()})
+                if port.kind == "memory"
+                else port
+                for port in graph.inputs
+            ]
+            graph.declare(vouched, graph.outputs)
+        return graphs
 
 
-def flat_graphs(
-    source: Source, rules: Rules, name: str | None = None, assume_noalias: bool = False, *, one: bool = False
-) -> list[GraphOp]:
-    """The graphs to run or build. One that is flat already keeps its events as written."""
-    module = parse(source)
-    entries = _select(source, entry_points(module), name, one)
-    return _lowered(module, entries, rules, assume_noalias, keeps=lowering.is_flat)
-
-
-def _lowered(
-    module: ModuleOp, entries: Sequence[Entry], rules: Rules, assume_noalias: bool, keeps: Callable[[GraphOp], bool]
-) -> list[GraphOp]:
-    """Lowers every function, and every graph that `keeps` does not hold for."""
-    graphs = _structured_graphs(module, entries, assume_noalias)
-    pending = [
-        graph for graph, entry in zip(graphs, entries, strict=True) if isinstance(entry, FuncOp) or not keeps(graph)
-    ]
-    lowered = dict(zip(pending, lowering.lower(pending, rules), strict=True))
-    return [lowered.get(graph, graph) for graph in graphs]
-
-
-def facts(source: Source, rules: Rules, assume_noalias: bool = False) -> dict[str, list[Row]]:
-    """Every input relation of the rules, those that are tables too."""
-    module = parse(source)
-    names = [*rules.lower.inputs, *rules.build.inputs]
-    observed = Observations(_structured_graphs(module, entry_points(module), assume_noalias), names)
-    return {name: observed.rows[name] for name in names} | rules.lower.tables | rules.build.tables
-
-
-def _structured_graphs(module: ModuleOp, entries: Sequence[Entry], assume_noalias: bool) -> list[GraphOp]:
-    graphs = to_graphs(module, entries)
-    for graph in graphs if assume_noalias else ():
-        ports = graph.inputs
-        if any(port.kind == "memory" for port in ports):
-            graph.arg_attrs = ArrayAttr(
-                DictionaryAttr({**port.attributes, **({marks.NOALIAS: UnitAttr()} if port.kind == "memory" else {})})
-                for port in ports
-            )
-    return graphs
-
-
-def _select(source: Source, entries: list[Entry], name: str | None, one: bool) -> list[Entry]:
+def _select(file: str, entries: list[Entry], name: str | None, one: bool) -> list[Entry]:
     names = [entry.sym_name.data for entry in entries]
-    if not entries:
-        raise LoomlogError("no-graph", f"{source.name} has no function or graph")
-    listing = "it has " + ", ".join(f"`{known}`" for known in names[:10]) + (", and more" if names[10:] else "")
+    listing = ["it has " + ", ".join(f"`{known}`" for known in names[:10]) + (", and more" if names[10:] else "")]
     if name is not None:
         wanted = name if name in names else name.removeprefix("@")
         entries = [entry for entry in entries if entry.sym_name.data == wanted]
         if not entries:
-            message = f"{source.name} has no function or graph `{name}`"
-            raise LoomlogError("no-graph", message, notes=[listing], help=did_you_mean(wanted, names))
+            message = f"{file} has no function or graph `{name}`"
+            raise LoomlogError("no-graph", message, notes=listing * bool(names), help=did_you_mean(wanted, names))
     if one and len(entries) > 1:
-        message = f"{source.name} has several functions or graphs"
-        raise LoomlogError("no-graph", message, notes=[listing], help="choose one with `--graph NAME`")
+        message = f"{file} has several functions or graphs"
+        raise LoomlogError("no-graph", message, notes=listing, help="choose one with `--graph NAME`")
     return entries

@@ -176,3 +176,69 @@ def test_commands_import_only_what_they_need():
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
     assert "xdsl" in loaded
     assert {"networkx", "numpy", "rich"}.isdisjoint(loaded)
+
+
+UNFINISHED = """dataflow.graph private @g(%start: none, %x: i32) -> i32 {
+  %twice = arith.addi %x, %x : i32
+  dataflow.graph.return %start, %twice : none, i32
+}
+"""
+
+
+def test_check_reports_on_each_file(folder):
+    (folder / "bad.mlir").write_text(UNFINISHED)
+    assert loomlog("check smooth.mlir").stdout == "no errors in 1 file\n"
+    result = loomlog("check bad.mlir absent.mlir smooth.mlir", 1)
+    assert (result.stdout, "bad.mlir:3:3" in result.stderr) == ("2 errors in 3 files\n", True)
+    first, second = json.loads(loomlog("check bad.mlir absent.mlir --format json", 1).stdout)["diagnostics"]
+    assert [first[key] for key in ("file", "line", "column", "severity", "code")] == [
+        "bad.mlir",
+        3,
+        3,
+        "error",
+        "not-finalized",
+    ]
+    assert (second["code"], "line" in second) == ("file", False)
+    loomlog("check -", given=loomlog("lower bad.mlir").stdout)
+
+
+def test_run_and_build_refuse_a_graph_that_is_not_finalized_unless_told(folder):
+    report = json.loads(loomlog("run - --arg 0=4 --format json", 1, UNFINISHED).stdout)
+    assert (report["status"], "raw start" in report["diagnostics"][0]) == ("blocked", True)
+    assert "result0: i32 = 8" in loomlog("run - --arg 0=4 --skip-check", 0, UNFINISHED).stdout
+    loomlog("build - -o g.hsaco", 1, UNFINISHED)
+    assert not (folder / "g.hsaco").exists()
+    loomlog("build - -o g.hsaco --skip-check", 0, UNFINISHED)
+
+
+def test_pieces_of_a_file_are_independent(folder):
+    text = f"// header\n//--- a.mlir\n{UNFINISHED}// -----\n{UNFINISHED}"
+    assert "redefines the symbol" in loomlog("fmt -", 1, text).stderr
+    lowered = loomlog("lower - --split-input-file", 0, text).stdout
+    assert [line for line in lowered.splitlines() if line.startswith("//")] == ["//--- a.mlir", "// -----"]
+    loomlog("check - --split-input-file", 0, lowered)
+    assert loomlog("check - --split-input-file", 1, text).stdout.startswith("2 errors")
+
+    broken = text.replace("addi", "addf", 1)
+    result = loomlog("fmt - --split-input-file", 1, broken)
+    assert ("<stdin>:4:12" in result.stderr, result.stdout.count("dataflow.graph private")) == (True, 1)
+    loomlog("fmt - --split-input-file -o out.mlir", 1, broken)
+    assert not (folder / "out.mlir").exists()
+
+
+@pytest.mark.parametrize("on", ["simulator", "cpu"])
+def test_pointers_and_vectors_on_the_command_line(on):
+    text = """module attributes {llvm.data_layout = "e"} {
+      func.func @f(%p: !llvm.ptr, %v: vector<2xi8>) -> (!llvm.ptr, vector<2xi8>) {
+        %q = llvm.getelementptr %p[1] : (!llvm.ptr) -> !llvm.ptr, i16
+        %bits = llvm.bitcast %v : vector<2xi8> to i16
+        llvm.store %bits, %q : i16, !llvm.ptr
+        return %q, %v : !llvm.ptr, vector<2xi8>
+      }
+    }"""
+    line = f"run - --on {on} --arg 0=arg2+2 --arg 1=0x01FF --memref 2=0,0,0"
+    report = json.loads(loomlog(f"{line} --format json", 0, text).stdout)
+    assert report["final_outputs"] == ["none", "!llvm.ptr:arg2+4", "vector<2xi8>:0x1FF"]
+    assert report["final_memory_state"] == {"arg2": ["i16:0", "i16:0", "i16:511"]}
+    assert "result1: vector<2xi8> = <-1, 1>" in loomlog(line, 0, text).stdout
+    assert "write `argJ+BYTES`" in loomlog(line.replace("arg2+2", "arg1"), 1, text).stderr

@@ -68,7 +68,8 @@ THREE_LANES = graph(
     %sum = arith.addi %x#0, %y#0 : i32
     %quotient = arith.divsi %x#2, %y#2 : i32
     %out = dataflow.mux %k, %sum, %y#1, %quotient : (index, i32, i32, i32) -> i32
-    dataflow.graph.return %start, %out : none, i32""",
+    %result:2 = dataflow.sync %start, %out : (none, i32) -> (none, i32)
+    dataflow.graph.return %result#0, %result#1 : none, i32""",
     "i32",
 )
 
@@ -85,7 +86,7 @@ THREE_LANES = graph(
     ids=["lookahead", "last value", "gated while", "three lanes"],
 )
 def test_hand_written_graphs(text, cases, on):
-    program = Program(shuffled(lower(text), 0))
+    program = Program(shuffled(lower(text), 0), check=False)
     assert {values: program.run(*values, on=on)["result0"] for values in cases} == cases
 
 
@@ -108,7 +109,7 @@ def test_hand_written_graphs(text, cases, on):
 )
 def test_graphs_with_no_sequential_form_are_refused(body, code):
     text = graph("%c: i1, %v: i32", f"{body}\ndataflow.graph.return %start : none")
-    diagnostic = refusal(build, text)
+    diagnostic = refusal(build, text, check=False)
     assert (diagnostic.code, lines_of(diagnostic)[0]) == (code, marked_line(text))
 
 
@@ -118,7 +119,7 @@ def test_a_stream_port_runs_but_does_not_build():
       %twice = arith.addi %s, %s : i32
       dataflow.graph.return values() streams(%twice : i32) memories() complete(%start : none)
     }}"""
-    assert Program(text).run([1, 2, 3])["result0"].tolist() == [2, 4, 6]
+    assert Program(text, check=False).run([1, 2, 3])["result0"].tolist() == [2, 4, 6]
     assert "`%s` is a stream port" in refusal(build, text).message
 
 

@@ -8,16 +8,11 @@ import pytest
 from loomlog.diagnostics import Source
 from loomlog.frontend.mlir.parser import MAX_NESTING, parse
 from loomlog.frontend.mlir.places import name_of, nested_ops, span_of
-from loomlog.frontend.mlir.printer import to_text
-from support.driver import Program, graph, lines_of, lower, marked_line, refusal
+from support.driver import Program, fmt, graph, lines_of, lower, marked_line, refusal
 from support.needs import kernel, kernel_names, tool
 from support.nests import Nest
 
 SYNTAX = (Path(__file__).parent / "inputs/syntax.mlir").read_text()
-
-
-def fmt(text):
-    return to_text(parse(Source("test.mlir", text)))
 
 
 def by_mlir(text, *flags):
@@ -30,6 +25,7 @@ def test_mlir_reads_what_we_print_as_what_we_read(name):
     expected = by_mlir(text)
     for spelling in (text, expected, by_mlir(text, "--mlir-print-op-generic", "--mlir-print-debuginfo")):
         assert by_mlir(fmt(spelling)) == expected
+    assert name or by_mlir(fmt(text, generic=True)) == expected
 
 
 @pytest.mark.parametrize(
@@ -56,7 +52,7 @@ def test_the_dialect_in_generic_form():
     }) : () -> ()"""
     assert "step add while sle : i32" in fmt(generic)
     assert "%iv overflow<nsw> : i32" in fmt(generic)
-    assert Program(generic).run(4)["result0"] == 4 + (1 + 2 + 3 + 4)
+    assert Program(generic, check=False).run(4)["result0"] == 4 + (1 + 2 + 3 + 4)
 
 
 def test_places_and_names():

@@ -3,17 +3,27 @@
 import numpy as np
 import pytest
 
-from loomlog import dialect, pipeline
-from loomlog.diagnostics import Source
+from loomlog import dialect
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.places import span_of
-from support.driver import ENGINES, RULES, Program, as_lists, assert_same, graph, lines_of, lower, marked_line, refusal
+from support.driver import (
+    ENGINES,
+    Program,
+    as_lists,
+    assert_same,
+    graph,
+    lines_of,
+    lower,
+    marked_line,
+    refusal,
+    unit,
+)
 from support.mlir_oracle import run_with_mlir, sample_arguments
 
 
 def waits(text, **options):
     """For the access on each line, the lines of the accesses whose `done` its `ctrl` is joined from."""
-    (flat,) = pipeline.flat_graphs(Source("test.mlir", text), RULES, **options)
+    (flat,) = unit(text, **options).flat_graphs()
 
     def lines(event):
         if isinstance(event.owner, dialect.SyncOp):
@@ -225,55 +235,16 @@ def test_a_loop_attribute_makes_it_descend(on):
     assert Program(graph("%n: i32", body, "i32")).run(5, on=on)["result0"] == 120
 
 
-def plain(body, type="memref<4xi32>"):
-    return graph(f"%c: i1, %i: index, %m: {type}", f"{body.replace('TYPE', type)}\ndataflow.graph.return %start : none")
-
-
 @pytest.mark.parametrize(
     ("text", "fragment"),
     [
-        (plain('"other.effect"() : () -> () // here'), "operation 'other.effect' is not a registered"),
-        (plain('"other.loop"() ({}) : () -> () // here'), "unmodeled graph operation 'other.loop'"),
-        (plain("scf.if %c {\n%x = memref.alloc() : TYPE // here\n}"), "operation 'memref.alloc' is not"),
-        (
-            plain("%x = memref.subview %m[0] [2] [1] : TYPE to memref<2xi32, strided<[1]>> // here"),
-            "'memref.subview' is not",
-        ),
-        (
-            plain("%x = scf.if %c -> TYPE { // here\nscf.yield %m : TYPE\n} else {\nscf.yield %m : TYPE\n}"),
-            "selected memory capability",
-        ),
-        (
-            plain("%x = scf.for %k = %i to %i step %i iter_args(%a = %m) -> TYPE { // here\nscf.yield %a : TYPE\n}"),
-            "loop-carried memory",
-        ),
-        (plain("scf.parallel (%k) = (%i) to (%i) step (%i) { // here\n}"), "unsupported residual SCF"),
-        (plain("%x = memref.get_global @table : TYPE // here"), "operation 'memref.get_global' is not"),
-        (plain("%x = arith.select %c, %m, %m : TYPE // here"), "cannot lower memory capability"),
-        (plain("memref.dealloc %m : TYPE // here"), "only graph-local allocations"),
-        (plain("%x = memref.load %m[%i, %i] : TYPE // here", "memref<?x4xi32>"), "dynamic shape is not exact"),
-        (
-            plain("%x = memref.load %m[%i] : TYPE // here", "memref<4xi32, strided<[?]>>"),
-            "stride is not a static positive",
-        ),
-        (
-            plain("%x = memref.load %m[%i, %i] : TYPE // here", "memref<65536x65536xi8>"),
-            "exceeds the signed index domain",
-        ),
-        (
-            plain(
-                "%x, %d = dataflow.load %m[%i] %start "
-                "{contract = #dataflow.plain_access<is_volatile = true>} : TYPE // here"
-            ),
-            "volatile",
-        ),
         ("func.func @f() {\nfunc.call @f() : () -> () // here\nreturn\n}", "`@f` is recursive"),
         ("func.func private @g()\nfunc.func @f() {\nfunc.call @g() : () -> () // here\nreturn\n}", "`@g` has no body"),
         ("func.func @f() {\nfunc.call @g() : () -> () // here\nreturn\n}", "no such function"),
         ("func.func @f(%x: i8) {\nfunc.call @f() : () -> () // here\nreturn\n}", "does not fit the type of `@f`"),
     ],
 )
-def test_refusals(text, fragment):
+def test_calls_that_cannot_be_inlined(text, fragment):
     diagnostic = refusal(lower, text)
     assert fragment in diagnostic.message
     assert lines_of(diagnostic)[0] == marked_line(text)

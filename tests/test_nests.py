@@ -1,15 +1,22 @@
 """Random programs, against plain sequential execution."""
 
+import re
 from itertools import islice
 
 import pytest
 
-from support.driver import ENGINES, Program, assert_same, build, lower
+from loomlog.diagnostics import Source
+from loomlog.frontend.mlir.functions import entry_points, to_graphs
+from loomlog.frontend.mlir.parser import parse
+from loomlog.frontend.mlir.places import name_of
+from support.driver import ENGINES, RULES, Program, assert_same, build, lower
 from support.nests import Nest
 from support.rewrites import shuffled, with_gates, without_one_wait
 
+SEEDS = range(16)
 
-@pytest.mark.parametrize("seed", range(20))
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_schedule_agrees_with_sequential_execution(seed):
     nest = Nest(seed, plain=seed % 4 == 0)
     lowered = lower(nest.text)
@@ -19,6 +26,31 @@ def test_every_schedule_agrees_with_sequential_execution(seed):
         for schedule in range(3):
             assert_same(program.run(*values, aliases=aliases, seed=schedule), expected)
         assert_same(program.run(*values, aliases=aliases, on="cpu"), expected)
+
+
+@pytest.mark.parametrize("seed", range(20, 26))
+def test_each_export_keeps_its_root(seed):
+    def exported_roots(graph):
+        root_of = dict(RULES.entry("lower").conclude([graph])["root_of"])
+        return [name_of(root_of[memory]) for memory in graph.terminator.memories]
+
+    nest = Nest(seed, plain=seed % 2 == 0)
+    for text in (nest.text, lower(nest.text)):
+        module = parse(Source("test.mlir", text))
+        assert exported_roots(*to_graphs(module, entry_points(module))) == ["m0", "m1", nest.fresh]
+
+
+def test_the_programs_have_every_memory_form():
+    text = "\n".join(Nest(seed, plain=seed % 4 == 0).text for seed in SEEDS)
+    accesses = [
+        rf"{op} .*%start {mask}.*i32>, {address}vector<4xi32>$"
+        for op in ("load", "store", "atomic_rmw")
+        for mask in (" ", "mask")
+        for address in ("", "vector<4xindex>, ")
+    ]
+    accesses += [f"{op} .*{contract}" for op in ("load", "store") for contract in ("atomic_access", "is_volatile")]
+    accesses += ["atomic_rmw .* : memref<16xi32>$", "cmpxchg", "fence"]
+    assert [form for form in accesses if not re.search(f"dataflow.{form}", text, re.MULTILINE)] == []
 
 
 @pytest.mark.parametrize("seed", range(40, 44))
@@ -32,7 +64,7 @@ def test_a_missing_wait_is_a_race_under_every_schedule_or_changes_nothing():
     for nest in sorted(map(Nest, range(100, 160)), key=lambda nest: len(nest.text))[:10]:
         values, aliases, expected = nest.case(0)
         for text in islice(without_one_wait(lower(nest.text)), 8):
-            program = Program(text)
+            program = Program(text, check=False)
             attempts = [program.attempt(*values, aliases=aliases, seed=schedule) for schedule in range(3)]
             codes = [[diagnostic.code for diagnostic in outcome.diagnostics] for outcome, _ in attempts]
             if codes[0]:

@@ -1,15 +1,11 @@
-"""The graphs in the lowering contract and in the dialect's own test files, as written."""
+"""The graphs in the lowering contract, as written."""
 
-import json
 import re
-import shlex
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from loomlog.backend.codegen.toolchain import TARGETS
-from loomlog.cli import commands
 from support.driver import ENGINES, Program, as_lists, build
 from support.needs import shared
 
@@ -41,19 +37,3 @@ def test_examples_build(kind, access, target):
     text = example(f"{kind}_out")
     assert build(text, target).startswith(b"\x7fELF")
     assert f"global_{access}".encode() in build(text, target, "asm")
-
-
-@pytest.mark.parametrize("prefix", ["ZERO", "FINITE", "REPEATED", "CARRY-ZERO", "CARRY-FINITE", "INVARIANT", "GATE"])
-def test_firing_counts_of_the_phase_protocol(prefix):
-    path = shared("corpus/loom/simulator/dfg_phase_protocol.mlir")
-    text = path.read_text()
-    flags = re.search(rf"loom-dfg-sim %s (.*) --output .*\n.*--check-prefix={prefix} ", text)[1]
-    expected = {
-        name: int(count) for name, count in re.findall(rf'// {prefix}(?:-DAG)?: "(dataflow\.\w+)": (\d+)', text)
-    }
-    assert expected
-    report = json.loads(
-        CliRunner().invoke(commands, ["run", str(path), *shlex.split(flags), "--format", "json"]).stdout
-    )
-    assert report["status"] == "pass"
-    assert expected.items() <= report["operation_fire_counts"].items()

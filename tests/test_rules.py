@@ -5,13 +5,12 @@ import shutil
 
 import pytest
 
-from loomlog import pipeline
 from loomlog.backend.analysis import BUNDLED, Analysis, Rules
 from loomlog.diagnostics import Source
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import opcode, span_of
-from support.driver import RULES, Program, build, lower, refusal
+from support.driver import RULES, Program, build, lower, refusal, unit
 
 FILES = sorted(BUNDLED.rglob("*.dl"))
 COPY = """func.func @f(%a: memref<i32>, %b: memref<i32>, %v: i32) -> i32 {
@@ -27,6 +26,12 @@ CHOOSE = """func.func @f(%c: i1, %v: i32, %m: memref<2xi32>) {
     affine.store %v, %m[0] : memref<2xi32>
   }
   return
+}"""
+VOLATILE = """dataflow.graph private @g(%start: none, %i: index, %m: memref<2xi32>)
+    attributes {input_segments = array<i32: 1, 0, 1>, result_segments = array<i32: 0, 0, 0>} {
+  %x, %first = dataflow.load %m[%i] %start {contract = #dataflow.plain_access<is_volatile = true>} : memref<2xi32>
+  %y, %second = dataflow.load %m[%i] %start {contract = #dataflow.plain_access<is_volatile = true>} : memref<2xi32>
+  dataflow.graph.return %start : none
 }"""
 
 
@@ -112,8 +117,25 @@ def test_the_unknown_conflicts_with_everything(edited):
     assert {opcode(op) for (op,) in found["is_memory_access"]} == {"memref.load", "memref.store"}
 
 
+def test_editing_an_ordering_rule(edited):
+    rules = edited("ordering.dl", 'extends(op, "volatile") :- volatile(op).', "")
+    assert [control_of("y", lower(VOLATILE, each)) for each in (RULES, rules)] == ["%first", "%start"]
+
+
+def test_editing_a_rule_of_the_finalized_check(edited):
+    rules = edited("coverage.dl", 'covered(value) :- returns(_, "complete", _, value).', "")
+    assert refusal(build, lower(COPY), rules=rules).code == "not-finalized"
+
+
+def test_a_copy_without_the_newer_rules_serves_for_what_it_knew(edited):
+    rules = edited("lower.dl", ".output chain_crosses, chain_link, written_constant", "")
+    (rules.folder / "check.dl").unlink()
+    assert build(lower(COPY, rules), rules=rules) == build(COPY)
+    assert "has no `.output chain_crosses`" in refusal(lower, VOLATILE, rules).message
+
+
 def test_facts_cover_every_input():
-    facts = pipeline.facts(Source("test.mlir", COPY), RULES)
+    facts = unit(COPY).facts()
     assert set(facts) == {
         name for path in FILES for name in re.findall(r"^\.input (\w+)", path.read_text(), re.MULTILINE)
     }

@@ -40,7 +40,7 @@ def test_a_data_dependence_orders_nothing():
     body = """%x, %read = dataflow.load %m[%i] %start : MEMORY
     %done = dataflow.store %m[%i] %x %start : MEMORY
     dataflow.graph.return %done : none"""
-    outcome, _ = Program(accesses(body)).attempt(0, 0, 0, [0] * 4)
+    outcome, _ = Program(accesses(body), check=False).attempt(0, 0, 0, [0] * 4)
     assert (outcome.status, outcome.diagnostics[0].code) == ("unsupported", "race")
 
 
@@ -53,7 +53,7 @@ def test_iterations_of_one_store_need_the_ring(seed):
         %at = dataflow.constant %r#1 {{const_value = 0 : index}} : index
         %done = dataflow.store %m[%at] %iv %r#1 : {MEMORY}
         dataflow.graph.return %r#0 : none"""
-        return Program(graph(f"%low: i32, %high: i32, %step: i32, %m: {MEMORY}", body))
+        return Program(graph(f"%low: i32, %high: i32, %step: i32, %m: {MEMORY}", body), check=False)
 
     assert loop("%done").run(0, 3, 1, [9] * 4, seed=seed)["arg3"][0] == 2
     assert loop("%r#1").failure(0, 3, 1, [9] * 4, seed=seed).code == "race"
@@ -73,7 +73,7 @@ def test_a_deadlock_names_the_ops_that_wait():
     body = """%a = dataflow.sync %b : (none) -> none
     %b = dataflow.sync %a : (none) -> none
     dataflow.graph.return %a : none"""
-    diagnostic = Program(graph("%v: i32", body)).failure(0)
+    diagnostic = Program(graph("%v: i32", body), check=False).failure(0)
     assert (diagnostic.code, sorted(lines_of(diagnostic))) == ("deadlock", [2, 3, 4])
 
 
@@ -82,13 +82,13 @@ def test_a_leftover_token_is_a_warning_unless_strict():
         "%c: i1, %v: i32",
         "%x = dataflow.mux %c, %v, %v : (i1, i32, i32) -> i32 // here\ndataflow.graph.return %start : none",
     )
-    outcome, _ = Program(text).attempt(True, 1, strict=False)
+    outcome, _ = Program(text, check=False).attempt(True, 1, strict=False)
     assert (outcome.status, outcome.diagnostics[0].severity, lines_of(outcome.diagnostics[0])) == (
         "pass",
         "warning",
         [2],
     )
-    assert Program(text).failure(True, 1, strict=True).code == "leftover"
+    assert Program(text, check=False).failure(True, 1, strict=True).code == "leftover"
 
 
 def function(body):

@@ -6,16 +6,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
+from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from loomlog import dialect
-from loomlog.backend.codegen.instructions import compute, literal, llvm_type, resize
+from loomlog.backend.codegen import accesses
+from loomlog.backend.codegen.instructions import literal, llvm_type
+from loomlog.backend.codegen.lanes import compute_any
 from loomlog.backend.codegen.rates import Rates, not_sequential
 from loomlog.backend.codegen.schedule import Assign, Branch, Loop, Statement, schedule
 from loomlog.backend.interface import Interface
-from loomlog.backend.scalars import CONSTANTS, Scalar, constant_of
+from loomlog.backend.scalars import Scalar, constant_of
 from loomlog.diagnostics import LoomlogError
+from loomlog.dialect.adapters import BitsOp
 from loomlog.dialect.memory import AccessOp
+from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.places import shown, span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
@@ -62,6 +67,17 @@ class Body(ABC):
     @abstractmethod
     def check_operands(self, op: Operation) -> None: ...
 
+    @abstractmethod
+    def check_address(self, op: AccessOp, address: str) -> None: ...
+
+    @abstractmethod
+    def through_pointer(self, op: AccessOp, address: str) -> str:
+        """A typed pointer, from the integer that a pointer token is."""
+
+    @abstractmethod
+    def place_global(self, op: GetGlobalOp) -> str:
+        """A typed pointer to storage that has the global's initial value."""
+
     def variable(self, type: str) -> str:
         space = self.VARIABLE_SPACE
         return f"ptr {space} {self.f.slot(f'{type}, {space}' if space else type)}"
@@ -77,7 +93,7 @@ class Body(ABC):
     def pointer(self, root: SSAValue) -> str:
         return self.pointers[root]
 
-    def static_elements(self, root: SSAValue) -> int:
+    def element_count(self, root: SSAValue) -> int:
         shape = shape_of(root.type)
         if shape is None or None in shape.numbers:
             message = f"{shown(root)} has a dynamic size, so neither private memory nor the caller can hold it"
@@ -96,17 +112,27 @@ class Body(ABC):
                 isinstance(root := self.root(self.interface.graph.terminator, port.value), OpResult)
                 and root not in trailing
             ):
-                self.static_elements(root)
+                self.element_count(root)
                 trailing.append(root)
         return trailing
 
     def write(self, trailing: Sequence[tuple[SSAValue, str]]) -> None:
         """The ports must have been defined. `trailing` has the pointer for each of `trailing_results`."""
         self.pointers |= {value: pointer for value, pointer in trailing if value in self.rates.root_of}
+        for op in self.interface.graph.body.block.ops:
+            if isinstance(op, GetGlobalOp) and self.root(op, op.memref) is op.memref:
+                self._global(op)
         self._statements(schedule(self.interface.graph, self.rates))
         for value, pointer in trailing:
             if value not in self.pointers:
-                self._store(value, self.value(value), pointer)
+                type = self.interface.scalar(value)
+                accesses.store(self.f, type, self.value(value), pointer, type.size, accesses.natural_alignment(type))
+
+    def _global(self, op: GetGlobalOp) -> None:
+        storage = self.place_global(op)
+        if (returned := self.pointers.setdefault(op.memref, storage)) is not storage:
+            size = self.element_count(op.memref) * self.interface.scalar(op.memref).size
+            self.f.do(f"call void @llvm.memcpy({returned}, {storage}, i64 {size}, i1 false)")
 
     def define(self, value: SSAValue, name: str) -> None:
         self._definitions[value] = _Definition(name, self._region, len(self.f.lines) - 1)
@@ -123,7 +149,7 @@ class Body(ABC):
             return self.f.value(f"load {type}, {definition.variable}")
         if isinstance(owner, CONSTANTS):
             scalar = self.interface.scalar(value)
-            return literal(scalar, constant_of(owner, scalar))
+            return literal(scalar, constant_of(value, scalar))
         if isinstance(owner, dialect.GateOp):
             return self._look_ahead(owner)
         if value not in self._variables:
@@ -160,28 +186,20 @@ class Body(ABC):
     def _assign(self, target: SSAValue, name: str) -> None:
         self.f.do(f"store {self.type(target)} {name}, {self._variable_of(target)}")
 
-    def _alignment(self, value: SSAValue) -> int:
-        return min(8, self.interface.scalar(value).size)
-
-    def _store(self, value: SSAValue, name: str, pointer: str) -> None:
-        """A whole number of bytes, so that the bits above a narrow integer are zero."""
-        scalar = self.interface.scalar(value)
-        if not scalar.is_float:
-            name = resize(self.f, name, scalar.bits, 8 * scalar.size, signed=False)
-        self.f.do(f"store {self._stored_type(scalar)} {name}, {pointer}, align {self._alignment(value)}")
-
-    def load(self, value: SSAValue, pointer: str) -> str:
-        scalar = self.interface.scalar(value)
-        loaded = self.f.value(f"load {self._stored_type(scalar)}, {pointer}, align {self._alignment(value)}")
-        return loaded if scalar.is_float else resize(self.f, loaded, 8 * scalar.size, scalar.bits)
-
-    @staticmethod
-    def _stored_type(scalar: Scalar) -> str:
-        return llvm_type(scalar) if scalar.is_float else f"i{8 * scalar.size}"
-
     def element_type(self, memory: SSAValue) -> str:
         scalar = self.interface.scalar(memory)
-        return self._stored_type(scalar) if scalar.size <= 8 else f"[{scalar.size // 8} x i64]"
+        unit = accesses.natural_alignment(scalar)
+        whole = llvm_type(scalar) if scalar.is_float else f"i{8 * unit}"
+        return whole if scalar.size == unit else f"[{scalar.size // unit} x {whole}]"
+
+    def locate(self, op: AccessOp, address: str) -> str:
+        type = self.interface.scalar(op.address).lane
+        if type.is_pointer:
+            return self.through_pointer(op, address)
+        base = self.pointer(self.root(op, op.memory))
+        offset = f"{llvm_type(type)} {address}"
+        element = self.f.value(f"getelementptr inbounds nuw {self.element_type(op.memory)}, {base}, {offset}")
+        return f"{base.rpartition(' ')[0]} {element}"
 
     @contextmanager
     def _nested(self) -> Iterator[None]:
@@ -203,29 +221,24 @@ class Body(ABC):
     def _op(self, op: Operation) -> None:
         self.check_operands(op)
         scalar = self.interface.scalar
+        names: Sequence[str] = ()
         if isinstance(op, ComputeOp):
             operands = [self.value(operand) for operand in op.operands]
-            names = compute(self, op, operands, [scalar(operand) for operand in op.operands], scalar(op.results[0]))
-            for result, name in zip(op.results, names, strict=True):
-                self.define(result, name)
+            names = compute_any(self, op, operands, [*map(scalar, op.operands)], [*map(scalar, op.results)])
         elif isinstance(op, AccessOp):
-            self._access(op)
+            names = accesses.Access(self, op).write()
+        elif isinstance(op, dialect.FenceOp):
+            self.f.do(f"fence{accesses.ordering(op.contract)}")
+        elif isinstance(op, BitsOp):
+            (source,), (result,) = op.operands, op.results
+            names = [self.f.value(f"bitcast {self.type(source)} {self.value(source)} to {self.type(result)}")]
         elif isinstance(op, dialect.MuxOp):
             (selector, otherwise, chosen), type = map(self.value, op.operands), self.type(op.output)
-            self.define(op.output, self.f.value(f"select i1 {selector}, {type} {chosen}, {type} {otherwise}"))
-        elif op.results[0] not in self.pointers:
+            names = [self.f.value(f"select i1 {selector}, {type} {chosen}, {type} {otherwise}")]
+        elif self.root(op, op.results[0]) not in self.pointers:
             self.allocate(op)
-
-    def _access(self, op: AccessOp) -> None:
-        memory, address = op.operands[:2]
-        base = self.pointer(self.root(op, memory))
-        offset = f"{self.type(address)} {self.value(address)}"
-        element = self.f.value(f"getelementptr inbounds nuw {self.element_type(memory)}, {base}, {offset}")
-        pointer = f"{base.rpartition(' ')[0]} {element}"
-        if isinstance(op, dialect.StoreOp):
-            self._store(op.data, self.value(op.data), pointer)
-        else:
-            self.define(op.results[0], self.load(op.results[0], pointer))
+        for result, name in zip(op.results, names, strict=False):
+            self.define(result, name)
 
     def _branch(self, branch: Branch) -> None:
         f, type, selector = self.f, self.type(branch.choice), self.value(branch.choice)

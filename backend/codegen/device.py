@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from xdsl.dialects.builtin import MemRefType, NoneAttr, UnrankedMemRefType
-from xdsl.ir import Operation
+from xdsl.dialects.memref import GetGlobalOp
+from xdsl.ir import Operation, SSAValue
 
 from loomlog import __version__
 from loomlog.backend.analysis import Rules
@@ -12,13 +13,18 @@ from loomlog.backend.codegen import linker, toolchain
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
+from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import Interface
 from loomlog.backend.scalars import Scalar
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
+from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
+from loomlog.dialect.types import address_space, element_of
 from loomlog.frontend.mlir.extensions.compute import FASTMATH, ComputeOp
+from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.places import shown, span_of
+from loomlog.frontend.mlir.symbols import definition_of
 
 Product = Literal["hsaco", "object", "asm", "llvm"]
 
@@ -27,32 +33,56 @@ _ACCURATE = ("exp", "exp2", "log", "log2", "log10")  # LLVM expands these to wit
 _APPROXIMATE = ("sin", "cos", "pow")
 
 
-def build(graphs: Sequence[GraphOp], rules: Rules, target: str, product: Product) -> bytes:
+def build(
+    graphs: Sequence[GraphOp], rules: Rules, target: str, product: Product, unchecked: Sequence[GraphOp] = ()
+) -> bytes:
+    """Those in `unchecked` are still to pass the finalized-graph check."""
     kernels: dict[str, GraphOp] = {}
     for graph in graphs:
         name = graph.sym_name.data
         if (first := kernels.setdefault(name, graph)) is not graph:
             related = [Label(span_of(first), "the other one")]
             raise LoomlogError("cannot-build", f"two kernels would be called `{name}`", span_of(graph), related=related)
-        if not name or not name.isprintable() or name.startswith(("llvm.", ".L")):
+        if not name or not name.isprintable() or name.startswith(("llvm.", ".L", ".constant.")):
             raise LoomlogError("cannot-build", f"LLVM cannot have a kernel called {name!r}", span_of(graph))
-    text = "".join(_Kernel(Interface(graph), Rates(graph, rules)).text() for graph in graphs)
+    rates = [Rates(graph, rules) for graph in graphs]  # a clash of rates says more than its consequences do
+    for graph in unchecked:
+        check_finalized(graph, rules)
+    text = "".join(_Kernel(Interface(graph), rates[number], number).text() for number, graph in enumerate(graphs))
     place = span_of(graphs[0]) if len(graphs) == 1 else None
     code = toolchain.compile_for_device(text, target, "object" if product == "hsaco" else product, place)
     return linker.link(code, f"Linker: loomlog {__version__}\0".encode()) if product == "hsaco" else code
 
 
+def _escaped(data: bytes | bytearray) -> str:
+    return "".join(f"\\{byte:02x}" for byte in data)
+
+
 class _Kernel(Body):
     VARIABLE_SPACE = "addrspace(5)"
 
+    def __init__(self, interface: Interface, rates: Rates, number: int) -> None:
+        super().__init__(interface, rates)
+        self._number, self._constants = number, list[str]()
+
     def text(self) -> str:
         parameters: list[str] = []
+        # LLVM cannot see that a pointer token addresses the storage of a memref, so it must not be told otherwise.
+        separate = self.rates.separate - {
+            self.root(op, op.memory)
+            for op in self.interface.graph.body.block.ops
+            if isinstance(op, AccessOp) and self.interface.scalar(op.address).lane.is_pointer
+        }
 
         def parameter(type: str, attribute: str = "") -> str:
             parameters.append(f"{type}{attribute} %a{len(parameters)}")
             return f"%a{len(parameters) - 1}"
 
         for kind, value, question_marks in self.interface.arguments:
+            if kind == "value" and self.interface.scalar(value).is_pointer:
+                self._require_global(value)
+                self.define(value, self.f.value(f"ptrtoint {_GLOBAL} {parameter(_GLOBAL)} to i64"))
+                continue
             if kind == "value":
                 self.define(value, parameter(self.type(value)))
                 continue
@@ -61,20 +91,45 @@ class _Kernel(Body):
             if not isinstance(space, NoneAttr) and integer_of(space) not in (0, 1) and "<global>" not in str(space):
                 message = f"{shown(value)} is in memory space {space}, but a kernel's arguments are in global memory"
                 raise LoomlogError("cannot-build", message, span_of(value))
-            self.pointers[value] = f"{_GLOBAL} {parameter(_GLOBAL, ' noalias' * (value in self.rates.separate))}"
+            self.pointers[value] = f"{_GLOBAL} {parameter(_GLOBAL, ' noalias' * (value in separate))}"
             for port in question_marks:
                 number = parameter("i64")
                 if port:
                     self.define(port, resize(self.f, number, 64, self.interface.index_width))
         self.write([(value, f"{_GLOBAL} {parameter(_GLOBAL)}") for value in self.trailing_results()])
         self.f.terminate("ret void")
-        name = "".join(f"\\{byte:02x}" for byte in self.interface.name.encode())
+        name = _escaped(self.interface.name.encode())
         self.f.header = f'protected amdgpu_kernel void @"{name}"({", ".join(parameters)})'
-        return str(self.f)
+        return "".join([*self._constants, str(self.f)])
+
+    def _require_global(self, pointer: SSAValue) -> None:
+        if self.interface.scalar(pointer).lane.bits != 64 or address_space(element_of(pointer.type)) > 1:
+            message = f"{shown(pointer)} must be a pointer of 64 bits in address space 0 or 1, as a kernel's are"
+            raise LoomlogError("cannot-build", message, span_of(pointer))
+
+    def through_pointer(self, op: AccessOp, address: str) -> str:
+        self._require_global(op.address)
+        return f"{_GLOBAL} {self.f.value(f'inttoptr i64 {address} to {_GLOBAL}')}"
+
+    def place_global(self, op: GetGlobalOp) -> str:
+        if not (isinstance(definition := definition_of(op), GlobalOp) and definition.constant):
+            message = f"`{op.name_}` is not constant, and a code object from MLIR has no writable data"
+            raise LoomlogError("cannot-build", message, span_of(op), help="pass the storage in as an argument")
+        data, name = self.interface.initial_contents(op).data, f"@.constant.{self._number}.{len(self._constants)}"
+        contents = f'[{len(data)} x i8] c"{_escaped(data)}"'
+        self._constants.append(f"{name} = internal unnamed_addr addrspace(4) constant {contents}, align 16\n")
+        return f"ptr addrspace(4) {name}"
+
+    def check_address(self, op: AccessOp, address: str) -> None:
+        """A kernel has nowhere to report a fault. But LLVM gives up on an atomic that the hardware lacks."""
+        size, alignment = self.interface.scalar(op.memory).size, op.contract.alignment
+        if alignment and (size > 8 or alignment < size):
+            message = f"the hardware has no atomic access to {size} bytes that are aligned to {alignment}"
+            raise LoomlogError("cannot-build", message, span_of(op), notes=["it takes up to 8, aligned to their size"])
 
     def allocate(self, op: Operation) -> None:
         root = op.results[0]
-        self.pointers[root] = self.variable(f"[{self.static_elements(root)} x {self.element_type(root)}]")
+        self.pointers[root] = self.variable(f"[{self.element_count(root)} x {self.element_type(root)}]")
 
     def library(self, op: ComputeOp, name: str, type: Scalar, operands: Sequence[str]) -> str:
         approximates = "afn" in op.flag_names(FASTMATH)

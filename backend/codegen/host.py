@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.memref import GetGlobalOp
+from xdsl.ir import Operation, OpResult, SSAValue
 
 from loomlog.backend import faults
+from loomlog.backend.address_space import AddressSpace
 from loomlog.backend.analysis import Rules
-from loomlog.backend.codegen import toolchain
+from loomlog.backend.codegen import accesses, toolchain
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
@@ -17,6 +19,7 @@ from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface
 from loomlog.backend.scalars import Scalar
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
+from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.places import span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
@@ -26,14 +29,15 @@ _RUNTIME = Path(__file__).with_name("host_runtime.ll")
 
 
 def run_on_host(interface: Interface, call: Call, rules: Rules) -> Outcome:
-    return _HostFunction(interface, Rates(interface.graph, rules)).run(call)
+    return _HostFunction(interface, Rates(interface.graph, rules), call).run()
 
 
 class _HostFunction(Body):
     """`void @entry(ptr %blocks)` gets an array of pointers, one to each block of bytes that it is given."""
 
-    def __init__(self, interface: Interface, rates: Rates) -> None:
+    def __init__(self, interface: Interface, rates: Rates, call: Call) -> None:
         super().__init__(interface, rates)
+        self._call = call
         self.f.header = "void @entry(ptr %blocks)"
         self._blocks: list[bytearray] = []
         self._pointers: dict[int, str] = {}
@@ -52,15 +56,32 @@ class _HostFunction(Body):
             self._blocks.append(data)
         return self._pointers[id(data)]
 
-    def run(self, call: Call) -> Outcome:
-        scalar, buffers = self.interface.scalar, dict(call.buffers)
-        for port, (payload,) in call.tokens.items():
-            self.define(port, self.load(port, self._block(bytearray(scalar(port).pack(payload)))))
+    def _known_extents(self, root: SSAValue) -> list[int] | None:
+        """Of an allocation, if the call's arguments or the text give them all."""
+        extents = []
+        for extent in root.op.operands if isinstance(root, OpResult) else ():
+            given = self._call.tokens.get(extent)
+            extents.append(self.interface.scalar(extent).signed(int(given[0])) if given else literal(extent))
+        return None if None in extents else [extent or 0 for extent in extents]
+
+    def element_count(self, root: SSAValue) -> int:
+        shape, extents = shape_of(root.type), self._known_extents(root)
+        if not shape or not extents:
+            return super().element_count(root)
+        return footprint(shape, extents) if min(extents) >= 0 else MAX_STORAGE_BYTES + 1
+
+    def run(self) -> Outcome:
+        scalar, buffers = self.interface.scalar, dict(self._call.buffers)
+        for port, (payload,) in self._call.tokens.items():
+            type = scalar(port)
+            self.define(port, accesses.load(self.f, type, self._block(bytearray(type.pack(payload))), type.size, 1))
         for value in (trailing := self.trailing_results()):
-            elements = self.static_elements(value) if value in self.rates.root_of else 1
+            is_memory = value in self.rates.root_of
+            elements = self.element_count(value) if is_memory else 1
             if elements * scalar(value).size > MAX_STORAGE_BYTES:
                 raise faults.allocation_too_large(self.interface.graph.terminator)
-            buffers[value] = Buffer(bytearray(elements * scalar(value).size), elements)
+            extents = self._known_extents(value) if is_memory else None
+            buffers[value] = Buffer(bytearray(elements * scalar(value).size), elements, tuple(extents or ()))
         for root, buffer in buffers.items():
             if root in self.rates.root_of:
                 self.pointers[root], self._elements[root] = self._block(buffer.data), str(buffer.elements)
@@ -98,18 +119,62 @@ class _HostFunction(Body):
     def _index(self, value: SSAValue) -> str:
         return resize(self.f, self.value(value), self.interface.index_width, 64)
 
-    def _require_below(self, value: SSAValue, limit: str, fault: Callable[[int, int], LoomlogError]) -> None:
-        number = self._index(value)
+    def _require_below(self, number: str, limit: str, fault: Callable[[int, int], LoomlogError]) -> None:
         self._fault_if(self.f.value(f"icmp uge i64 {number}, {limit}"), fault, number, limit)
 
     def check_operands(self, op: Operation) -> None:
         for position, extent in self.interface.claimed_extents(op).items():
             limit = str(extent) if isinstance(extent, int) else self._index(extent)
-            self._require_below(op.operands[position], limit, partial(faults.bad_subscript, op))
-        if isinstance(op, AccessOp):
-            root = self.root(op, op.operands[0])
-            elements = self._elements.get(root) or self.f.value(f"load i64, {self._allocations[root][1]}")
-            self._require_below(op.operands[1], elements, partial(faults.out_of_range, op, root))
+            self._require_below(self._index(op.operands[position]), limit, partial(faults.bad_subscript, op))
+
+    def check_address(self, op: AccessOp, address: str) -> None:
+        f, type = self.f, self.interface.scalar(op.address).lane
+        if not type.is_pointer:
+            root = self.root(op, op.memory)
+            elements = self._elements.get(root) or f.value(f"load i64, {self._allocations[root][1]}")
+            self._require_below(resize(f, address, type.bits, 64), elements, partial(faults.out_of_range, op, root))
+            return
+        space, width = self._space(op), self.interface.scalar(op.memory).width
+        sizes = {slot: len(self._call.buffers[port].data) for slot, port in space.ports.items()}
+        places = self._by_slot(
+            op, address, "i64", {slot: str(max(0, size - width + 1)) for slot, size in sizes.items()}
+        )
+
+        def fault(pointer: int, _: int) -> LoomlogError:
+            port, offset = space.locate(pointer & type.mask)
+            return faults.bad_pointer(op, port, offset, len(self._call.buffers[port].data) if port else 0)
+
+        outside = f.value(f"icmp uge i64 {self._offset(op, address)}, {places}")
+        self._fault_if(outside, fault, self._widened(op, address))
+
+    def through_pointer(self, op: AccessOp, address: str) -> str:
+        bases = {slot: self.pointers[port].removeprefix("ptr ") for slot, port in self._space(op).ports.items()}
+        base = self._by_slot(op, address, "ptr", bases)
+        return f"ptr {self.f.value(f'getelementptr i8, ptr {base}, i64 {self._offset(op, address)}')}"
+
+    def _space(self, op: AccessOp) -> AddressSpace:
+        return AddressSpace(self.interface, self._call.buffers, self.interface.scalar(op.address).lane.bits)
+
+    def _widened(self, op: AccessOp, pointer: str) -> str:
+        return resize(self.f, pointer, self.interface.scalar(op.address).lane.bits, 64, signed=False)
+
+    def _offset(self, op: AccessOp, pointer: str) -> str:
+        middle = self._space(op).middle
+        return self.f.value(
+            f"sub i64 {self.f.value(f'and i64 {self._widened(op, pointer)}, {2 * middle - 1}')}, {middle}"
+        )
+
+    def _by_slot(self, op: AccessOp, pointer: str, type: str, choices: dict[int, str]) -> str:
+        f, chosen = self.f, "zeroinitializer"
+        own = f.value(f"lshr i64 {self._widened(op, pointer)}, {self._space(op).slot_bits}")
+        for slot, choice in choices.items():
+            chosen = f.value(f"select i1 {f.value(f'icmp eq i64 {own}, {slot}')}, {type} {choice}, {type} {chosen}")
+        return chosen
+
+    def place_global(self, op: GetGlobalOp) -> str:
+        contents = self.interface.initial_contents(op)
+        self._elements[op.memref] = str(contents.elements)
+        return self._block(contents.data)
 
     def check_division(self, op: Operation, signed: bool, type: Scalar, dividend: str, divisor: str) -> None:
         f, t = self.f, llvm_type(type)

@@ -6,9 +6,11 @@ from typing import Protocol
 
 from xdsl.ir import Operation
 
-from loomlog.backend.scalars import Number, Scalar
+from loomlog.backend.scalars import Number, Scalar, Vector, layout_around
 from loomlog.dialect import marks
+from loomlog.dialect.types import element_of
 from loomlog.frontend.mlir.extensions.compute import EXACT, FASTMATH, OVERFLOW, CastOp, ComputeOp
+from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
 from loomlog.llvm_text import Function
 
 _FLOAT_TYPES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
@@ -22,6 +24,7 @@ _INTRINSICS = {
     **{"maxsi": "smax", "minsi": "smin", "maxui": "umax", "minui": "umin", "ctpop": "ctpop"},
     **{"maximumf": "maximum", "minimumf": "minimum", "maxnumf": "maxnum", "minnumf": "minnum", "absf": "fabs"},
     **{name: name for name in ("ceil", "floor", "round", "roundeven", "trunc", "sqrt", "copysign", "fma")},
+    **{name: name for name in ("sadd.sat", "ssub.sat", "uadd.sat", "usub.sat", "fshl", "fshr", "bswap", "bitreverse")},
 }
 _NEVER_POISON = {"absi": "abs", "ctlz": "ctlz", "cttz": "cttz"}
 _CASTS = {"extsi": "sext", "extui": "zext", "trunci": "trunc", "extf": "fpext", "truncf": "fptrunc"}
@@ -44,10 +47,16 @@ class Machine(Protocol):
 
 
 def llvm_type(scalar: Scalar) -> str:
+    if isinstance(scalar, Vector):
+        return f"<{scalar.lanes} x {llvm_type(scalar.lane)}>"
     return _FLOAT_TYPES.get(scalar.name) or f"i{scalar.bits}"
 
 
 def literal(scalar: Scalar, value: Number) -> str:
+    if isinstance(scalar, Vector):
+        return (
+            f"<{', '.join(f'{llvm_type(scalar.lane)} {literal(scalar.lane, lane)}' for lane in scalar.split(value))}>"
+        )
     if not scalar.is_float:
         return str(scalar.signed(int(value)))
     if scalar.bits == 16:
@@ -75,7 +84,10 @@ def resize(f: Function, value: str, source: int, target: int, signed: bool = Tru
 def compute(
     machine: Machine, op: ComputeOp, operands: Sequence[str], types: Sequence[Scalar], result: Scalar
 ) -> list[str]:
-    f, name, scalar = machine.f, op.name.partition(".")[2], types[0]
+    """For one lane."""
+    f, name, scalar = machine.f, op.meaning, types[0]
+    if isinstance(op, OffsetOp):
+        return [_offset(f, op, operands, types)]
     t, a, b, marked = llvm_type(scalar), operands[0], operands[-1], flags(op)
     if not scalar.is_float and ("div" in name or name.startswith("rem")):
         machine.check_division(op, name.endswith("si"), scalar, a, b)
@@ -118,6 +130,20 @@ def compute(
         case "ipowi" | "fpowi":
             return [_power(machine, op, scalar, a, types[1], b)]
     return [machine.library(op, "pow" if name == "powf" else name, scalar, operands)]
+
+
+def _offset(f: Function, op: OffsetOp, operands: Sequence[str], types: Sequence[Scalar]) -> str:
+    """A pointer is an integer here."""
+    layout = layout_around(op)
+    fixed, strides = op.offset(layout)
+    distance = Scalar("offset", layout.pointers(element_of(op.results[0].type)).offset_bits)
+    t, total = llvm_type(distance), literal(distance, fixed & distance.mask)
+    for index, type, stride in zip(operands[1:], types[1:], strides, strict=True):
+        term = f.value(
+            f"mul {t} {resize(f, index, type.bits, distance.bits)}, {literal(distance, stride & distance.mask)}"
+        )
+        total = f.value(f"add {t} {total}, {term}")
+    return f.value(f"add {llvm_type(types[0])} {operands[0]}, {resize(f, total, distance.bits, types[0].bits)}")
 
 
 def _rounded_division(f: Function, name: str, t: str, a: str, b: str) -> str:

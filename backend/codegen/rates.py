@@ -5,6 +5,7 @@ from xdsl.ir import Operation, SSAValue
 from loomlog.backend.analysis import Rules
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
+from loomlog.dialect.adapters import GroupingOp
 from loomlog.frontend.mlir.places import shown, span_of
 
 Rate = tuple[SSAValue | Operation, int]
@@ -32,7 +33,10 @@ class Rates:
         for port in (*graph.inputs, *graph.outputs):
             if port.kind == "stream":
                 raise not_sequential(f"{shown(port.value)} is a stream port", port.value)
-        rows = rules.build.conclude([graph], _RELATIONS)
+        for op in graph.body.block.ops:
+            if isinstance(op, GroupingOp):
+                raise not_sequential(f"`{op.name}` gives its tokens at a rate of its own", op)
+        rows = rules.entry("build").conclude([graph], _RELATIONS)
         self.once: Rate = (graph, 0)
         self.root_of: dict[SSAValue, SSAValue] = dict(rows["root_of"])
         self.separate: set[SSAValue] = {root for root, _ in rows["separate"]}

@@ -17,7 +17,7 @@ from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.codegen.rates import BODY, HEADER, Rate, Rates, not_sequential
-from loomlog.backend.scalars import CONSTANTS
+from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions.memref import CastOp
 
 

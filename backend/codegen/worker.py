@@ -22,11 +22,15 @@ def _device(processor: str) -> Any:
     return target.create_target_machine(cpu=processor, opt=3, reloc="pic", codemodel="small")
 
 
-def _optimized(text: str, machine: Any, level: int) -> Any:
+def _optimized(text: str, machine: Any, level: int, *, one_thread: bool = False) -> Any:
     header = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     module = llvm.parse_assembly(header + text, llvm.create_context())
     module.verify()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))
+    if one_thread:  # then an atomic of any size and alignment needs no library
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_lower_atomic_pass()
+        passes.run(module, builder)
     builder.getModulePassManager().run(module, builder)
     return module
 
@@ -44,7 +48,7 @@ def run_on_host(text: str, blocks: list[bytearray]) -> list[bytearray]:
     llvm.load_library_permanently("libgcc_s.so.1")  # for wide division and for conversions to `f16`
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True)
-    with llvm.create_mcjit_compiler(_optimized(text, machine, 2), machine) as engine:
+    with llvm.create_mcjit_compiler(_optimized(text, machine, 2, one_thread=True), machine) as engine:
         engine.finalize_object()
         views = [(ctypes.c_char * len(block)).from_buffer(block) for block in blocks]
         pointers = (ctypes.c_void_p * len(blocks))(*map(ctypes.addressof, views))

@@ -2,45 +2,81 @@
 
 from collections.abc import Sequence
 
-from loomlog import dialect
+from xdsl.dialects.memref import DeallocOp
+
 from loomlog.backend.analysis import Rules
+from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.decisions import Decisions
 from loomlog.backend.lowering.flatten import Flattening
-from loomlog.backend.lowering.refusals import check_lowerable
+from loomlog.backend.lowering.parallel import check_parallel
+from loomlog.backend.lowering.pointers import PointerRewrite, uses_llvm
+from loomlog.backend.lowering.refusals import ROUTING, check_index_width, check_lowerable, reject
+from loomlog.diagnostics import Label
 from loomlog.dialect import GraphOp, marks
-from loomlog.frontend.mlir.extensions.compute import ComputeOp
-from loomlog.frontend.mlir.extensions.memref import CastOp
+from loomlog.frontend.mlir.extensions import llvm_memory
+from loomlog.frontend.mlir.extensions.memref import AssumeAlignmentOp, ElementAccess
+from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, CopyOp, DistinctObjectsOp
+from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
+from loomlog.frontend.mlir.places import nested_ops, opcode, span_of
 
-_CONTROL = (dialect.StreamOp, dialect.CarryOp, dialect.InvariantOp, dialect.GateOp, dialect.MuxOp, dialect.DemuxOp)
+_REWRITTEN = (
+    *(ElementAccess, AtomicUpdateOp, CopyOp, VectorAccess, llvm_memory.MemoryOp),
+    *(DeallocOp, AssumeAlignmentOp, DistinctObjectsOp, llvm_memory.LifetimeOp),
+)
 
 
 def is_flat(graph: GraphOp) -> bool:
-    """Whether it can be run with its events as written."""
-    return all(
-        isinstance(op, ComputeOp | CastOp)
-        or op.name in ("memref.alloc", "ub.poison")
-        or op.dialect_name() == "dataflow"
-        for op in graph.body.block.ops
+    """Whether it is to be taken with its events as written: it has no region, and only dataflow accesses."""
+    return not any(
+        op.regions or isinstance(op, _REWRITTEN) or opcode(op) in llvm_memory.BULK for op in graph.body.block.ops
     )
 
 
 def is_lowered(graph: GraphOp) -> bool:
     """Text order means nothing once loops or branches are tokens, so such a graph must be left alone."""
     return is_flat(graph) and (
-        marks.FUNCTION in graph.attributes or any(isinstance(op, _CONTROL) for op in graph.body.block.ops)
+        marks.FUNCTION in graph.attributes or any(isinstance(op, ROUTING) for op in graph.body.block.ops)
     )
 
 
-def lower(graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
-    """Replaces each graph in its module. If one is refused, none is replaced."""
+def lower(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> list[GraphOp]:
+    """Replaces each graph in its module. After a refusal, the module is of no further use."""
     if not graphs:
         return []
     for graph in graphs:
+        check_index_width(graph)
+    _rewrite_pointers([graph for graph in graphs if uses_llvm(graph)], rules, boundary, assume_noalias)
+    check_parallel(graphs, rules)
+    for graph in graphs:
         check_lowerable(graph)
-    decisions = Decisions(rules.lower.conclude(graphs, Decisions.RELATIONS))
+    _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
+    decisions = Decisions(graphs, rules)
     lowered = [Flattening(graph, decisions).run() for graph in graphs]
     for graph, flat in zip(graphs, lowered, strict=True):
         assert graph.parent
         graph.parent.insert_op_before(flat, graph)
         graph.parent.detach_op(graph)
     return lowered
+
+
+def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> None:
+    strays = set()
+    if graphs:
+        found = rules.entry("pointers").conclude(graphs, ("pointer_root", "strays"))
+        roots, strays = dict(found["pointer_root"]), {graph for (graph,) in found["strays"]}
+        boundary.bind(
+            {
+                graph: PointerRewrite(graph, roots).run(
+                    was_region=graph in boundary.outlined, separate=assume_noalias and graph not in strays
+                )
+                for graph in graphs
+            }
+        )
+    boundary.inherit_noalias(strays)
+
+
+def _check_padding(graphs: Sequence[GraphOp], rules: Rules) -> None:
+    if concerned := [graph for graph in graphs if any(isinstance(op, Transfer) for op in nested_ops(graph))]:
+        for read, user in rules.entry("padding").conclude(concerned, ("padding_seen",))["padding_seen"]:
+            hint = "pad with zero, or `arith.select` the padding in by the mask"
+            reject(read, "observable vector read padding must be zero", hint, Label(span_of(user), "may see it"))

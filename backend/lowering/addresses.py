@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from loomlog.backend.lowering.emitter import Emitter, Scope, Token
-from loomlog.backend.lowering.refusals import refuse
+from loomlog.backend.lowering.refusals import refuse, reject
 from loomlog.dialect import marks
 from loomlog.frontend.mlir.places import opcode
 from loomlog.frontend.mlir.shapes import Shape, footprint, row_major, shape_of
@@ -53,7 +53,7 @@ def exact_layout(op: Operation, memory: Attribute, index_width: int) -> Layout:
 
     def require(condition: object, problem: str) -> None:
         if not condition:
-            refuse(op, f"{op.name} has no exactly addressable ranked layout: exact_memref_layout_invalid: {problem}")
+            reject(op, f"{op.name} has no exactly addressable ranked layout: exact_memref_layout_invalid: {problem}")
 
     shape = shape_of(memory)
     require(shape, "layout has no strided interpretation")

@@ -1,27 +1,38 @@
 """What `rules/lower.dl` concluded, indexed for the rewriter."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from loomlog.backend.analysis import Conclusions
+from loomlog.backend.analysis import Rules
+from loomlog.backend.lowering.refusals import refuse
+from loomlog.dialect import GraphOp
+from loomlog.frontend.mlir.places import shown
 
 Partition = SSAValue | Operation
-Frontier = tuple[Partition, str]
+Frontier = tuple[Partition | None, str]  # a partition and a side, or None and a chain
 Source = Operation | Block
 
-SIDES = ("write", "read")
+STEMS = {"write": "w", "read": "r", "atomic": "a", "volatile": "v", "acquire": "q"}
+_RELATIONS = ("root_of", "crosses", "frontier", "waits_for_execution")
+_CHAINS = ("chain_crosses", "chain_link")
 
 
 class Decisions:
-    RELATIONS = ("root_of", "crosses", "frontier", "waits_for_execution")
-
-    def __init__(self, conclusions: Conclusions) -> None:
-        self.root_of: dict[SSAValue, SSAValue] = dict(conclusions["root_of"])
-        self.waits_for_execution: set[Operation] = {op for (op,) in conclusions["waits_for_execution"]}
+    def __init__(self, graphs: Sequence[GraphOp], rules: Rules) -> None:
+        found = rules.entry("lower").conclude(graphs, _RELATIONS, {"memory_order": _CHAINS, "volatile": _CHAINS})
+        for op, root in found.get("written_constant", ()):
+            refuse(op, f"this writes {shown(root)}, which is constant")
+        self.root_of: dict[SSAValue, SSAValue] = dict(found["root_of"])
+        self.waits_for_execution: set[Operation] = {op for (op,) in found["waits_for_execution"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
-        for op, partition in conclusions["crosses"]:
-            self.crossing[op] += [(partition, side) for side in SIDES]
+        for op, partition in found["crosses"]:
+            self.crossing[op] += [(partition, "write"), (partition, "read")]
+        for op, chain in found.get("chain_crosses", ()):
+            self.crossing[op].append((None, chain))
         self.sources: dict[Operation, dict[Frontier, list[Source]]] = defaultdict(dict)
-        for op, partition, side, source in conclusions["frontier"]:
+        for op, partition, side, source in found["frontier"]:
             self.sources[op].setdefault((partition, side), []).append(source)
+        for op, chain, source in found.get("chain_link", ()):
+            self.sources[op].setdefault((None, chain), []).append(source)

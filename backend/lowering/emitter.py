@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue, TypedAttribute
 
 from loomlog import dialect
+from loomlog.dialect.memory import MemoryOp
 from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.builder import INDEX, Builder, wrapped
 from loomlog.frontend.mlir.places import name_of, set_name
@@ -83,8 +84,11 @@ class Emitter(Builder):
         number = wrapped(number)
         return self.named(self.constant(IntegerAttr(number, INDEX), scope.execution), f"c{number}")[0]
 
-    def demux(self, selector: SSAValue, value: SSAValue, stem: str) -> Sequence[SSAValue]:
-        return self.named(self.add(dialect.DemuxOp, [selector, value], [value.type] * 2), stem)
+    def in_scope(self, scope: Scope) -> Builder:
+        return _ScopedBuilder(self, scope)
+
+    def demux(self, selector: SSAValue, value: SSAValue, stem: str, lanes: int = 2) -> Sequence[SSAValue]:
+        return self.named(self.add(dialect.DemuxOp, [selector, value], [value.type] * lanes), stem)
 
     def mux(self, selector: SSAValue, lanes: Sequence[SSAValue], stem: str) -> SSAValue:
         return self.named(self.add(dialect.MuxOp, [selector, *lanes], [lanes[0].type]), stem)[0]
@@ -114,6 +118,22 @@ class Emitter(Builder):
             middle = (len(values) + 1) // 2
             values = [self._tree(half, stem, 2) for half in (values[:middle], values[middle:])]
         return values[0] if len(values) == 1 else self.sync(values, stem)[0]
+
+
+class _ScopedBuilder(Builder):
+    """Its constants come once for each execution of the scope, and every value that it makes has a name."""
+
+    def __init__(self, emit: Emitter, scope: Scope) -> None:
+        super().__init__(emit.block, emit.origin)
+        self._emit, self._scope = emit, scope
+
+    def literal(self, value: TypedAttribute) -> SSAValue:
+        return self._emit.named(self._emit.constant(value, self._scope.execution), "c")[0]
+
+    def place(self, op: Operation) -> Operation:
+        if not isinstance(op, MemoryOp):
+            self._emit.named(op, op.name.rpartition(".")[2])
+        return super().place(op)
 
 
 def _description(value: SSAValue) -> str:

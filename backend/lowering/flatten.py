@@ -1,25 +1,29 @@
 """Walks a structured graph once, and wires the events that the rules ask for."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import IndexType, IntegerType, i1
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i1
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.parser import ForwardDeclaredValue
 
 from loomlog import dialect
-from loomlog.backend.lowering.decisions import Decisions, Frontier, Source
+from loomlog.backend.lowering.decisions import STEMS, Decisions, Frontier, Source
 from loomlog.backend.lowering.emitter import Emitter, Scope, Token, stem_of
-from loomlog.backend.lowering.memory import Memory
-from loomlog.backend.lowering.refusals import PREDICATE_OVERRIDE, STEP_OVERRIDE, refuse
+from loomlog.backend.lowering.memory import ACCESSES, NAMINGS, Memory
+from loomlog.backend.lowering.parallel import lane_ranges
+from loomlog.backend.lowering.refusals import refuse
 from loomlog.dialect import GraphOp
 from loomlog.dialect.graph import KINDS, Port
-from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.dialect.syntax import integer_of
+from loomlog.frontend.mlir.builder import erase
 from loomlog.frontend.mlir.extensions import compute, scf
-from loomlog.frontend.mlir.extensions.memref import VIEWS, LoadOp, RankOp, StoreOp
+from loomlog.frontend.mlir.extensions.memref import RankOp
+from loomlog.frontend.mlir.extensions.scf_parallel import PARALLEL
+from loomlog.frontend.mlir.extensions.scf_switch import IndexSwitchOp
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import name_of, set_name
 
@@ -35,7 +39,7 @@ class State(NamedTuple):
         return [self.execution, *self.frontiers.values(), *self.values]
 
     def stems(self) -> list[str]:
-        return ["e", *(side[0] for _, side in self.frontiers), *map(stem_of, self.values)]
+        return ["e", *(STEMS.get(side, "t") for _, side in self.frontiers), *map(stem_of, self.values)]
 
     def unnamed(self) -> "State":
         """Its values stand for the user's own, and will take their names."""
@@ -56,7 +60,7 @@ class Flattening:
         self._tokens: dict[SSAValue, Token] = {}
         self._done: dict[Source, SSAValue] = {graph.body.block: self._emit.start}
         self._frontiers: dict[Source, dict[Frontier, SSAValue]] = {}
-        self._write_muxes: list[SSAValue] = []
+        self._merges: list[Operation] = []  # of the frontiers that completion does not need
         self._memory = Memory(graph, decisions, self._emit, self._token)
         self._counter_type = IntegerType(index_width(graph))
 
@@ -68,9 +72,9 @@ class Flattening:
         self._memory.enter(graph, self._top)
         self._ops(graph.body.block, self._top)
         outputs = self._complete(graph.terminator)
-        for merged in reversed(self._write_muxes):
-            if merged.first_use is None and isinstance(merged.owner, Operation):
-                block.erase_op(merged.owner)
+        for merge in reversed(self._merges):
+            if all(result.first_use is None for result in merge.results):
+                erase(merge)
         inputs = [port._replace(value=self._tokens[port.value].value) for port in graph.inputs]
         flat = GraphOp.from_ports(graph.sym_name, block, inputs, outputs, graph.attributes)
         flat.location = graph.location
@@ -87,12 +91,14 @@ class Flattening:
     def _define(self, original: SSAValue, value: SSAValue, scope: Scope) -> None:
         if name_of(value) is None:
             self._emit.keep_name(value, original)
-        if early := self._tokens.get(original):
+        if (early := self._tokens.get(original)) and isinstance(early.value, ForwardDeclaredValue):
             early.value.replace_all_uses_with(value)
         self._tokens[original] = Token(value, scope)
 
     def _sources(self, op: Operation, frontier: Frontier) -> list[SSAValue]:
-        sources = self._decisions.sources[op].get(frontier) or refuse(op, "the rules gave this op no frontier")
+        sources = self._decisions.sources[op].get(frontier)
+        if not sources or not all(source in self._done or source in self._frontiers for source in sources):
+            refuse(op, "the rules gave this op no frontier, or one that has no event")
         return [self._done.get(source) or self._frontiers[source][frontier] for source in sources]
 
     def _awaited(self, op: Operation, scope: Scope) -> list[SSAValue]:
@@ -102,7 +108,7 @@ class Flattening:
     def _state(self, op: Operation, crossed: Operation, scope: Scope, values: Iterable[SSAValue]) -> State:
         """What stands just before `op`, for the frontiers that cross the op `crossed`."""
         frontiers = {
-            frontier: self._emit.join(self._sources(op, frontier), frontier[1][0])
+            frontier: self._emit.join(self._sources(op, frontier), STEMS.get(frontier[1], "t"))
             for frontier in self._decisions.crossing[crossed]
         }
         return State(scope.execution, frontiers, self._take(values, scope))
@@ -120,27 +126,39 @@ class Flattening:
             results = emit.constant(op.properties["value"], scope.execution).results
         elif isinstance(op, dialect.ConstantOp):
             results = emit.copy(op, [scope.execution]).results
-        elif isinstance(op, LoadOp | StoreOp | AccessOp):
-            results = self._memory.access(op, scope, emit.join(self._awaited(op, scope), "go")).results
-            self._done[op] = results[-1]
-            if not isinstance(op, AccessOp):
-                emit.name(results[-1], "done")
-        elif isinstance(op, scf.IfOp | scf.ForOp | scf.WhileOp):
-            lower = self._if if isinstance(op, scf.IfOp) else self._for if isinstance(op, scf.ForOp) else self._while
-            scope.execution, self._frontiers[op], results = lower(op, scope)
-        elif isinstance(op, memref.AllocOp):
-            results = [self._memory.allocate(op, scope)]
+        elif isinstance(op, ACCESSES):
+            results, done = self._memory.access(op, scope, emit.join(self._awaited(op, scope), "go"))
+            self._done[op] = done
+            if len(results) < len(op.results):
+                results = [*results, done]
+            else:
+                emit.name(done, "done")
+        elif op.regions:
+            scope.execution, self._frontiers[op], results = self._structured(op, scope)
         elif isinstance(op, memref.DeallocOp):
             self._memory.release(op)
         elif isinstance(op, memref.DimOp | RankOp):
             results = [self._memory.measure(op, scope)]
-        elif isinstance(op, VIEWS):
-            results = [view] if (view := self._memory.view(op, scope)) else []
+        elif isinstance(op, NAMINGS):
+            for original, named in self._memory.name(op, scope).items():
+                self._define(original, named, scope)
         else:
             results = emit.copy(op, self._take(op.operands, scope)).results
             scope = scope if op.operands else self._top
         for original, value in zip(op.results, results, strict=False):
             self._define(original, value, scope)
+
+    def _structured(self, op: Operation, scope: Scope) -> State:
+        match op:
+            case scf.IfOp():
+                return self._select(op, scope, self._take(op.operands, scope)[0], {1: 0, 0: 1})
+            case IndexSwitchOp():
+                return self._select(op, scope, self._case(op, scope), {lane: lane for lane in range(len(op.regions))})
+            case scf.ForOp():
+                return self._for(op, scope)
+            case scf.WhileOp():
+                return self._while(op, scope)
+        return self._parallel(op, scope)
 
     def _region(
         self, op: Operation, position: int, entry: State, outer: Scope, project: Callable[[SSAValue], SSAValue]
@@ -168,33 +186,59 @@ class Flattening:
 
         return placed
 
-    def _split(self, selector: SSAValue, state: State) -> list[State]:
-        """Lane 0 and lane 1 of each wire."""
-        lanes = [self._emit.demux(selector, *named) for named in zip(state.wires(), state.stems(), strict=True)]
-        return [state.rewired(pair[lane] for pair in lanes).unnamed() for lane in (0, 1)]
+    def _split(self, selector: SSAValue, state: State, count: int = 2) -> list[State]:
+        """Each lane of each wire."""
+        lanes = [self._emit.demux(selector, *named, count) for named in zip(state.wires(), state.stems(), strict=True)]
+        return [state.rewired(wire[lane] for wire in lanes).unnamed() for lane in range(count)]
 
-    def _if(self, op: Operation, scope: Scope) -> State:
-        (condition,) = self._take(op.operands, scope)
+    def _select(self, op: Operation, scope: Scope, selector: SSAValue, regions: dict[int, int]) -> State:
+        """`regions` has the position of the region for each lane."""
         captures: dict[SSAValue, Sequence[SSAValue]] = {}
 
         def projection(lane: int) -> Callable[[SSAValue], SSAValue]:
             def project(value: SSAValue) -> SSAValue:
                 if value not in captures:
-                    captures[value] = self._emit.demux(condition, value, stem_of(value))
+                    captures[value] = self._emit.demux(selector, value, stem_of(value), len(regions))
                 return captures[value][lane]
 
             return project
 
-        otherwise, then = self._split(condition, self._state(op, op, scope, []))
-        then = self._region(op, 0, then, scope, projection(1))
-        otherwise = self._region(op, 1, otherwise, scope, projection(0))
-        wires = zip(otherwise.wires(), then.wires(), then.stems(), strict=True)
-        merged = then.rewired([self._emit.mux(condition, lanes, stem) for *lanes, stem in wires])
-        self._write_muxes += [event for (_, side), event in merged.frontiers.items() if side == "write"]
-        return merged.unnamed()
+        states = self._split(selector, self._state(op, op, scope, []), len(regions))
+        for lane, position in regions.items():
+            states[lane] = self._region(op, position, states[lane], scope, projection(lane))
+        return self._merged(states, lambda lanes, stem: self._emit.mux(selector, lanes, stem)).unnamed()
 
-    def _for(self, op: Operation, scope: Scope) -> State:
-        assert isinstance(op, scf.ForOp)
+    def _merged(self, states: Sequence[State], merge: Callable[[Sequence[SSAValue], str], SSAValue]) -> State:
+        like, wires = states[-1], []
+        needed = [True, *(side == "read" for _, side in like.frontiers), *[True] * len(like.values)]
+        for *lanes, stem, is_needed in zip(*(state.wires() for state in states), like.stems(), needed, strict=True):
+            made = self._emit.block.last_op
+            wires.append(merge(lanes, stem))
+            while not is_needed and made and (made := made.next_op):
+                self._merges.append(made)
+        return like.rewired(wires)
+
+    def _case(self, op: IndexSwitchOp, scope: Scope) -> SSAValue:
+        """The lane to take: 0 for the default, and k for the k-th case."""
+        emit, (argument,), counter = self._emit.in_scope(scope), self._take(op.operands, scope), self._counter_type
+        tests = [emit.compare("eq", argument, self._emit.number(case, scope)) for case in op.cases.get_values()]
+        if len(tests) == 1:
+            return tests[0]
+        lane = emit.literal(IntegerAttr(0, counter))
+        for number, test in enumerate(tests, 1):
+            lane = emit.arith("select", test, emit.literal(IntegerAttr(number, counter)), lane)
+        return emit.arith("index_cast", lane, type=argument.type)
+
+    def _parallel(self, op: Operation, scope: Scope) -> State:
+        """A copy of the body for each lane. All start from the same state."""
+        assert isinstance(op, PARALLEL)
+        entry, lanes = self._state(op, op, scope, []), []
+        for position in product(*lane_ranges(op)):
+            counters = [self._emit.number(number, scope) for number in position]
+            lanes.append(self._region(op, 0, entry._replace(values=counters), scope, lambda value: value))
+        return self._merged(lanes, self._emit.join) if lanes else entry
+
+    def _for(self, op: scf.ForOp, scope: Scope) -> State:
         emit, (counter, *carried) = self._emit, op.body.block.args
         bounds = self._take(op.operands[:3], scope)
         is_index = isinstance(counter.type, IndexType)
@@ -202,7 +246,7 @@ class Flattening:
             bounds = [
                 emit.name(emit.arith("index_cast", bound, type=self._counter_type), stem_of(bound)) for bound in bounds
             ]
-        step_kind, predicate = (integer_of(op.attributes.get(name)) for name in (STEP_OVERRIDE, PREDICATE_OVERRIDE))
+        step_kind, predicate = (integer_of(op.attributes.get(name)) for name in scf.OVERRIDES)
         if predicate is None:
             predicate = PREDICATES.index("ult" if op.unsigned else "slt")
         configuration = dialect.StreamOp.configuration(step_kind or 0, predicate)
@@ -214,8 +258,7 @@ class Flattening:
         leaving, body = self._split(phase, header)
         return self._close(op, 0, phase, rings, body._replace(values=[counted, *body.values]), leaving, scope)
 
-    def _while(self, op: Operation, scope: Scope) -> State:
-        assert isinstance(op, scf.WhileOp)
+    def _while(self, op: scf.WhileOp, scope: Scope) -> State:
         unknown = ForwardDeclaredValue(i1)
         rings, header = self._rings(unknown, self._state(op, op, scope, op.inits), op.before.block.args)
         tested = self._region(op, 0, header.unnamed(), scope, lambda value: self._emit.invariant(unknown, value))

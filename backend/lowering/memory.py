@@ -1,23 +1,39 @@
 """Lowers the ops that name or access storage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.lowering.addresses import Arithmetic, Layout, Number, Term, claims, exact_layout
 from loomlog.backend.lowering.decisions import Decisions
 from loomlog.backend.lowering.emitter import Emitter, Scope, Token
-from loomlog.backend.lowering.refusals import refuse
+from loomlog.backend.lowering.refusals import refuse, reject, require_valid
+from loomlog.backend.lowering.vectors import VectorLowering, check_contiguous
 from loomlog.dialect import GraphOp, marks
-from loomlog.dialect.memory import AccessOp
+from loomlog.dialect.contracts import Contract, SyncScope, UpdateContractAttr
+from loomlog.dialect.memory import CONTRACT, MemoryOp
 from loomlog.dialect.syntax import EVENT, integer_of
-from loomlog.frontend.mlir.extensions.memref import AssumeAlignmentOp, CastOp, RankOp, StoreOp
+from loomlog.dialect.types import bit_width, is_memory, is_number
+from loomlog.frontend.mlir.constants import literal
+from loomlog.frontend.mlir.extensions.memref import VIEWS, AssumeAlignmentOp, CastOp, ElementAccess, RankOp
+from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp, GlobalOp
+from loomlog.frontend.mlir.extensions.vector_memory import VectorAccess
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import shown
 from loomlog.frontend.mlir.shapes import footprint, shape_of
+from loomlog.frontend.mlir.symbols import definition_of
+
+ACCESSES = (ElementAccess, AtomicUpdateOp, VectorAccess, MemoryOp)
+NAMINGS = (memref.AllocOp, memref.GetGlobalOp, DistinctObjectsOp, *VIEWS)
+
+_UPDATES = {
+    **{"addf": "fadd", "addi": "add", "andi": "and", "ori": "or", "xori": "xor", "assign": "xchg"},
+    **{"maxs": "max", "maxu": "umax", "mins": "min", "minu": "umin"},
+    **{"maximumf": "fmaximum", "maxnumf": "fmax", "minimumf": "fminimum", "minnumf": "fmin"},
+}
 
 
 class Memory:
@@ -54,7 +70,44 @@ class Memory:
             op, f"the type of {shown(memory)} does not say where its elements are"
         )
 
-    def allocate(self, op: memref.AllocOp, scope: Scope) -> SSAValue:
+    def name(self, op: Operation, scope: Scope) -> dict[SSAValue, SSAValue]:
+        """What stands in the flat graph for each result of one of `NAMINGS`. A folded view has nothing."""
+        if isinstance(op, memref.AllocOp):
+            return {op.memref: self._allocate(op, scope)}
+        if isinstance(op, memref.GetGlobalOp):
+            return self._global(op, scope)
+        if isinstance(op, memref.ExtractStridedMetaDataOp):
+            layout, (base, *numbers) = self._layout(op, op.source), op.results
+            self._layouts[base] = Layout(0, (), ())
+            stated = (layout.offset, *(size or 0 for size in layout.sizes), *layout.strides)
+            arithmetic = Arithmetic(self._emit, scope)
+            return {
+                result: arithmetic.value(number)
+                for result, number in zip(numbers, stated, strict=True)
+                if result.first_use
+            }
+        pairs = [*zip(op.results, op.operands, strict=False)]
+        if not self._folds_views:
+            if isinstance(op, CastOp):
+                return {op.result: self._emit.copy(op, [self._token(op.source).value]).results[0]}
+            return {view: self._token(source).value for view, source in pairs}
+        for view, source in pairs:
+            layout_of = self._layouts.get(source)
+            is_same = isinstance(op, DistinctObjectsOp)
+            self._layouts[view] = (
+                layout_of if is_same else Arithmetic(self._emit, scope).view(op, layout_of, self._token)
+            )
+        return {}
+
+    def _global(self, op: memref.GetGlobalOp, scope: Scope) -> dict[SSAValue, SSAValue]:
+        if not isinstance(definition_of(op), GlobalOp):
+            refuse(op, f"there is no `memref.global` called `{op.name_}`")
+        self._layouts[op.memref] = Arithmetic(self._emit, scope).layout(op.memref.type, [])
+        if self._folds_views and self._root(op, op.memref) is not op.memref:
+            return {}
+        return {op.memref: self._emit.copy(op, []).results[0]}
+
+    def _allocate(self, op: memref.AllocOp, scope: Scope) -> SSAValue:
         extents, shape = [self._token(operand) for operand in op.operands], shape_of(op.memref.type)
         type = op.memref.type
         assert shape
@@ -68,18 +121,9 @@ class Memory:
         return self._emit.add(memref.AllocOp, operands, [type], op.properties, op.attributes).results[0]
 
     def release(self, op: memref.DeallocOp) -> None:
-        if not isinstance(self._root(op, op.memref).owner, memref.AllocOp):
-            refuse(op, "only graph-local allocations may be deallocated inside a graph")
-
-    def view(self, op: Operation, scope: Scope) -> SSAValue | None:
-        """The value that stands for the view in the flat graph, if there is one."""
-        source = op.operands[0]
-        if self._folds_views:
-            layout = Arithmetic(self._emit, scope).view(op, self._layouts.get(source), self._token)
-            self._layouts[op.results[0]] = layout
-            return None
-        flat = self._token(source).value
-        return flat if isinstance(op, AssumeAlignmentOp) else self._emit.copy(op, [flat]).results[0]
+        root = self._decisions.root_of.get(op.memref)
+        if not root or not isinstance(root.owner, memref.AllocOp):
+            reject(op, "only graph-local allocations may be deallocated inside a graph")
 
     def exported(self, op: Operation, memory: SSAValue) -> SSAValue:
         whole = memory
@@ -94,8 +138,7 @@ class Memory:
         sizes: list[Number] = [size or 0 for size in self._layout(op, op.source).sizes]
         if isinstance(op, RankOp):
             return arithmetic.value(len(sizes))
-        owner = op.index.owner
-        known = integer_of(owner.properties.get("value")) if isinstance(owner, Operation) else None
+        known = literal(op.index)
         if not sizes or (known is not None and known not in range(len(sizes))):
             refuse(op, f"{shown(op.source)} has no such dimension")
         result = arithmetic.value(sizes[known or 0])
@@ -106,26 +149,45 @@ class Memory:
             self._emit.keep_name(result, op.result)
         return result
 
-    def access(self, op: Operation, scope: Scope, ctrl: SSAValue) -> Operation:
-        def take(value: SSAValue) -> SSAValue:
-            return scope.take(self._token(value))
+    def access(self, op: Operation, scope: Scope, ctrl: SSAValue) -> tuple[Sequence[SSAValue], SSAValue]:
+        """Lowers one of `ACCESSES`. Returns what it reads, and its event."""
 
-        if isinstance(op, AccessOp):
-            memory, *others, _ = op.operands
-            return self._emit.copy(op, [self._storage(op, memory), *map(take, others), ctrl])
-        stores = isinstance(op, StoreOp)
-        memory, *subscripts = op.operands[stores:]
-        layout = self._layout(op, memory)
-        address = Arithmetic(self._emit, scope).address(layout, [take(subscript) for subscript in subscripts])
-        if not self._folds_views or layout == self._layouts.get(self._root(op, memory)):
+        def take(value: SSAValue) -> SSAValue:
+            return self._storage(op, value) if is_memory(value.type) else scope.take(self._token(value))
+
+        if isinstance(op, MemoryOp):
+            operands = [ctrl if position == op.CTRL else take(value) for position, value in enumerate(op.operands)]
+            *results, done = self._emit.copy(op, operands).results
+            return results, done
+        assert isinstance(op, ElementAccess | AtomicUpdateOp | VectorAccess)
+        layout = self._layout(op, op.memory)
+        if isinstance(op, VectorAccess):
+            if not self._folds_views:
+                check_contiguous(op, layout)
+            lowering = VectorLowering(op, layout, self._emit, scope, take)
+            return lowering.access(take(op.memory), ctrl, pads=self._folds_views)
+        address = Arithmetic(self._emit, scope).address(layout, [take(subscript) for subscript in op.indices])
+        if not self._folds_views or layout == self._layouts.get(self._root(op, op.memory)):
             address = Term(address.value)  # the bounds of the storage say as much
-        terms = [
-            Term(self._storage(op, memory)),
-            address,
-            *(Term(take(data)) for data in op.operands[:stores]),
-            Term(ctrl),
-        ]
-        kind = dialect.StoreOp if stores else dialect.LoadOp
-        return self._emit.add(
-            kind, [term.value for term in terms], [*op.result_types, EVENT], {}, op.attributes | claims(terms)
+        data = op.operands[: len(op.operands) - len(op.indices) - 1]
+        terms = [Term(take(op.memory)), address, *(Term(take(value)) for value in data), Term(ctrl)]
+        made = self._emit.add(
+            dialect.UpdateOp if data and op.results else dialect.StoreOp if data else dialect.LoadOp,
+            [term.value for term in terms],
+            [*op.result_types, EVENT],
+            _update_contract(op) if isinstance(op, AtomicUpdateOp) else {},
+            op.attributes | claims(terms),
         )
+        require_valid(made, op)
+        return made.results[:-1], made.results[-1]
+
+
+def _update_contract(op: AtomicUpdateOp) -> dict[str, Attribute]:
+    if op.kind_name not in _UPDATES or not is_number(op.value.type):
+        refuse(op, f"there is no atomic `{op.kind_name}` on '{op.value.type}' in the dataflow dialect")
+    size = max(1, bit_width(op.value.type) // 8)
+    return {
+        CONTRACT: UpdateContractAttr(
+            Contract(op.ORDERING, None, SyncScope("system"), size, kind=_UPDATES[op.kind_name])
+        )
+    }

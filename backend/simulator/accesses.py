@@ -1,22 +1,27 @@
-"""The firing rules of allocations, loads and stores."""
+"""The firing rules of allocations, accesses and fences."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from loomlog.backend.faults import allocation_too_large, out_of_range
-from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer
-from loomlog.backend.scalars import Scalar
+from loomlog.backend import faults
+from loomlog.backend.address_space import AddressSpace
+from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Interface
+from loomlog.backend.scalars import Number, Scalar, Vector
 from loomlog.backend.simulator.actors import Actor
+from loomlog.backend.simulator.arithmetic import update
+from loomlog.backend.simulator.causality import Past
+from loomlog.backend.simulator.lanes import on_lanes
 from loomlog.backend.simulator.storage import Storage
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
 
 class Binding:
-    """What a port or an allocation names. An allocation has no buffer until its extents have arrived."""
+    """What a port, a global or an allocation names. An allocation has no buffer until its extents have arrived."""
 
     def __init__(self, root: SSAValue, storage: Storage, buffer: Buffer | None) -> None:
         self.root, self.storage, self.buffer = root, storage, buffer
@@ -35,48 +40,128 @@ class Allocate(Actor):
         assert shape
         elements = footprint(shape, extents)
         if min(extents, default=0) < 0 or elements * self._element.size > MAX_STORAGE_BYTES:
-            raise allocation_too_large(self.op)
+            raise faults.allocation_too_large(self.op)
         self._binding.storage.data = bytearray(elements * self._element.size)
         self._binding.buffer = Buffer(self._binding.storage.data, elements, extents)
         self.woken |= dict.fromkeys(self._binding.users)
         return True
 
 
+class Place(NamedTuple):
+    binding: Binding
+    offset: int  # in bytes
+
+
+class RepeatedAddress(Exception):
+    """Of two active lanes of a plain scatter."""
+
+
 class Access(Actor):
+    """Addresses elements of its own memref."""
+
     def __init__(
-        self,
-        op: AccessOp,
-        binding: Binding,
-        element: Scalar,
-        index: Scalar,
-        latency: int,
-        on_uninitialized: Callable[[Access], None],
+        self, op: AccessOp, binding: Binding, interface: Interface, on_uninitialized: Callable[[Access], None]
     ) -> None:
         super().__init__(op)
-        self.binding, self.latency, self.address = binding, latency, 0
-        self._element, self._index, self._stores = element, index, op.STORES
-        self._on_uninitialized = on_uninitialized
+        self._binding, self._on_uninitialized = binding, on_uninitialized
+        self._element, self._address = interface.scalar(op.memory), interface.scalar(op.address)
+        self._lane_address, self._bytes = self._address.lane, self._element.size
+        data = interface.scalar(op.data)
+        self._lanes = data if op.has_lanes and isinstance(data, Vector) else None
+        self._reads, self._compares, self._ctrl = op.READS, op.REPORTS_SUCCESS, op.CTRL - 1
+        self._atomic, self._is_masked, kind = bool(op.contract.ordering), bool(op.mask), op.contract.kind
+        self._update = kind and on_lanes(update(kind, self._element.lane), [self._element] * 2, [self._element])
+        self.place = Place(binding, 0)  # the last that it touched
         binding.users.append(self)
-        binding.storage.expect(element.size, op.STORES)
+        binding.storage.expect(self._bytes, bool(op.payloads))
+
+    def describe(self) -> str:
+        return f"element {self.place.offset // self._bytes}"
+
+    def _next_to(self, address: int, lane: int) -> int:
+        return address + lane & self._lane_address.mask
+
+    def _locate(self, address: int) -> Place:
+        buffer = self._binding.buffer
+        assert buffer
+        if not 0 <= (element := self._lane_address.signed(address)) < buffer.elements:
+            raise faults.out_of_range(self.op, self._binding.root, element, buffer.elements)
+        return Place(self._binding, element * self._bytes)
 
     def fire(self) -> bool:
-        buffer, storage, size = self.binding.buffer, self.binding.storage, self._element.size
-        if not all(self.inputs) or buffer is None:
+        if not all(self.inputs) or self._binding.buffer is None:
             return False
-        control = self.inputs[-1][0][2]  # only this event orders the access, not its address or data
+        control = self.inputs[self._ctrl][0][2]  # only this event orders the access, not its address or data
         payloads = self.take(self.inputs)
-        self.address = self._index.signed(payloads[0])
-        if not 0 <= self.address < buffer.elements:
-            raise out_of_range(self.op, self.binding.root, self.address, buffer.elements)
-        offset = self.address * size
-        if self._stores:
-            self.past = storage.write(self.op, offset, size, control)
-            storage.data[offset : offset + size] = self._element.pack(payloads[1])
+        if self._lanes:
+            after, results = self._each_lane(self._lanes, payloads, control)
         else:
-            after, initialized = storage.read(self.op, offset, size, control)
-            if not initialized:
-                self._on_uninitialized(self)
-            self.give(0, self._element.unpack(storage.data, offset))
-            self.past = after
-        self.give(len(self.outputs) - 1, 0)
+            after, results = self._touch(self._locate(payloads[0]), payloads[1 : self._ctrl], control)
+        for position, result in enumerate(results):
+            self.give(position, result)
+        self.past = after
+        self.give(len(results), 0)
         return True
+
+    def _each_lane(self, vector: Vector, payloads: Sequence[int], past: Past) -> tuple[Past, list[Number]]:
+        active = [lane for lane in range(vector.lanes) if not self._is_masked or payloads[-1] >> lane & 1]
+        if isinstance(self._address, Vector):
+            addresses = self._address.split(payloads[0])
+            places = [self._locate(int(addresses[lane])) for lane in active]
+        else:
+            places = [self._locate(self._next_to(payloads[0], lane)) for lane in active]
+        if not (self._reads or self._atomic) and len(set(places)) < len(places):
+            self.place = next(place for place in places if places.count(place) > 1)
+            raise RepeatedAddress
+        data = [vector.split(payload) for payload in payloads[1 : self._ctrl]]
+        results: list[list[Number]] = [[0] * vector.lanes for _ in self.outputs[1:]]
+        for lane, place in zip(active, places, strict=True):
+            past, found = self._touch(place, [each[lane] for each in data], past)
+            for result, value in zip(results, found, strict=True):
+                result[lane] = value
+        flags = [sum(int(flag) << lane for lane, flag in enumerate(result)) for result in results[1:]]
+        return past, [*map(vector.join, results[:1]), *flags]
+
+    def _touch(self, place: Place, data: Sequence[Number], past: Past) -> tuple[Past, list[Number]]:
+        """Acts on one element, indivisibly."""
+        self.place, storage, offset, size = place, place.binding.storage, place.offset, self._bytes
+        results: list[Number] = []
+        if self._reads:
+            results.append(self._element.unpack(storage.data, offset))
+            initialized = storage.is_initialized(offset, size)
+            if self._compares:
+                results.append(int(results[0] == data[0]))
+                data = data[1:] if results[1] else ()
+            elif self._update:
+                data = [self._update(results[0], data[0])]
+        if data:
+            past = storage.write(self.op, offset, size, past, self._atomic)
+            storage.data[offset : offset + size] = self._element.pack(data[0])[:size]
+        else:
+            past = storage.read(self.op, offset, size, past, self._atomic)
+        if results and not initialized:
+            self._on_uninitialized(self)
+        return past, results
+
+
+class PointerAccess(Access):
+    """Its address names the storage by itself. The memref only says what it was ordered against."""
+
+    def bind(self, space: AddressSpace, ports: Mapping[SSAValue, Binding]) -> None:
+        assert isinstance(self.op, AccessOp)
+        self._space, self._ports, self._bytes = space, ports, self._element.width
+        for port in space.ports.values():
+            ports[port].storage.expect(1, bool(self.op.payloads))
+
+    def describe(self) -> str:
+        return f"byte {self.place.offset}"
+
+    def _next_to(self, address: int, lane: int) -> int:
+        return address + lane * self._element.size & self._lane_address.mask
+
+    def _locate(self, address: int) -> Place:
+        port, offset = self._space.locate(address)
+        size = len(self._ports[port].storage.data) if port else 0
+        if port is None or not 0 <= offset <= size - self._bytes:
+            raise faults.bad_pointer(self.op, port, offset, size)
+        return Place(self._ports[port], offset)

@@ -151,7 +151,7 @@ class Demux(Actor):
         return True
 
 
-class _Stateful(Actor):
+class Stateful(Actor):
     active = False
 
     @property
@@ -159,7 +159,7 @@ class _Stateful(Actor):
         return not self.active
 
 
-class Carry(_Stateful):
+class Carry(Stateful):
     def needs(self) -> Sequence[Queue]:
         phase, init, following = self.inputs
         return (init,) if not self.active else (phase, following) if phase and phase[0][0] else (phase,)
@@ -175,7 +175,7 @@ class Carry(_Stateful):
         return True
 
 
-class Invariant(_Stateful):
+class Invariant(Stateful):
     _held: tuple[Any, Past]
 
     def needs(self) -> Sequence[Queue]:
@@ -194,7 +194,7 @@ class Invariant(_Stateful):
         return True
 
 
-class Gate(_Stateful):
+class Gate(Stateful):
     def fire(self) -> bool:
         if not all(self.inputs):
             return False
@@ -207,7 +207,7 @@ class Gate(_Stateful):
         return True
 
 
-class Stream(_Stateful):
+class Stream(Stateful):
     latency = 1
 
     def __init__(self, op: dialect.StreamOp, counter: Scalar) -> None:

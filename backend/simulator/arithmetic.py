@@ -9,8 +9,10 @@ from functools import cache
 from typing import Any
 
 from loomlog.backend.faults import OVERFLOW, ZERO_DIVISOR
-from loomlog.backend.scalars import Scalar
+from loomlog.backend.scalars import Scalar, layout_around
+from loomlog.dialect.types import element_of
 from loomlog.frontend.mlir.extensions.compute import CastOp, ComputeOp
+from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
 
 Function = Callable[..., Any]
 
@@ -30,12 +32,18 @@ _LIBRARY_NAMES = {
     "maxnumf": "fmax",
     "minnumf": "fmin",
 }
+_UPDATES = {
+    **{"max": "maxsi", "min": "minsi", "umax": "maxui", "umin": "minui", "usub_sat": "usub.sat"},
+    **{"fmax": "maxnumf", "fmin": "minnumf"},
+}
 _SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126, "f32": 2.0**-126, "f64": 2.0**-1022}
 
 
 def function_of(op: ComputeOp, operands: list[Scalar], result: Scalar) -> Function:
-    """Returns a tuple where the op has two results."""
-    name, source = op.name.partition(".")[2], operands[0]
+    """For one lane. Returns a tuple where the op has two results."""
+    name, source = op.meaning, operands[0]
+    if isinstance(op, OffsetOp):
+        return _offset(op, operands)
     if name == "select":
         return lambda condition, chosen, otherwise: chosen if condition else otherwise
     if name in ("cmpi", "cmpf"):
@@ -43,6 +51,38 @@ def function_of(op: ComputeOp, operands: list[Scalar], result: Scalar) -> Functi
     if isinstance(op, CastOp):
         return _cast(name, source, result)
     return _on_floats(name, operands) if source.is_float else on_integers(name, source)
+
+
+def _offset(op: OffsetOp, operands: list[Scalar]) -> Function:
+    layout, (pointer, *types) = layout_around(op), operands
+    fixed, strides = op.offset(layout)
+    distance = Scalar("offset", layout.pointers(element_of(op.results[0].type)).offset_bits)
+
+    def moved(base: int, *indices: int) -> int:
+        terms = zip(types, indices, strides, strict=True)
+        total = fixed + sum(type.signed(index) * stride for type, index, stride in terms)
+        return base + distance.signed(total & distance.mask) & pointer.mask
+
+    return moved
+
+
+def update(kind: str, type: Scalar) -> Function:
+    """What an atomic update of this kind stores, given the old value and its operand."""
+    special: dict[str, Function] = {
+        "xchg": lambda old, value: value,
+        "nand": lambda old, value: ~(old & value) & type.mask,
+        "uinc_wrap": lambda old, value: 0 if old >= value else old + 1,
+        "udec_wrap": lambda old, value: value if old == 0 or old > value else old - 1,
+        "usub_cond": lambda old, value: old - value if old >= value else old,
+        "fmaximumnum": _ignoring_nan(_extreme(max)),
+        "fminimumnum": _ignoring_nan(_extreme(min)),
+    }
+    name = _UPDATES.get(kind, f"{kind[1:]}f" if type.is_float else f"{kind}i")
+    return special.get(kind) or (_on_floats(name, [type] * 2) if type.is_float else on_integers(name, type))
+
+
+def _ignoring_nan(function: Function) -> Function:
+    return lambda a, b: b if a != a else a if b != b else function(a, b)
 
 
 def comparison(predicate: str, type: Scalar) -> Function:
@@ -80,6 +120,9 @@ def on_integers(name: str, type: Scalar) -> Function:
             return pow(base, exponent, mask + 1)
         return pow(base, exponent & 1, mask + 1) if abs(signed(divisor(base))) == 1 else 0
 
+    def saturated(total: int) -> int:
+        return max(-(1 << bits - 1), min(total, mask >> 1)) & mask
+
     def halves(product: int) -> tuple[int, int]:
         return product & mask, product >> bits & mask
 
@@ -112,6 +155,14 @@ def on_integers(name: str, type: Scalar) -> Function:
         "cttz": lambda a: (a & -a).bit_length() - 1 if a else bits,
         "ctpop": int.bit_count,
         "ipowi": power,
+        "sadd.sat": lambda a, b: saturated(signed(a) + signed(b)),
+        "ssub.sat": lambda a, b: saturated(signed(a) - signed(b)),
+        "uadd.sat": lambda a, b: min(a + b, mask),
+        "usub.sat": lambda a, b: max(a - b, 0),
+        "fshl": lambda high, low, shift: halves((high << bits | low) << shift % bits)[1],
+        "fshr": lambda high, low, shift: halves((high << bits | low) >> shift % bits)[0],
+        "bswap": lambda a: int.from_bytes(a.to_bytes(type.width, "little"), "big") & mask,
+        "bitreverse": lambda a: int(f"{a:0{bits}b}"[::-1], 2),
     }
     return functions[name]
 
@@ -193,6 +244,5 @@ def _cast(name: str, source: Scalar, target: Scalar) -> Function:
         "uitofp": to_float,
         "fptosi": lambda a: to_integer(a, -(1 << target.bits - 1)),
         "fptoui": lambda a: to_integer(a, 0),
-        "bitcast": lambda a: target.unpack(source.pack(a)),
     }
     return functions.get(name, lambda a: a & target.mask)

@@ -13,12 +13,20 @@ from loomlog.frontend.mlir.places import shown, span_of
 _MOST_LABELS = 5
 
 
+def _touched(access: Access) -> str:
+    return f"{access.describe()} of {shown(access.place.binding.root)}"
+
+
+def repeated_address(access: Access) -> LoomlogError:
+    message = f"two active lanes of this scatter write {_touched(access)}, and lanes have no order"
+    return LoomlogError("race", message, span_of(access.op))
+
+
 def race(access: Access, earlier: Operation) -> LoomlogError:
-    element = f"element {access.address} of {shown(access.binding.root)}"
     again = earlier is access.op
     return LoomlogError(
         "race",
-        f"two accesses to {element} are not ordered",
+        f"two accesses to {_touched(access)} are not ordered",
         span_of(access.op),
         f"{verb(access.op)} it" + (" in two firings" if again else ""),
         related=[] if again else [Label(span_of(earlier), f"{verb(earlier)} it too")],
@@ -29,9 +37,9 @@ def race(access: Access, earlier: Operation) -> LoomlogError:
 def uninitialized(access: Access) -> LoomlogError:
     return LoomlogError(
         "uninitialized",
-        f"this reads element {access.address} of {shown(access.binding.root)} before anything has written it",
+        f"this reads {_touched(access)} before anything has written it",
         span_of(access.op),
-        related=[Label(span_of(access.binding.root), "allocated here")],
+        related=[Label(span_of(access.place.binding.root), "allocated here")],
     )
 
 

@@ -5,23 +5,28 @@ from dataclasses import dataclass
 from random import Random
 
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.memref import GetGlobalOp
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from loomlog import dialect
+from loomlog.backend.address_space import AddressSpace
 from loomlog.backend.faults import bad_arithmetic, bad_subscript
 from loomlog.backend.interface import Call, Interface, Outcome
-from loomlog.backend.scalars import CONSTANTS, Scalar, constant_of
-from loomlog.backend.simulator import findings
-from loomlog.backend.simulator.accesses import Access, Allocate, Binding
+from loomlog.backend.scalars import Scalar, constant_of
+from loomlog.backend.simulator import findings, lanes
+from loomlog.backend.simulator.accesses import Access, Allocate, Binding, PointerAccess, RepeatedAddress
 from loomlog.backend.simulator.actors import ROUTING, Actor, Compute, Constant, Stream, SubscriptError, Wire
-from loomlog.backend.simulator.arithmetic import function_of
+from loomlog.backend.simulator.arithmetic import Function, function_of
 from loomlog.backend.simulator.causality import NOTHING
 from loomlog.backend.simulator.storage import Race, Storage
 from loomlog.diagnostics import LoomlogError
-from loomlog.dialect.graph import is_memory
+from loomlog.dialect.adapters import BitsOp
 from loomlog.dialect.memory import AccessOp
+from loomlog.dialect.types import is_memory
+from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import compute
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, CastOp
+from loomlog.frontend.mlir.extensions.vector import PartOp, PickOp
 from loomlog.frontend.mlir.places import span_of
 
 _LONGEST_BURST = 4
@@ -38,16 +43,20 @@ class Options:
 
 
 def simulate(interface: Interface, call: Call, options: Options) -> Outcome:
-    return _Machine(interface, call, options).run()
+    try:
+        index = Scalar(IndexType.name, interface.index_width)
+    except LoomlogError as error:
+        return Outcome("blocked", diagnostics=[error.diagnostic], firings=Counter())
+    return _Machine(interface, call, options, index).run()
 
 
 class _Machine:
-    def __init__(self, interface: Interface, call: Call, options: Options) -> None:
-        self._interface, self._call, self._options = interface, call, options
-        self._index = Scalar(IndexType.name, interface.index_width)
+    def __init__(self, interface: Interface, call: Call, options: Options, index: Scalar) -> None:
+        self._interface, self._call, self._options, self._index = interface, call, options, index
         self._steps_left = options.max_steps
         self._bad_read: LoomlogError | None = None
         self._woken: dict[Actor, None] = {}
+        self._accesses: dict[Access, None] = {}  # those that may be ready
         graph = interface.graph
 
         storages = {id(buffer.data): Storage(buffer.data, True) for buffer in call.buffers.values()}
@@ -55,7 +64,15 @@ class _Machine:
             port: Binding(port, storages[id(buffer.data)], buffer) for port, buffer in call.buffers.items()
         }
         self._wires: dict[SSAValue, Wire] = {}
-        self._actors = {op: self._connect(self._actor(op)) for op in graph.body.block.ops if not isinstance(op, CastOp)}
+        by_name: dict[Attribute, Binding] = {}
+        for op in graph.body.block.ops:
+            if isinstance(op, GetGlobalOp):
+                if op.name_ not in by_name:
+                    contents = interface.initial_contents(op)
+                    by_name[op.name_] = Binding(op.memref, Storage(contents.data, True), contents)
+                self._bindings[op.memref] = by_name[op.name_]
+        firing = (op for op in graph.body.block.ops if not isinstance(op, CastOp | GetGlobalOp))
+        self._actors = {op: self._connect(self._actor(op)) for op in firing}
         self._end = self._actors.pop(graph.terminator)
         for port, payloads in (call.tokens | {graph.start: [0]}).items():
             for queue in self._wires.get(port, Wire()).queues:
@@ -75,18 +92,42 @@ class _Machine:
         if type(op) in ROUTING:
             return ROUTING[type(op)](op)
         if isinstance(op, CONSTANTS):
-            return Constant(op, constant_of(op, scalar(op.results[0])))
-        if isinstance(op, compute.ComputeOp):
-            function = function_of(op, [scalar(operand) for operand in op.operands], scalar(op.results[0]))
-            return Compute(op, function, 0 if isinstance(op, compute.CastOp) else 1)
+            return Constant(op, constant_of(op.results[0], scalar(op.results[0])))
+        if isinstance(op, compute.ComputeOp | BitsOp):
+            return Compute(op, self._function(op), 0 if isinstance(op, compute.ConversionOp | BitsOp) else 1)
         if isinstance(op, dialect.StreamOp):
             return Stream(op, scalar(op.iv))
+        if isinstance(op, dialect.ParallelizeOp):
+            return lanes.Parallelize(op, scalar(op.results[0]))
+        if isinstance(op, dialect.SerializeOp):
+            return lanes.Serialize(op, scalar(op.operands[0]))
+        if isinstance(op, dialect.FenceOp):
+            return Compute(op, lambda event: event, self._options.memory_latency)
         if isinstance(op, AccessOp):
-            memory, latency = op.operands[0], self._options.memory_latency
-            return Access(op, self._binding(memory), scalar(memory), self._index, latency, self._on_uninitialized)
+            return self._access(op)
         if isinstance(op, ALLOCATIONS):
             return Allocate(op, self._binding(op.results[0]), scalar(op.results[0]), self._index)
         return Actor(op)
+
+    def _function(self, op: compute.ComputeOp | BitsOp) -> Function:
+        operands, results = ([*map(self._interface.scalar, side)] for side in (op.operands, op.results))
+        source, result = operands[0], results[0]
+        if isinstance(op, BitsOp) or op.meaning == "bitcast":
+            return lambda payload: result.from_bits(source.to_bits(payload))
+        if isinstance(op, PickOp):
+            return lanes.picking(op, operands, result)
+        if isinstance(op, PartOp):
+            return lanes.part(op, operands, result)
+        return lanes.on_lanes(function_of(op, [type.lane for type in operands], result.lane), operands, results)
+
+    def _access(self, op: AccessOp) -> Access:
+        address = self._interface.scalar(op.address).lane
+        kind = PointerAccess if address.is_pointer else Access
+        access = kind(op, self._binding(op.memory), self._interface, self._on_uninitialized)
+        access.latency = self._options.memory_latency
+        if isinstance(access, PointerAccess):
+            access.bind(AddressSpace(self._interface, self._call.buffers, address.bits), self._bindings)
+        return access
 
     def _connect(self, actor: Actor) -> Actor:
         op, extents = actor.op, self._interface.claimed_extents(actor.op)
@@ -139,8 +180,13 @@ class _Machine:
                 woken.clear()
                 burst = range(random.randint(1, _LONGEST_BURST))
                 for actor in candidates:
-                    if actor not in resting:
+                    if isinstance(actor, Access):
+                        self._accesses[actor] = None
+                    elif actor not in resting:
                         self._fire(actor, burst, resting)
+                if woken:
+                    continue
+                self._fire_accesses()
                 if self._steps_left < 0:
                     raise findings.step_limit(
                         max(self._actors.values(), key=lambda a: a.firings), self._options.max_steps
@@ -157,13 +203,35 @@ class _Machine:
                     resting[actor] = None
                     return
             self._woken[actor] = None
-        except Race as race:
-            assert isinstance(actor, Access)
-            raise findings.race(actor, race.earlier) from None
         except SubscriptError as error:
-            raise bad_subscript(actor.op, self._index.signed(error.subscript), error.extent) from None
+            raise self._bad_subscript(actor, error) from None
         except ArithmeticError as error:
             raise bad_arithmetic(actor.op, str(error)) from None
+
+    def _fire_accesses(self) -> None:
+        """Fires all that are ready, together. A race among them counts for more than a fault, and undoes them all."""
+        fired, faults = [], []
+        for access in self._accesses:
+            try:
+                fired += [access] * access.fire()
+            except Race as race:
+                raise findings.race(access, race.earlier) from None
+            except RepeatedAddress:
+                raise findings.repeated_address(access) from None
+            except SubscriptError as error:
+                faults.append(self._bad_subscript(access, error))
+            except LoomlogError as fault:
+                faults.append(fault)
+        self._accesses.clear()
+        self._steps_left -= len(fired)
+        for access in fired:
+            access.firings += 1
+            self._woken[access] = None
+        if faults:
+            raise min(faults, key=lambda fault: fault.diagnostic.labels[0].span.start)
+
+    def _bad_subscript(self, actor: Actor, error: SubscriptError) -> LoomlogError:
+        return bad_subscript(actor.op, self._index.signed(error.subscript), error.extent)
 
     def _finish(self, outcome: Outcome) -> None:
         end, terminator = self._end, self._interface.graph.terminator

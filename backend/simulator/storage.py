@@ -1,4 +1,4 @@
-"""Memory that knows who touched each part of it last."""
+"""Memory that knows who touched each part of it last. Two accesses conflict if one writes and one is not atomic."""
 
 from math import gcd
 
@@ -18,39 +18,59 @@ class Storage:
         self.is_written = False  # reads of storage that no op can write need no record
         self._granule = 0
         self._write_count = 0
+        # By granule: the last plain write, and what has come since.
         self._last_write: dict[int, Write] = {}
         self._reads: dict[int, list[Reads]] = {}
+        self._atomic_reads: dict[int, list[Reads]] = {}
+        self._atomic_writes: dict[int, list[tuple[Write, int]]] = {}  # each with the number of reads that it follows
 
-    def expect(self, element_size: int, stores: bool) -> None:
+    def expect(self, granule: int, stores: bool) -> None:
         """Called for each access op before any of them fires."""
-        self._granule = gcd(self._granule, element_size)
+        self._granule = gcd(self._granule, granule)
         self.is_written |= stores
 
-    def read(self, op: Operation, offset: int, size: int, past: Past) -> tuple[Past, bool]:
-        """Returns the past of its `done`, and whether what it read was initialised."""
+    def is_initialized(self, offset: int, size: int) -> bool:
+        return self._initialized or all(
+            granule in self._last_write or granule in self._atomic_writes
+            for granule in range(offset, offset + size, self._granule)
+        )
+
+    def _require_written(self, granule: int, past: Past, atomic: bool) -> None:
+        last = self._last_write.get(granule)
+        if last is not None and not has_write(past, last):
+            raise Race(last.op)
+        for write, _ in self._atomic_writes.get(granule, ()) if self._atomic_writes and not atomic else ():
+            if not has_write(past, write):
+                raise Race(write.op)
+
+    def read(self, op: Operation, offset: int, size: int, past: Past, atomic: bool) -> Past:
+        """Returns the past of its `done`."""
         if not self.is_written:
-            return past, self._initialized
-        after, written = after_read(past, op), True
+            return past
+        after = after_read(past, op)
         assert after.reads
         for granule in range(offset, offset + size, self._granule):
-            last = self._last_write.get(granule)
-            if last is None:
-                written = False
-            elif not has_write(past, last):
-                raise Race(last.op)
-            self._reads.setdefault(granule, []).append(after.reads)
-        return after, written or self._initialized
+            self._require_written(granule, past, atomic)
+            (self._atomic_reads if atomic else self._reads).setdefault(granule, []).append(after.reads)
+        return after
 
-    def write(self, op: Operation, offset: int, size: int, past: Past) -> Past:
+    def write(self, op: Operation, offset: int, size: int, past: Past, atomic: bool) -> Past:
         write = Write(id(self), self._write_count, op)
         self._write_count += 1
         after = after_write(past, write)
         for granule in range(offset, offset + size, self._granule):
-            last = self._last_write.get(granule)
-            if last is not None and not has_write(past, last):
-                raise Race(last.op)
-            for read in self._reads.pop(granule, ()):
+            self._require_written(granule, past, atomic)
+            if atomic:
+                others, reads, seen = self._atomic_writes.setdefault(granule, []), self._reads.get(granule, []), 0
+                while others and has_write(past, others[-1][0]):  # from now on this write stands for that one
+                    seen = max(seen, others.pop()[1])
+                others.append((write, len(reads)))
+                reads = reads[seen:]
+            else:
+                reads = self._reads.pop(granule, []) + self._atomic_reads.pop(granule, [])
+                self._atomic_writes.pop(granule, None)
+                self._last_write[granule] = write
+            for read in reads:
                 if read.op and not has_absorbed(after, read):
                     raise Race(read.op)
-            self._last_write[granule] = write
         return after

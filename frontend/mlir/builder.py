@@ -1,12 +1,16 @@
-"""Appends derived ops to a block. Each gets the place of the op that it was derived from."""
+"""Adds derived ops to a block. Each gets the place of the op that it was derived from."""
 
 from collections.abc import Mapping, Sequence
 
-from xdsl.dialects.builtin import IndexType, IntegerAttr, i1, i64
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import DenseArrayBase, DenseIntOrFPElementsAttr, IndexType, IntegerAttr, VectorType, i64
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypedAttribute
 
 from loomlog.dialect.streaming import PREDICATES
+from loomlog.dialect.types import element_of, lane_shape, shaped_like
 from loomlog.frontend.mlir.extensions.compute import OPS
+from loomlog.frontend.mlir.extensions.vector import BroadcastOp, ExtractOp, lanes_at
+from loomlog.frontend.mlir.places import set_name
+from loomlog.frontend.mlir.shapes import row_major
 
 INDEX = IndexType()
 
@@ -16,9 +20,29 @@ def wrapped(number: int) -> int:
     return (number + 2**63) % 2**64 - 2**63
 
 
+def erase(op: Operation) -> None:
+    assert op.parent
+    for result in op.results:
+        set_name(result, None)  # xDSL would check the name again
+    op.parent.erase_op(op)
+
+
 class Builder:
-    def __init__(self, block: Block, origin: Operation) -> None:
-        self.block, self.origin = block, origin
+    def __init__(self, block: Block, origin: Operation, successor: Operation | None = None) -> None:
+        self.block, self.origin, self._successor = block, origin, successor
+
+    @staticmethod
+    def before(op: Operation) -> "Builder":
+        assert op.parent
+        return Builder(op.parent, op, op)
+
+    def place(self, op: Operation) -> Operation:
+        op.location = self.origin.location
+        if self._successor:
+            self.block.insert_op_before(op, self._successor)
+        else:
+            self.block.add_op(op)
+        return op
 
     def add(
         self,
@@ -29,26 +53,44 @@ class Builder:
         attributes: Mapping[str, Attribute] = {},
         regions: Sequence[Region] = (),
     ) -> Operation:
-        op = kind.create(
-            operands=operands,
-            result_types=types,
-            properties=properties,
-            attributes=attributes,
-            regions=regions,
-            location=self.origin.location,
+        return self.place(
+            kind.create(
+                operands=operands, result_types=types, properties=properties, attributes=attributes, regions=regions
+            )
         )
-        self.block.add_op(op)
-        return op
 
     def copy(self, op: Operation, operands: Sequence[SSAValue], regions: Sequence[Region] = ()) -> Operation:
         return self.add(type(op), operands, op.result_types, op.properties, op.attributes, regions)
 
+    def literal(self, value: TypedAttribute) -> SSAValue:
+        return self.add(OPS["arith.constant"], [], [value.get_type()], {"value": value}).results[0]
+
     def index(self, number: int) -> SSAValue:
-        return self.add(OPS["arith.constant"], [], [INDEX], {"value": IntegerAttr(number, INDEX)}).results[0]
+        return self.literal(IntegerAttr(number, INDEX))
 
     def arith(self, name: str, *operands: SSAValue, type: Attribute | None = None) -> SSAValue:
         return self.add(OPS[f"arith.{name}"], operands, [type or operands[-1].type]).results[0]
 
     def compare(self, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
         properties = {"predicate": IntegerAttr(PREDICATES.index(predicate), i64)}
-        return self.add(OPS["arith.cmpi"], [left, right], [i1], properties).results[0]
+        return self.add(OPS["arith.cmpi"], [left, right], [shaped_like(left.type)], properties).results[0]
+
+    def indices(self, shape: Sequence[int], numbers: Sequence[int]) -> SSAValue:
+        return self.literal(DenseIntOrFPElementsAttr.from_list(VectorType(INDEX, shape), [*map(wrapped, numbers)]))
+
+    def along(self, shape: Sequence[int], axis: int) -> SSAValue:
+        """A vector whose lanes hold their own subscript on `axis`."""
+        return self.indices(shape, lanes_at(shape, [int(position == axis) for position in range(len(shape))]))
+
+    def below(self, shape: Sequence[int], axis: int, limit: SSAValue) -> SSAValue:
+        """A mask of the lanes whose subscript on `axis` is less than `limit`."""
+        return self.compare("slt", self.along(shape, axis), self.splat(limit, shape))
+
+    def splat(self, scalar: SSAValue, shape: Sequence[int]) -> SSAValue:
+        return self.add(BroadcastOp, [scalar], [VectorType(scalar.type, shape)]).results[0]
+
+    def lane(self, vector: SSAValue, number: int) -> SSAValue:
+        shape = lane_shape(vector.type)
+        position = [number // stride % size for size, stride in zip(shape, row_major(shape), strict=True)]
+        properties = {ExtractOp.LIST: DenseArrayBase.from_list(i64, position)}
+        return self.add(ExtractOp, [vector], [element_of(vector.type)], properties).results[0]

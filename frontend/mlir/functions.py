@@ -13,13 +13,17 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp, ReturnOp, marks
-from loomlog.dialect.graph import KINDS, Port, is_memory
+from loomlog.dialect.graph import KINDS, Port
 from loomlog.dialect.syntax import EVENT
+from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
-from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.builder import INDEX, Builder, erase
+from loomlog.frontend.mlir.expansions import expanded
 from loomlog.frontend.mlir.extensions import affine, scf
 from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
+from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
+from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, set_name, span_of
@@ -38,7 +42,7 @@ def modules(module: ModuleOp) -> Iterator[ModuleOp]:
 
 
 def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
-    """The graphs, and the functions other than private ones that are called."""
+    """The graphs, and the functions other than host code and private ones that are called."""
     found: list[GraphOp | func.FuncOp] = []
     for scope in modules(module):
         functions = [op for op in scope.ops if isinstance(op, func.FuncOp)]
@@ -48,7 +52,7 @@ def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
             for op in nested_ops(caller)
             if isinstance(op, CallOp) and op.callee_name != caller.sym_name.data
         }
-        helpers = {
+        helpers = {*host_code(scope)} | {
             op
             for op in functions
             if op.is_declaration
@@ -59,7 +63,7 @@ def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
 
 
 def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> list[GraphOp]:
-    """Puts a graph in the place of each function among `entries`, and drops all other functions."""
+    """Puts a graph in the place of each function among `entries`, and drops all others but host code."""
     scopes = {scope: _Callees(scope) for scope in modules(module)}
     graphs = {
         entry: _Conversion(entry, scopes[scope]).graph()
@@ -67,14 +71,16 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
         if isinstance(entry, func.FuncOp) and isinstance(scope := entry.parent_op(), ModuleOp)
     }
     for scope, callees in scopes.items():
-        shares_module = any(isinstance(op, GraphOp | ModuleOp) for op in scope.ops)
+        kept = set(host_code(scope))
+        shares_module = bool(kept) or any(isinstance(op, GraphOp | ModuleOp) for op in scope.ops)
         for function in callees.functions.values():
             if graph := graphs.get(function):
                 scope.body.block.insert_op_before(graph, function)
                 if declared_width(graph) is None:
                     holder = graph if shares_module else scope
                     holder.attributes[LAYOUT] = with_width(holder.attributes.get(LAYOUT), FUNCTION_WIDTH)
-            scope.body.block.detach_op(function)
+            if function not in kept:
+                scope.body.block.detach_op(function)
     return [entry if isinstance(entry, GraphOp) else graphs[entry] for entry in entries]
 
 
@@ -122,11 +128,43 @@ def _argument_like(block: Block, original: BlockArgument, type: Attribute, name:
     return argument
 
 
+def _without_fixed_memory(op: Operation) -> Sequence[SSAValue]:
+    """The results of a loop or branch. Bufferization leaves memrefs among them that are the same on every path."""
+    if not any(map(is_memory, op.result_types)):
+        return op.results
+    ends = [end for region in op.regions if (end := region.block.last_op)]
+    is_loop = isinstance(op, scf.ForOp)
+    paths = [*(end.operands for end in ends), *[op.operands[3:]] * is_loop]
+    fixed = {
+        position: first
+        for position, (first, *others) in enumerate(zip(*paths, strict=True))
+        if is_memory(first.type) and all(other is first for other in others)
+    }
+    for end in ends:
+        end.operands = [operand for position, operand in enumerate(end.operands) if position not in fixed]
+    for position in reversed(fixed) if is_loop else ():
+        unused = op.regions[0].block.args[position + 1]
+        set_name(unused, None)
+        unused.block.erase_arg(unused)
+    remaining = Builder.before(op).add(
+        type(op),
+        [operand for position, operand in enumerate(op.operands) if position - 3 not in fixed],
+        [result.type for result in op.results if result.index not in fixed],
+        op.properties,
+        op.attributes,
+        [op.detach_region(region) for region in op.regions],
+    )
+    results, count = iter(remaining.results), len(op.results)
+    erase(op)
+    return [fixed.get(position) or next(results) for position in range(count)]
+
+
 class _Conversion:
     def __init__(self, function: func.FuncOp, callees: _Callees) -> None:
         self._function, self._callees = function, callees
         self._top = Block(arg_types=[EVENT])
         self._depth = 0
+        self._initial: Values = {}  # a loop-carried memref stands for its initial value, until the loop yields another
 
     def graph(self) -> GraphOp:
         function, values = self._function, Values()
@@ -191,15 +229,24 @@ class _Conversion:
             return Region()
         block = Block()
         for argument in region.block.args:
-            values[argument] = _argument_like(block, argument, argument.type, name_of(argument))
+            made = _argument_like(block, argument, argument.type, name_of(argument))
+            values[argument] = self._initial.pop(argument, made)
         operands = self._body(region.block, block, values)
         if isinstance(terminator, AffineYieldOp):
             Builder(block, terminator).add(scf.YieldOp, operands, [])
         else:
-            Builder(block, terminator).copy(terminator, operands)
+            Builder(block, terminator).copy(terminator, operands, [each.clone() for each in terminator.regions])
         return Region(block)
 
     def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
+        if isinstance(op, ExecuteRegionOp):
+            return self._body(op.body.block, builder.block, values)
+        if (results := expanded(op, operands, builder)) is not None:
+            return results
+        if isinstance(op, scf.ForOp | AffineForOp):
+            for argument, init in zip(op.body.block.args[:0:-1], reversed(operands), strict=False):
+                if is_memory(argument.type):
+                    self._initial[argument] = init
         regions = [self._region(region, values) for region in op.regions]
         match op:
             case CallOp():
@@ -222,7 +269,9 @@ class _Conversion:
                 lower = extreme(builder, "max", op.lowerBoundMap.data, operands[:middle])
                 upper = extreme(builder, "min", op.upperBoundMap.data, operands[middle:end])
                 operands[:end] = lower, upper, builder.index(op.step.value.data)
-                return builder.add(scf.ForOp, operands, op.result_types, regions=regions).results
+                return _without_fixed_memory(builder.add(scf.ForOp, operands, op.result_types, regions=regions))
+            case scf.ForOp() | scf.IfOp():
+                return _without_fixed_memory(builder.copy(op, operands, regions))
         if isinstance(op, ALLOCATIONS):
             # One storage can serve every iteration: no memref gets out of a region.
             place = builder if operands else Builder(self._top, op)

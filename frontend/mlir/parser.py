@@ -15,8 +15,11 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from loomlog.diagnostics import Label, LoomlogError, Source, Span, did_you_mean
+from loomlog.dialect import RETIRED, RETIRED_FORMS
+from loomlog.frontend.mlir.advice import how_to_remove
 from loomlog.frontend.mlir.extensions import new_context
 from loomlog.frontend.mlir.extensions.affine import ExpressionParser
+from loomlog.frontend.mlir.pieces import whole
 from loomlog.frontend.mlir.places import location, set_name, span_of
 from loomlog.frontend.mlir.verifier import verify
 
@@ -28,21 +31,23 @@ _STRING = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
 _COMMON_TYPE = re.compile(r'memref<(?:[^<>"/-]++|<[^<>"/-]*+>)*+>|(?:index|none|[if][0-9]+)(?![\w$.])')
 
 
-def parse(source: Source) -> ModuleOp:
+def parse(text: Source | Span) -> ModuleOp:
+    """Of a whole file, or of one piece of it."""
+    piece = text if isinstance(text, Span) else whole(text)
+    source, end = piece.source, piece.start + len(piece.text.rstrip())
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + MAX_NESTING * _FRAMES_PER_LEVEL))
     parser = None
     try:
-        parser = _Parser(source)
+        parser = _Parser(piece)
         module = parser.parse_file()
     except ParseError as error:
         message = error.msg[:1].lower() + error.msg[1:] if error.msg[1:2].islower() else error.msg
-        end = len(source.text.rstrip())
         span = Span(source, min(error.span.start, end), min(error.span.end, end))
         raise LoomlogError("mlir-syntax", message.rstrip("!."), span) from error
     except (LoomlogError, MemoryError):
         raise
     except Exception as error:  # xDSL's attribute and op constructors raise errors of many kinds
-        start = min(parser.pos if parser else 0, len(source.text.rstrip()))
+        start = min(parser.pos if parser else piece.start, end)
         span = parser.current_op if parser and parser.current_op else Span(source, start, start)
         if isinstance(error, RecursionError):
             raise LoomlogError("limit", "this expression or type is nested too deeply", span) from error
@@ -59,14 +64,15 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
 
 
 class _Parser(Parser):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, piece: Span) -> None:
+        source = piece.source
         super().__init__(new_context(), "", source.name)
-        self.lexer.input = lexer.Input(source.text, source.name)
+        self.lexer.input = lexer.Input(source.text[: piece.end], source.name)
         self.lexer._unescaped_characters_regex = _STRING  # type: ignore[attr-defined]
-        self._resume_from(0)
+        self._resume_from(piece.start)
         self.ssa_values = _Scope()
         self.current_op: Span | None = None
-        self._source = source
+        self._source, self._start = source, piece.start
         self._depth = 0
         self._types: dict[str, TypeAttribute | None] = {}
         self._first_uses: dict[str, Span] = {}
@@ -82,7 +88,7 @@ class _Parser(Parser):
         if len(ops) == 1 and isinstance(ops[0], ModuleOp):
             return ops[0]
         module = ModuleOp(ops)
-        module.location = location(Span(self._source, 0, 0))
+        module.location = location(Span(self._source, self._start, self._start))
         return module
 
     def _span(self, span: lexer.Span[Any]) -> Span:
@@ -96,14 +102,22 @@ class _Parser(Parser):
     def _get_op_by_name(self, name: str) -> type[Operation]:
         op_type = super()._get_op_by_name(name)
         assert self.current_op
+        self._refuse_older_syntax(name, self.current_op)
         if not self.current_op.text.startswith('"') and (
             issubclass(op_type, UnregisteredOp) or op_type.parse.__func__ is Operation.parse.__func__  # type: ignore[attr-defined]
         ):
-            hint = did_you_mean(name, (known.name for known in self.ctx.loaded_ops if known.name != name))
-            if name.startswith("cf."):
-                hint = "raise branches to `scf` first, with `mlir-opt --lift-cf-to-scf`"
+            known = (known.name for known in self.ctx.loaded_ops if known.name != name)
+            hint = how_to_remove(name) or did_you_mean(name, known)
             raise LoomlogError("unsupported", f"the operation `{name}` is not supported", self.current_op, help=hint)
         return op_type
+
+    def _refuse_older_syntax(self, name: str, place: Span) -> None:
+        if name in RETIRED:
+            raise LoomlogError("older-syntax", f"`{name}` is older syntax", place, help=RETIRED[name])
+        if name in RETIRED_FORMS:
+            attributes, advice = RETIRED_FORMS[name]
+            if found := re.compile(rf"[^:]*?\b({attributes})\s*=").match(self._source.text, place.start):
+                raise LoomlogError("older-syntax", f"`{name}` with `{found[1]}` is older syntax", place, help=advice)
 
     def parse_operation(self) -> Operation:
         outer = self.current_op

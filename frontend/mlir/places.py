@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NoReturn, cast
 
 from xdsl.dialects.builtin import LocationAttr, UnregisteredOp
-from xdsl.ir import BlockArgument, Data, Operation, OpResult, SSAValue
+from xdsl.ir import Block, BlockArgument, Data, Operation, OpResult, SSAValue
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
@@ -42,6 +42,13 @@ def span_of(node: Operation | SSAValue) -> Span:
     return span_of(parent)
 
 
+def op_of(value: SSAValue) -> Operation:
+    """The op that gives it, or whose region takes it."""
+    op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+    assert op
+    return op
+
+
 def name_of(value: SSAValue) -> str | None:
     """The name without its `%`, such as `sum` or `pair#1`."""
     return value.name_hint
@@ -57,6 +64,10 @@ def shown(value: SSAValue) -> str:
 
 def opcode(op: Operation) -> str:
     return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
+def blocks_of(op: Operation) -> list[Block]:
+    return [block for region in op.regions for block in region.blocks]
 
 
 def nested_ops(op: Operation) -> Iterator[Operation]:

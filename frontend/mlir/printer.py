@@ -3,22 +3,26 @@
 from io import StringIO
 from itertools import groupby
 
-from xdsl.dialects.builtin import AnyFloat, ModuleOp
+from xdsl.dialects.builtin import AffineMapAttr, AnyFloat, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
 from xdsl.printer import Printer
 
 from loomlog.frontend.mlir.places import name_of
 
 
-def to_text(module: ModuleOp) -> str:
+def to_text(module: ModuleOp, *, generic: bool = False) -> str:
     stream = StringIO()
-    _Printer(stream).print_op(module)
-    return stream.getvalue().removeprefix("builtin.") + "\n"
+    printer = _Printer(stream)
+    printer.print_generic_format = generic
+    printer.print_op(module)
+    aliases = "".join(f"{alias} = {function}\n" for function, alias in printer.maps.items())
+    return f"{aliases}{stream.getvalue().removeprefix('builtin.')}\n"
 
 
 class _Printer(Printer):
     def __init__(self, stream: StringIO) -> None:
         super().__init__(stream)
+        self.maps: dict[AffineMapAttr, str] = {}
         self._put = stream.write
         self._types: dict[int, tuple[Attribute, str]] = {}
 
@@ -48,6 +52,8 @@ class _Printer(Printer):
     def print_attribute(self, attribute: Attribute) -> None:
         if isinstance(attribute, TypeAttribute):
             self._put(self._type_text(attribute))
+        elif isinstance(attribute, AffineMapAttr):
+            self._put(self.maps.setdefault(attribute, f"#map{len(self.maps) or ''}"))
         else:
             super().print_attribute(attribute)
 

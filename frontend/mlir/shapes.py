@@ -1,6 +1,7 @@
 """What a memref's type says about where its elements are."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from math import prod
 from typing import NamedTuple
 
@@ -77,6 +78,14 @@ def resolved(shape: Shape, given: Iterable[int]) -> tuple[list[int], list[int], 
 
 def row_major(sizes: Sequence[int]) -> list[int]:
     return [prod(sizes[position + 1 :]) for position in range(len(sizes))]
+
+
+def static_strides(memory: Attribute) -> list[int] | None:
+    """None unless the type says them all."""
+    shape = shape_of(memory)
+    if shape is None or None in (shape.sizes[1:] if shape.strides is None else shape.strides):
+        return None
+    return resolved(shape, repeat(0))[1]
 
 
 def footprint(shape: Shape, given: Iterable[int]) -> int:

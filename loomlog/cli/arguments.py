@@ -4,8 +4,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from math import prod
 
+from loomlog.backend.address_space import AddressSpace
 from loomlog.backend.interface import Argument, Buffer, Call, Interface
-from loomlog.backend.scalars import Number
+from loomlog.backend.scalars import Number, Scalar
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
 from loomlog.dialect import marks
 from loomlog.frontend.mlir.places import shown, span_of
@@ -20,6 +21,7 @@ class Arguments:
         self.tokens: dict[int, list[Number]] = {}
         self.buffers: dict[int, Buffer] = {}
         self.given_as_storage: set[int] = set()  # not as a logical array, but flat
+        self.pointers: list[tuple[int, str]] = []  # they can be read only once all storage is bound
         self.warnings: list[Diagnostic] = []
 
     def error(self, number: int, problem: str, help: str | None = None) -> LoomlogError:
@@ -43,12 +45,21 @@ class Arguments:
         flag = f"--memref {number}=A,B,.." if self.interface.arguments[number].kind == "memory" else f"--arg {number}=V"
         return f"give it with `{flag}`, or as `arg{number}` in the `--in` file"
 
-    def parse(self, number: int, text: str) -> Number:
-        scalar = self.interface.scalar(self.interface.arguments[number].value)
+    def parse(self, number: int, text: str, part: Scalar | None = None) -> Number:
+        """One token or element of the argument, or else one `part` of that."""
+        scalar = part or self.interface.scalar(self.interface.arguments[number].value)
         try:
-            return scalar.parse(text.strip())
+            return self._space(number, scalar).parse(text.strip()) if scalar.is_pointer else scalar.parse(text.strip())
         except ValueError as error:
-            raise self.error(number, f"takes `{scalar.name}`, and {text[:40]!r} is not one") from error
+            hint = "write `argJ+BYTES`, where J is a memref argument that is given, or `null`" * scalar.is_pointer
+            raise self.error(number, f"takes `{scalar.name}`, and {text[:40]!r} is not one", hint or None) from error
+
+    def _space(self, number: int, pointer: Scalar) -> AddressSpace:
+        buffers = {self.interface.arguments[each].value: buffer for each, buffer in self.buffers.items()}
+        space = AddressSpace(self.interface, buffers, pointer.bits)
+        if any(len(buffer.data) >= space.middle for buffer in buffers.values()):
+            raise self.error(number, f"has only {pointer.bits} bits, which is too few to tell this much storage apart")
+        return space
 
     def shape(self, number: int) -> Shape:
         """Storage with no usable layout is taken as flat."""
@@ -95,10 +106,6 @@ class Arguments:
         return Buffer(data, needed if shape.strides is None else available, found)
 
     def call(self, scalars: Pairs, memrefs: Pairs, aliases: Pairs) -> Call:
-        for number, text in scalars:
-            if self._argument(number, is_memory=False).kind == "value" and number in self.tokens:
-                raise self.error(number, "is given twice")
-            self.tokens.setdefault(number, []).append(self.parse(number, text))
         for number, text in memrefs:
             scalar = self.interface.scalar(self._argument(number, is_memory=True).value)
             if number in self.buffers:
@@ -108,6 +115,10 @@ class Arguments:
                 number, bytearray(b"".join(map(scalar.pack, elements))), exact=True
             )
         self._alias([(number, int(other.removeprefix("arg"))) for number, other in aliases])
+        for number, text in (*self.pointers, *scalars):
+            if self._argument(number, is_memory=False).kind == "value" and number in self.tokens:
+                raise self.error(number, "is given twice")
+            self.tokens.setdefault(number, []).append(self.parse(number, text))
 
         call = Call()
         for number, (kind, value, ports) in enumerate(self.interface.arguments):

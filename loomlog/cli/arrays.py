@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Outcome
-from loomlog.backend.scalars import Number, Scalar
+from loomlog.backend.scalars import Number, Scalar, Vector
 from loomlog.cli.arguments import Arguments
+from loomlog.cli.outcomes import texts
 from loomlog.diagnostics import LoomlogError, counted
 from loomlog.frontend.mlir.shapes import Shape, footprint, resolved, shape_of
 
@@ -43,7 +44,14 @@ def load_arguments(path: str, arguments: Arguments, skipped: Container[int]) -> 
 def _bind(arguments: Arguments, number: int, array: Array) -> None:
     kind, value, _ = arguments.interface.arguments[number]
     scalar, shape = arguments.interface.scalar(value), arguments.shape(number)
-    elements = _encoded(arguments, number, array, scalar)
+    if scalar.is_pointer:
+        arguments.pointers += [(number, str(text)) for text in array.ravel()]
+        return
+    if isinstance(scalar, Vector):
+        array = _joined(arguments, number, array, scalar)
+        elements = array.ravel()
+    else:
+        elements = _encoded(arguments, number, array, scalar)
     if kind != "memory":
         if kind == "value" and array.size != 1:
             raise arguments.error(number, f"is one value, but `arg{number}` has {counted(array.size, 'element')}")
@@ -64,6 +72,16 @@ def _bind(arguments: Arguments, number: int, array: Array) -> None:
         raise arguments.error(number, f"does not fit `arg{number}`, whose shape is {array.shape}")
 
 
+def _joined(arguments: Arguments, number: int, array: Array, vector: Vector) -> Array:
+    """The last dimensions of `array` are the lanes. Each item of the result has the bytes of one vector."""
+    outer = array.shape[: max(0, array.ndim - len(vector.shape))]
+    if array.shape != outer + vector.shape:
+        raise arguments.error(number, f"needs an array whose shape ends in {vector.shape}, not {array.shape}")
+    lanes = [vector.lane.unpack(lane.tobytes()) for lane in _encoded(arguments, number, array, vector.lane)]
+    packed = (vector.pack(vector.join(lanes[at : at + vector.lanes])) for at in range(0, len(lanes), vector.lanes))
+    return np.frombuffer(b"".join(packed), np.dtype((np.void, vector.size))).reshape(outer)
+
+
 def _dtype(scalar: Scalar) -> np.dtype[Any]:
     """NumPy has no `bf16`, so those travel as `float32`."""
     if scalar.is_float:
@@ -74,7 +92,7 @@ def _dtype(scalar: Scalar) -> np.dtype[Any]:
 
 
 def _is_native(scalar: Scalar) -> bool:
-    return scalar.name != "bf16" and scalar.bits in (8, 16, 32, 64)
+    return not isinstance(scalar, Vector) and scalar.name != "bf16" and scalar.bits in (8, 16, 32, 64)
 
 
 def _encoded(arguments: Arguments, number: int, array: Array, scalar: Scalar) -> Array:
@@ -87,13 +105,13 @@ def _encoded(arguments: Arguments, number: int, array: Array, scalar: Scalar) ->
             return flat.astype(_dtype(scalar)).view(raw)
     if flat.dtype.kind in "iu" and _is_native(scalar):
         for extreme in (flat.min(), flat.max()) if flat.size else ():
-            arguments.parse(number, str(extreme))
+            arguments.parse(number, str(extreme), scalar)
         return flat.astype(_dtype(scalar)).view(raw)
     whole = [
         int(item) if not scalar.is_float and not isinstance(item, str) and item % 1 == 0 else item
         for item in flat.tolist()
     ]
-    parsed = [arguments.parse(number, str(item) if scalar.bits else "none") for item in whole]
+    parsed = [arguments.parse(number, str(item) if scalar.bits else "none", scalar) for item in whole]
     return np.frombuffer(b"".join(scalar.pack(item).ljust(1, b"\0") for item in parsed), raw)
 
 
@@ -106,9 +124,11 @@ def _logical(buffer: Buffer, shape: Shape, dtype: np.dtype[Any]) -> Array:
     )
 
 
-def _decoded(values: Sequence[Number], scalar: Scalar) -> Array:
+def _decoded(values: Sequence[Number], scalar: Scalar, shape: tuple[int, ...]) -> Array:
+    if isinstance(scalar, Vector):
+        return _decoded([lane for value in values for lane in scalar.split(value)], scalar.lane, shape + scalar.shape)
     signed = not scalar.is_float and _dtype(scalar).kind in "iU"
-    return np.array([scalar.signed(int(value)) if signed else value for value in values], _dtype(scalar))
+    return np.array([scalar.signed(int(value)) if signed else value for value in values], _dtype(scalar)).reshape(shape)
 
 
 def _array(buffer: Buffer, shape: Shape | None, scalar: Scalar) -> Array:
@@ -116,7 +136,7 @@ def _array(buffer: Buffer, shape: Shape | None, scalar: Scalar) -> Array:
     raw = _logical(buffer, shape or Shape((buffer.elements,)), np.dtype((np.void, scalar.size)))
     if _is_native(scalar):
         return raw.view(_dtype(scalar))
-    return _decoded([scalar.unpack(item.tobytes()) for item in raw.ravel()], scalar).reshape(raw.shape)
+    return _decoded([scalar.unpack(item.tobytes()) for item in raw.ravel()], scalar, raw.shape)
 
 
 def saved_outcome(arguments: Arguments, call: Call, outcome: Outcome) -> bytes:
@@ -133,7 +153,9 @@ def saved_outcome(arguments: Arguments, call: Call, outcome: Outcome) -> bytes:
             fits = fits and shape and footprint(shape, result.question_marks) <= result.elements
             arrays[f"result{number}"] = _array(result, shape if fits else None, scalar)
         else:
-            arrays[f"result{number}"] = _decoded(result, scalar).reshape(-1 if port.kind == "stream" else ())
+            size = (len(result),) if port.kind == "stream" else ()
+            pointers = np.array(texts(interface, call, scalar, result)).reshape(size) if scalar.is_pointer else None
+            arrays[f"result{number}"] = _decoded(result, scalar, size) if pointers is None else pointers
     stream = io.BytesIO()
     np.savez(stream, **arrays)
     return stream.getvalue()

@@ -8,6 +8,7 @@ import click
 
 from loomlog.backend.codegen import toolchain
 from loomlog.cli import options
+from loomlog.diagnostics import LoomlogError
 from loomlog.files import STANDARD_STREAM, read_source, write_output
 
 Pairs = list[tuple[int, str]]
@@ -32,7 +33,7 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
     multiple=True,
     callback=_pairs,
     metavar="K=V",
-    help="Argument K, from 0. Repeat it to feed a stream.",
+    help="Argument K, from 0; a pointer is `argJ+BYTES`. Repeat it to feed a stream.",
 )
 @click.option(
     "--memref", "memrefs", multiple=True, callback=_pairs, metavar="K=A,B,..", help="The elements of memref argument K."
@@ -57,9 +58,8 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
     show_default=True,
     help="Stop after this many firings.",
 )
-@click.option(
-    "--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True, help="How to print."
-)
+@options.skip_check
+@options.form
 @options.assume_noalias
 @options.rules_dir
 def run(
@@ -75,6 +75,7 @@ def run(
     strict: bool,
     memory_latency: int,
     max_event_steps: int,
+    skip_check: bool,
     form: str,
     assume_noalias: bool,
     rules_dir: Path | None,
@@ -82,13 +83,22 @@ def run(
     """Execute a graph or function. Structured MLIR is lowered first."""
     if on == "cpu":
         toolchain.warm_up()
-    from loomlog import pipeline
+    from loomlog.backend.finalized import check_finalized
     from loomlog.backend.interface import Interface
     from loomlog.cli import outcomes
     from loomlog.cli.arguments import Arguments
+    from loomlog.pipeline import Unit
 
     rules = options.load_rules(rules_dir)
-    (flat,) = pipeline.flat_graphs(read_source(file), rules, graph, assume_noalias, one=True)
+    unit = Unit(read_source(file), rules, assume_noalias)
+    (flat,) = unit.flat_graphs(graph, one=True)
+    try:
+        if unit.as_written and not skip_check:
+            check_finalized(flat, rules)
+    except LoomlogError as error:
+        if form == "json" and outputs != STANDARD_STREAM:
+            write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostic).encode())
+        raise
     interface = Interface(flat)
     arguments = Arguments(interface)
     if inputs:

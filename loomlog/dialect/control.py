@@ -19,12 +19,12 @@ from xdsl.printer import Printer
 
 from loomlog.dialect.syntax import (
     EVENT,
-    parse_attributes,
-    parse_operands,
+    FunctionalSyntax,
     print_operands,
     print_tail,
     require,
     require_same,
+    take_inherent,
 )
 
 
@@ -37,12 +37,11 @@ class ConstantOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        ctrl = parser.parse_operand(EVENT)
-        properties, attributes = parse_attributes(parser, ["const_value"])
+        ctrl, attributes = parser.parse_operand(EVENT), parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
-        return cls.create(
-            operands=[ctrl], result_types=[parser.parse_type()], properties=properties, attributes=attributes
-        )
+        op = cls.create(operands=[ctrl], result_types=[parser.parse_type()], attributes=attributes)
+        take_inherent(op, ["const_value"])
+        return op
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
@@ -55,23 +54,8 @@ class ConstantOp(IRDLOperation):
         require_same("'const_value'", self.const_value.get_type(), "result", self.value.type)
 
 
-class _FunctionalSyntax(IRDLOperation):
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        operands, attributes = parse_operands(parser), parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        position, signature = parser.pos, parser.parse_function_type()
-        resolved = parser.resolve_operands(operands, signature.inputs.data, position)
-        return cls.create(operands=resolved, result_types=signature.outputs.data, attributes=attributes)
-
-    def print(self, printer: Printer) -> None:
-        print_operands(printer, self.operands)
-        print_tail(printer, self, [])
-        printer.print_operation_type(self)
-
-
 @irdl_op_definition
-class SyncOp(_FunctionalSyntax):
+class SyncOp(FunctionalSyntax, IRDLOperation):
     name = "dataflow.sync"
     inputs = var_operand_def()
     outputs = var_result_def()
@@ -97,7 +81,7 @@ def _verify_lanes(selector: Attribute, lanes: Sequence[SSAValue], side: str, oth
 
 
 @irdl_op_definition
-class MuxOp(_FunctionalSyntax):
+class MuxOp(FunctionalSyntax, IRDLOperation):
     name = "dataflow.mux"
     selector = operand_def()
     lanes = var_operand_def()
@@ -108,7 +92,7 @@ class MuxOp(_FunctionalSyntax):
 
 
 @irdl_op_definition
-class DemuxOp(_FunctionalSyntax):
+class DemuxOp(FunctionalSyntax, IRDLOperation):
     name = "dataflow.demux"
     selector = operand_def()
     input = operand_def()

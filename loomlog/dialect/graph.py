@@ -9,13 +9,11 @@ from xdsl.dialects.builtin import (
     DictionaryAttr,
     FunctionType,
     IntegerType,
-    MemRefType,
     ModuleOp,
     StringAttr,
-    UnrankedMemRefType,
     i32,
 )
-from xdsl.ir import Attribute, Block, BlockArgument, ParametrizedAttribute, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -30,7 +28,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface
 
-from loomlog.dialect.syntax import EVENT, parse_operands, parse_types, require, require_same
+from loomlog.dialect.syntax import EVENT, parse_typed_operands, print_typed_operands, require, require_same
+from loomlog.dialect.types import contains, is_channel, is_memory, is_pointer, is_token
 
 KINDS = ("value", "stream", "memory")
 _SEGMENTS = ("values", "streams", "memories", "complete")
@@ -44,13 +43,18 @@ class Port(NamedTuple):
     attributes: Attributes
 
 
-def is_memory(type: Attribute) -> bool:
-    return isinstance(type, MemRefType | UnrankedMemRefType)
+def parse_port(parser: Parser) -> tuple[Parser.Argument, Attributes]:
+    parsed = parser.parse_argument(), parser.parse_optional_attr_dict()
+    parser.parse_optional_location()
+    return parsed
 
 
-def _holds_memory(type: Attribute) -> bool:
-    inner = type.parameters if isinstance(type, ParametrizedAttribute) else type if isinstance(type, ArrayAttr) else ()
-    return is_memory(type) or any(map(_holds_memory, inner))
+def print_port(printer: Printer, port: Port, *, named: bool = True) -> None:
+    if named:
+        printer.print_ssa_value(port.value)
+        printer.print_string(": ")
+    printer.print_attribute(port.value.type)
+    printer.print_op_attributes(dict(sorted(port.attributes.items())))
 
 
 def _kinds(segments: DenseArrayBase[IntegerType]) -> Iterator[tuple[str, int]]:
@@ -58,7 +62,7 @@ def _kinds(segments: DenseArrayBase[IntegerType]) -> Iterator[tuple[str, int]]:
     return ((kind, k) for kind, size in zip(KINDS, segments.get_values(), strict=True) for k in range(size))
 
 
-def _dictionaries(name: str, entries: Sequence[Attributes]) -> dict[str, Attribute]:
+def dictionaries(name: str, entries: Sequence[Attributes]) -> dict[str, Attribute]:
     return {name: ArrayAttr(DictionaryAttr(dict(entry)) for entry in entries)} if any(entries) else {}
 
 
@@ -79,21 +83,27 @@ class GraphOp(IRDLOperation):
     def from_ports(
         cls, name: StringAttr, block: Block, inputs: Sequence[Port], outputs: Sequence[Port], attributes: Attributes
     ) -> Self:
+        graph = cls.create(properties={"sym_name": name}, attributes=attributes, regions=[Region(block)])
+        graph.declare(inputs, outputs)
+        return graph
+
+    def declare(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> None:
+        """Makes the signature say that these are its ports."""
+
         def segments(ports: Sequence[Port]) -> Attribute:
             return DenseArrayBase.from_list(i32, [sum(port.kind == kind for port in ports) for kind in KINDS])
 
-        properties = {
-            "sym_name": name,
+        self.properties = {
+            "sym_name": self.sym_name,
             "sym_visibility": StringAttr("private"),
             "function_type": FunctionType.from_lists(
                 *([port.value.type for port in ports] for ports in (inputs, outputs))
             ),
             "input_segments": segments(inputs),
             "result_segments": segments(outputs),
-            **_dictionaries("arg_attrs", [port.attributes for port in inputs]),
-            **_dictionaries("res_attrs", [port.attributes for port in outputs]),
+            **dictionaries("arg_attrs", [port.attributes for port in inputs]),
+            **dictionaries("res_attrs", [port.attributes for port in outputs]),
         }
-        return cls.create(properties=properties, attributes=attributes, regions=[Region(block)])
 
     @property
     def start(self) -> BlockArgument:
@@ -124,22 +134,22 @@ class GraphOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def argument() -> tuple[Parser.Argument, Attributes]:
-            parsed = parser.parse_argument(), parser.parse_optional_attr_dict()
-            parser.parse_optional_location()
-            return parsed
-
         def result() -> tuple[Attribute, Attributes]:
             return parser.parse_type(), parser.parse_optional_attr_dict()
 
         visibility = parser.parse_optional_visibility_keyword()
-        name, position = parser.parse_symbol_name(), parser.pos
-        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
+        name, position = parser.parse_optional_symbol_name(), parser.pos
+        if name is None:
+            parser.raise_error(
+                "a graph without a name is older syntax: define `dataflow.graph private @name(..)` in the module, "
+                "and start it with `dataflow.graph.launch`"
+            )
+        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: parse_port(parser))
         if not arguments or arguments[0][0].type != EVENT:
             parser.raise_error("graph signature must begin with explicit start argument of type none", position)
         if arguments[0][1]:
             message = "graph start argument is a protocol endpoint and cannot carry application interface attributes"
-            parser.raise_error(message, position)
+            parser.raise_error(message, arguments[0][0].name)
         results: list[tuple[Attribute, Attributes]] = []
         if parser.parse_optional_punctuation("->"):
             listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, result)
@@ -153,34 +163,25 @@ class GraphOp(IRDLOperation):
             "function_type": FunctionType.from_lists([port.type for port, _ in inputs], [type for type, _ in results]),
             "input_segments": attributes.pop("input_segments", DenseArrayBase.from_list(i32, [len(inputs), 0, 0])),
             "result_segments": attributes.pop("result_segments", DenseArrayBase.from_list(i32, [len(results), 0, 0])),
-            **_dictionaries("arg_attrs", [entry for _, entry in inputs]),
-            **_dictionaries("res_attrs", [entry for _, entry in results]),
+            **dictionaries("arg_attrs", [entry for _, entry in inputs]),
+            **dictionaries("res_attrs", [entry for _, entry in results]),
             **({"sym_visibility": visibility} if visibility else {}),
         }
         body = parser.parse_region([port for port, _ in arguments])
         return cls.create(properties=properties, attributes=attributes, regions=[body])
 
     def print(self, printer: Printer) -> None:
-        def port(type: Attribute, attributes: Attributes) -> None:
-            printer.print_attribute(type)
-            printer.print_op_attributes(dict(sorted(attributes.items())))
-
-        def argument(named: Port) -> None:
-            printer.print_ssa_value(named.value)
-            printer.print_string(": ")
-            port(named.value.type, named.attributes)
-
         printer.print_string(" private ")
         printer.print_symbol_name(self.sym_name)
         with printer.in_parens():
-            printer.print_list([Port("start", self.start, {}), *self.inputs], argument)
+            printer.print_list([Port("start", self.start, {}), *self.inputs], lambda port: print_port(printer, port))
         printer.print_string(" -> ")
         outputs = self.outputs
         if len(outputs) == 1 and not outputs[0].attributes:
             printer.print_attribute(outputs[0].value.type)
         else:
             with printer.in_parens():
-                printer.print_list(outputs, lambda output: port(output.value.type, output.attributes))
+                printer.print_list(outputs, lambda port: print_port(printer, port, named=False))
         segments = {"input_segments": self.input_segments, "result_segments": self.result_segments}
         printer.print_op_attributes(dict(sorted((self.attributes | segments).items())), print_keyword=True)
         printer.print_string(" ")
@@ -212,12 +213,23 @@ class GraphOp(IRDLOperation):
 
 
 def _verify_port(port: str, kind: str, type: Attribute) -> None:
+    def refuse_if(condition: bool, problem: str, advice: str = "") -> None:
+        if condition:
+            require(False, f"{port} {problem} '{type}'{advice}")
+
     if kind == "memory":
-        require(not str(type).startswith("!llvm.ptr"), f"{port} must be a memref capability, but got '{type}'")
-        require(is_memory(type), f"{port} has non-capability type '{type}'")
+        older = "; that is older syntax: take the pointer as a value, and a `dataflow.memory.service` of it as memory"
+        refuse_if(is_pointer(type), "must be a memref capability, but got", older)
+        refuse_if(not is_memory(type), "has non-capability type")
     else:
-        require(not _holds_memory(type), f"{port} contains memory capability type '{type}'")
-        require(kind == "stream" or type != EVENT, f"{port} must not use protocol type none")
+        refuse_if(contains(type, is_memory), "contains memory capability type")
+        refuse_if(contains(type, is_pointer) and not is_pointer(type), "contains a nested LLVM pointer value in type")
+        older = "; a leading `none` result is older syntax: drop it, as `complete` says when the graph is done"
+        require(
+            kind == "stream" or type != EVENT, f"{port} must not use protocol type none{older * ('result' in port)}"
+        )
+    refuse_if(contains(type, is_channel), "must not be a dataflow channel type, or contain one, but got")
+    refuse_if(contains(type, is_token), "must not be a thread token, or contain one, but got")
 
 
 @irdl_op_definition
@@ -232,36 +244,24 @@ class ReturnOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def segment() -> Sequence[SSAValue]:
-            position, operands = parser.pos, parse_operands(parser)
-            if not operands:
-                return ()
-            parser.parse_punctuation(":")
-            return parser.resolve_operands(operands, parse_types(parser), position)
-
         segments: list[Sequence[SSAValue]] = []
-        if short := segment():
+        if short := parse_typed_operands(parser):
             segments = [short[1:], (), (), short[:1]]
         for keyword in _SEGMENTS[len(segments) :]:
             parser.parse_keyword(keyword)
             with parser.in_parens():
-                segments.append(segment())
+                segments.append(parse_typed_operands(parser))
         return cls.build(operands=segments, attributes=parser.parse_optional_attr_dict())
 
     def print(self, printer: Printer) -> None:
-        def segment(operands: Sequence[SSAValue]) -> None:
-            printer.print_list(operands, printer.print_ssa_value)
-            printer.print_string(" : " if operands else "")
-            printer.print_list([operand.type for operand in operands], printer.print_attribute)
-
         if not self.streams and not self.memories and len(self.complete) == 1:
             printer.print_string(" ")
-            segment([*self.complete, *self.values])
+            print_typed_operands(printer, [*self.complete, *self.values])
         else:
             for keyword in _SEGMENTS:
                 printer.print_string(f" {keyword}")
                 with printer.in_parens():
-                    segment(getattr(self, keyword))
+                    print_typed_operands(printer, getattr(self, keyword))
         printer.print_op_attributes(self.attributes)
 
     def verify_(self) -> None:

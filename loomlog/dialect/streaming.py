@@ -49,7 +49,7 @@ class StreamOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         position, operands = parser.pos, parse_operands(parser)
-        parser.parse_keyword("step")
+        parser.parse_keyword("step", ", as in `step add while slt`")
         step_kind = parse_choice(parser, STEP_KINDS)
         parser.parse_keyword("while")
         properties = cls.configuration(step_kind, parse_choice(parser, PREDICATES))

@@ -117,3 +117,63 @@ module attributes {dlti.dl_spec = #dlti.dl_spec<index = 64 : i64>} {
     return %sum : f32
   }
 }
+func.func @pointers(%p: !llvm.ptr, %q: !llvm.ptr<1>, %i: i64, %v: i32, %c: i1, %x: f32, %w: vector<2xi16>) {
+  %a = llvm.getelementptr inbounds|nuw %p[%i, 1] : (!llvm.ptr, i64) -> !llvm.ptr, !llvm.struct<(i8, array<4 x i32>)>
+  %a2 = llvm.getelementptr nusw %p[3] : (!llvm.ptr) -> !llvm.ptr, !llvm.struct<"n", packed (i8, ptr)>
+  %b = llvm.load volatile %a atomic syncscope("agent") acquire invariant {alignment = 4 : i64, nontemporal} : !llvm.ptr -> i32
+  %b2 = llvm.load %a : !llvm.ptr -> i32
+  llvm.store volatile %v, %a atomic release {alignment = 4 : i64} : i32, !llvm.ptr
+  %o = llvm.atomicrmw volatile _and %a, %v syncscope("singlethread") acq_rel {alignment = 4 : i64} : !llvm.ptr, i32
+  %o2 = llvm.atomicrmw fminimum %a, %x seq_cst : !llvm.ptr, f32
+  %o3 = llvm.atomicrmw uinc_wrap %a, %v monotonic : !llvm.ptr, i32
+  %o4 = llvm.atomicrmw fadd %a, %x monotonic : !llvm.ptr, f32
+  %o5 = llvm.atomicrmw usub_sat %a, %v monotonic : !llvm.ptr, i32
+  %s = llvm.cmpxchg weak volatile %a, %v, %v acq_rel monotonic : !llvm.ptr, i32
+  %e = llvm.extractvalue %s[1] : !llvm.struct<(i32, i1)>
+  llvm.fence syncscope("singlethread") release
+  %m = llvm.intr.smin(%v, %v) : (i32, i32) -> i32
+  %m2 = "llvm.intr.abs"(%v) <{is_int_min_poison = false}> : (i32) -> i32
+  %m3 = "llvm.intr.ctlz"(%v) <{is_zero_poison = false}> : (i32) -> i32
+  %m4 = llvm.intr.fmuladd(%x, %x, %x) {fastmathFlags = #llvm.fastmath<fast>} : (f32, f32, f32) -> f32
+  %m5 = llvm.intr.fshl(%v, %v, %v) : (i32, i32, i32) -> i32
+  %m6 = llvm.intr.sadd.sat(%v, %v) : (i32, i32) -> i32
+  %m7 = llvm.intr.bswap(%v) : (i32) -> i32
+  %n = llvm.add %v, %v overflow<nsw> : i32
+  %n2 = llvm.udiv exact %v, %v : i32
+  %n3 = llvm.or disjoint %v, %v : i32
+  %n4 = llvm.zext nneg %v : i32 to i64
+  %n5 = llvm.trunc %i overflow<nuw> : i64 to i32
+  %t = llvm.icmp "ne" %p, %a : !llvm.ptr
+  %t2 = llvm.fcmp "olt" %x, %x : f32
+  %u = llvm.select %c, %p, %a : i1, !llvm.ptr
+  %z = llvm.mlir.zero : !llvm.ptr
+  %k = llvm.mlir.constant(3 : i32) : i32
+  %bc = llvm.bitcast %w : vector<2xi16> to i32
+  %fr = llvm.freeze %v : i32
+  %al = llvm.alloca %k x i32 {alignment = 4 : i64} : (i32) -> !llvm.ptr
+  llvm.intr.lifetime.start %al : !llvm.ptr
+  "llvm.intr.memcpy"(%p, %a, %i) <{isVolatile = false}> : (!llvm.ptr, !llvm.ptr, i64) -> ()
+  %pi = llvm.ptrtoint %p : !llvm.ptr to i64
+  return
+}
+func.func @vectors(%m: memref<8x8xf32>, %i: index, %k: vector<4xi1>, %x: vector<4xf32>, %f: f32, %ix: vector<4xi32>) {
+  %a = vector.transfer_read %m[%i, %i], %f, %k {in_bounds = [true]} : memref<8x8xf32>, vector<4xf32>
+  vector.transfer_write %a, %m[%i, %i] {permutation_map = affine_map<(a,b) -> (a)>} : vector<4xf32>, memref<8x8xf32>
+  %b = vector.gather %m[%i, %i] [%ix], %k, %x : memref<8x8xf32>, vector<4xi32>, vector<4xi1>, vector<4xf32> into vector<4xf32>
+  vector.scatter %m[%i, %i] [%ix], %k, %x : memref<8x8xf32>, vector<4xi32>, vector<4xi1>, vector<4xf32>
+  %r = vector.reduction <add>, %x, %f : vector<4xf32> into f32
+  %l = vector.load %m[%i, %i] {alignment = 4} : memref<8x8xf32>, vector<4xf32>
+  %e = vector.extract %x[%i] : f32 from vector<4xf32>
+  %in = vector.insert %f, %x[1] : f32 into vector<4xf32>
+  %cm = vector.constant_mask [3] : vector<4xi1>
+  %tr = vector.transpose %x, [0] : vector<4xf32> to vector<4xf32>
+  %d:2 = memref.distinct_objects %m, %m : memref<8x8xf32>, memref<8x8xf32>
+  %s:6 = memref.extract_strided_metadata %m : memref<8x8xf32> -> memref<f32>, index, index, index, index, index
+  scf.forall (%p, %q) in (2, %i) { } {mapping = [#gpu.thread<x>, #gpu.thread<y>]}
+  scf.forall (%p) = (1) to (5) step (2) { }
+  return
+}
+func.func @shared_outputs(%t: tensor<4xf32>) {
+  %r = scf.forall (%p) in (2) shared_outs(%o = %t) -> tensor<4xf32> { scf.forall.in_parallel { } }
+  return
+}

@@ -1,38 +1,57 @@
 """Short ways to lower, run and build text."""
 
 import io
-import re
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from loomlog import pipeline
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import device
 from loomlog.backend.codegen.host import run_on_host
+from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import Interface
 from loomlog.backend.simulator.machine import Options, simulate
 from loomlog.cli.arguments import Arguments
 from loomlog.cli.arrays import load_arguments, saved_outcome
 from loomlog.diagnostics import LoomlogError, Source
+from loomlog.frontend.mlir.parser import parse
+from loomlog.frontend.mlir.printer import to_text
+from loomlog.pipeline import Unit
 
 RULES = Rules()
 ENGINES = ("simulator", "cpu")
 
 
+def fmt(text, **options):
+    return to_text(parse(Source("test.mlir", text)), **options)
+
+
+def unit(text, rules=RULES, **options):
+    return Unit(Source("test.mlir", text), rules, **options)
+
+
+def errors(text, **options):
+    """What `check` reports."""
+    return [error.diagnostic for error in unit(text).errors(**options)]
+
+
 def lower(text, rules=RULES, **options):
-    return pipeline.lower(Source("test.mlir", text), rules, **options)
+    return unit(text, rules, **options).lowered_text()
 
 
-def build(text, target="gfx942", product="hsaco", rules=RULES):
-    return device.build(pipeline.flat_graphs(Source("test.mlir", text), rules), rules, target, product)
+def build(text, target="gfx942", product="hsaco", rules=RULES, check=True):
+    parsed = unit(text, rules)
+    return device.build(parsed.flat_graphs(), rules, target, product, parsed.as_written if check else ())
 
 
 class Program:
-    def __init__(self, text, name=None, rules=RULES):
-        (graph,) = pipeline.flat_graphs(Source("test.mlir", text), rules, name, one=True)
+    def __init__(self, text, name=None, rules=RULES, check=True):
+        """Unlike `run`, it also checks a graph that it has just lowered."""
+        (graph,) = unit(text, rules).flat_graphs(name, one=True)
+        if check:
+            check_finalized(graph, rules)
         self.interface, self.rules = Interface(graph), rules
 
     def attempt(self, *values, on="simulator", aliases=(), **options):
@@ -87,12 +106,25 @@ def marked_line(text):
     return text[: text.index("// here")].count("\n") + 1
 
 
-def graph(ports, body, results=""):
-    """A graph's text. Memref ports come last."""
-    memories = len(re.findall(r": memref<", ports))
-    values = ports.count("%") - memories
+def graph(ports, body, results="", streams=(0, 0)):
+    """A graph's text. Memrefs come last, after the numbers of stream inputs and results in `streams`."""
+
+    def sizes(count, text, streamed):
+        memories = text.count("memref<")
+        return f"array<i32: {count - streamed - memories}, {streamed}, {memories}>"
+
     segments = (
-        f"input_segments = array<i32: {values}, 0, {memories}>, "
-        f"result_segments = array<i32: {len(results.split(',')) if results else 0}, 0, 0>"
+        f"input_segments = {sizes(ports.count('%'), ports, streams[0])}, "
+        f"result_segments = {sizes(len(results.split(',')) if results else 0, results, streams[1])}"
     )
-    return f"dataflow.graph private @g(%start: none, {ports}) -> ({results}) attributes {{{segments}}} {{\n{body}\n}}"
+    signature = f"({', '.join(filter(None, ['%start: none', ports]))}) -> ({results})"
+    return f"dataflow.graph private @g{signature} attributes {{{segments}}} {{\n{body}\n}}"
+
+
+def with_layout(text, layout="e-p:64:64"):
+    """In a module, on the same lines."""
+    return f'module attributes {{llvm.data_layout = "{layout}"}} {{ {text} }}'
+
+
+def atomic(ordering, alignment=4, extra="", scope="system"):
+    return f"<ordering = {ordering}, sync_scope = <{scope}>, source_alignment_bytes = {alignment}{extra}>"

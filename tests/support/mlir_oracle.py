@@ -10,6 +10,7 @@ import numpy as np
 from support.needs import tool
 
 _PASSES = [
+    *("--inline", "--scf-forall-to-for", "--convert-vector-to-scf=full-unroll", "--convert-vector-to-llvm"),
     *(
         "--expand-strided-metadata",
         "--lower-affine",

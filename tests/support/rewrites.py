@@ -20,7 +20,7 @@ def with_gates(text):
     """Each capture of a counted loop goes through a `gate`, whose close the loop's exit waits for."""
     streams = re.findall(rf"({_NAME}) = dataflow.stream (\S+), (\S+), .* while (\w+) : (\w+)", text)
     for phase, first, limit, predicate, counter in streams:
-        for held, init, type in re.findall(rf"({_NAME}) = dataflow.invariant {re.escape(phase)}, (\S+) : (\w+)", text):
+        for held, init, type in re.findall(rf"({_NAME}) = dataflow.invariant {re.escape(phase)}, (\S+) : (\S+)", text):
             line, lanes = re.search(
                 rf"(({_NAME}):2 = dataflow.demux {re.escape(phase)}, {re.escape(held)} .*)", text
             ).groups()

@@ -3,17 +3,52 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
 from xdsl.dialects.ub import UB
+from xdsl.ir import Attribute, Operation
 
 from loomlog.dialect import Dataflow
-from loomlog.frontend.mlir.extensions import affine, compute, func, layout, memref, scf, scf_others
+from loomlog.frontend.mlir.extensions import (
+    affine,
+    compute,
+    func,
+    layout,
+    llvm_compute,
+    llvm_memory,
+    llvm_types,
+    memref,
+    scf,
+    scf_parallel,
+    scf_switch,
+    spatial,
+    vector,
+    vector_memory,
+)
+
+_OPS: list[type[Operation]] = [
+    *compute.OPS.values(),
+    *llvm_compute.OPS.values(),
+    *llvm_memory.OPS,
+    *scf_parallel.OPS,
+    *vector.OPS,
+    *vector_memory.OPS,
+    scf_switch.IndexSwitchOp,
+    scf_switch.ExecuteRegionOp,
+    spatial.SpatialRegionOp,
+    spatial.SpatialYieldOp,
+]
+_ATTRIBUTES: list[type[Attribute]] = [
+    compute.FastMathAttr,
+    compute.OverflowAttr,
+    vector.CombinationAttr,
+    *llvm_types.TYPES.values(),
+]
 
 
 def new_context() -> Context:
     context = Context(allow_unregistered=True)
     for dialect in (Builtin, UB, Dataflow, affine.Affine, func.Func, layout.Layout, memref.MemRef, scf.Scf):
         context.load_dialect(dialect)
-    for op in (*compute.OPS.values(), *scf_others.OPS):
+    for op in _OPS:
         context.load_op(op)
-    for attribute in (compute.FastMathAttr, compute.OverflowAttr):
+    for attribute in _ATTRIBUTES:
         context.load_attr_or_type(attribute)
     return context

@@ -104,7 +104,8 @@ def _parse_arguments(parser: Parser, dimension_count: int) -> list[SSAValue]:
 
 
 def _print_application(printer: Printer, function: AffineMapAttr | AffineSetAttr, operands: Sequence[SSAValue]) -> None:
-    printer.print_string(f" {function}")
+    printer.print_string(" ")
+    printer.print_attribute(function)
     with printer.in_parens():
         printer.print_list(operands[: function.data.num_dims], printer.print_ssa_value)
     if function.data.num_symbols:

@@ -38,6 +38,7 @@ from loomlog.dialect.syntax import (
     require,
     take_inherent,
 )
+from loomlog.dialect.types import bit_width, is_number
 
 FLOAT_PREDICATES = (
     *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
@@ -74,7 +75,7 @@ _CLASSES: dict[str, Callable[[Attribute], bool]] = {
     "an integer or float": lambda type: is_integer(type) or isinstance(type, AnyFloat),
     "a type": lambda _: True,
 }
-_INDEX, _INTEGER, _FLOAT, _BITS, _ANY = _CLASSES
+INTEGRAL, INTEGER, FLOAT, BITS, ANY = _CLASSES
 
 
 def _element(type: Attribute) -> Attribute:
@@ -96,13 +97,15 @@ class ComputeOp(Operation):
     """Takes one value from each operand, and has no effect. By default all its types are the one written."""
 
     traits = traits_def()
+    meaning: ClassVar[str] = ""  # what it computes, by the name that `arith` or `math` has for that
     arity: ClassVar[int] = 2
     result_count: ClassVar[int] = 1
-    takes: ClassVar[str] = _ANY
+    takes: ClassVar[str] = ANY
     flags: ClassVar[tuple[str, ...]] = ()
     predicates: ClassVar[tuple[str, ...]] = ()
     inherent: ClassVar[tuple[str, ...]] = ()
     separator: ClassVar[str] = ","
+    most_types: ClassVar[int] = 1  # in the list after the colon
 
     def __post_init__(self) -> None:
         take_inherent(self, self.flags + self.inherent)
@@ -130,12 +133,12 @@ class ComputeOp(Operation):
         print_operands(printer, self.operands)
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        properties: dict[str, Attribute] = {}
+    def parse_head(cls, parser: Parser, properties: dict[str, Attribute]) -> list[UnresolvedOperand]:
+        """Everything before the attribute dictionary."""
         if cls.predicates:
             properties["predicate"] = IntegerAttr(parse_choice(parser, cls.predicates), i64)
             parser.parse_punctuation(",")
-        position, operands = parser.pos, cls.parse_operand_list(parser)
+        operands = cls.parse_operand_list(parser)
         for flag in cls.flags:
             if flag == EXACT and parser.parse_optional_keyword("exact"):
                 properties[flag] = UnitAttr()
@@ -144,20 +147,9 @@ class ComputeOp(Operation):
             elif flag in _FLAG_SETS and parser.parse_optional_keyword(_FLAG_SETS[flag][0]):
                 kind = _FLAG_SETS[flag][1]
                 properties[flag] = kind.new(kind.parse_parameter(parser))
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        written = parse_types(parser)
-        if cls.separator == "to":
-            parser.parse_keyword("to")
-            written.append(parser.parse_type())
-        taken, given = cls.signature(written)
-        resolved = parser.resolve_operands(operands, taken, position)
-        op = cls.create(operands=resolved, result_types=given, properties=properties, attributes=attributes)
-        if len(written) > len(op.written_types()) + (cls is OPS["arith.select"]):
-            parser.raise_error(f"too many types for `{cls.name}`", position)
-        return op
+        return operands
 
-    def print(self, printer: Printer) -> None:
+    def print_head(self, printer: Printer) -> None:
         printer.print_string(f" {self.predicate}," if self.predicates else "")
         self.print_operand_list(printer)
         for flag in self.flags:
@@ -167,10 +159,28 @@ class ComputeOp(Operation):
                 printer.print_string(f" {ROUNDING_MODES[integer_of(self.properties[flag]) or 0]}")
             elif names := self.flag_names(flag):
                 printer.print_string(f" {_FLAG_SETS[flag][0]}<{','.join(names)}>")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        position, properties = parser.pos, dict[str, Attribute]()
+        operands, attributes = cls.parse_head(parser, properties), parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        written = parse_types(parser)
+        if len(written) > cls.most_types:
+            parser.raise_error(f"too many types for `{cls.name}`", position)
+        if cls.separator != ",":
+            parser.parse_keyword(cls.separator)
+            written.append(parser.parse_type())
+        taken, given = cls.signature(written)
+        resolved = parser.resolve_operands(operands, taken, position)
+        return cls.create(operands=resolved, result_types=given, properties=properties, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        self.print_head(printer)
         first, *others = self.written_types()
         print_tail(printer, self, [first])
         for other in others:
-            printer.print_string(" to " if self.separator == "to" else ", ")
+            printer.print_string(", " if self.separator == "," else f" {self.separator} ")
             printer.print_attribute(other)
 
     def verify_(self) -> None:
@@ -191,23 +201,22 @@ class ComputeOp(Operation):
             )
         for name, value in self.properties.items():
             require(name in self.flags or name in self.inherent, f"has no property '{name}'")
-            require(name not in _FLAG_SETS or isinstance(value, _FLAG_SETS[name][1]), f"has an invalid '{name}'")
+            if name in _FLAG_SETS and name in self.flags:
+                require(isinstance(value, _FLAG_SETS[name][1]), f"has an invalid '{name}'")
             require(name != ROUNDING or integer_of(value) in range(len(ROUNDING_MODES)), f"has an invalid '{name}'")
 
 
-class _TestOp(ComputeOp):
-    inherent = ("predicate",)
+class TestOp(ComputeOp):
+    inherent: ClassVar[tuple[str, ...]] = ("predicate",)
 
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
         return [written[0]] * cls.arity, [_booleans(written[0])]
 
 
-class CastOp(ComputeOp):
+class ConversionOp(ComputeOp):
     arity = 1
     separator = "to"
-    gives: ClassVar[str]
-    widths: ClassVar[tuple[Callable[[int, int], bool], str] | None] = None
 
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
@@ -216,13 +225,31 @@ class CastOp(ComputeOp):
     def written_types(self) -> Sequence[Attribute]:
         return [self.operands[0].type, self.results[0].type]
 
+
+class ReshapeOp(ConversionOp):
+    """Keeps all the bits, whatever the lanes."""
+
+    def verify_(self) -> None:
+        super().verify_()
+        before, after = self.written_types()
+        if before != after:
+            fits = is_number(_element(before)) and is_number(_element(after)) and bit_width(before) == bit_width(after)
+            require(fits, "needs a result with as many bits as its operand")
+
+
+class CastOp(ConversionOp):
+    """Converts each lane."""
+
+    gives: ClassVar[str]
+    widths: ClassVar[tuple[Callable[[int, int], bool], str] | None] = None
+
     def verify_(self) -> None:
         super().verify_()
         before, after = self.written_types()
         _require_class(after, self.gives)
         require(_booleans(before) == _booleans(after), "cannot change the shape")
         source, target = _element(before), _element(after)
-        if self.takes == _INDEX:
+        if self.takes == INTEGRAL:
             require(
                 isinstance(source, IndexType) != isinstance(target, IndexType), "casts between index and an integer"
             )
@@ -230,8 +257,8 @@ class CastOp(ComputeOp):
             require(self.widths[0](target.bitwidth, source.bitwidth), f"needs a result {self.widths[1]} its operand")
 
 
-class _SelectOp(ComputeOp):
-    arity = 3
+class SelectOp(ComputeOp):
+    arity, most_types = 3, 2
 
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
@@ -259,7 +286,7 @@ class _ClampOp(ComputeOp):
 
 
 class _AddWithCarryOp(ComputeOp):
-    result_count = 2
+    result_count = most_types = 2
 
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
@@ -270,9 +297,11 @@ class _AddWithCarryOp(ComputeOp):
 
 
 class _IntegerPowerOp(ComputeOp):
+    most_types = 2
+
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
-        _require_class(written[-1], _INDEX)
+        _require_class(written[-1], INTEGRAL)
         return written, written[:1]
 
     def written_types(self) -> Sequence[Attribute]:
@@ -326,39 +355,40 @@ OPS: dict[str, type[ComputeOp]] = {op.name: op for op in (ConstantOp, UndefinedO
 def _define(
     dialect: str, names: str, takes: str, *flags: str, base: type[ComputeOp] = ComputeOp, **fields: object
 ) -> None:
-    for name in (f"{dialect}.{name}" for name in names.split()):
-        OPS[name] = type(name, (base,), {"name": name, "takes": takes, "flags": flags, **fields})
+    for meaning in names.split():
+        name = f"{dialect}.{meaning}"
+        OPS[name] = type(name, (base,), {"name": name, "meaning": meaning, "takes": takes, "flags": flags, **fields})
 
 
-_WIDER, _NARROWER = (gt, "wider than"), (lt, "narrower than")
+WIDER, NARROWER = (gt, "wider than"), (lt, "narrower than")
 
-_define("arith", "addi subi muli shli", _INDEX, OVERFLOW)
-_define("arith", "divsi divui shrsi shrui", _INDEX, EXACT)
-_define("arith", "ceildivsi ceildivui floordivsi remsi remui andi ori xori maxsi maxui minsi minui", _INDEX)
-_define("arith", "mulsi_extended mului_extended", _INDEX, result_count=2)
-_define("arith", "addui_extended", _INDEX, base=_AddWithCarryOp)
-_define("arith", "addf subf mulf divf remf maximumf maxnumf minimumf minnumf", _FLOAT, FASTMATH)
-_define("arith", "negf", _FLOAT, FASTMATH, arity=1)
-_define("arith", "cmpi", _INDEX, base=_TestOp, predicates=PREDICATES)
-_define("arith", "cmpf", _FLOAT, FASTMATH, base=_TestOp, predicates=FLOAT_PREDICATES)
-_define("arith", "select", _ANY, base=_SelectOp)
-_define("arith", "extsi extui", _INTEGER, base=CastOp, gives=_INTEGER, widths=_WIDER)
-_define("arith", "trunci", _INTEGER, OVERFLOW, base=CastOp, gives=_INTEGER, widths=_NARROWER)
-_define("arith", "extf", _FLOAT, FASTMATH, base=CastOp, gives=_FLOAT, widths=_WIDER)
-_define("arith", "truncf", _FLOAT, ROUNDING, FASTMATH, base=CastOp, gives=_FLOAT, widths=_NARROWER)
-_define("arith", "sitofp uitofp", _INTEGER, base=CastOp, gives=_FLOAT)
-_define("arith", "fptosi fptoui", _FLOAT, base=CastOp, gives=_INTEGER)
-_define("arith", "index_cast index_castui", _INDEX, base=CastOp, gives=_INDEX)
-_define("arith", "bitcast", _BITS, base=CastOp, gives=_BITS, widths=(eq, "as wide as"))
+_define("arith", "addi subi muli shli", INTEGRAL, OVERFLOW)
+_define("arith", "divsi divui shrsi shrui", INTEGRAL, EXACT)
+_define("arith", "ceildivsi ceildivui floordivsi remsi remui andi ori xori maxsi maxui minsi minui", INTEGRAL)
+_define("arith", "mulsi_extended mului_extended", INTEGRAL, result_count=2)
+_define("arith", "addui_extended", INTEGRAL, base=_AddWithCarryOp)
+_define("arith", "addf subf mulf divf remf maximumf maxnumf minimumf minnumf", FLOAT, FASTMATH)
+_define("arith", "negf", FLOAT, FASTMATH, arity=1)
+_define("arith", "cmpi", INTEGRAL, base=TestOp, predicates=PREDICATES)
+_define("arith", "cmpf", FLOAT, FASTMATH, base=TestOp, predicates=FLOAT_PREDICATES)
+_define("arith", "select", ANY, base=SelectOp)
+_define("arith", "extsi extui", INTEGER, base=CastOp, gives=INTEGER, widths=WIDER)
+_define("arith", "trunci", INTEGER, OVERFLOW, base=CastOp, gives=INTEGER, widths=NARROWER)
+_define("arith", "extf", FLOAT, FASTMATH, base=CastOp, gives=FLOAT, widths=WIDER)
+_define("arith", "truncf", FLOAT, ROUNDING, FASTMATH, base=CastOp, gives=FLOAT, widths=NARROWER)
+_define("arith", "sitofp uitofp", INTEGER, base=CastOp, gives=FLOAT)
+_define("arith", "fptosi fptoui", FLOAT, base=CastOp, gives=INTEGER)
+_define("arith", "index_cast index_castui", INTEGRAL, base=CastOp, gives=INTEGRAL)
+_define("arith", "bitcast", BITS, base=CastOp, gives=BITS, widths=(eq, "as wide as"))
 
-_define("math", "absi ctlz cttz ctpop", _INDEX, arity=1)
-_define("math", "ipowi", _INDEX)
-_define("math", "absf ceil floor round roundeven trunc sqrt rsqrt cbrt erf erfc", _FLOAT, FASTMATH, arity=1)
-_define("math", "exp exp2 expm1 log log2 log10 log1p", _FLOAT, FASTMATH, arity=1)
-_define("math", "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh", _FLOAT, FASTMATH, arity=1)
-_define("math", "atan2 copysign powf", _FLOAT, FASTMATH)
-_define("math", "fma", _FLOAT, FASTMATH, arity=3)
-_define("math", "clampf", _FLOAT, FASTMATH, base=_ClampOp)
-_define("math", "sincos", _FLOAT, FASTMATH, arity=1, result_count=2)
-_define("math", "isnan isinf isfinite isnormal", _FLOAT, FASTMATH, base=_TestOp, arity=1)
-_define("math", "fpowi", _FLOAT, FASTMATH, base=_IntegerPowerOp)
+_define("math", "absi ctlz cttz ctpop", INTEGRAL, arity=1)
+_define("math", "ipowi", INTEGRAL)
+_define("math", "absf ceil floor round roundeven trunc sqrt rsqrt cbrt erf erfc", FLOAT, FASTMATH, arity=1)
+_define("math", "exp exp2 expm1 log log2 log10 log1p", FLOAT, FASTMATH, arity=1)
+_define("math", "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh", FLOAT, FASTMATH, arity=1)
+_define("math", "atan2 copysign powf", FLOAT, FASTMATH)
+_define("math", "fma", FLOAT, FASTMATH, arity=3)
+_define("math", "clampf", FLOAT, FASTMATH, base=_ClampOp)
+_define("math", "sincos", FLOAT, FASTMATH, arity=1, result_count=2)
+_define("math", "isnan isinf isfinite isnormal", FLOAT, FASTMATH, base=TestOp, arity=1)
+_define("math", "fpowi", FLOAT, FASTMATH, base=_IntegerPowerOp)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, MemRefType, UnrankedMemRefType, i32
+from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, UnrankedMemRefType, i32
 from xdsl.ir import Attribute, Dialect, Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -37,6 +37,10 @@ class ElementAccess(Operation):
 
     def __post_init__(self) -> None:
         take_inherent(self, self.INHERENT)
+
+    @property
+    def memory(self) -> SSAValue:
+        return self.operands[self.STORES]
 
     @property
     def indices(self) -> Sequence[SSAValue]:
@@ -110,13 +114,7 @@ class CastOp(IRDLOperation):
         assert isinstance(before, MemRefType | UnrankedMemRefType) and isinstance(
             after, MemRefType | UnrankedMemRefType
         )
-        fits = before.element_type == after.element_type and before.memory_space == after.memory_space
-        if isinstance(before, MemRefType) and isinstance(after, MemRefType):
-            shapes = before.get_shape(), after.get_shape()
-            fits &= len(shapes[0]) == len(shapes[1]) and all(
-                a == b or DYNAMIC_INDEX in (a, b) for a, b in zip(*shapes, strict=True)
-            )
-        if not fits:
+        if before.memory_space != after.memory_space or not memref_others.same_elements(before, after):
             require(False, f"operand type '{before}' and result type '{after}' are cast incompatible")
 
 
@@ -146,8 +144,9 @@ VIEWS = (
     memref.ReinterpretCastOp,
     memref.CollapseShapeOp,
     memref.ExpandShapeOp,
+    memref.ExtractStridedMetaDataOp,
 )
-"""Each gives another way to address the storage of its first operand."""
+"""The first result of each is another way to address the storage of its first operand."""
 
 _OWN: list[type[Operation]] = [LoadOp, StoreOp, CastOp, AssumeAlignmentOp, RankOp, *memref_others.OPS]
 MemRef = Dialect("memref", list(({op.name: op for op in (*memref.MemRef.operations, *_OWN)}).values()))

@@ -1,8 +1,9 @@
-"""The `memref` ops that are read and printed, but not lowered."""
+"""`memref.copy`, `atomic_rmw`, `global`, `memory_space_cast` and `distinct_objects`."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     AnyDenseElement,
     DenseIntOrFPElementsAttr,
     IndexType,
@@ -23,13 +24,22 @@ from xdsl.irdl import (
     opt_prop_def,
     prop_def,
     result_def,
+    traits_def,
     var_operand_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.hints import isa
 
-from loomlog.dialect.syntax import parse_attributes, parse_choice, parse_operands, print_operands, print_tail, require
+from loomlog.dialect.syntax import (
+    parse_choice,
+    parse_operands,
+    parse_types,
+    print_operands,
+    print_tail,
+    require,
+    take_inherent,
+)
 
 ANY_MEMREF = base(MemRefType) | base(UnrankedMemRefType)
 _UPDATES = (
@@ -38,12 +48,28 @@ _UPDATES = (
 )
 
 
+def same_elements(a: MemRefType | UnrankedMemRefType, b: MemRefType | UnrankedMemRefType) -> bool:
+    """Whether they may have the same shape and element type."""
+    if isinstance(a, MemRefType) and isinstance(b, MemRefType):
+        extents = zip(a.get_shape(), b.get_shape(), strict=False)
+        if len(a.shape) != len(b.shape) or any(x != y and DYNAMIC_INDEX not in (x, y) for x, y in extents):
+            return False
+    return a.element_type == b.element_type
+
+
 @irdl_op_definition
 class CopyOp(IRDLOperation):
     name = "memref.copy"
     source = operand_def(ANY_MEMREF)
     target = operand_def(ANY_MEMREF)
     assembly_format = "$source `,` $target attr-dict `:` type($source) `to` type($target)"
+
+    def verify_(self) -> None:
+        source, target = self.operand_types
+        assert isinstance(source, MemRefType | UnrankedMemRefType) and isinstance(
+            target, MemRefType | UnrankedMemRefType
+        )
+        require(same_elements(source, target), "needs memrefs of the same shape and element type")
 
 
 @irdl_op_definition
@@ -57,11 +83,16 @@ class MemorySpaceCastOp(IRDLOperation):
 @irdl_op_definition
 class AtomicUpdateOp(IRDLOperation):
     name = "memref.atomic_rmw"
+    ORDERING: ClassVar = "acq_rel"  # as MLIR compiles it
     value = operand_def()
     memory = operand_def(MemRefType)
     indices = var_operand_def(IndexType)
     kind = prop_def(IntegerAttr)
     old = result_def()
+
+    @property
+    def kind_name(self) -> str:
+        return _UPDATES[self.kind.value.data]
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -79,7 +110,7 @@ class AtomicUpdateOp(IRDLOperation):
         )
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(f" {_UPDATES[self.kind.value.data]}")
+        printer.print_string(f" {self.kind_name}")
         print_operands(printer, self.operands[:2])
         with printer.in_square_brackets():
             printer.print_list(self.indices, printer.print_ssa_value)
@@ -122,8 +153,9 @@ class GlobalOp(IRDLOperation):
                 properties["initial_value"] = parser.parse_dense_int_or_fp_elements_attr(contents)
             else:
                 parser.raise_error(f"'{memory}' cannot have a dense initial value")
-        alignment, attributes = parse_attributes(parser, ["alignment"])
-        return cls.create(properties=properties | alignment, attributes=attributes)
+        op = cls.create(properties=properties, attributes=parser.parse_optional_attr_dict())
+        take_inherent(op, ["alignment"])
+        return op
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.sym_visibility}" if self.sym_visibility else "")
@@ -138,4 +170,26 @@ class GlobalOp(IRDLOperation):
         printer.print_op_attributes(self.attributes | ({"alignment": self.alignment} if self.alignment else {}))
 
 
-OPS: list[type[Operation]] = [CopyOp, MemorySpaceCastOp, AtomicUpdateOp, GlobalOp]
+class DistinctObjectsOp(Operation):
+    name = "memref.distinct_objects"
+    traits = traits_def()
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        position, named, attributes = parser.pos, parse_operands(parser), parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        types = parse_types(parser)
+        return cls.create(
+            operands=parser.resolve_operands(named, types, position), result_types=types, attributes=attributes
+        )
+
+    def print(self, printer: Printer) -> None:
+        print_operands(printer, self.operands)
+        print_tail(printer, self, self.operand_types)
+
+    def verify_(self) -> None:
+        require(self.operand_types == self.result_types, "must give the types that it takes")
+        require(all(isinstance(type, MemRefType) for type in self.operand_types), "takes ranked memrefs")
+
+
+OPS: list[type[Operation]] = [DistinctObjectsOp, CopyOp, MemorySpaceCastOp, AtomicUpdateOp, GlobalOp]

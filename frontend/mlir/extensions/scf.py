@@ -25,6 +25,9 @@ from xdsl.traits import IsTerminator
 
 from loomlog.dialect.syntax import is_integer, listed, print_operands, require
 
+OVERRIDES = STEP_OVERRIDE, PREDICATE_OVERRIDE = ("loom.stream_step_kind", "loom.stream_predicate")
+"""On a `for`: how its counter advances, and how that is compared with its bound."""
+
 Assignments = Sequence[tuple[Parser.UnresolvedArgument, UnresolvedOperand]]
 
 
@@ -79,18 +82,18 @@ def verify_branches(op: Operation, terminator: type[Operation]) -> None:
             verify_region(region, (), terminator, op.result_types)
 
 
-def _assignments(parser: Parser) -> Assignments:
+def parse_assignments(parser: Parser) -> Assignments:
     return parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, lambda: parse_assignment(parser)) or []
 
 
-def _resolve(
+def resolve_assignments(
     parser: Parser, pairs: Assignments, types: Sequence[Attribute]
 ) -> tuple[list[Parser.Argument], Sequence[SSAValue]]:
     operands = parser.resolve_operands([operand for _, operand in pairs], types, parser.pos)
     return [argument.resolve(type) for (argument, _), type in zip(pairs, types, strict=True)], operands
 
 
-def _print_assignments(printer: Printer, block: Block, operands: Sequence[SSAValue]) -> None:
+def print_assignments(printer: Printer, block: Block, operands: Sequence[SSAValue]) -> None:
     with printer.in_parens():
         pairs = zip(block.args[-len(operands) :], operands, strict=True)
         printer.print_list(pairs, lambda pair: print_assignment(printer, *pair))
@@ -164,9 +167,9 @@ class ForOp(IRDLOperation):
         for lead in ("=", "to", "step"):
             parser.parse_characters(lead)
             bounds.append(parser.parse_unresolved_operand())
-        pairs = _assignments(parser) if parser.parse_optional_keyword("iter_args") else []
+        pairs = parse_assignments(parser) if parser.parse_optional_keyword("iter_args") else []
         types = parse_result_types(parser)
-        arguments, inits = _resolve(parser, pairs, types)
+        arguments, inits = resolve_assignments(parser, pairs, types)
         counter_type = parser.parse_type() if parser.parse_optional_punctuation(":") else IndexType()
         return cls.create(
             operands=[*(parser.resolve_operand(bound, counter_type) for bound in bounds), *inits],
@@ -183,7 +186,7 @@ class ForOp(IRDLOperation):
             print_operands(printer, [value])
         if self.inits:
             printer.print_string(" iter_args")
-            _print_assignments(printer, self.body.block, self.inits)
+            print_assignments(printer, self.body.block, self.inits)
             printer.print_string(f" -> ({listed(self.result_types)})")
         printer.print_string(" " if isinstance(self.lower.type, IndexType) else f" : {self.lower.type} ")
         printer.print_region(self.body, False, False, print_block_terminators=bool(self.inits))
@@ -209,10 +212,10 @@ class WhileOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        pairs = _assignments(parser)
+        pairs = parse_assignments(parser)
         parser.parse_punctuation(":")
         signature = parser.parse_function_type()
-        arguments, inits = _resolve(parser, pairs, signature.inputs.data)
+        arguments, inits = resolve_assignments(parser, pairs, signature.inputs.data)
         before = parser.parse_region(arguments)
         parser.parse_keyword("do")
         regions = [before, parser.parse_region()]
@@ -222,7 +225,7 @@ class WhileOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         if self.inits:
             printer.print_string(" ")
-            _print_assignments(printer, self.before.block, self.inits)
+            print_assignments(printer, self.before.block, self.inits)
         printer.print_string(" : ")
         printer.print_operation_type(self)
         printer.print_string(" ")

@@ -1,0 +1,121 @@
+"""Lowers the accesses of `vector` to contiguous, gathering and scattering loads and stores."""
+
+from collections.abc import Callable
+from functools import reduce
+
+from xdsl.dialects.builtin import IndexType, MemRefType, VectorType
+from xdsl.ir import Operation, SSAValue
+
+from loomlog import dialect
+from loomlog.backend.lowering.addresses import Arithmetic, Layout, Number
+from loomlog.backend.lowering.emitter import Emitter, Scope
+from loomlog.backend.lowering.refusals import refuse, reject, require_valid
+from loomlog.dialect.syntax import EVENT
+from loomlog.dialect.types import element_of, is_fixed_vector, lane_shape, shaped_like
+from loomlog.frontend.mlir.builder import INDEX
+from loomlog.frontend.mlir.constants import is_zero
+from loomlog.frontend.mlir.extensions import vector
+from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count, lanes_at
+from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
+from loomlog.frontend.mlir.places import set_name
+from loomlog.frontend.mlir.shapes import row_major
+
+
+def check_contiguous(op: VectorAccess, layout: Layout) -> None:
+    """What a hand-written graph may hold."""
+    assert isinstance(op, Transfer)
+    data = op.parts["data"].type
+    if not (is_fixed_vector(data) and len(lane_shape(data)) == len(op.axes) == 1 and op.is_minor_identity):
+        reject(op, "vector transfer requires a fixed rank-one minor-identity access")
+    if layout.strides[-1] != 1:
+        reject(op, "vector transfer requires a fixed rank-one minor-identity access with a unit stride")
+    if not all(op.in_bounds):
+        reject(op, "vector transfer requires every lane to be proven in-bounds", "if it is, say `in_bounds = [true]`")
+
+
+class VectorLowering:
+    def __init__(
+        self, op: VectorAccess, layout: Layout, emit: Emitter, scope: Scope, take: Callable[[SSAValue], SSAValue]
+    ) -> None:
+        self._op, self._layout, self._take, self._name = op, layout, take, emit.name
+        self._emit, self._arithmetic = emit.in_scope(scope), Arithmetic(emit, scope)
+        self._type = op.parts["data"].type
+        self._shape = lane_shape(self._type)
+        assert isinstance(op.memory.type, MemRefType)
+        element = op.memory.type.element_type
+        if not is_fixed_vector(self._type) or (isinstance(element, VectorType) and element != self._type):
+            refuse(op, f"cannot lower an access to a '{self._type}'", "use a vector of a fixed size and rank 1 or more")
+        if lane_count(self._type) > MAX_LANES:
+            refuse(op, f"'{self._type}' has more than {MAX_LANES:,} lanes", "tile it first")
+
+    def access(self, storage: SSAValue, ctrl: SSAValue, *, pads: bool) -> tuple[list[SSAValue], SSAValue]:
+        """The results and the event. Without `pads`, nothing can see the inactive lanes of a read."""
+        op, emit = self._op, self._emit
+        subscripts = [self._take(index) for index in op.indices]
+        address, mask = self._address(subscripts), self._mask(subscripts)
+        data = [self._take(op.parts["data"])] if op.stores() else []
+        made = emit.add(
+            dialect.StoreOp if data else dialect.LoadOp,
+            [storage, address, *data, ctrl, *filter(None, [mask])],
+            [*op.result_types, EVENT],
+            attributes=op.attributes,
+        )
+        require_valid(made, op)
+        *results, done = list[SSAValue](made.results)
+        if results and mask and pads and not is_zero(op.parts["padding"]):
+            padding = self._take(op.parts["padding"])
+            self._name(results[0], "loaded")
+            padding = padding if padding.type == self._type else emit.splat(padding, self._shape)
+            results = [emit.arith("select", mask, results[0], padding)]
+            set_name(results[0], None)  # it takes the name of the user's result
+        return results, done
+
+    def _address(self, subscripts: list[SSAValue]) -> SSAValue:
+        op, emit, layout = self._op, self._emit, self._layout
+        # A lane that is masked off may lie anywhere, so no subscript is claimed to be in bounds.
+        first = self._arithmetic.address(layout._replace(sizes=(None,) * len(subscripts)), subscripts).value
+        if offsets := op.parts.get("offsets"):
+            if layout.strides[-1] != 1:
+                refuse(op, f"`{op.name}` needs a memref whose last dimension has a stride of 1")
+            steps = [self._take(offsets)]
+            if not isinstance(element_of(offsets.type), IndexType):
+                steps = [emit.arith("index_cast", steps[0], type=shaped_like(offsets.type, INDEX))]
+        else:
+            strides: list[Number] = [0 if axis is None else layout.strides[axis] for axis in op.axes]
+            dense = zip(strides, row_major(self._shape), self._shape, strict=False)
+            if all(stride == wanted or size == 1 for stride, wanted, size in dense):
+                return first
+            steps = self._steps(strides)
+        return reduce(lambda a, b: emit.arith("addi", a, b), steps, emit.splat(first, self._shape))
+
+    def _steps(self, strides: list[Number]) -> list[SSAValue]:
+        """Vectors that add up to the distance of each lane from the first."""
+        emit, shape = self._emit, self._shape
+        fixed = [stride if isinstance(stride, int) else 0 for stride in strides]
+        steps = [emit.indices(shape, lanes_at(shape, fixed))] if any(fixed) else []
+        for axis, stride in enumerate(strides):
+            if not isinstance(stride, int):
+                steps.append(
+                    emit.arith("muli", emit.along(shape, axis), emit.splat(self._arithmetic.value(stride), shape))
+                )
+        return steps
+
+    def _mask(self, subscripts: list[SSAValue]) -> SSAValue | None:
+        op, emit = self._op, self._emit
+        masks = [self._given_mask(op, mask)] if (mask := op.parts.get("mask")) else []
+        for position, (axis, in_bounds) in enumerate(zip(op.axes, op.in_bounds, strict=True)):
+            if axis is not None and not in_bounds:
+                room = emit.arith("subi", self._arithmetic.value(self._layout.sizes[axis] or 0), subscripts[axis])
+                masks.append(emit.below(self._shape, position, room))
+        return reduce(lambda a, b: emit.arith("andi", a, b), masks) if masks else None
+
+    def _given_mask(self, op: Operation, mask: SSAValue) -> SSAValue:
+        """That of a transfer has the dimensions in the memref's order, without those that repeat a lane."""
+        given, emit = self._take(mask), self._emit
+        if not isinstance(op, Transfer) or op.is_minor_identity:
+            return given
+        along = sorted(axis for axis in op.axes if axis is not None)
+        strides = dict(zip(along, row_major(lane_shape(mask.type)), strict=False))
+        picks = lanes_at(self._shape, [0 if axis is None else strides[axis] for axis in op.axes])
+        lanes = {pick: emit.lane(given, pick) for pick in dict.fromkeys(picks)}
+        return emit.add(vector.FromElementsOp, [lanes[pick] for pick in picks], [shaped_like(self._type)]).results[0]

@@ -1,0 +1,29 @@
+"""What to do about ops that loomlog does not take: mostly, the `mlir-opt` flags that remove them."""
+
+BUFFERIZE = '`mlir-opt --one-shot-bufferize="bufferize-function-boundaries"`'
+BRANCHES = "raise branches to `scf` first, with `mlir-opt --lift-cf-to-scf`"
+TENSORS = f"turn tensors into memrefs first, with {BUFFERIZE}"
+
+_FLAGS = {
+    "affine.parallel affine.vector_load affine.vector_store": "--lower-affine",
+    "affine.delinearize_index affine.linearize_index": "--affine-expand-index-ops",
+    "memref.realloc": "--expand-realloc",
+    "bufferization.dealloc": "--bufferization-lower-deallocations",
+    "bufferization.clone": "--convert-bufferization-to-memref",
+    "vector.mask": "--lower-vector-mask",
+    "vector.multi_reduction": "--lower-vector-multi-reduction",
+}
+_BY_OP = {
+    **{name: f"remove it first, with `mlir-opt {flag}`" for names, flag in _FLAGS.items() for name in names.split()},
+    "cf.assert": "take the assertion out: a kernel has nowhere to report it",
+}
+_BY_DIALECT = {
+    "cf": BRANCHES,
+    "tensor": TENSORS,
+    "bufferization": TENSORS,
+    "linalg": f"make loops of it first, with `mlir-opt --convert-linalg-to-loops`; on tensors, after {BUFFERIZE}",
+}
+
+
+def how_to_remove(name: str) -> str | None:
+    return _BY_OP.get(name) or _BY_DIALECT.get(name.partition(".")[0])

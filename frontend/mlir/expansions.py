@@ -1,0 +1,60 @@
+"""Ops of a function that stand for several simpler ones."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import AnyFloat, FloatAttr, MemRefType
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from loomlog.dialect.types import is_fixed_vector, lane_shape
+from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.extensions import scf, vector
+from loomlog.frontend.mlir.extensions.compute import FASTMATH, OPS
+from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
+from loomlog.frontend.mlir.extensions.memref_others import CopyOp
+from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
+
+
+def expanded(op: Operation, operands: Sequence[SSAValue], builder: Builder) -> Sequence[SSAValue] | None:
+    """The values that stand for the results of `op`, or None if it stays as it is."""
+    if isinstance(op, CopyOp) and all(isinstance(type, MemRefType) for type in op.operand_types):
+        _copy(builder, operands[0], operands[1], [])
+        return []
+    if not isinstance(op, vector.StepOp | vector.CreateMaskOp | vector.ReductionOp):
+        return None
+    type = (operands[0] if isinstance(op, vector.ReductionOp) else op.results[0]).type
+    if not is_fixed_vector(type) or lane_count(type) > MAX_LANES:
+        return None
+    if isinstance(op, vector.ReductionOp):
+        return [_reduction(builder, op, *operands)]
+    if isinstance(op, vector.StepOp):
+        return [builder.along(lane_shape(type), 0)]
+    sizes = operands or [builder.index(size) for size in op.numbers]
+    below = [builder.below(lane_shape(type), axis, size) for axis, size in enumerate(sizes)]
+    return [reduce(lambda a, b: builder.arith("andi", a, b), below)]
+
+
+def _copy(builder: Builder, source: SSAValue, target: SSAValue, subscripts: list[SSAValue]) -> None:
+    assert isinstance(source.type, MemRefType)
+    if len(subscripts) == len(source.type.shape):
+        element = builder.add(LoadOp, [source, *subscripts], [source.type.element_type]).results[0]
+        builder.add(StoreOp, [element, target, *subscripts], [])
+        return
+    extent = builder.add(memref.DimOp, [source, builder.index(len(subscripts))], [INDEX]).results[0]
+    body = Builder(Block(arg_types=[INDEX]), builder.origin)
+    _copy(body, source, target, [*subscripts, body.block.args[0]])
+    body.add(scf.YieldOp, [], [])
+    builder.add(scf.ForOp, [builder.index(0), extent, builder.index(1)], [], regions=[Region(body.block)])
+
+
+def _reduction(builder: Builder, op: vector.ReductionOp, lanes: SSAValue, *start: SSAValue) -> SSAValue:
+    """From the first lane to the last, which is the order that MLIR keeps for floats."""
+    name, type = op.combination, op.results[0].type
+    if name in ("add", "mul", "and", "or", "xor"):
+        name += "f" if isinstance(type, AnyFloat) else "i"
+    flags = {FASTMATH: op.properties[FASTMATH]} if op.flag_names(FASTMATH) and isinstance(type, AnyFloat) else {}
+    parts = [builder.lane(lanes, position) for position in range(lane_count(lanes.type))]
+    if name == "addf" and not start and isinstance(type, AnyFloat):
+        start = (builder.literal(FloatAttr(0.0, type)),)
+    return reduce(lambda a, b: builder.add(OPS[f"arith.{name}"], [a, b], [type], flags).results[0], [*start, *parts])

@@ -1,0 +1,293 @@
+"""The ops of `llvm` that only compute. Most mean what one of `arith` or `math` means."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    IntAttr,
+    IntegerAttr,
+    NoneAttr,
+    UnitAttr,
+    VectorType,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.printer import Printer
+
+from loomlog.dialect.data_layout import DataLayout
+from loomlog.dialect.streaming import PREDICATES
+from loomlog.dialect.syntax import (
+    integer_of,
+    integers_of,
+    is_integer,
+    parse_choice,
+    print_attributes,
+    print_mixed,
+    print_operands,
+    print_tail,
+    require,
+)
+from loomlog.dialect.types import element_of, is_pointer
+from loomlog.frontend.mlir.extensions import compute
+from loomlog.frontend.mlir.extensions.compute import ANY, EXACT, FLOAT, INTEGER, OVERFLOW, ComputeOp
+from loomlog.frontend.mlir.extensions.llvm_types import ArrayType, StructType, placement
+
+_WORDS = {"exact": EXACT, "disjoint": "isDisjoint", "nneg": "nonNeg"}
+_WRAPS = ("nsw", "nuw")  # in the order of their bits
+_GEP_FLAGS = {"inbounds": 3, "nusw": 2, "nuw": 4}
+_DYNAMIC = -(2**31)
+
+
+class _LlvmOp(ComputeOp):
+    """A property that has no keyword is kept among the attributes, where MLIR also finds it."""
+
+    inherent: ClassVar[tuple[str, ...]] = (*_WORDS.values(), OVERFLOW, "predicate")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.attributes |= {name: self.properties.pop(name) for name in [*self.properties] if name not in self.inherent}
+
+    @classmethod
+    def parse_head(cls, parser: Parser, properties: dict[str, Attribute]) -> list[UnresolvedOperand]:
+        if word := parser.parse_optional_keyword_in(tuple(_WORDS)):
+            properties[_WORDS[word]] = UnitAttr()
+        if cls.predicates:
+            position, predicate = parser.pos, parser.parse_str_literal()
+            if predicate not in cls.predicates:
+                parser.raise_error(f"expected one of {', '.join(cls.predicates)}", position)
+            properties["predicate"] = IntegerAttr(cls.predicates.index(predicate), i64)
+        operands = cls.parse_operand_list(parser)
+        if parser.parse_optional_keyword("overflow"):
+            words = ("none", *_WRAPS)
+            bits = parser.parse_comma_separated_list(parser.Delimiter.ANGLE, lambda: parse_choice(parser, words))
+            properties[OVERFLOW] = IntegerAttr(sum(set(bits)), i32)
+        return operands
+
+    def print_head(self, printer: Printer) -> None:
+        printer.print_string("".join(f" {word}" for word, name in _WORDS.items() if name in self.properties))
+        printer.print_string(f' "{self.predicate}"' if self.predicates else "")
+        print_operands(printer, self.operands)
+        bits = integer_of(self.properties.get(OVERFLOW)) or 0
+        if wraps := [word for bit, word in enumerate(_WRAPS) if bits >> bit & 1]:
+            printer.print_string(f" overflow<{', '.join(wraps)}>")
+
+
+class _TestOp(_LlvmOp, compute.TestOp):
+    pass
+
+
+class _CastOp(_LlvmOp, compute.CastOp):
+    pass
+
+
+class _SelectOp(_LlvmOp, compute.SelectOp):
+    def written_types(self) -> Sequence[Attribute]:
+        return self.operand_types[:2]
+
+
+class BitcastOp(_LlvmOp, compute.ReshapeOp):
+    name = "llvm.bitcast"
+    meaning = "bitcast"
+
+
+class _IntrinsicOp(_LlvmOp):
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        position, operands, attributes = parser.pos, parser.parse_op_args_list(), parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        signature = parser.parse_function_type()
+        resolved = parser.resolve_operands(operands, signature.inputs.data, position)
+        return cls.create(operands=resolved, result_types=signature.outputs.data, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_operands(self.operands)
+        print_tail(printer, self, [])
+        printer.print_operation_type(self)
+
+
+class ConstantOp(compute.ConstantOp):
+    name = "llvm.mlir.constant"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        with parser.in_parens():
+            value = parser.parse_attribute()
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        return cls.create(result_types=[parser.parse_type()], properties={"value": value}, attributes=attributes)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        number = integer_of(self.properties.get("value"))
+        if number is not None and len(self.results) == 1 and is_integer(self.results[0].type):  # such as `1 : index`
+            self.properties["value"] = IntegerAttr(number, self.results[0].type, truncate_bits=True)  # type: ignore[call-overload]
+
+    def print(self, printer: Printer) -> None:
+        with printer.in_parens():
+            printer.print_attribute(self.properties["value"])
+        print_tail(printer, self, self.result_types)
+
+
+class OffsetOp(ComputeOp):
+    name = "llvm.getelementptr"
+    inherent = ("elem_type", "rawConstantIndices", "noWrapFlags")
+
+    @property
+    def indices(self) -> list[int | SSAValue]:
+        dynamic = iter(self.operands[1:])
+        stated = integers_of(self.properties["rawConstantIndices"]) or []
+        return [next(dynamic) if index == _DYNAMIC else index for index in stated]
+
+    def offset(self, layout: DataLayout) -> tuple[int, list[int]]:
+        """The bytes that it always adds, and those for each unit of each operand after the first."""
+        fixed, strides = 0, []
+        outer: Attribute = ArrayType.new([IntAttr(0), self.properties["elem_type"]])
+        for index in self.indices:
+            if isinstance(outer, StructType):
+                offsets = placement(outer, layout).field_offsets
+                require(isinstance(index, int) and index in range(len(offsets)), f"has no such field in '{outer}'")
+                assert isinstance(index, int) and not isinstance(outer.fields, NoneAttr)
+                fixed, outer = fixed + offsets[index], outer.fields.data[index]
+                continue
+            require(isinstance(outer, ArrayType | VectorType), f"cannot index into '{outer}'")
+            outer = outer.element if isinstance(outer, ArrayType) else element_of(outer)
+            size = placement(outer, layout).size
+            if isinstance(index, int):
+                fixed += index * size
+            else:
+                strides.append(size)
+        return fixed, strides
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def index() -> int:
+            if operand := parser.parse_optional_unresolved_operand():
+                operands.append(operand)
+            return _DYNAMIC if operand else parser.parse_integer()
+
+        position, flags = parser.pos, 0
+        while word := parser.parse_optional_keyword_in(tuple(_GEP_FLAGS)):
+            flags |= _GEP_FLAGS[word]
+            parser.parse_optional_punctuation("|")
+        operands = [parser.parse_unresolved_operand()]
+        indices = DenseArrayBase.from_list(i32, parser.parse_comma_separated_list(parser.Delimiter.SQUARE, index))
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        signature = parser.parse_function_type()
+        parser.parse_punctuation(",")
+        return cls.create(
+            operands=parser.resolve_operands(operands, signature.inputs.data, position),
+            result_types=signature.outputs.data,
+            properties=dict(zip(cls.inherent, (parser.parse_type(), indices, IntegerAttr(flags, i32)), strict=True)),
+            attributes=attributes,
+        )
+
+    def print(self, printer: Printer) -> None:
+        flags, words = integer_of(self.properties.get("noWrapFlags")) or 0, list[str]()
+        for word, bits in _GEP_FLAGS.items():
+            if flags & bits == bits:
+                flags, words = flags & ~bits, [*words, word]
+        printer.print_string(f" {'|'.join(words)}" if words else "")
+        print_operands(printer, self.operands[:1])
+        print_mixed(printer, self.indices)
+        print_tail(printer, self, [])
+        printer.print_operation_type(self)
+        printer.print_string(f", {self.properties['elem_type']}")
+
+    def verify_(self) -> None:
+        stated = integers_of(self.properties.get("rawConstantIndices"))
+        require(stated is not None and "elem_type" in self.properties, "needs 'elem_type' and 'rawConstantIndices'")
+        require(len(self.operands) == 1 + (stated or []).count(_DYNAMIC), "needs one operand for each dynamic index")
+        base, *indices = map(element_of, self.operand_types)
+        require(is_pointer(base) and [*map(element_of, self.result_types)] == [base], "takes and gives one pointer")
+        require(all(map(is_integer, indices)), "needs integer indices")
+
+
+class FieldOp(ComputeOp):
+    name = "llvm.extractvalue"
+    inherent = ("position",)
+
+    @property
+    def position(self) -> list[int]:
+        return integers_of(self.properties.get("position")) or []
+
+    @staticmethod
+    def _type_at(type: Attribute, position: Sequence[int]) -> Attribute:
+        for index in position:
+            if isinstance(type, ArrayType) and index in range(type.length.data):
+                type = type.element
+            else:
+                fields = type.parameters[-1] if isinstance(type, StructType) else None
+                require(isinstance(fields, ArrayAttr) and index in range(len(fields)), "has no such field")
+                assert isinstance(fields, ArrayAttr)
+                type = fields.data[index]
+        return type
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operand = parser.parse_unresolved_operand()
+        position = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        whole = parser.resolve_operand(operand, parser.parse_type())
+        return cls.create(
+            operands=[whole],
+            result_types=[cls._type_at(whole.type, position)],
+            properties={"position": DenseArrayBase.from_list(i64, position)},
+            attributes=attributes,
+        )
+
+    def print(self, printer: Printer) -> None:
+        print_operands(printer, self.operands)
+        print_mixed(printer, self.position)
+        print_attributes(printer, self)
+        printer.print_string(f" : {self.operands[0].type}")
+
+    def verify_(self) -> None:
+        require(len(self.operands) == 1 and self.position, "needs one operand and a 'position'")
+        require(
+            self.result_types == (self._type_at(self.operands[0].type, self.position),), "has the wrong result type"
+        )
+
+
+OPS: dict[str, type[ComputeOp]] = {op.name: op for op in (BitcastOp, ConstantOp, OffsetOp, FieldOp)}
+
+
+def _define(names: str, takes: str, base: type[ComputeOp] = _LlvmOp, **fields: object) -> None:
+    """Each entry of `names` is `op`, or `op=meaning`."""
+    for entry in names.split():
+        name, _, meaning = entry.partition("=")
+        name = f"llvm.{'intr.' * (base is _IntrinsicOp)}{name}"
+        OPS[name] = type(name, (base,), {"name": name, "meaning": meaning or entry, "takes": takes, **fields})
+
+
+_GENERIC = {"parse": Operation.__dict__["parse"], "print": Operation.print}
+
+_define("add=addi sub=subi mul=muli udiv=divui sdiv=divsi urem=remui srem=remsi", INTEGER)
+_define("and=andi or=ori xor=xori shl=shli lshr=shrui ashr=shrsi", INTEGER)
+_define("fadd=addf fsub=subf fmul=mulf fdiv=divf frem=remf", FLOAT)
+_define("fneg=negf", FLOAT, arity=1)
+_define("freeze=bitcast", ANY, arity=1)
+_define("icmp=cmpi", ANY, _TestOp, predicates=PREDICATES)
+_define("fcmp=cmpf", FLOAT, _TestOp, predicates=compute.FLOAT_PREDICATES)
+_define("select", ANY, _SelectOp)
+_define("zext=extui sext=extsi", INTEGER, _CastOp, gives=INTEGER, widths=compute.WIDER)
+_define("trunc=trunci", INTEGER, _CastOp, gives=INTEGER, widths=compute.NARROWER)
+_define("fpext=extf", FLOAT, _CastOp, gives=FLOAT, widths=compute.WIDER)
+_define("fptrunc=truncf", FLOAT, _CastOp, gives=FLOAT, widths=compute.NARROWER)
+_define("sitofp uitofp", INTEGER, _CastOp, gives=FLOAT)
+_define("fptosi fptoui", FLOAT, _CastOp, gives=INTEGER)
+_define("ptrtoint=index_castui inttoptr=index_castui", ANY, _CastOp, gives=ANY)
+_define("mlir.zero mlir.poison", ANY, compute.UndefinedOp)
+
+_define("smax=maxsi smin=minsi umax=maxui umin=minui sadd.sat uadd.sat ssub.sat usub.sat", INTEGER, _IntrinsicOp)
+_define("ctpop bswap bitreverse", INTEGER, _IntrinsicOp, arity=1)
+_define("abs=absi ctlz cttz", INTEGER, _IntrinsicOp, arity=1, **_GENERIC)
+_define("fshl fshr", INTEGER, _IntrinsicOp, arity=3)
+_define("fabs=absf ceil floor round roundeven trunc sqrt exp exp2 log log2 log10 sin cos", FLOAT, _IntrinsicOp, arity=1)
+_define("maximum=maximumf minimum=minimumf maxnum=maxnumf minnum=minnumf copysign pow=powf", FLOAT, _IntrinsicOp)
+_define("fma fmuladd=fma", FLOAT, _IntrinsicOp, arity=3)

@@ -1,0 +1,123 @@
+"""LLVM's pointers, arrays and structs, and where a data layout puts their parts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, IntegerType, NoneAttr, StringAttr, VectorType
+from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from loomlog.dialect.data_layout import DataLayout
+from loomlog.dialect.syntax import require
+from loomlog.dialect.types import POINTER, bit_width, element_of, is_number, is_pointer
+
+
+@irdl_attr_definition
+class PointerType(ParametrizedAttribute, TypeAttribute):
+    name = POINTER
+    space: IntAttr
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        spaces = parser.parse_optional_comma_separated_list(parser.Delimiter.ANGLE, parser.parse_integer)
+        return [IntAttr(space) for space in spaces or [0]]
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.space.data}>" if self.space.data else "")
+
+
+@irdl_attr_definition
+class ArrayType(ParametrizedAttribute, TypeAttribute):
+    name = "llvm.array"
+    length: IntAttr
+    element: Attribute
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            length = IntAttr(parser.parse_integer(allow_negative=False))
+            parser.parse_shape_delimiter()
+            return [length, _parse_member(parser)]
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.length.data} x {_member_text(self.element)}>")
+
+
+@irdl_attr_definition
+class StructType(ParametrizedAttribute, TypeAttribute):
+    """A named one has no `fields` if it is opaque, or is mentioned inside itself."""
+
+    name = "llvm.struct"
+    label: StringAttr | NoneAttr
+    keyword: StringAttr
+    fields: ArrayAttr[Attribute] | NoneAttr
+
+    @classmethod
+    def of(cls, fields: Sequence[Attribute]) -> "StructType":
+        return cls(NoneAttr(), StringAttr(""), ArrayAttr(fields))
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            label = parser.parse_optional_str_literal()
+            parser.parse_optional_punctuation(",")
+            keyword = parser.parse_optional_keyword_in(("packed", "opaque")) or ""
+            fields = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, lambda: _parse_member(parser))
+        named = NoneAttr() if label is None else StringAttr(label)
+        return [named, StringAttr(keyword), NoneAttr() if fields is None else ArrayAttr(fields)]
+
+    def print_parameters(self, printer: Printer) -> None:
+        fields = "" if isinstance(self.fields, NoneAttr) else f"({', '.join(map(_member_text, self.fields))})"
+        parts = ["" if isinstance(self.label, NoneAttr) else str(self.label), f"{self.keyword.data} {fields}".strip()]
+        printer.print_string(f"<{', '.join(filter(None, parts))}>")
+
+
+TYPES: dict[str, type[ParametrizedAttribute]] = {"ptr": PointerType, "array": ArrayType, "struct": StructType}
+
+
+def _parse_member(parser: AttrParser) -> Attribute:
+    """Inside an LLVM type, the others need no `!llvm.` before them."""
+    if word := parser.parse_optional_keyword_in(tuple(TYPES)):
+        return TYPES[word].new(TYPES[word].parse_parameters(parser))
+    return parser.parse_type()
+
+
+def _member_text(type: Attribute) -> str:
+    return str(type).removeprefix("!llvm.") if isinstance(type, tuple(TYPES.values())) else str(type)
+
+
+class Placement(NamedTuple):
+    """In bytes. `size` is the distance from one array element to the next."""
+
+    size: int
+    alignment: int
+    field_offsets: tuple[int, ...] = ()
+
+
+def _rounded_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
+
+
+def placement(type: Attribute, layout: DataLayout) -> Placement:
+    """Raises VerifyException for a type that has no size."""
+    if isinstance(type, ArrayType):
+        element = placement(type.element, layout)
+        return Placement(element.size * type.length.data, element.alignment)
+    if isinstance(type, StructType) and isinstance(type.fields, ArrayAttr):
+        end, alignment, offsets = 0, 1, []
+        for field in type.fields:
+            size, own_alignment, _ = placement(field, layout)
+            own_alignment = 1 if type.keyword.data else own_alignment
+            offsets.append(_rounded_up(end, own_alignment))
+            end, alignment = offsets[-1] + size, max(alignment, own_alignment)
+        return Placement(_rounded_up(end, alignment), alignment, tuple(offsets))
+    if is_pointer(type):
+        bits, alignment, _ = layout.pointers(type)
+    else:
+        require(is_number(element_of(type)), f"cannot tell the size of '{type}'")
+        bits = bit_width(type)
+        kind = "v" if isinstance(type, VectorType) else "i" if isinstance(type, IntegerType) else "f"
+        alignment = layout.alignment(kind, bits)
+    return Placement(_rounded_up((bits + 7) // 8, alignment), alignment)

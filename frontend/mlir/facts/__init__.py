@@ -1,0 +1,82 @@
+"""Observations about graphs, threads and functions, as rows of the input relations in `rules/schema`."""
+
+from collections import defaultdict
+from collections.abc import Container, Sequence
+
+from xdsl.dialects.builtin import StringAttr, UnregisteredOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from loomlog.frontend.mlir.facts import arithmetic, lanes, memory, pointers, tokens
+from loomlog.frontend.mlir.facts.rows import Cell, Node, Row
+from loomlog.frontend.mlir.places import name_of, opcode, span_of
+
+_OBSERVERS = (memory, tokens, pointers, arithmetic, lanes)
+
+
+class Observations:
+    """Ops, blocks and values share one numbering, in text order. Relations outside `wanted` may be left empty."""
+
+    def __init__(self, functions: Sequence[Operation], wanted: Container[str]) -> None:
+        self.rows: dict[str, list[Row]] = defaultdict(list)
+        self.nodes: list[Node] = []
+        for function in functions:
+            self._collect(function)
+        self.numbers = {node: number for number, node in enumerate(self.nodes)}
+        self._describes = any(name in wanted for name in ("position", "value_name", "value_type"))
+        self._opcodes: set[str] = set()
+        self._observers = [each.observe for each in _OBSERVERS if any(name in wanted for name in each.RELATIONS)]
+        for function in functions:
+            name = function.properties["sym_name"]
+            assert isinstance(name, StringAttr)
+            self._add("function", function, name.data)
+        for number, node in enumerate(self.nodes):
+            if isinstance(node, Operation):
+                self._operation(number, node)
+            elif isinstance(node, Block):
+                self._block(number, node)
+            else:
+                self._value(node)
+        if "binds" in wanted:
+            memory.observe_launches(functions, self.nodes, self._add)
+
+    def _collect(self, op: Operation) -> None:
+        self.nodes += (op, *op.results)
+        for region in op.regions:
+            for block in region.blocks:
+                self.nodes += (block, *block.args)
+                for inner in block.ops:
+                    self._collect(inner)
+
+    def _add(self, relation: str, *cells: Cell) -> None:
+        self.rows[relation].append(
+            tuple([cell if isinstance(cell, int | str) else self.numbers[cell] for cell in cells])
+        )
+
+    def _block(self, number: int, block: Block) -> None:
+        parent = block.parent_op()
+        assert parent and block.parent
+        self._add("block", number, parent, parent.regions.index(block.parent))
+        self.rows["block_argument"] += [(number, argument.index, self.numbers[argument]) for argument in block.args]
+        self.rows["operation"] += [(self.numbers[op], number) for op in block.ops]
+        if block.last_op:
+            self._add("terminator", number, block.last_op)
+
+    def _value(self, value: SSAValue) -> None:
+        memory.observe_type(value, self._add)
+        if self._describes:
+            self._add("value_type", value, str(value.type))
+            if name := name_of(value):
+                self._add("value_name", value, f"%{name}")
+
+    def _operation(self, number: int, op: Operation) -> None:
+        name, numbers, rows = opcode(op), self.numbers, self.rows
+        rows["opcode"].append((number, name))
+        if name not in self._opcodes and not isinstance(op, UnregisteredOp):
+            self._opcodes.add(name)
+            self._add("opcode_family", name, f"{op.dialect_name()}.*")
+        rows["operand"] += [(number, position, numbers[value]) for position, value in enumerate(op.operands)]
+        rows["result"] += [(number, value.index, numbers[value]) for value in op.results]
+        if self._describes:
+            self._add("position", number, *span_of(op).position)
+        for observe in self._observers:
+            observe(op, self._add)

@@ -1,0 +1,13 @@
+"""What the observers have in common."""
+
+from typing import Protocol
+
+from xdsl.ir import Block, Operation, SSAValue
+
+Node = Operation | Block | SSAValue
+Cell = Node | int | str
+Row = tuple[int | str, ...]
+
+
+class Add(Protocol):
+    def __call__(self, relation: str, /, *cells: Cell) -> None: ...
