@@ -123,6 +123,24 @@ def test_errors(old, new, fragment):
     assert lines_of(diagnostic)[0] == marked_line(text)
 
 
+@pytest.mark.parametrize(
+    ("op", "fragment"),
+    [
+        ('"dataflow.carry"(%x, %x, %x) : (i32, i32, i32) -> i32', "operand #0 must be 1-bit signless integer"),
+        ('"dataflow.carry"(%c, %x, %i) : (i1, i32, index) -> i32', "all of {init, next, output} have same type"),
+        ('"dataflow.invariant"(%c) : (i1) -> i32', "expected 2 operands, but found 1"),
+        ('"dataflow.gate"(%c, %x) : (i1, i32) -> (i32, i32)', "result #0 must be 1-bit signless integer"),
+        ("dataflow.stream %i, %i, %i step add while slt : index", "must be signless integer"),
+    ],
+)
+def test_the_types_of_stateful_ops(op, fragment):
+    assert fragment in refusal(fmt, in_function(op)).message
+
+
+def test_a_float_that_cannot_be_run_is_still_printed():
+    assert "1.5 : f80" in fmt(in_function("%wide = arith.constant 1.5 : f80"))
+
+
 def test_pointers_need_a_layout_that_fits():
     assert "exactly P(AS) bits" in refusal(fmt, EVERYTHING.replace("e-p:32:32", "e-p:64:64")).message
     assert "stable integer representation" in refusal(fmt, EVERYTHING.replace("e-p:32:32", "e-p:32:32-ni:0")).message

@@ -252,6 +252,22 @@ def test_memrefs_of_vectors_and_a_returned_constant(on):
     assert as_lists(saved) == {"arg0": [[1, 2, 3], [-2, 0, 2]], "result0": [7, -8]}
 
 
+@pytest.mark.parametrize("on", ENGINES)
+def test_a_whole_memref_can_be_returned_in_another_shape(on):
+    text = """func.func @f(%m: memref<2x3xi8>) -> memref<3x2xi8> {
+      %new = memref.alloc() : memref<2x3xi8>
+      memref.copy %m, %new : memref<2x3xi8> to memref<2x3xi8>
+      %flat = memref.collapse_shape %new [[0, 1]] : memref<2x3xi8> into memref<6xi8>
+      %tall = memref.expand_shape %flat [[0, 1]] output_shape [3, 2] : memref<6xi8> into memref<3x2xi8>
+      return %tall : memref<3x2xi8>
+    }"""
+    assert Program(lower(text)).run([[1, 2, 3], [4, 5, 6]], on=on)["result0"].tolist() == [[1, 2], [3, 4], [5, 6]]
+    part = "memref.reinterpret_cast %new to offset: [0], sizes: [2, 2], strides: [2, 1]"
+    part += " : memref<2x3xi8> to memref<2x2xi8>"
+    text = re.sub("memref.expand_shape.*", part, text).replace("3x2", "2x2")
+    assert "cannot be returned" in refusal(lower, text).message
+
+
 @pytest.mark.parametrize(
     ("body", "flag"),
     [

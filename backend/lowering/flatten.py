@@ -302,10 +302,13 @@ class Flattening:
             finished = emit.join(complete, "finished")
             pairs = [emit.sync([finished, value], "result") for value in values]
             complete, values = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        memories = [self._memory.exported(terminator, memory) for memory in terminator.memories]
-        segments = [values, self._take(terminator.streams, top), memories]
+        tokens = iter([*values, *self._take(terminator.streams, top)])
+        outputs = [
+            self._memory.exported(terminator, port) if port.kind == "memory" else port._replace(value=next(tokens))
+            for port in self._graph.outputs
+        ]
+        segments = [[port.value for port in outputs if port.kind == kind] for kind in KINDS]
         flat = dialect.ReturnOp.build(operands=[*segments, complete], attributes=terminator.attributes)
         flat.location = terminator.location
         emit.block.add_op(flat)
-        results = [(kind, value) for kind, segment in zip(KINDS, segments, strict=True) for value in segment]
-        return [Port(*result, port.attributes) for result, port in zip(results, self._graph.outputs, strict=True)]
+        return outputs

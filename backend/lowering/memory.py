@@ -1,9 +1,10 @@
 """Lowers the ops that name or access storage."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import DenseArrayBase, MemRefType, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from loomlog import dialect
@@ -14,6 +15,7 @@ from loomlog.backend.lowering.refusals import refuse, reject, require_valid
 from loomlog.backend.lowering.vectors import VectorLowering, check_contiguous
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.contracts import Contract, SyncScope, UpdateContractAttr
+from loomlog.dialect.graph import Port
 from loomlog.dialect.memory import CONTRACT, MemoryOp
 from loomlog.dialect.syntax import EVENT, integer_of
 from loomlog.dialect.types import bit_width, is_memory, is_number
@@ -23,7 +25,7 @@ from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, Disti
 from loomlog.frontend.mlir.extensions.vector_memory import VectorAccess
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import shown
-from loomlog.frontend.mlir.shapes import footprint, shape_of
+from loomlog.frontend.mlir.shapes import footprint, row_major, shape_of
 from loomlog.frontend.mlir.symbols import definition_of
 
 ACCESSES = (ElementAccess, AtomicUpdateOp, VectorAccess, MemoryOp)
@@ -125,13 +127,18 @@ class Memory:
         if not root or not isinstance(root.owner, memref.AllocOp):
             reject(op, "only graph-local allocations may be deallocated inside a graph")
 
-    def exported(self, op: Operation, memory: SSAValue) -> SSAValue:
-        whole = memory
+    def exported(self, op: Operation, port: Port) -> Port:
+        memory = whole = port.value
         while self._folds_views and isinstance(whole.owner, CastOp | AssumeAlignmentOp):
             whole = whole.owner.operands[0]
-        if self._folds_views and whole is not self._root(op, memory):
-            refuse(op, f"{shown(memory)} is a view of part of a memref, which cannot be returned")
-        return self._storage(op, memory)
+        port = port._replace(value=self._storage(op, memory))
+        if not self._folds_views or whole is (root := self._root(op, memory)):
+            return port
+        shape, stored = _dense_shape(self._layouts.get(memory)), _dense_shape(self._layouts.get(root))
+        if shape is None or stored is None or prod(shape) != prod(stored):
+            hint = "return the memref that it views, or copy it to a new allocation"
+            refuse(op, f"{shown(memory)} cannot be returned, as it is not known to view all of a memref in order", hint)
+        return port._replace(attributes={**port.attributes, marks.SHAPE: DenseArrayBase.from_list(i64, shape)})
 
     def measure(self, op: memref.DimOp | RankOp, scope: Scope) -> SSAValue:
         arithmetic = Arithmetic(self._emit, scope)
@@ -180,6 +187,12 @@ class Memory:
         )
         require_valid(made, op)
         return made.results[:-1], made.results[-1]
+
+
+def _dense_shape(layout: Layout | None) -> list[int] | None:
+    """None unless the layout is fixed, and row-major from the start of the storage."""
+    sizes = [size for size in layout.sizes if isinstance(size, int)] if layout else []
+    return sizes if layout == Layout(0, tuple(sizes), tuple(row_major(sizes))) else None
 
 
 def _update_contract(op: AtomicUpdateOp) -> dict[str, Attribute]:

@@ -66,6 +66,9 @@ class _Printer(Printer):
     def print_float(self, value: float, type: AnyFloat) -> None:
         """MLIR needs a point in a decimal, and xDSL leaves it out of some, such as `1e-07`."""
         stream = StringIO()
-        Printer(stream).print_float(value, type)
+        try:
+            Printer(stream).print_float(value, type)
+        except NotImplementedError:  # xDSL cannot pack the widest and narrowest types
+            stream.write(repr(value))
         text = stream.getvalue()
         self.print_string(text if "." in text or text.startswith("0x") else text.replace("e", ".0e"))

@@ -16,6 +16,8 @@ from loomlog.backend.scalars import Number, Scalar, Vector
 from loomlog.cli.arguments import Arguments
 from loomlog.cli.outcomes import texts
 from loomlog.diagnostics import LoomlogError, counted
+from loomlog.dialect import marks
+from loomlog.dialect.syntax import integers_of
 from loomlog.frontend.mlir.shapes import Shape, footprint, resolved, shape_of
 
 Array = NDArray[Any]
@@ -56,10 +58,10 @@ def _bind(arguments: Arguments, number: int, array: Array) -> None:
         if kind == "value" and array.size != 1:
             raise arguments.error(number, f"is one value, but `arg{number}` has {counted(array.size, 'element')}")
         arguments.tokens[number] = [scalar.unpack(element.tobytes()) for element in elements]
-    elif (marks := arguments.question_marks(number, array.shape)) is not None:
-        if (size := footprint(shape, marks)) * scalar.size > MAX_STORAGE_BYTES:
+    elif (found := arguments.question_marks(number, array.shape)) is not None:
+        if (size := footprint(shape, found)) * scalar.size > MAX_STORAGE_BYTES:
             raise arguments.error(number, f"needs more than {MAX_STORAGE_BYTES >> 30} GiB")
-        buffer = arguments.buffers[number] = Buffer(bytearray(size * scalar.size), size, marks)
+        buffer = arguments.buffers[number] = Buffer(bytearray(size * scalar.size), size, found)
         _logical(buffer, shape, elements.dtype)[...] = elements.reshape(array.shape)
     elif (
         array.ndim == 1
@@ -149,6 +151,8 @@ def saved_outcome(arguments: Arguments, call: Call, outcome: Outcome) -> bytes:
     for number, (port, result) in enumerate(zip(interface.results, outcome.results, strict=True)):
         scalar, shape = interface.scalar(port.value), shape_of(port.value.type)
         if isinstance(result, Buffer):
+            if (extents := integers_of(port.attributes.get(marks.SHAPE))) is not None and min(extents, default=0) >= 0:
+                shape = Shape(tuple(extents))
             fits = shape and shape.numbers.count(None) == len(result.question_marks)
             fits = fits and shape and footprint(shape, result.question_marks) <= result.elements
             arrays[f"result{number}"] = _array(result, shape if fits else None, scalar)

@@ -15,6 +15,9 @@ DYNAMIC = "loomlog.dynamic"
 RESULT = "loomlog.result"
 """On a result: its position among the function's results."""
 
+SHAPE = "loomlog.shape"
+"""On a memory result: the function returned all of this storage, reshaped to these extents."""
+
 IN_BOUNDS = "loomlog.in_bounds"
 """On an op: for each operand that is a subscript, the extent that it is taken to be below.
 

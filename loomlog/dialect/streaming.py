@@ -1,17 +1,17 @@
 """The stateful ops that loops are made of. A phase of K trues and one false drives each activation."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IntegerAttr, i1, i32, i64
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
-    AnyAttr,
     IRDLOperation,
-    VarConstraint,
     irdl_op_definition,
     operand_def,
     prop_def,
     result_def,
+    traits_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -22,17 +22,28 @@ STEP_KINDS = ("add", "sub", "mul", "sdiv", "udiv", "shl", "ashr", "lshr")
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 
 
+def _verify_types(op: Operation, operands: Sequence[str], results: Sequence[str], same: Attribute) -> None:
+    """The operands and results whose names end in `phase` are `i1`, and all others have one type."""
+    for side, names, types in (("operand", operands, op.operand_types), ("result", results, op.result_types)):
+        require(len(types) == len(names), f"expected {len(names)} {side}s, but found {len(types)}")
+        for position, (name, type) in enumerate(zip(names, types, strict=True)):
+            if name.endswith("phase") and type != i1:
+                require(False, f"{side} #{position} must be 1-bit signless integer, but got '{type}'")
+            if not name.endswith("phase") and type != same:
+                alike = ", ".join(each for each in (*operands, *results) if not each.endswith("phase"))
+                require(False, f"failed to verify that all of {{{alike}}} have same type")
+
+
 @irdl_op_definition
 class StreamOp(IRDLOperation):
     name = "dataflow.stream"
-    T: ClassVar = VarConstraint("T", AnyAttr())
-    init = operand_def(T)
-    limit = operand_def(T)
-    step = operand_def(T)
+    init = operand_def()
+    limit = operand_def()
+    step = operand_def()
     step_kind = prop_def(IntegerAttr)
     predicate = prop_def(IntegerAttr)
-    iv = result_def(T)
-    phase = result_def(i1)
+    iv = result_def()
+    phase = result_def()
 
     @staticmethod
     def configuration(step_kind: int, predicate: int) -> dict[str, Attribute]:
@@ -66,37 +77,66 @@ class StreamOp(IRDLOperation):
 
     def verify_(self) -> None:
         require(is_integer(self.init.type), f"operand #0 must be signless integer, but got '{self.init.type}'")
+        _verify_types(self, ("init", "limit", "step"), ("iv", "phase"), self.init.type)
         require(self.step_kind.value.data in range(len(STEP_KINDS)), "has an invalid 'step_kind'")
         require(self.predicate.value.data in range(len(PREDICATES)), "has an invalid 'predicate'")
 
 
-@irdl_op_definition
-class CarryOp(IRDLOperation):
+class _PhasedOp(Operation):
+    """Takes a phase, and then values of the one type that is written."""
+
+    OPERANDS: ClassVar[tuple[str, ...]]
+    RESULTS: ClassVar[tuple[str, ...]] = ("output",)
+    traits = traits_def()
+
+    @property
+    def phase(self) -> SSAValue:
+        return self.operands[0]
+
+    @property
+    def init(self) -> SSAValue:
+        return self.operands[1]
+
+    @property
+    def output(self) -> SSAValue:
+        return self.results[-1]
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        position, operands, attributes = parser.pos, parse_operands(parser), parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        type = parser.parse_type()
+        resolved = parser.resolve_operands(operands, [i1, *[type] * len(cls.OPERANDS[1:])], position)
+        return cls.create(operands=resolved, result_types=[i1, type][-len(cls.RESULTS) :], attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        print_operands(printer, self.operands)
+        print_tail(printer, self, [self.output.type])
+
+    def verify_(self) -> None:
+        require(self.results and not self.regions and not self.properties, "expects a result, and nothing but operands")
+        _verify_types(self, self.OPERANDS, self.RESULTS, self.output.type)
+
+
+class CarryOp(_PhasedOp):
     name = "dataflow.carry"
-    T: ClassVar = VarConstraint("T", AnyAttr())
-    phase = operand_def(i1)
-    init = operand_def(T)
-    next = operand_def(T)
-    output = result_def(T)
-    assembly_format = "$phase `,` $init `,` $next attr-dict `:` type($output)"
+    OPERANDS = ("phase", "init", "next")
+
+    @property
+    def next(self) -> SSAValue:
+        return self.operands[2]
 
 
-@irdl_op_definition
-class InvariantOp(IRDLOperation):
+class InvariantOp(_PhasedOp):
     name = "dataflow.invariant"
-    T: ClassVar = VarConstraint("T", AnyAttr())
-    phase = operand_def(i1)
-    init = operand_def(T)
-    output = result_def(T)
-    assembly_format = "$phase `,` $init attr-dict `:` type($output)"
+    OPERANDS = ("phase", "init")
 
 
-@irdl_op_definition
-class GateOp(IRDLOperation):
+class GateOp(_PhasedOp):
     name = "dataflow.gate"
-    T: ClassVar = VarConstraint("T", AnyAttr())
-    phase = operand_def(i1)
-    value = operand_def(T)
-    another_follows = result_def(i1)
-    output = result_def(T)
-    assembly_format = "$phase `,` $value attr-dict `:` type($output)"
+    OPERANDS = ("phase", "value")
+    RESULTS = ("inner_phase", "output")
+
+    @property
+    def another_follows(self) -> SSAValue:
+        return self.results[0]

@@ -34,7 +34,7 @@ def observe(op: Operation, add: Add) -> None:
             if isinstance(op, dialect.CarryOp):
                 add("feedback", op, op.next)
         case dialect.GateOp():
-            add("admits", op, op.phase, op.value, op.output)
+            add("admits", op, *op.operands, op.output)
             add("looks_ahead", op.another_follows, op.phase)
         case GroupingOp():
             add("regroups", op, op.operands[-1], op.results[-1])
