@@ -4,6 +4,8 @@ import pytest
 
 from loomlog.backend.codegen.toolchain import TARGETS
 from support.driver import ENGINES, Program, as_lists, build, errors, graph, lines_of, lower, marked_line, refusal
+from support.orders import Sample, observed
+from support.rewrites import rewired
 
 M = "memref<4xi32>"
 ROUTE, MERGE = ": (i1, none) -> (none, none)", ": (i1, none, none) -> none"
@@ -242,3 +244,16 @@ def test_loops_in_gate_form_build(target):
 )
 def test_a_loop_in_gate_form_needs_each_of_its_waits(text, old, new, fragment):
     assert fragment in errors(text.replace(old, new))[0].message
+
+
+def test_a_rewired_graph_that_passes_completes_after_all_its_effects():
+    passed = refused = 0
+    for lowered in (lower(Sample(seed).text) for seed in range(16)):
+        for text in (rewired(lowered, seed) for seed in range(4) if "demux" in lowered):
+            if errors(text):
+                refused += 1
+                continue
+            after, completed = observed(Program(text, check=False).interface.graph)
+            assert completed == after.keys()
+            passed += 1
+    assert min(passed, refused) >= 10

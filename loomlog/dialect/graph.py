@@ -207,7 +207,7 @@ class GraphOp(IRDLOperation):
                 _verify_port(f"{kind} {side} #{position}", kind, type)
         require(
             self.body.block.arg_types == (EVENT, *self.function_type.inputs),
-            "block arguments must be none, followed by the function inputs",
+            "graph entry must start with none, followed by the function inputs",
         )
         require(isinstance(self.body.block.last_op, ReturnOp), "body must end with 'dataflow.graph.return'")
 

@@ -43,3 +43,19 @@ def without_one_wait(text):
         for position in range(len(events)):
             kept = [*events[:position], events[position - 1], *events[position + 1 :]]
             yield text[: found.start(1)] + ", ".join(kept) + text[found.end(1) :]
+
+
+def rewired(text, seed):
+    """The same graph, with one event that a token op takes replaced by another from nearby."""
+    random, lines = Random(seed), text.splitlines()
+    uses = [
+        (number, found)
+        for number, line in enumerate(lines)
+        if re.search(r"= dataflow\.(sync|mux|demux|carry) ", line)
+        for found in re.finditer(r"(?<= )%(start|(e|w|r|done)\.\d+(#\d)?)(?=,| :)", line.partition("=")[2])
+    ]
+    position = random.randrange(len(uses))
+    (number, old), (_, new) = uses[position], random.choice(uses[max(0, position - 6) : position + 7])
+    head, _, tail = lines[number].partition("=")
+    lines[number] = f"{head}={tail[: old.start()]}{new[0]}{tail[old.end() :]}"
+    return "\n".join(lines)
