@@ -257,3 +257,9 @@ def test_a_rewired_graph_that_passes_completes_after_all_its_effects():
             assert completed == after.keys()
             passed += 1
     assert min(passed, refused) >= 10
+
+
+def test_a_scatter_with_very_many_lanes_is_judged_at_once():
+    addresses, data = (f"vector<{10**12}x{lane}>" for lane in ("index", "i32"))
+    body = f"%done = dataflow.store %m[%at] %v %start : {M}, {addresses}, {data}\ndataflow.graph.return %done : none"
+    assert "distinctness" in errors(graph(f"%at: {addresses}, %v: {data}, %m: {M}", body))[0].message

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from loomlog.backend.codegen.toolchain import TARGETS
-from support.driver import ENGINES, Program, as_lists, assert_same, build, lines_of, lower, marked_line, refusal
+from support.driver import ENGINES, Program, as_lists, assert_same, build, lines_of, lower, marked_line, refusal, unit
 from support.mlir_oracle import run_with_mlir, sample_arguments
 from support.needs import tool
 
@@ -266,6 +266,26 @@ def test_a_whole_memref_can_be_returned_in_another_shape(on):
     part += " : memref<2x3xi8> to memref<2x2xi8>"
     text = re.sub("memref.expand_shape.*", part, text).replace("3x2", "2x2")
     assert "cannot be returned" in refusal(lower, text).message
+
+
+def test_a_memref_goes_round_a_loop_only_if_it_stays_the_same():
+    text = """func.func @f(%c: i1, %a: memref<i32>, %b: memref<i32>) -> i32 {
+      %one = arith.constant 1 : i32
+      %m, %sum = affine.for %i = 0 to 3 iter_args(%at = %a, %acc = %one) -> (memref<i32>, i32) { // here
+        %same = scf.if %c -> memref<i32> { scf.yield %at : memref<i32> } else { scf.yield %at : memref<i32> }
+        %x = memref.load %same[] : memref<i32>
+        %next = arith.addi %x, %acc : i32
+        affine.yield %same, %next : memref<i32>, i32
+      }
+      memref.store %sum, %m[] : memref<i32>
+      return %sum : i32
+    }"""
+    assert as_lists(Program(text).run(True, 2, 0)) == {"arg1": 7, "arg2": 0, "result0": 7}
+    swapping = text.replace("affine.yield %same", "affine.yield %b")
+    assert lines_of(refusal(lower, swapping)) == [marked_line(text)]
+    facts = unit(swapping).facts()
+    (carried,) = [value for value, name in facts["value_name"] if name == "%at"]
+    assert [op for op, _, value in facts["operand"] if value == carried]
 
 
 @pytest.mark.parametrize(

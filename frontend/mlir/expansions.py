@@ -1,4 +1,4 @@
-"""Ops of a function that stand for several simpler ones."""
+"""Ops of a function that stand for simpler ones."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -7,13 +7,14 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, MemRefType
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from loomlog.dialect.types import is_fixed_vector, lane_shape
-from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.dialect.types import is_fixed_vector, is_memory, lane_shape
+from loomlog.frontend.mlir.builder import INDEX, Builder, erase
 from loomlog.frontend.mlir.extensions import scf, vector
 from loomlog.frontend.mlir.extensions.compute import FASTMATH, OPS
 from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import CopyOp
 from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
+from loomlog.frontend.mlir.places import blocks_of, set_name
 
 
 def expanded(op: Operation, operands: Sequence[SSAValue], builder: Builder) -> Sequence[SSAValue] | None:
@@ -58,3 +59,38 @@ def _reduction(builder: Builder, op: vector.ReductionOp, lanes: SSAValue, *start
     if name == "addf" and not start and isinstance(type, AnyFloat):
         start = (builder.literal(FloatAttr(0.0, type)),)
     return reduce(lambda a, b: builder.add(OPS[f"arith.{name}"], [a, b], [type], flags).results[0], [*start, *parts])
+
+
+def without_fixed_memory(op: Operation) -> Sequence[SSAValue]:
+    """The results of a loop or branch. Bufferization leaves memrefs among them that are the same on every path."""
+    if not any(map(is_memory, op.result_types)):
+        return op.results
+    ends = [end for block in blocks_of(op) if (end := block.last_op)]
+    inits, carried = (op.inits, op.body.block.args[1:]) if isinstance(op, scf.ForOp) else ((), ())
+    firsts = inits or ends[0].operands
+    fixed = {
+        position: first
+        for position, first in enumerate(firsts)
+        if is_memory(first.type)
+        and all(end.operands[position] in (first, *carried[position : position + 1]) for end in ends)
+    }
+    for end in ends:
+        end.operands = [operand for position, operand in enumerate(end.operands) if position not in fixed]
+    for position, argument in enumerate(carried):
+        if position in fixed:
+            set_name(argument, None)
+            argument.replace_all_uses_with(fixed[position])
+            argument.block.erase_arg(argument)
+    bounds = op.operands[: len(op.operands) - len(inits)]
+    remaining = Builder.before(op).add(
+        type(op),
+        [*bounds, *(init for position, init in enumerate(inits) if position not in fixed)],
+        [result.type for result in op.results if result.index not in fixed],
+        op.properties,
+        op.attributes,
+        [op.detach_region(region) for region in op.regions],
+    )
+    kept = iter(remaining.results)
+    results = [fixed.get(result.index) or next(kept) for result in op.results]
+    erase(op)
+    return results

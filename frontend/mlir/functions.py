@@ -17,8 +17,8 @@ from loomlog.dialect.graph import KINDS, Port
 from loomlog.dialect.syntax import EVENT
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
-from loomlog.frontend.mlir.builder import INDEX, Builder, erase
-from loomlog.frontend.mlir.expansions import expanded
+from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.expansions import expanded, without_fixed_memory
 from loomlog.frontend.mlir.extensions import affine, scf
 from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
@@ -128,43 +128,11 @@ def _argument_like(block: Block, original: BlockArgument, type: Attribute, name:
     return argument
 
 
-def _without_fixed_memory(op: Operation) -> Sequence[SSAValue]:
-    """The results of a loop or branch. Bufferization leaves memrefs among them that are the same on every path."""
-    if not any(map(is_memory, op.result_types)):
-        return op.results
-    ends = [end for region in op.regions if (end := region.block.last_op)]
-    is_loop = isinstance(op, scf.ForOp)
-    paths = [*(end.operands for end in ends), *[op.operands[3:]] * is_loop]
-    fixed = {
-        position: first
-        for position, (first, *others) in enumerate(zip(*paths, strict=True))
-        if is_memory(first.type) and all(other is first for other in others)
-    }
-    for end in ends:
-        end.operands = [operand for position, operand in enumerate(end.operands) if position not in fixed]
-    for position in reversed(fixed) if is_loop else ():
-        unused = op.regions[0].block.args[position + 1]
-        set_name(unused, None)
-        unused.block.erase_arg(unused)
-    remaining = Builder.before(op).add(
-        type(op),
-        [operand for position, operand in enumerate(op.operands) if position - 3 not in fixed],
-        [result.type for result in op.results if result.index not in fixed],
-        op.properties,
-        op.attributes,
-        [op.detach_region(region) for region in op.regions],
-    )
-    results, count = iter(remaining.results), len(op.results)
-    erase(op)
-    return [fixed.get(position) or next(results) for position in range(count)]
-
-
 class _Conversion:
     def __init__(self, function: func.FuncOp, callees: _Callees) -> None:
         self._function, self._callees = function, callees
         self._top = Block(arg_types=[EVENT])
         self._depth = 0
-        self._initial: Values = {}  # a loop-carried memref stands for its initial value, until the loop yields another
 
     def graph(self) -> GraphOp:
         function, values = self._function, Values()
@@ -229,8 +197,7 @@ class _Conversion:
             return Region()
         block = Block()
         for argument in region.block.args:
-            made = _argument_like(block, argument, argument.type, name_of(argument))
-            values[argument] = self._initial.pop(argument, made)
+            values[argument] = _argument_like(block, argument, argument.type, name_of(argument))
         operands = self._body(region.block, block, values)
         if isinstance(terminator, AffineYieldOp):
             Builder(block, terminator).add(scf.YieldOp, operands, [])
@@ -243,10 +210,6 @@ class _Conversion:
             return self._body(op.body.block, builder.block, values)
         if (results := expanded(op, operands, builder)) is not None:
             return results
-        if isinstance(op, scf.ForOp | AffineForOp):
-            for argument, init in zip(op.body.block.args[:0:-1], reversed(operands), strict=False):
-                if is_memory(argument.type):
-                    self._initial[argument] = init
         regions = [self._region(region, values) for region in op.regions]
         match op:
             case CallOp():
@@ -269,9 +232,9 @@ class _Conversion:
                 lower = extreme(builder, "max", op.lowerBoundMap.data, operands[:middle])
                 upper = extreme(builder, "min", op.upperBoundMap.data, operands[middle:end])
                 operands[:end] = lower, upper, builder.index(op.step.value.data)
-                return _without_fixed_memory(builder.add(scf.ForOp, operands, op.result_types, regions=regions))
+                return without_fixed_memory(builder.add(scf.ForOp, operands, op.result_types, regions=regions))
             case scf.ForOp() | scf.IfOp():
-                return _without_fixed_memory(builder.copy(op, operands, regions))
+                return without_fixed_memory(builder.copy(op, operands, regions))
         if isinstance(op, ALLOCATIONS):
             # One storage can serve every iteration: no memref gets out of a region.
             place = builder if operands else Builder(self._top, op)

@@ -9,7 +9,7 @@ from loomlog.dialect.types import bit_width, element_of, is_integer_like
 from loomlog.frontend.mlir.builder import wrapped
 from loomlog.frontend.mlir.constants import is_zero, literal, numbers_in, stated
 from loomlog.frontend.mlir.extensions.compute import ComputeOp, ReshapeOp, SelectOp
-from loomlog.frontend.mlir.extensions.vector import BroadcastOp, VectorOp, lane_count
+from loomlog.frontend.mlir.extensions.vector import MAX_LANES, BroadcastOp, VectorOp, lane_count
 from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
 from loomlog.frontend.mlir.facts.rows import Add
 from loomlog.frontend.mlir.index_width import index_width
@@ -20,7 +20,7 @@ RELATIONS = ("lane_value", "uniform", "shifts", "lane_address", "masked", "padde
 def observe(op: Operation, add: Add) -> None:
     if isinstance(op, AccessOp):
         if isinstance(op.address.type, VectorType):
-            add("lane_address", op, op.address, lane_count(op.address.type))
+            add("lane_address", op, op.address, min(lane_count(op.address.type), 2**32))
         if op.mask:
             _masked(op, op.mask, op.payloads[0] if op.payloads else None, add)
     elif isinstance(op, VectorAccess) and "mask" in (parts := op.parts):
@@ -39,7 +39,7 @@ def _masked(op: Operation, mask: SSAValue, data: SSAValue | None, add: Add) -> N
 
 def _vector(op: Operation, result: SSAValue, add: Add) -> None:
     lane = element_of(result.type)
-    if is_integer_like(lane):
+    if is_integer_like(lane) and lane_count(result.type) <= MAX_LANES:
         bits = index_width(op) if isinstance(lane, IndexType) else bit_width(lane)
         numbers = numbers_in(stated(result)) or []
         if isinstance(op, dialect.UnpackOp) and (packed := literal(op.operands[0])) is not None:
