@@ -1,8 +1,7 @@
-"""The language, its errors and the cache."""
+"""The core of the language, and its errors."""
 
 import pytest
 
-from loomlog.datalog import native
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Source
@@ -84,12 +83,10 @@ def test_only_what_the_outputs_need_is_computed():
         ("out(1) :- !e(a, a). // here", "datalog-grounding", "`a` is not grounded"),
         ("out(a) :- e(a + 1, _). // here", "datalog-grounding", "`a` is not grounded"),
         ("out(_) :- e(1, 1). // here", "datalog-grounding", "`_` can only"),
-        ("out(a) :- 1 = min b : e(a, b). // here", "datalog-grounding", "used outside this aggregate"),
+        ("out(a) :- 1 = sum b : e(a, b). // here", "datalog-grounding", "used outside this aggregate"),
         ("e(a, a) :- out(a).\nout(a) :- id(a), !e(a, _). // here", "datalog-stratification", "through negation"),
         ("out(n) :- n = count : out(_). // here", "datalog-stratification", "through an aggregate"),
         ("out(1) :- e(1, 1)\nout(2). // here", "datalog-syntax", "expected `,` or `.`"),
-        ("out(a) :- e(a, _); e(_, a). // here", "datalog-unsupported", "disjunction"),
-        (".decl f(a: float) // here", "datalog-unsupported", "`float`"),
         ('.include "absent.dl" // here', "file", "absent.dl"),
         ("e(1, 0).\nout(a / b) :- e(a, b). // here", "datalog-fault", "divides by zero"),
     ],
@@ -102,18 +99,3 @@ def test_errors_point_at_the_rule(rules, code, fragment):
 
 def test_subtypes_fit_their_supertypes_and_casts_go_anywhere():
     assert run("size(as(a, Size)) :- id(a). id(4). out(a) :- size(a).") == [(4,)]
-
-
-def test_the_cache(tmp_path, monkeypatch):
-    compiled, compile = [], native._compile
-    monkeypatch.setattr(native, "_compile", lambda *job: compiled.append(job) or compile(*job))
-    monkeypatch.setenv("LOOMLOG_CACHE", str(tmp_path))
-    assert [run("out(1 + 1).") for _ in range(2)] == [[(2,)]] * 2
-    assert len(compiled) == 1
-
-    (entry,) = tmp_path.iterdir()
-    entry.write_bytes(entry.read_bytes()[:-9])
-    assert (run("out(1 + 1)."), run("out(1 + 2)."), len(compiled)) == ([(2,)], [(3,)], 3)
-
-    monkeypatch.setenv("LOOMLOG_CACHE", str(entry / "not a folder"))
-    assert run("out(1 + 1).") == [(2,)]

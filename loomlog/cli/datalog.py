@@ -1,15 +1,26 @@
 """The engine alone, with Soufflé's flags and files."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from loomlog.files import STANDARD_STREAM, read_source, write_files, write_output
+from loomlog.cli.options import report
+from loomlog.diagnostics import LoomlogError
+from loomlog.files import read_source
+
+if TYPE_CHECKING:
+    from loomlog.datalog.syntax import Program
 
 _FOLDER = click.Path(path_type=Path, allow_dash=True)
+_MOST_THREADS = 256
+
+
+def _threads(context: click.Context, parameter: click.Parameter, value: str) -> int:
+    number: int = 0 if value == "auto" else click.IntRange(0, _MOST_THREADS)(value, parameter, context)
+    return number or len(os.sched_getaffinity(0))
 
 
 @click.command()
@@ -21,53 +32,69 @@ _FOLDER = click.Path(path_type=Path, allow_dash=True)
 @click.option(
     "-I", "--include-dir", type=_FOLDER, multiple=True, metavar="DIR", help="Also look here for included files."
 )
-def datalog(program_file: str, fact_dir: Path, output_dir: Path, include_dir: tuple[Path, ...]) -> None:
+@click.option("-M", "--macro", multiple=True, metavar="MACROS", help="Define macros, as in 'A B=2'.")
+@click.option("-j", "--jobs", default="1", callback=_threads, metavar="N", help="Use N threads, or `auto`.")
+@click.option("-w", "--no-warn", is_flag=True, help="Show no warnings.")
+@click.option("--functors", metavar="FILE.py", help="Take user-defined functors from this Python file.")
+@click.option("--profile", is_flag=True, help="Show each rule's time and new tuples, on standard error.")
+@click.option("--engine", type=click.Choice(["native", "souffle"]), default="native", help="What runs the rules.")
+def datalog(
+    program_file: str,
+    fact_dir: Path,
+    output_dir: Path,
+    include_dir: tuple[Path, ...],
+    macro: tuple[str, ...],
+    jobs: int,
+    no_warn: bool,
+    functors: str | None,
+    profile: bool,
+    engine: str,
+) -> None:
     """Run a Datalog program."""
+    from loomlog.datalog import feedback
     from loomlog.datalog.engine import Engine
-    from loomlog.datalog.fact_files import format_rows, read_rows
+    from loomlog.datalog.inputs import load_inputs
+    from loomlog.datalog.outputs import write_outputs
     from loomlog.datalog.parser import parse
-    from loomlog.datalog.syntax import Row
-    from loomlog.diagnostics import LoomlogError
 
-    program = parse(read_source(program_file), include_dir)
-    engine = Engine(program, program.named_by("output", "printsize"))
-    facts: dict[str, list[Row]] = {}
-    for directive in (directive for directive in program.directives if directive.kind == "input"):
-        name, span = directive.relation.text, directive.relation.span
-        if directive.options.get("IO") == "stdout":
-            raise LoomlogError("datalog-unsupported", "an input cannot be read from `stdout`", span)
-        path = fact_dir / directive.options.get("filename", f"{name}.facts")
-        if directive.options.get("optional") == "true" and not path.exists():
-            continue
-        source = read_source(path, span)
-        facts.setdefault(name, []).extend(read_rows(source, engine.symbol_columns[name], directive.options))
-    with _interruptible():
-        relations = engine.run(facts)
-
-    files, printed = {}, []
-    for directive in program.directives:
-        name, options = directive.relation.text, directive.options
-        if directive.kind == "printsize":
-            printed.append(f"{name}\t{len(relations[name])}\n")
-        elif directive.kind == "output":
-            delimiter = options.get("delimiter", "\t")
-            columns = delimiter.join(column.name for column in program.relations[name].columns)
-            all_printed = str(output_dir) == STANDARD_STREAM
-            header = f"{columns}\n" * (all_printed or options.get("headers") == "true")
-            rows = format_rows(relations[name], delimiter)
-            if all_printed or options.get("IO") == "stdout":
-                printed.append(f"{'-' * 15}\n{name}\n{header}{'=' * 15}\n{rows}{'=' * 15}\n")
-            else:
-                files[output_dir / options.get("filename", f"{name}.csv")] = (header + rows).encode()
-    write_files(files, make_folders=True)
-    write_output(STANDARD_STREAM, "".join(printed).encode())
+    if engine == "souffle" and (profile or functors):
+        raise click.UsageError("`--profile` and `--functors` need `--engine native`")
+    program = parse(read_source(program_file), include_dir, " ".join(macro).split())
+    if engine == "souffle":
+        _run_on_souffle(program, fact_dir, output_dir, jobs)
+        return
+    functions = _functions_in(functors) if functors else {}
+    native = Engine(program, program.named_by("output"), counted=program.named_by("printsize"), functors=functions)
+    warn = (lambda _: None) if no_warn else report
+    for warning in feedback.empty_relations(program):
+        warn(warning)
+    with native.database() as database:
+        load_inputs(program, native.types, fact_dir, database)
+        with feedback.ProgressLine() as progress:
+            database.evaluate(jobs, profile, progress.show)
+        for warning in database.warnings:
+            warn(warning)
+        write_outputs(program, output_dir, database)
+    if profile:
+        click.echo(feedback.profile_table(database.costs), err=True, nl=False)
 
 
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Python cannot run its own handler for Ctrl-C while native code runs. Nothing has been written yet."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+def _run_on_souffle(program: "Program", fact_dir: Path, output_dir: Path, threads: int) -> None:
+    from loomlog.datalog.inputs import load_inputs
+    from loomlog.datalog.outputs import write_outputs
+    from loomlog.datalog.souffle import SouffleDatabase, SouffleEngine
+
+    engine = SouffleEngine(program, program.named_by("output", "printsize"), threads=threads)
+    database = SouffleDatabase(engine)
+    load_inputs(program, engine.types, fact_dir, database)
+    database.evaluate()
+    write_outputs(program, output_dir, database)
+
+
+def _functions_in(path: str) -> Mapping[str, Callable[..., Any]]:
+    import runpy
+
     try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
+        return runpy.run_path(path)
+    except Exception as error:
+        raise LoomlogError("file", f"cannot load {path}: {type(error).__name__}: {error}") from error

@@ -1,42 +1,123 @@
-"""Soufflé's `.facts` and `.csv` files: one row a line, cells separated by tabs, no quoting."""
+"""Soufflé's `.facts` and `.csv` files: one row a line, with tabs between the cells, unless options say otherwise."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from loomlog.datalog.syntax import NUMBERS, Cell, Row
+from loomlog.datalog.cells import CellError, format_cell, read_cell
+from loomlog.datalog.syntax import Row
+from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError, Source, Span, counted
 
-_NUMBER = re.compile(r" *[-+]?[0-9]{1,30} *")
+Options = Mapping[str, str]
+_Cells = list[tuple[str, int]]  # each with its offset
+
 _EMPTY_ROW = "()"
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
-def read_rows(source: Source, symbol_columns: Sequence[bool], options: Mapping[str, str]) -> list[Row]:
-    delimiter, width = options.get("delimiter", "\t"), len(symbol_columns)
-    lines = source.text.split("\n")
-    if not lines[-1]:
-        lines.pop()
+def is_on(options: Options, key: str) -> bool:
+    return options.get(key) == "true"
+
+
+def delimiter_of(options: Options) -> str:
+    return options.get("delimiter", "," if is_on(options, "rfc4180") else "\t")
+
+
+def read_rows(
+    source: Source, columns: Sequence[bool | str], options: Options, types: Types | None = None, start: int = 0
+) -> list[Row]:
+    """A column is given by its primitive, or as True for `symbol` and False for `number`."""
+    primitives = [kind if isinstance(kind, str) else "symbol" if kind else "number" for kind in columns]
+    delimiter, text = delimiter_of(options), source.text
+    if is_on(options, "headers"):
+        start = text.find("\n", start) + 1 or len(text)
+    chosen = [int(column) for column in options["columns"].split(":")] if "columns" in options else None
+    if chosen and len(chosen) != len(primitives):
+        message = (
+            f"`columns` names {counted(len(chosen), 'column')} of {source.name}, but the relation has {len(primitives)}"
+        )
+        raise LoomlogError("facts", message)
+    has_brackets = (
+        "," in delimiter
+        and types is not None
+        and any(kind in types.records or kind in types.sums for kind in primitives)
+    )
+    lines = (
+        _quoted_lines(source, start, delimiter)
+        if is_on(options, "rfc4180")
+        else _lines(text, start, delimiter, has_brackets)
+    )
     rows: list[Row] = []
-    end = -1
-    for number, line in enumerate(lines):
-        start, end = end + 1, end + 1 + len(line)
-        # A blank line is a row only where it can be one: of a single, empty symbol.
-        if (number == 0 and options.get("headers") == "true") or (not line and list(symbol_columns) != [True]):
+    for cells, first, end in lines:
+        # A blank line is a row only where it can be one: with no columns, or of a single, empty symbol.
+        if first == end and primitives not in ([], ["symbol"]):
             continue
-        texts = line.split(delimiter) if width or line != _EMPTY_ROW else []
-        if len(texts) != width:
-            message = f"expected {counted(width, 'column')}, found {len(texts)}"
+        if not primitives and text[first:end] in ("", _EMPTY_ROW):
+            cells = []
+        wanted = max(chosen) + 1 if chosen else len(primitives)
+        if len(cells) < wanted or (len(cells) > wanted and not chosen):
+            message = f"expected {counted(wanted, 'column')}, found {len(cells)}"
             raise LoomlogError(
-                "facts", message, Span(source, start, end), help=f"columns are separated by {delimiter!r}"
+                "facts", message, Span(source, first, end), help=f"columns are separated by {delimiter!r}"
             )
-        row: list[Cell] = []
-        for text, is_symbol in zip(texts, symbol_columns, strict=True):
-            if not is_symbol and not (_NUMBER.fullmatch(text) and int(text) in NUMBERS):
-                raise LoomlogError("facts", "expected a 64-bit number", Span(source, start, start + len(text)))
-            row.append(text if is_symbol else int(text))
-            start += len(text) + len(delimiter)
+        row = []
+        for (cell, offset), primitive in zip([cells[c] for c in chosen] if chosen else cells, primitives, strict=True):
+            try:
+                row.append(read_cell(cell, primitive, types))
+            except CellError as error:
+                span = Span(source, offset + error.start, offset + error.end)
+                raise LoomlogError("facts", f"expected {error.expected}", span) from None
         rows.append(tuple(row))
     return rows
 
 
-def format_rows(rows: Iterable[Row], delimiter: str = "\t") -> str:
-    return "".join(f"{delimiter.join(map(str, row)) if row else _EMPTY_ROW}\n" for row in sorted(rows))
+def _lines(text: str, start: int, delimiter: str, has_brackets: bool) -> Iterator[tuple[_Cells, int, int]]:
+    lines = text[start:].split("\n")
+    for line in lines if lines[-1] else lines[:-1]:
+        cells: _Cells = []
+        offset, depth = start, 0
+        for piece in line.split(delimiter):
+            if depth > 0:
+                cells[-1] = cells[-1][0] + delimiter + piece, cells[-1][1]
+            else:
+                cells.append((piece, offset))
+            if has_brackets and (depth > 0 or piece.lstrip().startswith(("[", "$"))):
+                depth += sum(map(piece.count, "[(")) - sum(map(piece.count, "])"))
+            offset += len(piece) + len(delimiter)
+        yield cells, start, start + len(line)
+        start += len(line) + 1
+
+
+def _quoted_lines(source: Source, position: int, delimiter: str) -> Iterator[tuple[_Cells, int, int]]:
+    """The `csv` module gives no columns, and takes only delimiters of one character."""
+    text, cell_end = source.text, re.compile(rf"{re.escape(delimiter)}|(\n|\Z)")
+    cells: _Cells = []
+    first = position
+    while cells or position < len(text):
+        quoted = _QUOTED.match(text, position)
+        end = cell_end.match(text, quoted.end()) if quoted else cell_end.search(text, position)
+        if not end or (not quoted and text.startswith('"', position)):
+            message = f"expected {delimiter!r} after this quoted cell" if quoted else "this quote is never closed"
+            raise LoomlogError("facts", message, Span(source, position, quoted.end() if quoted else position + 1))
+        cells.append(
+            (quoted[1].replace('""', '"'), position + 1) if quoted else (text[position : end.start()], position)
+        )
+        position = end.end()
+        if end[1] is not None:
+            yield cells, first, end.start()
+            cells, first = [], position
+
+
+def _quoted_cell(value: object) -> str:
+    text = format_cell(value, quotes_inner_symbols=True)
+    return text if isinstance(value, (int, float)) else '"' + text.replace('"', '""') + '"'
+
+
+def format_rows(rows: Iterable[Row], delimiter: str = "\t", quoted: bool = False) -> str:
+    """Sorted, with records and branches in the order of their text."""
+    cell, lines = _quoted_cell if quoted else format_cell, []
+    for row in rows:
+        texts = list(map(cell, row))
+        key = [value if isinstance(value, (int, float, str)) else text for value, text in zip(row, texts, strict=True)]
+        lines.append((key, delimiter.join(texts) if row else _EMPTY_ROW))
+    return "".join(f"{line}\n" for _, line in sorted(lines))

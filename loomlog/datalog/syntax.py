@@ -1,64 +1,92 @@
-"""The syntax tree of a Datalog program."""
+"""The syntax tree of a Datalog program. Nodes are never changed once made, and are equal only to themselves."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar, cast
 
 from loomlog.diagnostics import Source, Span
 
-Cell = int | str
-Row = tuple[Cell, ...]
+Row = tuple[Any, ...]  # of `int`, `float` and `str`; a record is a tuple or None, and a branch is a `Variant`
 
 NUMBERS = range(-(2**63), 2**63)
+UNSIGNED = range(2**64)
 
 
-@dataclass(frozen=True, eq=False)
+class Variant(NamedTuple):
+    """A value of an algebraic data type."""
+
+    branch: str
+    fields: Row = ()
+
+
+class Name(NamedTuple):
+    text: str
+    span: Span
+
+
+@dataclass(eq=False)
 class Variable:
     name: str
     span: Span
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Wildcard:
     span: Span
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Constant:
-    value: Cell
+    """`nil` has the value None. A whole number with no suffix has no primitive: it takes that of its context."""
+
+    value: int | float | str | None
     span: Span
+    primitive: str | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Call:
-    """An operator or a built-in functor, applied to numbers."""
+    """An operator, a built-in functor, or with `@` before its name a functor of the user's."""
 
     functor: str
     arguments: tuple[Term, ...]
     span: Span
+    primitive: str = "number"  # of the first argument, once types are known
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
+class Record:
+    """`[a, b]`, or `$Branch(a, b)`."""
+
+    arguments: tuple[Term, ...]
+    span: Span
+    branch: Name | None = None
+
+
+@dataclass(eq=False)
 class Cast:
     term: Term
     type: Name
     span: Span
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Aggregate:
     function: str
     target: Term | None
     body: tuple[Literal, ...]
     span: Span
     captured: frozenset[str] = frozenset()  # the outer variables that it reads, once scopes are resolved
+    distinct: bool = False  # rows that differ only under a `_` count once
+    primitive: str = "number"  # of the target, once types are known
 
 
-Term = Variable | Wildcard | Constant | Call | Cast | Aggregate
+Term = Variable | Wildcard | Constant | Call | Record | Cast | Aggregate
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Atom:
     relation: str
     arguments: tuple[Term, ...]
@@ -66,60 +94,66 @@ class Atom:
     negated: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Comparison:
+    """Besides `=`, `<` and so on, the operator can be `match`, `contains`, `!match` or `!contains`."""
+
     operator: str
     left: Term
     right: Term
     span: Span
+    primitive: str = "number"  # of both sides, once types are known
 
 
 Literal = Atom | Comparison
+Node = TypeVar("Node", bound=Term | Literal)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Rule:
+    """`a <= b :- c.` has no terms in its head, and the body `a, b, c`."""
+
     head: Atom
     body: tuple[Literal, ...]
     span: Span
-
-    @property
-    def row(self) -> Row | None:
-        """The row that this rule states outright, if it is a plain fact."""
-        cells = [term.value for term in self.head.arguments if isinstance(term, Constant)]
-        return tuple(cells) if not self.body and len(cells) == len(self.head.arguments) else None
+    subsumes: bool = False
 
 
-@dataclass(frozen=True)
-class Name:
-    text: str
-    span: Span
-
-
-@dataclass(frozen=True)
-class TypeDeclaration:
-    """A subtype of its one member, or else the union of its members."""
-
-    name: Name
-    members: tuple[Name, ...]
-    is_subtype: bool
-
-
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     name: str
     type: Name
 
 
-@dataclass(frozen=True)
-class Relation:
+class Branch(NamedTuple):
+    name: Name
+    fields: tuple[Column, ...]
+
+
+class TypeDeclaration(NamedTuple):
+    """`form` is "subtype" or "union" with members, "record" with fields, or "sum" with branches."""
+
+    name: Name
+    form: str
+    members: tuple[Name, ...] = ()
+    fields: tuple[Column, ...] = ()
+    branches: tuple[Branch, ...] = ()
+
+
+class Relation(NamedTuple):
     name: Name
     columns: tuple[Column, ...]
+    qualifiers: frozenset[str] = frozenset()
+    choice_domains: tuple[tuple[int, ...], ...] = ()
 
 
-@dataclass(frozen=True)
-class Directive:
-    """An `.input`, `.output` or `.printsize`."""
+class Functor(NamedTuple):
+    name: Name
+    parameters: tuple[Name, ...]
+    result: Name
+
+
+class Directive(NamedTuple):
+    """An `.input`, `.output`, `.printsize` or `.limitsize`."""
 
     kind: str
     relation: Name
@@ -128,9 +162,12 @@ class Directive:
 
 @dataclass
 class Program:
+    """Components are instantiated, and a rule has one head and no disjunction."""
+
     sources: list[Source] = field(default_factory=list)
     types: dict[str, TypeDeclaration] = field(default_factory=dict)
     relations: dict[str, Relation] = field(default_factory=dict)
+    functors: dict[str, Functor] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
     directives: list[Directive] = field(default_factory=list)
     symbols: dict[str, int] = field(default_factory=dict)  # the string constants, numbered
@@ -141,21 +178,47 @@ class Program:
 
 def parts(node: Term | Literal) -> tuple[Term, ...]:
     """The terms directly inside `node`. An aggregate is a scope of its own, and has none."""
-    match node:
-        case Atom() | Call():
-            return node.arguments
-        case Comparison():
-            return node.left, node.right
-        case Cast():
-            return (node.term,)
-    return ()
+    if isinstance(node, (Atom, Call, Record)):
+        return node.arguments
+    if isinstance(node, Comparison):
+        return node.left, node.right
+    return (node.term,) if isinstance(node, Cast) else ()
+
+
+def with_parts(node: Node, change: Callable[[Term], Term]) -> Node:
+    """A copy of `node` with each of its `parts` changed."""
+    result: Term | Literal = node
+    if isinstance(result, Atom):
+        result = Atom(result.relation, tuple(map(change, result.arguments)), result.span, result.negated)
+    elif isinstance(result, (Call, Record)):
+        result = replace(result, arguments=tuple(map(change, result.arguments)))
+    elif isinstance(result, Comparison):
+        result = replace(result, left=change(result.left), right=change(result.right))
+    elif isinstance(result, Cast):
+        result = replace(result, term=change(result.term))
+    return cast(Node, result)
+
+
+def rewritten(node: Node, change: Callable[[Any], Any]) -> Node:
+    """Applies `change` to every node, those inside aggregates too, from the leaves up."""
+    if isinstance(node, Aggregate):
+        target = node.target and rewritten(node.target, change)
+        body = tuple(rewritten(literal, change) for literal in node.body)
+        return cast(Node, change(replace(node, target=target, body=body)))
+    return cast(Node, change(with_parts(node, lambda term: rewritten(term, change))))
+
+
+def bare(term: Term) -> Term:
+    """A cast changes the type and nothing else."""
+    return bare(term.term) if isinstance(term, Cast) else term
 
 
 def walk(nodes: Iterable[Term | Literal]) -> Iterator[Term | Literal]:
     """Every node of one scope."""
     for node in nodes:
         yield node
-        yield from walk(parts(node))
+        if not isinstance(node, Variable):
+            yield from walk(parts(node))
 
 
 def contents(aggregate: Aggregate) -> tuple[Term | Literal, ...]:
@@ -165,17 +228,27 @@ def contents(aggregate: Aggregate) -> tuple[Term | Literal, ...]:
 def variables(*nodes: Term | Literal) -> set[str]:
     """The variables of this scope that `nodes` mention."""
     names: set[str] = set()
-    for node in walk(nodes):
+    for node in nodes:
         if isinstance(node, Variable):
             names.add(node.name)
         elif isinstance(node, Aggregate):
             names |= node.captured
+        else:
+            names |= variables(*parts(node))
     return names
 
 
 def walk_all(nodes: Iterable[Term | Literal]) -> Iterator[Term | Literal]:
     """Every node, those inside aggregates too."""
-    for node in walk(nodes):
+    for node in nodes:
         yield node
-        if isinstance(node, Aggregate):
-            yield from walk_all(contents(node))
+        if not isinstance(node, Variable):
+            yield from walk_all(contents(node) if isinstance(node, Aggregate) else parts(node))
+
+
+def positive_atoms(body: Iterable[Literal]) -> list[Atom]:
+    return [literal for literal in body if isinstance(literal, Atom) and not literal.negated]
+
+
+def calls(nodes: Iterable[Term | Literal], functor: str) -> bool:
+    return any(isinstance(node, Call) and node.functor == functor for node in walk_all(nodes))

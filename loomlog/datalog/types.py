@@ -2,14 +2,16 @@
 
 from typing import NamedTuple
 
-from loomlog.datalog.syntax import Name, Program
+from loomlog.datalog.language.signatures import PRIMITIVES
+from loomlog.datalog.parser import declared_twice
+from loomlog.datalog.syntax import Column, Name, Program
 from loomlog.diagnostics import LoomlogError, did_you_mean
 
 Lineage = tuple[str, ...]  # a primitive, then each subtype on the way down
 
 
 class Type(NamedTuple):
-    """A union of subtypes of one primitive."""
+    """A union of subtypes of one primitive. A record type or an algebraic data type is its own primitive."""
 
     name: str
     members: frozenset[Lineage]
@@ -33,24 +35,52 @@ class Type(NamedTuple):
         return Type(" | ".join(sorted(member[-1] for member in common)), common) if common else None
 
 
-NUMBER = Type("number", frozenset({("number",)}))
-SYMBOL = Type("symbol", frozenset({("symbol",)}))
+def root(primitive: str) -> Type:
+    return Type(primitive, frozenset({(primitive,)}))
+
+
+class BranchType(NamedTuple):
+    name: str
+    sum: Type
+    tag: int
+    fields: tuple[Type, ...]
 
 
 class Types:
     def __init__(self, program: Program) -> None:
         self._declared = program.types
-        self._resolved = {"number": NUMBER, "symbol": SYMBOL}
+        self._resolved = {primitive: root(primitive) for primitive in PRIMITIVES}
         self._resolving: set[str] = set()
-        for declaration in program.types.values():
-            if declaration.name.text in ("number", "symbol", "float", "unsigned"):
-                message = f"`{declaration.name.text}` is a built-in type"
-                raise LoomlogError("datalog-name", message, declaration.name.span)
-            self.resolve(declaration.name)
-        self.columns = {
-            name: tuple(self.resolve(column.type) for column in relation.columns)
-            for name, relation in program.relations.items()
+        self.records: dict[str, tuple[Type, ...]] = {}
+        self.sums: dict[str, list[BranchType]] = {}
+        self.branches: dict[str, BranchType] = {}
+        branch_names: dict[str, Name] = {}
+        for name, declaration in program.types.items():
+            if name in PRIMITIVES:
+                raise LoomlogError("datalog-name", f"`{name}` is a built-in type", declaration.name.span)
+            declared = self.resolve(declaration.name)
+            if declaration.form == "record":
+                self.records[name] = self._of(declaration.fields)
+            for tag, (branch, fields) in enumerate(sorted(declaration.branches, key=lambda branch: branch.name.text)):
+                if branch_names.setdefault(branch.text, branch) is not branch:
+                    declared_twice(branch, branch_names[branch.text])
+                self.branches[branch.text] = BranchType(branch.text, declared, tag, self._of(fields))
+                self.sums.setdefault(name, []).append(self.branches[branch.text])
+        self.columns = {name: self._of(relation.columns) for name, relation in program.relations.items()}
+        self.functors = {
+            f"@{name}": (tuple(map(self.resolve, functor.parameters)), self.resolve(functor.result))
+            for name, functor in program.functors.items()
         }
+
+    def _of(self, columns: tuple[Column, ...]) -> tuple[Type, ...]:
+        return tuple(self.resolve(column.type) for column in columns)
+
+    def primitives(self, relation: str) -> list[str]:
+        return [column.primitive for column in self.columns[relation]]
+
+    def is_enumeration(self, primitive: str) -> bool:
+        """A value of such a type is just its tag. Any other branch is a record of its tag and its fields."""
+        return not any(branch.fields for branch in self.sums[primitive])
 
     def resolve(self, name: Name) -> Type:
         if name.text not in self._resolved:
@@ -58,8 +88,6 @@ class Types:
         return self._resolved[name.text]
 
     def _define(self, name: Name) -> Type:
-        if name.text in ("float", "unsigned"):
-            raise LoomlogError("datalog-unsupported", f"the type `{name.text}` is not supported", name.span)
         if name.text not in self._declared:
             suggestion = did_you_mean(name.text, [*self._declared, *self._resolved])
             raise LoomlogError("datalog-name", f"the type `{name.text}` is not declared", name.span, help=suggestion)
@@ -67,10 +95,15 @@ class Types:
             raise LoomlogError("datalog-type", f"the type `{name.text}` is defined by itself", name.span)
         self._resolving.add(name.text)
         declaration = self._declared[name.text]
+        if not declaration.members:
+            return root(name.text)
         members = frozenset(lineage for member in declaration.members for lineage in self.resolve(member).members)
-        if len({lineage[0] for lineage in members}) > 1:
-            raise LoomlogError("datalog-type", f"`{name.text}` mixes numbers and symbols", declaration.name.span)
-        if not declaration.is_subtype:
+        first, *others = sorted({lineage[0] for lineage in members})
+        if others:
+            raise LoomlogError(
+                "datalog-type", f"`{name.text}` mixes `{first}` and `{others[0]}`", declaration.name.span
+            )
+        if declaration.form == "union":
             return Type(name.text, members)
         if len(members) > 1:
             raise LoomlogError("datalog-type", "a union cannot have subtypes", declaration.members[0].span)

@@ -1,0 +1,1 @@
+"""Runs compiled stages on tables in memory."""

@@ -1,0 +1,183 @@
+"""One run of a program: facts go in, the rules run, and rows come out."""
+
+from array import array
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple, Self
+
+from loomlog.datalog.execution.compilation import Compilation
+from loomlog.datalog.execution.evaluation import Evaluation
+from loomlog.datalog.execution.host import Functors, Host
+from loomlog.datalog.execution.store import Shapes, Store, address, succeed
+from loomlog.datalog.execution.values import UNFIT, Values
+from loomlog.datalog.execution.watch import watched
+from loomlog.datalog.machine.subset import Bytes
+from loomlog.datalog.runtime import text
+from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.sorting import ORDERS
+from loomlog.datalog.runtime.tables import MAX_ROWS
+from loomlog.datalog.runtime.text import SYMBOL, Format
+from loomlog.datalog.stated import declared
+from loomlog.datalog.syntax import Program, Row
+from loomlog.datalog.types import Types
+from loomlog.diagnostics import Diagnostic, LoomlogError, Span
+
+_KINDS = {**ORDERS, "symbol": SYMBOL}
+_OUTPUT_BYTES = 1 << 18
+
+
+class Cost(NamedTuple):
+    """What one rule took, or with the place of a declaration, the upkeep of one relation."""
+
+    span: Span
+    relation: str
+    seconds: float
+    rows: int
+
+
+class Progress(NamedTuple):
+    span: Span
+    relation: str
+    rows: int
+    rounds: int
+
+
+class Database:
+    def __init__(self, program: Program, types: Types, compilation: Compilation, functors: Functors) -> None:
+        self._program, self._types, self._compilation = program, types, compilation
+        self._store = Store(Shapes(compilation.storage.schemas, compilation.narrow))
+        self._values = Values(self._store, types, program.symbols)
+        self._host = Host(types, self._values, functors)
+        self._loaded: set[str] = set()
+        self.costs: list[Cost] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._store.close()
+        self._values.close()
+
+    def _insert(self, name: str, cells: "array[int]", count: int, is_stated: bool = False) -> None:
+        storage = self._compilation.storage
+        table = (storage.stated_into if is_stated else storage.loaded_into).get(name, name)
+        if self._loaded - {table}:
+            self._finish_loading()
+        self._loaded.add(table)
+        try:
+            self._store.insert(table, cells, count)
+        except MemoryError:
+            raise _out_of_memory(f"the facts of `{name}`", self._program.relations[name].name.span) from None
+
+    def _finish_loading(self) -> None:
+        while self._loaded:
+            self._store.finish(self._loaded.pop())
+
+    def add_rows(self, name: str, rows: Collection[Row], is_stated: bool = False) -> None:
+        span, primitives = declared(self._program, name, None).name.span, self._types.primitives(name)
+        if any(length != len(primitives) for length in set(map(len, rows))):
+            raise LoomlogError("datalog-type", f"the facts of `{name}` do not have {len(primitives)} columns", span)
+        try:
+            cells = self._values.cells(rows, primitives)
+        except UNFIT as error:
+            message = f"the facts of `{name}` have a value that does not fit its column"
+            raise LoomlogError("datalog-type", message, span) from error
+        self._insert(name, cells, len(rows), is_stated)
+
+    def _format(self, name: str, delimiter: str) -> Format | None:
+        """None unless native code can read and write such rows."""
+        primitives, arena = self._types.primitives(name), self._store.arena
+        is_plain = len(delimiter) == 1 and delimiter.isascii() and not delimiter.isalnum() and delimiter not in "+-.\n"
+        if not is_plain or not primitives or not _KINDS.keys() >= {*primitives}:
+            return None
+        kinds = arena.words(map(_KINDS.__getitem__, primitives))
+        return arena.new(
+            Format, symbols=self._values.symbols, columns=len(primitives), kinds=kinds, delimiter=ord(delimiter)
+        )
+
+    def add_lines(self, name: str, lines: str, delimiter: str) -> bool:
+        """Reads whole lines quickly if they are plain. Otherwise it adds nothing, and returns False."""
+        if not (format := self._format(name, delimiter)):
+            return False
+        data = lines.encode()
+        padded, cells = array("B", data + bytes(8)), array("q", bytes(8 * format.columns * lines.count("\n")))
+        count = text.parse_rows(format, Bytes(address(padded)), address(padded) + len(data), address(cells))
+        if count >= 0:
+            self._insert(name, cells, count)
+        return count >= 0
+
+    def evaluate(
+        self, threads: int = 1, profiling: bool = False, report: Callable[[Progress], None] | None = None
+    ) -> None:
+        self._finish_loading()
+        evaluation = Evaluation(
+            self._compilation, self._store, self._values.symbols, self._host.address, threads, profiling
+        )
+
+        def tick() -> None:
+            if report and (job := evaluation.job):
+                report(Progress(*self._origin(job.rule, job.head), evaluation.rows_of_head, evaluation.rounds))
+
+        try:
+            status = watched(evaluation.run, evaluation.stop, tick)
+        except MemoryError:
+            status = Status.MEMORY
+        if status:
+            job = evaluation.job
+            raise self._fault(status, *(self._origin(job.rule, job.head) if job else (None, "")))
+        self.costs = [
+            Cost(*self._origin(*key), nanoseconds / 1e9, evaluation.added[key])
+            for key, nanoseconds in evaluation.nanoseconds.items()
+        ]
+
+    def _origin(self, rule: int, table: str) -> tuple[Span, str]:
+        if rule >= 0:
+            return self._program.rules[rule].span, self._program.rules[rule].head.relation
+        name = table.partition("'")[0]
+        return self._program.relations[name].name.span, name
+
+    def _fault(self, status: Status, span: Span | None, relation: str) -> LoomlogError:
+        if status == Status.MEMORY:
+            return _out_of_memory(f"`{relation}`" if relation else "the program's tables", span)
+        if status == Status.STOPPED:
+            return LoomlogError(
+                "interrupted", f"interrupted while computing `{relation}`" if span else "interrupted", span
+            )
+        cause = "divides by zero" if status == Status.DIVISION else self._host.failure
+        return LoomlogError("datalog-fault", f"this rule {cause}", span)
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return [
+            Diagnostic("warning", "datalog-pattern", f"{pattern!r} is not a regular expression, so no test of it holds")
+            for pattern in self._host.bad_patterns
+        ]
+
+    def size(self, name: str) -> int:
+        if counter := self._compilation.storage.sizes.get(name):
+            return next(self._store.cells(self._store.table(counter)))[0][0]
+        return self._store.rows(name)
+
+    def rows(self, name: str) -> list[Row]:
+        primitives, portions = self._types.primitives(name), self._store.cells(self._store.table(name))
+        return [row for cells, count in portions for row in self._values.rows(cells, count, primitives)]
+
+    def sorted_lines(self, name: str, delimiter: str) -> Iterator[bytes] | None:
+        """The text of a plain relation, in portions. Otherwise None."""
+        format = self._format(name, delimiter)
+        return self._lines(name, format) if format and "float" not in self._types.primitives(name) else None
+
+    def _lines(self, name: str, format: Format) -> Iterator[bytes]:
+        table, buffer = self._store.table(name), array("B", bytes(_OUTPUT_BYTES))
+        self._store.drop_indexes(name)
+        self._store.finish(name)
+        succeed(text.sort_table(format, table))
+        while format.done < table.count:
+            if size := text.format_rows(format, table, address(buffer), len(buffer)):
+                yield memoryview(buffer)[:size].tobytes()
+            else:
+                buffer *= 2
+
+
+def _out_of_memory(what: str, span: Span | None) -> LoomlogError:
+    notes = [f"a relation holds at most {MAX_ROWS:,} rows"]
+    return LoomlogError("limit", f"out of memory for {what}", span, notes=notes)

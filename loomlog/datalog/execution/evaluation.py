@@ -1,0 +1,128 @@
+"""Hands the strata to native code, one after another."""
+
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+
+from loomlog.datalog.execution.compilation import UNLIMITED, Code, Compilation
+from loomlog.datalog.execution.store import Store, address, address_of_field, succeed
+from loomlog.datalog.machine.library import address_of_symbol
+from loomlog.datalog.runtime import driver, tables
+from loomlog.datalog.runtime.driver import Run, Stratum, Task, Worker
+from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.symbols import Symbols
+from loomlog.datalog.runtime.tables import BATCH, Table
+from loomlog.datalog.schedule import IndexKey, Job
+
+
+class Evaluation:
+    """Another thread may call `stop` and read `job` and `rounds` while it runs."""
+
+    def __init__(
+        self, compilation: Compilation, store: Store, symbols: Symbols, host: int, threads: int, profiling: bool
+    ) -> None:
+        self._compilation, self._store, self._arena = compilation, store, store.arena
+        self.nanoseconds: Counter[tuple[int, str]] = Counter()  # by rule and head
+        self.added: Counter[tuple[int, str]] = Counter()
+        self._jobs: dict[int, Job] = {}
+        self._stratum = store.arena.new(Stratum)
+        share = address_of_symbol("threads.share") if threads > 1 else 0
+        run = self._run = store.arena.new(
+            Run, symbols=symbols, host=host, profiling=profiling, threads=threads, share=share
+        )
+        widest = max((len(schema.primitives) for schema in compilation.storage.schemas.values()), default=0)
+        self._batches = [array("q", bytes(8 * BATCH * max(1, widest))) for _ in range(threads)]
+        run.workers = store.arena.words(self._worker(batch) for batch in self._batches)
+
+    def _worker(self, batch: "array[int]") -> Worker:
+        return self._arena.new(Worker, run=self._run, batch=address(batch), private=self._arena.new(Table))
+
+    def stop(self, status: Status) -> None:
+        self._run.stop = status
+
+    @property
+    def job(self) -> Job | None:
+        return self._jobs.get(self._run.task)
+
+    @property
+    def rounds(self) -> int:
+        return self._stratum.rounds
+
+    @property
+    def rows_of_head(self) -> int:
+        return task.head.count if (task := self._run.task) else 0
+
+    def run(self) -> Status:
+        for number, expiring in enumerate(self._compilation.storage.expiring):
+            if status := Status(self._run.stop) or self._evaluate(number):
+                return status
+            for name in expiring:
+                self._store.drop(name)
+        return Status.OK
+
+    def _evaluate(self, number: int) -> Status:
+        store, stratum = self._store, self._stratum
+        code = self._compilation.code(number, store)
+        stage, stratum.position, stratum.rounds = code.stage, 0, 0
+        heads = {job.head for job in (*stage.once, *stage.repeated)}
+        for name in heads.union(stage.growing):
+            store.table(name).visible = 0
+        while (status := self._drive(code, code.stage.once, code.stage.repeated)) in (Status.TOO_WIDE, Status.OUTGROWN):
+            for name in heads if status == Status.TOO_WIDE else ():
+                store.widen(name)
+            code = self._compilation.code(number, store)
+            used = {operand for job in code.stage.repeated for operand in job.operands}
+            for name in stage.growing:
+                store.drop_indexes(name, used)
+        if status in (Status.OK, Status.LIMIT):
+            stratum.position = 0
+            status = self._drive(code._replace(budget=UNLIMITED), stage.final, []) if stage.final else Status.OK
+            for name in stage.growing:
+                store.finish(name)
+        return status
+
+    def _drive(self, code: Code, once: Sequence[Job], repeated: Sequence[Job]) -> Status:
+        stratum, tasks = self._stratum, [self._task(job, code) for job in (*once, *repeated)]
+        stratum.tasks = self._arena.words([*tasks[: len(once)], 0, *tasks[len(once) :]])
+        stratum.growing = self._arena.words(map(self._store.table, code.stage.growing))
+        stratum.loop_start, stratum.budget = len(once), code.budget
+        status = Status(driver.evaluate(self._run, stratum))
+        for task in tasks if self._run.profiling else ():
+            job = self._jobs[task]
+            self.nanoseconds[job.rule, job.head] += task.nanoseconds
+            self.added[job.rule, job.head] += task.added
+        return status
+
+    def _task(self, job: Job, code: Code) -> Task:
+        store, table, words = self._store, self._store.table, self._arena.words
+        try:
+            for name in (job.head, *job.probed):
+                succeed(tables.restore_set(table(name)))
+        except MemoryError:
+            self._jobs[self._run.task] = job
+            raise
+        indexes = {
+            key: store.index(key, key.relation in code.stage.growing)
+            for key in job.operands
+            if isinstance(key, IndexKey)
+        }
+        conditions = [address_of_field(table(name), "visible") for name in job.filled]
+        conditions += [address_of_field(table(name), "first_new") for name in job.aged]
+        is_compiled = code.image and "." not in job.function
+        task = self._arena.new(
+            Task,
+            function=code.image.address(job.function)
+            if code.image and is_compiled
+            else address_of_symbol(job.function),
+            operands=words(
+                table(x) if isinstance(x, str) else x if isinstance(x, int) else indexes[x] for x in job.operands
+            ),
+            conditions=words(conditions),
+            indexes=words(indexes.values()),
+            source=table(job.source) if job.source else 0,
+            only_new=job.only_new,
+            head=table(job.head),
+            may_be_shared=job.may_be_shared,
+        )
+        self._jobs[task] = job
+        return task

@@ -1,0 +1,107 @@
+"""The functors that native code leaves to Python: regular expressions, rare conversions, and the user's own."""
+
+import ctypes
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from loomlog.datalog.execution.values import UNFIT, Values, encoded
+from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.syntax import Program
+from loomlog.datalog.types import Types
+from loomlog.datalog.words import fits
+
+Functors = Mapping[str, Callable[..., Any]]
+
+_BUILT_IN = {
+    "match": (("symbol", "symbol"), "number"),
+    "to_number": (("symbol",), "number"),
+    "to_unsigned": (("symbol",), "unsigned"),
+    "to_float": (("symbol",), "float"),
+    "to_string": (("float",), "symbol"),
+}
+_Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64))
+_CLASSES = {
+    **{"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z", "xdigit": "0-9a-fA-F"},
+    **{"space": r"\s", "blank": r" \t", "punct": r"!-/:-@\[-`{-~", "print": " -~", "graph": "!-~", "cntrl": r"\0-\x1f"},
+}
+
+
+def hosted_names(program: Program) -> list[str]:
+    return [*_BUILT_IN, *(f"@{name}" for name in program.functors)]
+
+
+class _Refused(Exception):
+    """Its text goes on from "this rule"."""
+
+
+def _leading_number(text: str, primitive: str) -> float:
+    """As in C, whatever follows the number is ignored."""
+    if primitive == "float":
+        if found := re.match(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)", text, re.IGNORECASE | re.ASCII):
+            return float(found[0])
+    elif found := re.match(r"-?0x[0-9a-fA-F]{1,40}|-?0b[01]{1,80}|\s*[-+]?[0-9]{1,40}", text):
+        value = int(found[0], 0 if re.match("-?0[xb]", found[0]) else 10)
+        if fits(value, primitive):
+            return value
+    raise _Refused(f"cannot convert {text!r} to `{primitive}`")
+
+
+class Host:
+    """After native code returns `FUNCTOR`, `failure` says why."""
+
+    def __init__(self, types: Types, values: Values, functors: Functors) -> None:
+        self.failure = ""
+        self.bad_patterns: list[str] = []
+        self._values, self._pattern = values, cache(self._compile)
+        functions: dict[str, Callable[..., Any]] = {
+            "match": self._match,
+            "to_number": lambda text: _leading_number(text, "number"),
+            "to_unsigned": lambda text: _leading_number(text, "unsigned"),
+            "to_float": lambda text: _leading_number(text, "float"),
+            "to_string": "{:f}".format,
+        }
+        self._functions = [(name, functions[name], *signature) for name, signature in _BUILT_IN.items()]
+        for name, (parameters, result) in types.functors.items():
+            primitives = tuple(parameter.primitive for parameter in parameters)
+            self._functions.append((name, functors.get(name[1:], NotImplemented), primitives, result.primitive))
+        self._callback = _Callback(self._call)
+        self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+
+    def _compile(self, pattern: str) -> re.Pattern[bytes] | None:
+        """Python's dialect is close to that of C++, but lacks named classes and reads a malformed `{` as text."""
+        text = re.sub(r"\[:(\w+):\]", lambda found: _CLASSES.get(found[1], found[0]), pattern)
+        outside_classes = re.sub(r"\\.|\[(?:\\.|[^\]\\])*\]|\{\d+(,\d*)?\}", "", text, flags=re.DOTALL)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                if "{" not in outside_classes:
+                    return re.compile(encoded(text))
+        except (re.error, OverflowError):
+            pass
+        self.bad_patterns.append(pattern)
+        return None
+
+    def _match(self, pattern: str, text: str) -> int:
+        """With a bad pattern, neither `match` nor `!match` holds."""
+        compiled = self._pattern(pattern)
+        return bool(compiled.fullmatch(encoded(text))) if compiled else -1
+
+    def _call(self, number: int, cells: Any) -> int:
+        name, function, parameters, result = self._functions[number]
+        try:
+            value = function(*[self._values.value(cells[position], kind) for position, kind in enumerate(parameters)])
+            try:
+                cells[0] = self._values.words([value], result)[0]
+            except UNFIT as error:
+                raise _Refused(f"got {value!r} from `{name}`, which is not of type `{result}`") from error
+        except MemoryError:
+            return Status.MEMORY
+        except _Refused as refusal:
+            self.failure = str(refusal)
+        except BaseException as error:  # nothing may unwind through native code
+            self.failure = f"calls `{name}`, which raised {type(error).__name__}: {error}"
+        else:
+            return Status.OK
+        return Status.FUNCTOR

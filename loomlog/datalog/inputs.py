@@ -1,0 +1,64 @@
+"""Carries out `.input` directives."""
+
+import zlib
+from pathlib import Path
+from typing import IO, Protocol
+
+from loomlog.datalog.fact_files import delimiter_of, is_on, read_rows
+from loomlog.datalog.syntax import Directive, Program, Row
+from loomlog.datalog.types import Types
+from loomlog.diagnostics import LoomlogError, Source
+from loomlog.files import STANDARD_STREAM, read_source
+
+_CHARACTERS_AT_ONCE = 1 << 18
+
+
+class FactSink(Protocol):
+    def add_rows(self, name: str, rows: list[Row]) -> None: ...
+
+    def add_lines(self, name: str, lines: str, delimiter: str) -> bool: ...
+
+
+def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) -> None:
+    for directive in program.directives:
+        if directive.kind != "input":
+            continue
+        options, (name, span) = directive.options, directive.relation
+        if options.get("IO") == "stdin":
+            sink.add_rows(name, read_rows(read_source(STANDARD_STREAM, span), types.primitives(name), options, types))
+            continue
+        path = folder / options.get("filename", f"{options.get('name', name)}.facts")
+        if is_on(options, "optional") and not path.exists():
+            continue
+        try:
+            with _opened(path) as file:
+                _load(directive, types, str(path), file, sink)
+        except (OSError, UnicodeDecodeError, EOFError, zlib.error) as error:
+            if path.suffix != ".gz":
+                read_source(path, span)  # says what is wrong, and where
+            raise LoomlogError(
+                "file", f"cannot read {path}: {getattr(error, 'strerror', None) or error}", span
+            ) from error
+
+
+def _opened(path: Path) -> IO[str]:
+    if path.suffix != ".gz":
+        return path.open(encoding="utf-8-sig")
+    import gzip
+
+    return gzip.open(path, "rt", encoding="utf-8-sig")
+
+
+def _load(directive: Directive, types: Types, file_name: str, file: IO[str], sink: FactSink) -> None:
+    """A portion at a time, so that a large file is never all in memory."""
+    name, options, primitives = directive.relation.text, directive.options, types.primitives(directive.relation.text)
+    if is_on(options, "rfc4180"):  # a row can have several lines
+        sink.add_rows(name, read_rows(Source(file_name, file.read()), primitives, options, types))
+        return
+    skipped = len(file.readline()[:1]) if is_on(options, "headers") else 0
+    while lines := file.read(_CHARACTERS_AT_ONCE):
+        lines = (lines + file.readline()).removesuffix("\n") + "\n"
+        if "columns" in options or not sink.add_lines(name, lines, delimiter_of(options)):
+            in_place = Source(file_name, "\n" * skipped + lines)
+            sink.add_rows(name, read_rows(in_place, primitives, {**options, "headers": "false"}, types, skipped))
+        skipped += lines.count("\n")

@@ -1,0 +1,112 @@
+"""Datalog text to tokens, with included files spliced in."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from loomlog.diagnostics import LoomlogError, Source, Span
+from loomlog.files import read_source
+
+MAX_INCLUDE_DEPTH = 32
+
+_DIRECTIVES = (
+    "decl|type|input|output|printsize|include|once|comp|init|functor|pragma|plan|limitsize|override|lattice"
+    "|number_type|symbol_type"
+)
+_TOKEN = re.compile(
+    rf"""
+    (?:\s+|//[^\n]*|/\*.*?\*/)*+
+    (?: (?P<name>choice-domain|[A-Za-z_?][\w?]*)
+      | (?P<directive>\.(?:{_DIRECTIVES})(?![\w?(.]))
+      | (?P<open_comment>/\*)
+      | (?P<mark>:-|<:|<=|>=|!=|[-+*/%^()\[\]{{}},.:;!<>=|$@])
+      | (?P<address>[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}})
+      | (?P<float>[0-9]+\.[0-9]+)
+      | (?P<number>(?:0x[0-9a-fA-F]+|0b[01]+|[0-9]+)u?)
+      | (?P<string>"(?:[^"\\\n]|\\.)*+")
+      | (?P<end>\Z)
+      | (?P<stray>.)
+    )""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+_FOR_PREPROCESSOR = re.compile(r"^[ \t]*#|\b(?:__LINE__|__FILE__|RAM_DOMAIN_SIZE)\b", re.MULTILINE)
+_ESCAPES = dict(zip("\"'\\abfnrtv", "\"'\\\a\b\f\n\r\t\v", strict=True))
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    span: Span
+
+
+class Lexer:
+    """`sources` gathers all the text that went into the tokens."""
+
+    def __init__(self, include_folders: Sequence[Path], macros: Sequence[str]) -> None:
+        self.sources: list[Source] = []
+        self._folders, self._macros = include_folders, macros
+        self._included_once: set[Path] = set()
+
+    def tokens(self, source: Source) -> list[Token]:
+        end = len(source.text.rstrip())
+        return [*self._file(source, 0), Token("end", "", Span(source, end, end))]
+
+    def _file(self, source: Source, depth: int) -> Iterator[Token]:
+        self.sources.append(source)
+        pieces = [source]
+        if self._macros or _needs_preprocessor(source.text):
+            from loomlog.datalog.language.preprocessor import preprocess
+
+            pieces = preprocess(source, self._folders, self._macros)
+            self.sources += pieces
+        for piece in pieces:
+            tokens = _scan(piece)
+            for token in tokens:
+                if token.text == ".once":
+                    self._included_once.add(Path(piece.name).resolve())
+                elif token.text == ".include":
+                    yield from self._include(next(tokens, token), depth)
+                else:
+                    yield token
+
+    def _include(self, name: Token, depth: int) -> Iterator[Token]:
+        if name.kind != "string":
+            raise LoomlogError("datalog-syntax", "expected a file name in quotes after `.include`", name.span)
+        folders = (Path(name.span.source.name).parent, *self._folders)
+        candidates = [folder / string_value(name) for folder in folders]
+        path = next((path for path in candidates if path.exists()), candidates[0])
+        if path.resolve() in self._included_once:
+            return
+        if depth == MAX_INCLUDE_DEPTH:
+            message = f"files are included more than {MAX_INCLUDE_DEPTH} deep"
+            raise LoomlogError("limit", message, name.span, help="a file that includes itself needs `.once`")
+        yield from self._file(read_source(path, name.span), depth + 1)
+
+
+def _needs_preprocessor(text: str) -> bool:
+    return ("#" in text or "__" in text or "RAM_" in text) and bool(_FOR_PREPROCESSOR.search(text))
+
+
+def _scan(source: Source) -> Iterator[Token]:
+    for found in _TOKEN.finditer(source.text):
+        kind = str(found.lastgroup)
+        if kind == "end":
+            return
+        token = Token(kind, found[kind], Span(source, *found.span(kind)))
+        if kind == "open_comment" or token.text == '"':
+            what = "string" if token.text == '"' else "comment"
+            raise LoomlogError("datalog-syntax", f"this {what} is never closed", token.span)
+        if kind == "stray":
+            raise LoomlogError("datalog-syntax", f"unexpected character {token.text!r}", token.span)
+        yield token
+
+
+def string_value(token: Token) -> str:
+    def unescape(escape: re.Match[str]) -> str:
+        if escape[1] not in _ESCAPES:
+            raise LoomlogError("datalog-syntax", f"unknown escape `{escape[0]}` in a string", token.span)
+        return _ESCAPES[escape[1]]
+
+    text = token.text[1:-1]
+    return re.sub(r"\\(.)", unescape, text, flags=re.DOTALL) if "\\" in text else text

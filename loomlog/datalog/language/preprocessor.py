@@ -1,0 +1,87 @@
+"""`#include`, `#define` and `#if`, by pcpp. The expanded text keeps its files' names and line numbers."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pcpp
+
+from loomlog.datalog.language.lexer import MAX_INCLUDE_DEPTH
+from loomlog.diagnostics import LoomlogError, Source, Span
+from loomlog.files import read_source
+
+
+def preprocess(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> list[Source]:
+    """One source for each stretch of text that comes from one file. A macro is `NAME` or `NAME=VALUE`."""
+    preprocessor = _Preprocessor(source)
+    for folder in folders:
+        preprocessor.add_path(str(folder))
+    for macro in ("RAM_DOMAIN_SIZE=64", *macros):
+        name, equals, value = macro.partition("=")
+        if not name.partition("(")[0].isidentifier():
+            raise LoomlogError("datalog-preprocessor", f"`{macro}` is not a macro", help="write `NAME` or `NAME=VALUE`")
+        preprocessor.define(f"{name} {value if equals else 1}")
+    preprocessor.parse(source.text, source.name)
+    try:
+        tokens = list(iter(preprocessor.token, None))
+    except (IndexError, AttributeError, TypeError):  # how pcpp fails on a directive that lacks its operand
+        preprocessor.refuse("this directive is incomplete")
+    return [
+        Source(preprocessor.file(path).name, "".join(_on_their_lines(stretch)))
+        for path, stretch in groupby(tokens, lambda token: token.source)
+    ]
+
+
+def _on_their_lines(tokens: Iterator[Any]) -> Iterator[str]:
+    line = 1
+    for token in tokens:
+        yield "\n" * (token.lineno - line)
+        line = max(line, token.lineno)
+        yield token.value.replace("\n", " ")
+
+
+class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
+    def __init__(self, main: Source) -> None:
+        super().__init__()
+        self._main = main
+        self._included: dict[str, Source] = {}
+
+    def add_path(self, path: str) -> None:
+        self.path.append(path)
+
+    def file(self, path: str) -> Source:
+        return self._included.get(os.path.abspath(path or ""), self._main)  # noqa: PTH100 (as pcpp names files)
+
+    def _line(self, path: str, number: int) -> Span:
+        source = self.file(path)
+        lines = source.text.split("\n")[:number] or [""]
+        end = len("\n".join(lines))
+        return Span(source, end - len(lines[-1]), end)
+
+    def refuse(self, message: str) -> NoReturn:
+        self.on_error(self.lastdirective.source, self.lastdirective.lineno, message)
+
+    def on_error(self, file: str, line: int, msg: str) -> NoReturn:
+        raise LoomlogError("datalog-preprocessor", msg[:1].lower() + msg[1:], self._line(file, line))
+
+    def on_file_open(self, is_system_include: bool, includepath: str) -> io.StringIO:
+        if not Path(includepath).is_file():
+            raise FileNotFoundError(includepath)
+        place = self._line(self.lastdirective.source, self.lastdirective.lineno)
+        if self.include_depth > MAX_INCLUDE_DEPTH:
+            message = f"files are included more than {MAX_INCLUDE_DEPTH} deep"
+            raise LoomlogError("limit", message, place, help="a file that includes itself needs `#pragma once`")
+        path = Path(includepath)
+        source = read_source(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path, place)
+        self._included[includepath] = source
+        return io.StringIO(source.text)
+
+    def on_directive_unknown(self, directive: Any, toks: list[Any], ifpassthru: bool, precedingtoks: object) -> bool:
+        if directive.value == "error":
+            self.refuse("#error " + "".join(token.value for token in toks).strip())
+        if directive.value not in ("pragma", "warning", "line"):
+            self.refuse(f"`#{directive.value}` is not a directive")
+        return True

@@ -1,0 +1,1 @@
+"""From plans, and from the Python of `runtime`, to machine code in memory."""

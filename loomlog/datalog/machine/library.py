@@ -1,0 +1,78 @@
+"""Machine code by key: from the cache, or else compiled now. The runtime's modules are loaded as they are needed."""
+
+import ctypes
+import os
+import pickle
+import threading
+from collections.abc import Callable
+from functools import cache as memoized
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+from typing import TypeVar
+
+import llvmlite
+
+from loomlog import llvm_text
+from loomlog.datalog.machine import cache, loader
+from loomlog.datalog.machine.subset import Routine
+
+T = TypeVar("T")
+
+_lock = threading.RLock()
+_runtime: dict[str, loader.Image] = {}
+
+
+@memoized
+def _compiler_identity() -> bytes:
+    """Everything besides the rules that the machine code depends on."""
+    digest = sha256(repr((llvmlite.__version__, os.uname().machine)).encode())
+    for path in [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(llvm_text.__file__)]:
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def digest(description: object) -> str:
+    return sha256(_compiler_identity() + repr(description).encode(errors="surrogatepass")).hexdigest()
+
+
+def cached(description: object, make: Callable[[], T]) -> T:
+    key = digest(description)
+    if (entry := cache.fetch(key)) is not None:
+        found: T = pickle.loads(entry)
+        return found
+    with _lock:
+        made = make()
+    cache.store(key, pickle.dumps(made))
+    return made
+
+
+def load(code: bytes) -> loader.Image:
+    return loader.load(code, address_of_symbol)
+
+
+def address_of_symbol(symbol: str) -> int:
+    """`module.function` is in the runtime, and a plain name in the C library."""
+    module, dot, _ = symbol.partition(".")
+    if not dot:
+        return ctypes.cast(_c_library()[symbol], ctypes.c_void_p).value or 0
+    with _lock:
+        if module not in _runtime:
+            _runtime[module] = load(cached(module, lambda: _compile_runtime(module)))
+    return _runtime[module].address(symbol)
+
+
+@memoized
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
+def _compile_runtime(name: str) -> bytes:
+    from loomlog.datalog.machine.compiler import compile_object
+    from loomlog.datalog.machine.translator import Module
+
+    module = Module()
+    for routine in vars(import_module(f"loomlog.datalog.runtime.{name}")).values():
+        if isinstance(routine, Routine) and routine.kind == "native" and routine.symbol.startswith(f"{name}."):
+            module.define(routine)
+    return compile_object(str(module), optimize=True)

@@ -1,0 +1,89 @@
+"""Writes the instructions for terms and tests."""
+
+from collections.abc import Sequence
+
+from loomlog.datalog.machine.access import Access
+from loomlog.datalog.machine.arithmetic import Arithmetic
+from loomlog.datalog.machine.subset import call, fetch_and_add
+from loomlog.datalog.planning.steps import Test
+from loomlog.datalog.runtime import strings, symbols, tables
+from loomlog.datalog.runtime.driver import Run
+from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.schedule import record_table
+from loomlog.datalog.syntax import Call, Constant, Record, Term, Variable
+
+
+class Terms:
+    """`hosted` names the functions that Python provides, in the order of their numbers."""
+
+    def __init__(self, access: Access, hosted: Sequence[str]) -> None:
+        self.values: dict[str, str] = {}
+        self.arithmetic = Arithmetic(access.module, access.f, self._fault_if)
+        self._access, self._f, self._hosted = access, access.f, hosted
+
+    def _fault_if(self, divides_by_zero: str) -> None:
+        self._access.fault_unless(self._f.value(f"xor i1 {divides_by_zero}, true"), Status.DIVISION)
+
+    def value(self, term: Term) -> str:
+        if isinstance(term, Variable):
+            return self.values[term.name]
+        if isinstance(term, Constant):
+            return str(term.value)
+        assert isinstance(term, (Call, Record)), "the planner leaves no other term"
+        operands, access = [self.value(part) for part in term.arguments], self._access
+        if isinstance(term, Call):
+            return self._call(term.functor, term.primitive, operands)
+        row = access.call(tables.intern_row, access.operand(record_table(len(operands))), access.on_stack(operands))
+        return access.known_narrow(self._f.value(f"add i64 {access.allocated(row)}, 1"))
+
+    def _symbols(self) -> str:
+        return self._access.field(self._access.run, Run, "symbols")
+
+    def _call(self, functor: str, primitive: str, operands: list[str]) -> str:
+        access, f = self._access, self._f
+        match functor, primitive:
+            case "autoinc", _:
+                access.is_pure = False
+                return access.call(
+                    fetch_and_add, f.value(f"ptrtoint ptr {access.place(access.run, Run, 'counter')} to i64"), 1
+                )
+            case "cat", _:
+                parts = access.on_stack(operands)
+                return access.allocated(access.call(strings.concatenate, self._symbols(), parts, len(operands)))
+            case "substr", _:
+                return access.allocated(access.call(strings.substring, self._symbols(), *operands))
+            case "strlen", _:
+                return access.call(symbols.length_of, self._symbols(), *operands)
+            case "to_string", "number" | "unsigned":
+                is_signed = int(primitive == "number")
+                return access.allocated(access.call(strings.decimal, self._symbols(), *operands, is_signed))
+            case "min" | "max", "symbol":
+                best = operands[0]
+                for other in operands[1:]:
+                    is_better = self._in_order("<" if functor == "min" else ">", other, best)
+                    best = f.value(f"select i1 {is_better}, i64 {other}, i64 {best}")
+                return best
+        if functor in self._hosted and (functor.startswith("@") or primitive == "symbol" or functor == "to_string"):
+            return self._in_python(functor, operands)
+        return self.arithmetic.apply(functor, primitive, operands)
+
+    def _in_python(self, name: str, operands: list[str]) -> str:
+        access = self._access
+        access.is_pure, cells = False, access.on_stack(operands)
+        access.pass_on(access.call(call, access.field(access.run, Run, "host"), self._hosted.index(name), cells))
+        return access.cell(cells, 1)
+
+    def _in_order(self, operator: str, a: str, b: str) -> str:
+        order = self._access.call(strings.compare, self._symbols(), a, b)
+        return self.arithmetic.compare(operator, "number", order, "0")
+
+    def holds(self, test: Test) -> str:
+        left, right, operator = self.value(test.left), self.value(test.right), test.operator
+        if operator.endswith("match"):
+            return self._f.value(f"icmp eq i64 {self._in_python('match', [left, right])}, {int(operator == 'match')}")
+        if operator.endswith("contains"):
+            found = self._access.call(strings.contains, self._symbols(), left, right)
+            return self._f.value(f"icmp eq i64 {found}, {int(operator == 'contains')}")
+        if test.primitive == "symbol" and operator not in ("=", "!="):
+            return self._in_order(operator, left, right)
+        return self.arithmetic.compare(operator, test.primitive, left, right)

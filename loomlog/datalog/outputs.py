@@ -1,0 +1,94 @@
+"""Carries out `.output` and `.printsize` directives."""
+
+import os
+import shutil
+import sys
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Protocol
+
+from loomlog.datalog.execution.values import encoded
+from loomlog.datalog.fact_files import delimiter_of, format_rows, is_on
+from loomlog.datalog.syntax import Directive, Program, Row
+from loomlog.diagnostics import LoomlogError
+from loomlog.files import STANDARD_STREAM
+
+_RULE = 15
+
+
+class Results(Protocol):
+    def size(self, name: str) -> int: ...
+
+    def rows(self, name: str) -> list[Row]: ...
+
+    def sorted_lines(self, name: str, delimiter: str) -> Iterator[bytes] | None: ...
+
+
+def write_outputs(program: Program, folder: Path, results: Results) -> None:
+    """The folder `-` is standard output."""
+    files: dict[Path, Iterable[bytes]] = {}
+    printed: list[Iterable[bytes]] = []
+    all_printed = str(folder) == STANDARD_STREAM
+    for directive in program.directives:
+        name, options = directive.relation.text, directive.options
+        title = options.get("name", name)
+        if directive.kind == "printsize" or options.get("IO") == "stdoutprintsize":
+            printed.append([f"{title}\t{results.size(name)}\n".encode()])
+        elif directive.kind == "output":
+            columns = delimiter_of(options).join(column.name for column in program.relations[name].columns)
+            header = f"{columns}\n" * (all_printed or is_on(options, "headers"))
+            if all_printed or options.get("IO") == "stdout":
+                opening = f"{'-' * _RULE}\n{title}\n{header}{'=' * _RULE}\n"
+                printed.append(_text(directive, results, opening, f"{'=' * _RULE}\n"))
+            elif is_on(options, "compress"):
+                files[folder / options.get("filename", f"{title}.csv.gz")] = _compressed(
+                    _text(directive, results, header)
+                )
+            else:
+                files[folder / options.get("filename", f"{title}.csv")] = _text(directive, results, header)
+    _stream_files(files)
+    for portions in printed:
+        sys.stdout.buffer.writelines(portions)
+    sys.stdout.buffer.flush()
+
+
+def _text(directive: Directive, results: Results, opening: str, closing: str = "") -> Iterator[bytes]:
+    name, delimiter, quoted = (
+        directive.relation.text,
+        delimiter_of(directive.options),
+        is_on(directive.options, "rfc4180"),
+    )
+    yield opening.encode()
+    lines = None if quoted else results.sorted_lines(name, delimiter)
+    yield from lines or [encoded(format_rows(results.rows(name), delimiter, quoted))]
+    yield closing.encode()
+
+
+def _compressed(portions: Iterable[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(wbits=zlib.MAX_WBITS + 16)  # with gzip's header
+    yield from map(compressor.compress, portions)
+    yield compressor.flush()
+
+
+def _stream_files(contents: Mapping[Path, Iterable[bytes]]) -> None:
+    """As `files.write_files`, for contents that may not fit in memory."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, portions in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path
+            if path.is_file() or not path.exists():
+                target = path.resolve()
+                draft = drafts.setdefault(target, target.with_name(f".loomlog-{os.urandom(8).hex()}"))
+            with draft.open("wb") as file:
+                file.writelines(portions)
+            if path.is_file():
+                shutil.copymode(path, draft)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise LoomlogError("file", f"cannot write {path}: {error.strerror}") from error
+    finally:
+        for draft in filter(os.path.lexists, drafts.values()):
+            draft.unlink()

@@ -1,0 +1,68 @@
+"""The order in which relations are computed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from loomlog.datalog.syntax import Atom, Rule, walk_all
+from loomlog.diagnostics import LoomlogError
+
+Needs = Mapping[str, Sequence[str]]
+
+
+def atoms_of(rule: Rule) -> Iterator[Atom]:
+    return (node for node in walk_all([*rule.body, *rule.head.arguments]) if isinstance(node, Atom))
+
+
+def needs_of(rules: Iterable[Rule]) -> dict[str, list[str]]:
+    needs: dict[str, list[str]] = {}
+    for rule in rules:
+        needs.setdefault(rule.head.relation, []).extend(atom.relation for atom in atoms_of(rule))
+    return needs
+
+
+def components(needs: Needs, roots: Iterable[str]) -> list[list[str]]:
+    """The groups of relations that need each other and that `roots` need, each after those that it needs.
+
+    This is Tarjan's algorithm. Importing networkx for it would double the time that a run takes to start.
+    """
+    found: list[list[str]] = []
+    lowest: dict[str, float] = {}
+    pending: list[str] = []
+    path = [("", -1, iter(roots))]
+    while True:
+        name, position, onward = path[-1]
+        if (other := next((other for other in onward if other not in lowest), None)) is not None:
+            lowest[other] = len(pending)
+            path.append((other, len(pending), iter(needs.get(other, ()))))
+            pending.append(other)
+            continue
+        path.pop()
+        if not path:
+            return found
+        lowest[name] = min([position, *(lowest[other] for other in needs.get(name, ()))])
+        if lowest[name] == position:
+            found.append(pending[position:])
+            lowest.update(dict.fromkeys(found[-1], float("inf")))
+            del pending[position:]
+
+
+def check_stratification(rules: Sequence[Rule]) -> None:
+    needs = needs_of(rules)
+    group = {name: number for number, names in enumerate(components(needs, needs)) for name in names}
+    for rule in rules:
+        for atom in atoms_of(rule):
+            if group[atom.relation] == group[rule.head.relation] and (atom.negated or atom not in rule.body):
+                raise _unstratified(rule.head.relation, atom, needs)
+
+
+def _unstratified(head: str, atom: Atom, needs: Needs) -> LoomlogError:
+    import networkx
+
+    graph: networkx.DiGraph[str] = networkx.DiGraph((name, other) for name in needs for other in needs[name])
+    cycle = [head, *networkx.shortest_path(graph, atom.relation, head)]
+    return LoomlogError(
+        "datalog-stratification",
+        f"`{head}` depends on itself through {'negation' if atom.negated else 'an aggregate'}",
+        atom.span,
+        f"needs all of `{atom.relation}` first",
+        notes=["the cycle is " + " needs ".join(f"`{name}`" for name in cycle)],
+    )

@@ -1,0 +1,104 @@
+"""A `Program` as one Soufflé text, without its directives."""
+
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+
+from loomlog.datalog.language.signatures import BINDING_POWER, PREFIX, STRING_TESTS
+from loomlog.datalog.syntax import (
+    Aggregate,
+    Atom,
+    Call,
+    Cast,
+    Column,
+    Comparison,
+    Constant,
+    Literal,
+    Program,
+    Record,
+    Relation,
+    Rule,
+    Term,
+    TypeDeclaration,
+    Variable,
+)
+
+_PREFIXES = {functor: operator for operator, functor in PREFIX.items()}
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
+
+
+def flat_name(name: str) -> str:
+    """Only a component can declare a name with a dot in it."""
+    return name.replace(".", "?_")
+
+
+def print_program(program: Program) -> Iterator[str]:
+    yield from map(_type, program.types.values())
+    yield from map(_relation, program.relations.values())
+    yield from map(_rule, program.rules)
+
+
+def _columns(columns: Iterable[Column]) -> str:
+    return ", ".join(f"{column.name}: {flat_name(column.type.text)}" for column in columns)
+
+
+def _type(declaration: TypeDeclaration) -> str:
+    members = " | ".join(flat_name(member.text) for member in declaration.members)
+    branches = " | ".join(f"{flat_name(name.text)} {{{_columns(fields)}}}" for name, fields in declaration.branches)
+    definition = f"[{_columns(declaration.fields)}]" if declaration.form == "record" else members or branches
+    return f".type {flat_name(declaration.name.text)} {'<:' if declaration.form == 'subtype' else '='} {definition}"
+
+
+def _relation(relation: Relation) -> str:
+    qualifiers = sorted(relation.qualifiers & {"eqrel", "inline", "brie", "btree_delete"})
+    domains = [f"({', '.join(relation.columns[c].name for c in domain)})" for domain in relation.choice_domains]
+    choice = f" choice-domain {', '.join(domains)}" if domains else ""
+    return f".decl {flat_name(relation.name.text)}({_columns(relation.columns)}) {' '.join(qualifiers)}{choice}"
+
+
+def _rule(rule: Rule) -> str:
+    if rule.subsumes:
+        return f"{_node(rule.body[0])} <= {_node(rule.body[1])} :- {_listed(rule.body[2:]) or 'true'}."
+    return f"{_node(rule.head)} :- {_listed(rule.body)}." if rule.body else f"{_node(rule.head)}."
+
+
+def _listed(nodes: Iterable[Term | Literal]) -> str:
+    return ", ".join(map(_node, nodes))
+
+
+def _node(node: Term | Literal) -> str:
+    match node:
+        case Atom():
+            return f"{'!' * node.negated}{flat_name(node.relation)}({_listed(node.arguments)})"
+        case Comparison() if node.operator.lstrip("!") in STRING_TESTS:
+            return f"{node.operator}({_listed([node.left, node.right])})"
+        case Comparison():
+            return f"{_node(node.left)} {node.operator} {_node(node.right)}"
+        case Variable():
+            return node.name
+        case Constant():
+            return _constant(node)
+        case Call() if node.functor in BINDING_POWER:
+            return f"({f' {node.functor} '.join(map(_node, node.arguments))})"
+        case Call() if node.functor in _PREFIXES:
+            return f"({_PREFIXES[node.functor]} {_listed(node.arguments)})"
+        case Call():
+            return f"{node.functor}({_listed(node.arguments)})"
+        case Record():
+            fields = _listed(node.arguments)
+            return f"${flat_name(node.branch.text)}({fields})" if node.branch else f"[{fields}]"
+        case Cast():
+            return f"as({_node(node.term)}, {flat_name(node.type.text)})"
+        case Aggregate():
+            return f"({node.function} {_node(node.target) if node.target else ''} : {{ {_listed(node.body)} }})"
+    return "_"
+
+
+def _constant(constant: Constant) -> str:
+    value = constant.value
+    if value is None:
+        return "nil"
+    if isinstance(value, str):
+        return f'"{value.translate(_ESCAPES)}"'
+    text = f"{Decimal(repr(value)):f}"
+    text += "u" if constant.primitive == "unsigned" else ".0" if isinstance(value, float) and "." not in text else ""
+    return f"({text})" if text.startswith("-") else text

@@ -1,0 +1,155 @@
+"""Runs the tasks of one stratum to a fixed point. Every list here ends with a 0.
+
+A task's function is `(worker, operands, first, end)`, where the last two are a range of the rows of its source.
+"""
+
+from time import CLOCK_MONOTONIC
+
+from loomlog.datalog.machine.subset import Struct, Words, call, inline, native, scratch
+from loomlog.datalog.runtime import libc
+from loomlog.datalog.runtime.indexes import Index, catch_up
+from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.symbols import Symbols
+from loomlog.datalog.runtime.tables import Table, insert_batch
+
+_LEAST_SHARED_ROWS = 32
+
+
+class Task(Struct):
+    function: int
+    operands: Words
+    conditions: Words  # the addresses of words. If one is 0, the task can derive nothing new.
+    indexes: Words
+    source: Table
+    only_new: int
+    head: Table
+    may_be_shared: int
+    nanoseconds: int
+    added: int
+
+
+class Run(Struct):
+    stop: int  # set from another thread, to a status
+    symbols: Symbols
+    host: int  # Python's function for the functors that are not native
+    counter: int  # for `autoinc`
+    task: Task
+    profiling: int
+    threads: int
+    workers: Words
+    share: int  # the function that runs a task on several threads, or 0
+    claimed: int  # the rows of the source that threads have taken
+    end: int
+    portion: int
+
+
+class Worker(Struct):
+    run: Run
+    batch: Words  # where a rule gathers its rows
+    output: Table
+    deliver: int  # takes the place of `insert_batch` while a task is shared
+    private: Table
+    status: int
+    thread: int
+
+
+class Stratum(Struct):
+    tasks: Words
+    loop_start: int  # the tasks before this run only once
+    position: int
+    growing: Words
+    rounds: int
+    budget: int  # rows
+
+
+@inline
+def now() -> int:
+    time = scratch(2)
+    libc.clock_gettime(CLOCK_MONOTONIC, time)
+    return time[0] * 1_000_000_000 + time[1]
+
+
+@native
+def flush(worker: Worker, count: int) -> int:
+    if worker.run.stop:
+        return worker.run.stop
+    if worker.deliver:
+        return call(worker.deliver, worker, count)
+    return insert_batch(worker.output, worker.batch, count) if count else Status.OK
+
+
+@inline
+def _can_derive(task: Task) -> int:
+    if task.only_new and task.source.first_new == task.source.visible:
+        return False
+    position = 0
+    while task.conditions[position]:
+        if not Words(task.conditions[position])[0]:
+            return False
+        position += 1
+    return True
+
+
+@inline
+def _perform(run: Run, task: Task) -> int:
+    position = 0
+    while task.indexes[position]:
+        index = Index(task.indexes[position])
+        is_stale = (index.indexed != index.table.visible) | (index.version != index.table.version)
+        if (is_stale or not index.buckets) and catch_up(index):
+            return Status.MEMORY
+        position += 1
+    first, end, worker = 0, 0, Worker(run.workers[0])
+    if task.source:
+        first, end = task.source.first_new if task.only_new else 0, task.source.visible
+    worker.output = task.head
+    if run.share and task.may_be_shared and end - first >= _LEAST_SHARED_ROWS:
+        return call(run.share, run, first, end)
+    return call(task.function, worker, task.operands, first, end)
+
+
+@inline
+def _publish(stratum: Stratum) -> int:
+    """Starts an iteration. Returns the number of rows, or 0 if none is new."""
+    total, new, position = 0, 0, 0
+    while stratum.growing[position]:
+        table = Table(stratum.growing[position])
+        new += table.count - table.visible
+        table.first_new, table.visible = table.visible, table.count
+        total += table.count
+        position += 1
+    return total if new else 0
+
+
+@native
+def evaluate(run: Run, stratum: Stratum) -> int:
+    """After `TOO_WIDE` or `OUTGROWN`, it can go on from the same position with other code."""
+    while True:
+        if stratum.position == stratum.loop_start:
+            stratum.position += 1  # past the 0 that ends the first list
+            stratum.rounds += 1
+            total = _publish(stratum)
+            if not total:
+                return Status.OK
+            if total > stratum.budget:
+                return Status.OUTGROWN
+        task = Task(stratum.tasks[stratum.position])
+        if not task:
+            stratum.position = stratum.loop_start
+            continue
+        if _can_derive(task):
+            run.task = task
+            before, start = task.head.count, now() if run.profiling else 0
+            status = _perform(run, task)
+            if run.profiling:
+                task.nanoseconds += now() - start
+                task.added += task.head.count - before
+            if status or run.stop:
+                return status if status else run.stop
+        stratum.position += 1
+
+
+@native
+def check_limit(worker: Worker, operands: Words, first: int, end: int) -> int:
+    """The task for `.limitsize`."""
+    return Status.LIMIT if worker.output.count >= operands[0] else Status.OK

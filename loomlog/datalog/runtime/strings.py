@@ -1,0 +1,68 @@
+"""The string functors. As in Soufflé, they count bytes."""
+
+from loomlog.datalog.machine.subset import Bytes, Words, below, inline, native, scratch
+from loomlog.datalog.runtime import libc
+from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
+
+MOST_DIGITS = 21  # with a sign
+
+
+@native
+def compare(symbols: Symbols, a: int, b: int) -> int:
+    """Negative, zero or positive."""
+    shared = min(length_of(symbols, a), length_of(symbols, b))
+    order = libc.memcmp(text_of(symbols, a), text_of(symbols, b), shared)
+    return order if order else length_of(symbols, a) - length_of(symbols, b)
+
+
+@native
+def contains(symbols: Symbols, part: int, whole: int) -> int:
+    size, part_size = length_of(symbols, whole), length_of(symbols, part)
+    return libc.memmem(text_of(symbols, whole), size, text_of(symbols, part), part_size) != 0
+
+
+@native
+def concatenate(symbols: Symbols, parts: Words, count: int) -> int:
+    length = 0
+    for position in range(count):
+        length += length_of(symbols, parts[position])
+    start = free_space(symbols, length)
+    if not start:
+        return -1
+    end = start
+    for position in range(count):
+        libc.memmove(end, text_of(symbols, parts[position]), length_of(symbols, parts[position]))
+        end += length_of(symbols, parts[position])
+    return intern(symbols, start, length)
+
+
+@native
+def substring(symbols: Symbols, whole: int, start: int, length: int) -> int:
+    """A start outside the text gives nothing, and a negative length all the rest."""
+    rest = 0 if below(length_of(symbols, whole), start) else length_of(symbols, whole) - start
+    if not below(length, rest):
+        length = rest
+    if not free_space(symbols, length):
+        return -1
+    return intern(symbols, text_of(symbols, whole) + (start if length else 0), length)
+
+
+@inline
+def write_decimal(text: Bytes, value: int, is_signed: int) -> int:
+    """Returns the end of what it wrote."""
+    if is_signed and value < 0:
+        text[0] = ord("-")
+        text, value = Bytes(text + 1), -value
+    length, power = 1, 10
+    while length < 20 and not below(value, power):
+        length, power = length + 1, power * 10
+    for position in range(length - 1, -1, -1):
+        rest = value // 10
+        text[position], value = ord("0") + value - 10 * rest, rest
+    return text + length
+
+
+@native
+def decimal(symbols: Symbols, value: int, is_signed: int) -> int:
+    text = scratch(4)
+    return intern(symbols, text, write_decimal(Bytes(text), value, is_signed) - text)

@@ -1,0 +1,76 @@
+"""Symbols: each distinct text gets the next number. Where one of these returns a symbol, -1 means no memory."""
+
+from loomlog.datalog.machine.subset import Struct, Words, inline, native
+from loomlog.datalog.runtime import libc
+from loomlog.datalog.runtime.memory import Status, enlarge
+from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, reserve, scramble
+
+
+class Symbols(Struct):
+    table: Table  # a row is where a text starts, and its length
+    text: int
+    size: int
+
+
+@inline
+def text_of(symbols: Symbols, symbol: int) -> int:
+    return symbols.text + symbols.table.rows[2 * symbol]
+
+
+@inline
+def length_of(symbols: Symbols, symbol: int) -> int:
+    return symbols.table.rows[2 * symbol + 1]
+
+
+@inline
+def text_hash(text: int, length: int) -> int:
+    """Reads up to a word past the end."""
+    mixed, whole = length, length & -8
+    for offset in range(0, whole, 8):
+        mixed = scramble(mixed + Words(text + offset)[0])
+    return scramble(scramble(mixed) + (Words(text + whole)[0] & ((1 << 8 * (length & 7)) - 1))) & HIGH_HALF
+
+
+@native
+def free_space(symbols: Symbols, length: int) -> int:
+    """Where the next text will go, with room for `length` bytes. This may move the texts."""
+    text = enlarge(symbols.text, symbols.size + length)
+    if not text:
+        return 0
+    symbols.text = text
+    return text + symbols.size
+
+
+@native
+def intern(symbols: Symbols, text: int, length: int) -> int:
+    table, tag = symbols.table, text_hash(text, length)
+    if table.count >= table.room and reserve(table, 1):
+        return -1
+    position = tag >> table.shift
+    while table.slots[position]:
+        if table.slots[position] & HIGH_HALF == tag:
+            symbol = (table.slots[position] & LOW_HALF) - 1
+            if length_of(symbols, symbol) == length and not libc.memcmp(text_of(symbols, symbol), text, length):
+                return symbol
+        position = (position + 1) & table.mask
+    space, symbol = free_space(symbols, length), table.count
+    if not space:
+        return -1
+    libc.memmove(space, text, length)
+    table.rows[2 * symbol], table.rows[2 * symbol + 1] = symbols.size, length
+    symbols.size += length
+    table.count += 1
+    table.slots[position] = tag | table.count
+    return symbol
+
+
+@native
+def intern_all(symbols: Symbols, texts: int, lengths: Words, count: int) -> int:
+    """Replaces each length with its symbol."""
+    for number in range(count):
+        symbol = intern(symbols, texts, lengths[number])
+        if symbol < 0:
+            return Status.MEMORY
+        texts += lengths[number]
+        lengths[number] = symbol
+    return Status.OK

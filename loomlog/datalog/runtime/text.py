@@ -1,0 +1,143 @@
+"""Reads and writes the common forms of fact files. A column's *kind* is an order of `sorting`, or `SYMBOL`."""
+
+from loomlog.datalog.machine.subset import (
+    Bytes,
+    Halves,
+    Struct,
+    Words,
+    address_of,
+    below,
+    inline,
+    native,
+    read_float,
+    scratch,
+)
+from loomlog.datalog.runtime import libc
+from loomlog.datalog.runtime.memory import Status, allocate, release
+from loomlog.datalog.runtime.sorting import FLOAT, SIGNED, sorted_rows
+from loomlog.datalog.runtime.strings import MOST_DIGITS, compare, write_decimal
+from loomlog.datalog.runtime.symbols import Symbols, intern, length_of, text_of
+from loomlog.datalog.runtime.tables import Table, cell, row_at
+
+SYMBOL = 3
+
+
+class Format(Struct):
+    symbols: Symbols
+    columns: int
+    kinds: Words
+    delimiter: int  # one byte, which no number has in it
+    done: int  # rows written so far
+
+
+@inline
+def _read_whole_number(text: Bytes, kind: int, result: Words) -> int:
+    """Returns the end of the number, or 0."""
+    is_negative = text[0] == ord("-")
+    digits, length, value = Bytes(text + is_negative), 0, 0
+    while below(digits[length] - ord("0"), 10):
+        value, length = 10 * value + digits[length] - ord("0"), length + 1
+    if not length or length > 19 or (value < 0 if kind == SIGNED else is_negative):
+        return 0
+    result[0] = -value if is_negative else value
+    return digits + length
+
+
+@inline
+def _read_decimal_float(text: Bytes, result: Words) -> int:
+    digits, end = Bytes(text + (text[0] == ord("-"))), scratch(1)
+    if not below(digits[0] - ord("0"), 10) or digits[1] | 32 == ord("x"):
+        return 0
+    result[0] = read_float(text, end)
+    return end[0]
+
+
+@native
+def parse_rows(format: Format, text: Bytes, end: int, cells: Words) -> int:
+    """Reads whole lines, and returns the number of rows. Returns -1 on anything unusual, which Python then reads."""
+    count, delimiter = 0, format.delimiter
+    while text < end:
+        if text[0] == ord("\n") and (format.columns > 1 or format.kinds[0] != SYMBOL):
+            text = Bytes(text + 1)
+            continue
+        for column in range(format.columns):
+            kind = format.kinds[column]
+            if kind == SYMBOL:
+                length = 0
+                while text[length] != delimiter and text[length] != ord("\n"):
+                    length += 1
+                cells[0] = intern(format.symbols, text, length)
+                after = text + length if cells[0] >= 0 else 0
+            else:
+                after = _read_decimal_float(text, cells) if kind == FLOAT else _read_whole_number(text, kind, cells)
+            if not after or Bytes(after)[0] != (delimiter if column + 1 < format.columns else ord("\n")):
+                return -1
+            text, cells = Bytes(after + 1), Words(cells + 8)
+        count += 1
+    return count
+
+
+@native
+def format_rows(format: Format, table: Table, start: int, size: int) -> int:
+    """Writes as many of the remaining rows as fit, and returns the number of bytes. There are no floats."""
+    end, symbols = start, format.symbols
+    while format.done < table.count:
+        row, text = row_at(table, format.done), end
+        for column in range(format.columns):
+            kind, value = format.kinds[column], cell(row, table.places[column])
+            length = length_of(symbols, value) if kind == SYMBOL else MOST_DIGITS
+            if text + length >= start + size:
+                return end - start
+            if kind == SYMBOL:
+                libc.memmove(text, text_of(symbols, value), length)
+                text += length
+            else:
+                text = write_decimal(Bytes(text), value, kind == SIGNED)
+            Bytes(text)[0] = format.delimiter
+            text += 1
+        Bytes(text)[-1], end = ord("\n"), text
+        format.done += 1
+    return end - start
+
+
+@native
+def _compare_listed(a: Halves, b: Halves, symbols: Symbols) -> int:
+    return max(-1, min(1, compare(symbols, a[0], b[0])))
+
+
+@native
+def _ranks(symbols: Symbols, table: Table, place: int) -> int:
+    """A block with the rank of each symbol that the column has."""
+    ranks, listed, count = Halves(allocate(4 * symbols.table.count)), Halves(allocate(4 * symbols.table.count)), 0
+    if not ranks or not listed:
+        release(ranks | listed)
+        return 0
+    for number in range(table.count):
+        symbol = cell(row_at(table, number), place)
+        if not ranks[symbol]:
+            ranks[symbol], listed[count] = 1, symbol
+            count += 1
+    libc.qsort_r(listed, count, 4, address_of(_compare_listed), symbols)
+    for rank in range(count):
+        ranks[listed[rank]] = rank
+    release(listed)
+    return ranks
+
+
+@native
+def sort_table(format: Format, table: Table) -> int:
+    """For output, as the last use of a table: its set and its indexes no longer match."""
+    if not table.count:
+        return Status.OK
+    for column in range(format.columns - 1, -1, -1):
+        order, place, ranks = format.kinds[column], table.places[column], 0
+        if order == SYMBOL:
+            ranks = _ranks(format.symbols, table, place)
+            if not ranks:
+                return Status.MEMORY
+        rows = sorted_rows(table.rows, table.count, table.width, place, ranks if ranks else order)
+        release(ranks)
+        if not rows:
+            return Status.MEMORY
+        table.rows = Words(rows)
+    return Status.OK

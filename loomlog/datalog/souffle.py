@@ -1,0 +1,113 @@
+"""Runs a program on an installed Soufflé, as a second opinion."""
+
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from loomlog.datalog.fact_files import format_rows, read_rows
+from loomlog.datalog.language.checker import check
+from loomlog.datalog.planning.strata import check_stratification
+from loomlog.datalog.printer import flat_name, print_program
+from loomlog.datalog.stated import declared
+from loomlog.datalog.syntax import Program, Row
+from loomlog.datalog.types import Types
+from loomlog.diagnostics import LoomlogError, Source
+
+_OPTIONS = {"rfc4180": "true"}  # so that a symbol can have any character
+_MOST_NOTES = 12
+
+
+class SouffleEngine:
+    """Used like `Engine`. `optimize` changes nothing: Soufflé's interpreter always runs."""
+
+    def __init__(self, program: Program, wanted: Sequence[str], *, optimize: bool = True, threads: int = 1) -> None:
+        self.program, self.wanted, self.types = program, wanted, Types(program)
+        self._threads = threads
+        for name in wanted:
+            declared(program, name, None)
+        check_stratification([rule for _, rule in check(program, self.types)])  # to point into the user's own files
+        for functor in program.functors.values():
+            raise LoomlogError("datalog-unsupported", "Soufflé cannot call a Python functor", functor.name.span)
+        for declaration in program.types.values():
+            if declaration.branches and "." in declaration.name.text:
+                message = "with `--engine souffle`, an algebraic data type inside a component is not supported"
+                raise LoomlogError("datalog-unsupported", message, declaration.name.span)
+        if not (executable := shutil.which("souffle")):
+            help = "install Soufflé 2.5 with 64-bit words, or use `--engine native`"
+            raise LoomlogError("souffle", "there is no `souffle` on PATH", help=help)
+        self._executable = executable
+        if "Word size: 32" in self._souffle("--version"):
+            raise LoomlogError("souffle", f"{executable} has 32-bit words", help="install a build with 64-bit words")
+
+    def _souffle(self, *arguments: str | Path) -> str:
+        try:
+            done = subprocess.run([self._executable, *arguments], capture_output=True, text=True, errors="replace")
+        except OSError as error:
+            raise LoomlogError("souffle", f"cannot run {self._executable}: {error.strerror}") from error
+        if done.returncode:
+            ending = (
+                f"failed with status {done.returncode}" if done.returncode > 0 else f"got signal {-done.returncode}"
+            )
+            raise LoomlogError("souffle", f"{self._executable} {ending}", notes=done.stderr.splitlines()[:_MOST_NOTES])
+        return done.stdout
+
+    def _text(self, inputs: Collection[str]) -> Iterator[str]:
+        yield from print_program(self.program)
+        yield from (f".input {flat_name(name)}(rfc4180=true)" for name in inputs)
+        yield from (f".output {flat_name(name)}(rfc4180=true)" for name in dict.fromkeys(self.wanted))
+        for kind, relation, options in self.program.directives:
+            if kind == "limitsize":
+                yield f".limitsize {flat_name(relation.text)}(n={options['n']})"
+
+    def run(self, facts: Mapping[str, Collection[Row]]) -> dict[str, list[Row]]:
+        inputs = {declared(self.program, name, None).name.text: rows for name, rows in facts.items() if rows}
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            for name, rows in inputs.items():
+                (folder / f"{flat_name(name)}.facts").write_bytes(format_rows(rows, ",", quoted=True).encode())
+            (folder / "program.dl").write_bytes("".join(f"{line}\n" for line in self._text(inputs)).encode())
+            self._souffle(
+                "--no-preprocessor", "-w", f"-j{self._threads}", "-F", folder, "-D", folder, folder / "program.dl"
+            )
+            return {name: self._read(name, folder / f"{flat_name(name)}.csv") for name in self.wanted}
+
+    def _read(self, name: str, path: Path) -> list[Row]:
+        if not path.exists():
+            raise LoomlogError("souffle", f"{self._executable} did not write `{name}`")
+        text = path.read_bytes().decode(errors="surrogateescape")
+        primitives = self.types.primitives(name)
+        rows = read_rows(Source(path.name, text), primitives, _OPTIONS, self.types)
+        # Soufflé puts a backslash before each quote of a symbol, besides doubling it.
+        return (
+            [tuple(v.replace('\\"', '"') if isinstance(v, str) else v for v in row) for row in rows]
+            if "\\" in text
+            else rows
+        )
+
+
+class SouffleDatabase:
+    """Gathers facts and keeps results, for `load_inputs` and `write_outputs`."""
+
+    def __init__(self, engine: SouffleEngine) -> None:
+        self._engine = engine
+        self._relations: dict[str, list[Row]] = {}
+
+    def add_rows(self, name: str, rows: list[Row]) -> None:
+        self._relations.setdefault(name, []).extend(rows)
+
+    def add_lines(self, name: str, lines: str, delimiter: str) -> bool:
+        return False
+
+    def evaluate(self) -> None:
+        self._relations = self._engine.run(self._relations)
+
+    def size(self, name: str) -> int:
+        return len(self._relations[name])
+
+    def rows(self, name: str) -> list[Row]:
+        return self._relations[name]
+
+    def sorted_lines(self, name: str, delimiter: str) -> None:
+        return None
