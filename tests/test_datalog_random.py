@@ -7,6 +7,8 @@ import clingo
 import pytest
 
 from loomlog.datalog.engine import Engine
+from loomlog.datalog.execution import compilation
+from loomlog.datalog.machine import lookahead
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Source
 
@@ -97,12 +99,24 @@ class RandomProgram:
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_engine_agrees_with_clingo(seed):
+def test_engine_agrees_with_clingo(seed, monkeypatch):
     program = RandomProgram(seed)
+    if seed % 10 == 1:  # as if the relations were large
+        monkeypatch.setattr(compilation, "_LEAST_OPTIMIZED_ROWS", 0)
+        monkeypatch.setattr(compilation, "_LEAST_BUDGET", 0)
+        monkeypatch.setattr(lookahead, "CACHED_ROWS", 0)
     derived = Engine(
         parse(Source("random.dl", "\n".join(program.souffle))), list(program.arities), optimize=seed % 2
     ).run(program.facts)
     assert {name: sorted(rows) for name, rows in derived.items()} == program.solved_by_clingo()
+
+
+@pytest.mark.parametrize("seed", range(60, 80))
+def test_magic_sets_change_no_answer(seed):
+    program = RandomProgram(seed)
+    text, wanted = "\n".join(['.pragma "magic-transform" "*"', *program.souffle]), list(program.arities)[-1]
+    derived = Engine(parse(Source("random.dl", text)), [wanted]).run(program.facts)
+    assert sorted(derived[wanted]) == program.solved_by_clingo()[wanted]
 
 
 def test_the_random_programs_derive_something():

@@ -10,13 +10,13 @@ from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError, Source
 from loomlog.files import STANDARD_STREAM, read_source
 
-_CHARACTERS_AT_ONCE = 1 << 18
+_CHARACTERS_AT_ONCE = 1 << 16
 
 
 class FactSink(Protocol):
     def add_rows(self, name: str, rows: list[Row]) -> None: ...
 
-    def add_lines(self, name: str, lines: str, delimiter: str) -> bool: ...
+    def add_lines(self, name: str, lines: str, delimiter: str) -> int: ...
 
 
 def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) -> None:
@@ -58,7 +58,8 @@ def _load(directive: Directive, types: Types, file_name: str, file: IO[str], sin
     skipped = len(file.readline()[:1]) if is_on(options, "headers") else 0
     while lines := file.read(_CHARACTERS_AT_ONCE):
         lines = (lines + file.readline()).removesuffix("\n") + "\n"
-        if "columns" in options or not sink.add_lines(name, lines, delimiter_of(options)):
+        read = 0 if "columns" in options else sink.add_lines(name, lines, delimiter_of(options))
+        if not read:
             in_place = Source(file_name, "\n" * skipped + lines)
             sink.add_rows(name, read_rows(in_place, primitives, {**options, "headers": "false"}, types, skipped))
-        skipped += lines.count("\n")
+        skipped += read or lines.count("\n")

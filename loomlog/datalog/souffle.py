@@ -97,8 +97,8 @@ class SouffleDatabase:
     def add_rows(self, name: str, rows: list[Row]) -> None:
         self._relations.setdefault(name, []).extend(rows)
 
-    def add_lines(self, name: str, lines: str, delimiter: str) -> bool:
-        return False
+    def add_lines(self, name: str, lines: str, delimiter: str) -> int:
+        return 0
 
     def evaluate(self) -> None:
         self._relations = self._engine.run(self._relations)

@@ -11,6 +11,9 @@ from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.syntax import Program
 from loomlog.datalog.types import Types
 
+_LEAST_OPTIMIZED_ROWS = int(
+    __import__("os").environ.get("OPT", 10_000)
+)  # optimized code takes about ten times as long to compile
 _LEAST_BUDGET = 2048
 _GROWTH_BETWEEN_PLANS = 8
 UNLIMITED = 2**62
@@ -63,6 +66,7 @@ class OnDemand:
 
         self._stages = Stages(program, types, wanted, counted)
         self._identity, self._hosted = _identity(program, wanted, counted), hosted_names(program)
+        library.optimize_runtime()
         self._loaded: dict[str, Code] = {}
         self.storage = self._stages.storage
 
@@ -70,13 +74,15 @@ class OnDemand:
         def compile_one() -> tuple[bytes, list[Stage]]:
             from loomlog.datalog.machine.codegen import compile_stages
 
-            return compile_stages([planned], store.shapes, self._hosted, optimize=True)
+            return compile_stages([planned], store.shapes, self._hosted, optimize)
 
         chosen = self._stages.strata[stratum]
         planned, layouts = self._stages.plan(chosen, store), list(map(store.shapes, chosen.mentioned))
-        key = repr((self._identity, chosen.relations, layouts, [item.plan.decisions for item in planned.passes]))
+        optimize = sum(map(store.rows, chosen.mentioned)) >= _LEAST_OPTIMIZED_ROWS
+        decisions = [item.plan.decisions for item in planned.passes]
+        key = repr((self._identity, chosen.relations, layouts, decisions, optimize))
         if key not in self._loaded:
             code, (stage,) = library.cached(key, compile_one)
             self._loaded[key] = Code(stage, library.load(code) if code else None)
         budget = max(_LEAST_BUDGET, _GROWTH_BETWEEN_PLANS * sum(map(store.rows, planned.growing)))
-        return self._loaded[key]._replace(budget=budget if chosen.has_choice_of_order else UNLIMITED)
+        return self._loaded[key]._replace(budget=budget if chosen.has_choice_of_order or not optimize else UNLIMITED)

@@ -22,7 +22,8 @@ from loomlog.datalog.types import Types
 from loomlog.diagnostics import Diagnostic, LoomlogError, Span
 
 _KINDS = {**ORDERS, "symbol": SYMBOL}
-_OUTPUT_BYTES = 1 << 18
+_OUTPUT_BYTES = 1 << 17
+_SPARE_CELLS = 1024
 
 
 class Cost(NamedTuple):
@@ -48,6 +49,7 @@ class Database:
         self._values = Values(self._store, types, program.symbols)
         self._host = Host(types, self._values, functors)
         self._loaded: set[str] = set()
+        self._parsed = array("q")
         self.costs: list[Cost] = []
 
     def __enter__(self) -> Self:
@@ -94,16 +96,18 @@ class Database:
             Format, symbols=self._values.symbols, columns=len(primitives), kinds=kinds, delimiter=ord(delimiter)
         )
 
-    def add_lines(self, name: str, lines: str, delimiter: str) -> bool:
-        """Reads whole lines quickly if they are plain. Otherwise it adds nothing, and returns False."""
+    def add_lines(self, name: str, lines: str, delimiter: str) -> int:
+        """Reads whole lines quickly if they are plain, and counts them. Otherwise it adds nothing, and returns 0."""
         if not (format := self._format(name, delimiter)):
-            return False
-        data = lines.encode()
-        padded, cells = array("B", data + bytes(8)), array("q", bytes(8 * format.columns * lines.count("\n")))
-        count = text.parse_rows(format, Bytes(address(padded)), address(padded) + len(data), address(cells))
-        if count >= 0:
-            self._insert(name, cells, count)
-        return count >= 0
+            return 0
+        data = array("B", lines.encode() + bytes(8))
+        if len(self._parsed) < len(data):  # a cell takes at least one byte
+            self._parsed = array("q", [0]) * (len(data) + _SPARE_CELLS)
+        count = text.parse_rows(format, Bytes(address(data)), address(data) + len(data) - 8, address(self._parsed))
+        if count < 0:
+            return 0
+        self._insert(name, self._parsed, count)
+        return format.done
 
     def evaluate(
         self, threads: int = 1, profiling: bool = False, report: Callable[[Progress], None] | None = None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from loomlog.datalog.execution.compilation import UNLIMITED, Code, Compilation
 from loomlog.datalog.execution.store import Store, address, address_of_field, succeed
 from loomlog.datalog.machine.library import address_of_symbol
-from loomlog.datalog.runtime import driver, tables
+from loomlog.datalog.runtime import driver, sets
 from loomlog.datalog.runtime.driver import Run, Stratum, Task, Worker
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.symbols import Symbols
@@ -97,7 +97,7 @@ class Evaluation:
         store, table, words = self._store, self._store.table, self._arena.words
         try:
             for name in (job.head, *job.probed):
-                succeed(tables.restore_set(table(name)))
+                succeed(sets.restore_set(table(name)))
         except MemoryError:
             self._jobs[self._run.task] = job
             raise

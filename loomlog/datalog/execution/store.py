@@ -6,7 +6,7 @@ from math import isqrt
 from typing import TypeVar
 
 from loomlog.datalog.machine.subset import Field, Struct, Words
-from loomlog.datalog.runtime import indexes, sampling, tables
+from loomlog.datalog.runtime import indexes, sampling, sets, transfer
 from loomlog.datalog.runtime.indexes import Index
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.sorting import ORDERS
@@ -103,10 +103,10 @@ class Store:
 
     def insert(self, name: str, cells: "array[int]", count: int) -> None:
         """`cells` has one word for each column of each row."""
-        status = tables.load_cells(self.table(name), address(cells), count)
+        status = transfer.load_cells(self.table(name), address(cells), count)
         if status == Status.TOO_WIDE:
             self.widen(name)
-            status = tables.load_cells(self.table(name), address(cells), count)
+            status = transfer.load_cells(self.table(name), address(cells), count)
         succeed(status)
         self.table(name).visible = self.table(name).count
 
@@ -115,7 +115,7 @@ class Store:
         for first in range(0, table.count, _ROWS_AT_ONCE):
             count = min(_ROWS_AT_ONCE, table.count - first)
             cells = array("q", bytes(8 * count * table.columns))
-            tables.store_cells(table, first, count, address(cells))
+            transfer.store_cells(table, first, count, address(cells))
             yield cells, count
 
     def widen(self, name: str) -> None:
@@ -127,17 +127,17 @@ class Store:
         old, self.shapes.current[name] = self.table(name), wide
         del self._tables[name]
         try:
-            tables.drop_set(old)
+            sets.drop_set(old)
             for cells, count in self.cells(old):
                 self.insert(name, cells, count)
             self.table(name).first_new, self.table(name).visible = old.first_new, old.visible
         finally:
-            tables.clear(old)
+            sets.clear(old)
 
     def finish(self, name: str) -> None:
         """A large set is given up, and built again if a later rule turns out to need it."""
         if self.table(name).count >= _LEAST_DROPPED_SET:
-            tables.drop_set(self.table(name))
+            sets.drop_set(self.table(name))
 
     def drop_indexes(self, name: str, kept: Collection[object] = ()) -> None:
         known = self._indexes.get(name, {})
@@ -147,7 +147,7 @@ class Store:
     def drop(self, name: str) -> None:
         self.drop_indexes(name)
         if name in self._tables:
-            tables.clear(self._tables[name])
+            sets.clear(self._tables[name])
 
     def close(self) -> None:
         for name in self._tables:

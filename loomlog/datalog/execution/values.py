@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from loomlog.datalog.execution.store import Store, address, succeed
-from loomlog.datalog.runtime import memory, symbols, tables
+from loomlog.datalog.runtime import memory, sets, symbols
 from loomlog.datalog.runtime.symbols import Symbols
 from loomlog.datalog.runtime.tables import Table
 from loomlog.datalog.schedule import record_table
@@ -45,7 +45,7 @@ class Values:
         self._intern(list(constants))
 
     def close(self) -> None:
-        tables.clear(self.symbols.table)
+        sets.clear(self.symbols.table)
         memory.release(self.symbols.text)
         self.symbols.text = 0
 
@@ -75,7 +75,7 @@ class Values:
 
     def _pack(self, words: Sequence[int]) -> int:
         row = array("q", words or [0])
-        number = tables.intern_row(self._store.table(record_table(len(words))), address(row))
+        number = sets.intern_row(self._store.table(record_table(len(words))), address(row))
         succeed(number < 0)
         return number + 1
 

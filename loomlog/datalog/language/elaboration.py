@@ -90,7 +90,7 @@ class Elaboration:
             case Cast():
                 return self._cast(term, wanted)
             case Record():
-                return self._record(term, primitive, reason, must_fit)
+                return self._record(term, primitive, reason)
             case Call():
                 return self._call(term, primitive, reason)
         return self._aggregate(term, primitive, reason)
@@ -124,14 +124,14 @@ class Elaboration:
         inner = self._own_primitive(cast.term, target.primitive) if target.primitive in NUMERIC else target.primitive
         return self._term(cast.term, root(inner), f"only a {inner} can be cast to `{cast.type.text}`")
 
-    def _record(self, record: Record, primitive: str, reason: str, must_fit: bool) -> Term:
+    def _record(self, record: Record, primitive: str, reason: str) -> Term:
         branch = self._inference.branch(record) if record.branch else None
         if not branch and primitive not in self._types.records:
             raise LoomlogError("datalog-type", f"`{record.span.text}` is a record, but {reason}", record.span)
         name, types = (f"${branch.name}", branch.fields) if branch else (primitive, self._types.records[primitive])
         check_count(record, f"`{name}`", len(types), "field")
         fields = tuple(
-            self._term(term, wanted, f"this field of `{name}` takes `{wanted.name}`", must_fit)
+            self._term(term, wanted, f"this field of `{name}` takes `{wanted.name}`")
             for term, wanted in zip(record.arguments, types, strict=True)
         )
         if not branch:

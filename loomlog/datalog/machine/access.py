@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from loomlog.datalog.machine.translator import Module, pointer, signed
-from loomlog.datalog.runtime import indexes, tables
+from loomlog.datalog.runtime import indexes, sets, tables
 from loomlog.datalog.runtime.driver import Run, Worker
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.tables import NARROW, NEVER_NARROW, Table
@@ -118,17 +118,17 @@ class Access:
         self.probed[relation] = None
         words = self._key_words(layout, key)
         if layout.packed:
-            return f.value(f"icmp ne i64 {self.call(tables.has_word, table, *words, is_hot=True)}, 0")
-        row = self.call(tables.find_row, table, self.on_stack(words))
+            return f.value(f"icmp ne i64 {self.call(sets.has_word, table, *words, is_hot=True)}, 0")
+        row = self.call(sets.find_row, table, self.on_stack(words))
         return f.value(f"icmp ult i64 {row}, {self.field(table, Table, 'visible')}")
 
     def prefetch_row(self, relation: str, key: Mapping[int, str]) -> None:
         layout, table = self.layouts(relation), self.operand(relation)
         words = self._key_words(layout, key)
         if layout.packed:
-            self.call(tables.prefetch_word, table, *words)
+            self.call(sets.prefetch_word, table, *words)
         else:
-            self.call(tables.prefetch_row, table, self.on_stack(words))
+            self.call(sets.prefetch_row, table, self.on_stack(words))
 
     def index_layout(self, index: IndexKey) -> IndexLayout:
         return index_layout(index, self.layouts(index.relation))

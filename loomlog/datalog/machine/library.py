@@ -15,12 +15,18 @@ import llvmlite
 
 from loomlog import llvm_text
 from loomlog.datalog.machine import cache, loader
-from loomlog.datalog.machine.subset import Routine
 
 T = TypeVar("T")
 
 _lock = threading.RLock()
-_runtime: dict[str, loader.Image] = {}
+_runtime: dict[tuple[str, bool], loader.Image] = {}
+_is_optimized = False
+
+
+def optimize_runtime() -> None:
+    """From now on, the runtime is one that takes longer to compile. Both kinds can work on the same tables."""
+    global _is_optimized
+    _is_optimized = True
 
 
 @memoized
@@ -56,10 +62,20 @@ def address_of_symbol(symbol: str) -> int:
     module, dot, _ = symbol.partition(".")
     if not dot:
         return ctypes.cast(_c_library()[symbol], ctypes.c_void_p).value or 0
+    key = module, _is_optimized
     with _lock:
-        if module not in _runtime:
-            _runtime[module] = load(cached(module, lambda: _compile_runtime(module)))
-    return _runtime[module].address(symbol)
+        if key not in _runtime:
+            _runtime[key] = load(cached(key, lambda: _compile_runtime(*key)))
+    return _runtime[key].address(symbol)
+
+
+def function(symbol: str, parameters: int) -> Callable[..., int]:
+    return _function(address_of_symbol(symbol), parameters)
+
+
+@memoized
+def _function(address: int, parameters: int) -> Callable[..., int]:
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * parameters)(address)
 
 
 @memoized
@@ -67,12 +83,13 @@ def _c_library() -> ctypes.CDLL:
     return ctypes.CDLL(None)
 
 
-def _compile_runtime(name: str) -> bytes:
+def _compile_runtime(name: str, optimize: bool) -> bytes:
     from loomlog.datalog.machine.compiler import compile_object
+    from loomlog.datalog.machine.subset import Routine
     from loomlog.datalog.machine.translator import Module
 
     module = Module()
     for routine in vars(import_module(f"loomlog.datalog.runtime.{name}")).values():
         if isinstance(routine, Routine) and routine.kind == "native" and routine.symbol.startswith(f"{name}."):
             module.define(routine)
-    return compile_object(str(module), optimize=True)
+    return compile_object(str(module), optimize)

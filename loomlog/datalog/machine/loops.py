@@ -8,7 +8,7 @@ from loomlog.datalog.machine.terms import Terms
 from loomlog.datalog.planning.clauses import Clause
 from loomlog.datalog.planning.plan import Plan
 from loomlog.datalog.planning.steps import Bind, Cut, Fold, Generate, Lookup, Order, Scan, Step, Test, Unpack, index_for
-from loomlog.datalog.runtime import driver, indexes, sorting, tables
+from loomlog.datalog.runtime import driver, indexes, sets, sorting
 from loomlog.datalog.runtime.driver import Worker
 from loomlog.datalog.runtime.indexes import Index
 from loomlog.datalog.runtime.memory import Status
@@ -51,9 +51,9 @@ class Loops:
         for table, key in keys.items():
             access.probed[table] = None
             if not clause.forced:
-                self._require(f"slt i64 {access.call(tables.find_row, access.operand(table), key)}, 0")
+                self._require(f"slt i64 {access.call(sets.find_row, access.operand(table), key)}, 0")
         for table, key in keys.items():
-            access.allocated(access.call(tables.intern_row, access.operand(table), key))
+            access.allocated(access.call(sets.intern_row, access.operand(table), key))
 
     def _variable(self, value: str) -> str:
         self._store(slot := self._f.slot("i64"), value)

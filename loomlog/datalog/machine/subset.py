@@ -7,8 +7,9 @@ with a type, and adding to it counts bytes. There is no `None`, exception or con
 
 import ctypes
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeVar, cast
+
+from loomlog.datalog.machine import library
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -71,15 +72,8 @@ class Routine:
         self.symbol = function.__name__ if kind == "external" else f"{module}.{function.__name__}"
         self.result: type[int] = function.__annotations__["return"] or int
 
-    @cached_property
-    def _entry(self) -> Callable[..., int]:
-        from loomlog.datalog.machine.library import address_of_symbol
-
-        parameters = [ctypes.c_int64] * self.function.__code__.co_argcount
-        return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(address_of_symbol(self.symbol))
-
     def __call__(self, *arguments: int) -> int:
-        return self.result(self._entry(*arguments))
+        return self.result(library.function(self.symbol, len(arguments))(*arguments))
 
 
 def native(function: F) -> F:
@@ -110,6 +104,11 @@ def below(a: int, b: int) -> int:
 @intrinsic
 def leading_zeros(word: int) -> int:
     """Of all 64 bits."""
+
+
+@intrinsic
+def trailing_zeros(word: int) -> int:
+    """Of a word that is not 0."""
 
 
 @intrinsic

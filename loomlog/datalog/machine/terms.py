@@ -6,7 +6,7 @@ from loomlog.datalog.machine.access import Access
 from loomlog.datalog.machine.arithmetic import Arithmetic
 from loomlog.datalog.machine.subset import call, fetch_and_add
 from loomlog.datalog.planning.steps import Test
-from loomlog.datalog.runtime import strings, symbols, tables
+from loomlog.datalog.runtime import sets, strings, symbols
 from loomlog.datalog.runtime.driver import Run
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.schedule import record_table
@@ -33,7 +33,7 @@ class Terms:
         operands, access = [self.value(part) for part in term.arguments], self._access
         if isinstance(term, Call):
             return self._call(term.functor, term.primitive, operands)
-        row = access.call(tables.intern_row, access.operand(record_table(len(operands))), access.on_stack(operands))
+        row = access.call(sets.intern_row, access.operand(record_table(len(operands))), access.on_stack(operands))
         return access.known_narrow(self._f.value(f"add i64 {access.allocated(row)}, 1"))
 
     def _symbols(self) -> str:

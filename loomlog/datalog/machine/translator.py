@@ -89,6 +89,8 @@ class Module:
                 return f.value(f"zext i1 {f.value(f'icmp ult i64 {first}, {last}')} to i64")
             case "leading_zeros":
                 return self.call_typed(f, "i64", "llvm.ctlz.i64", f"i64 {first}", "i1 false")
+            case "trailing_zeros":
+                return self.call_typed(f, "i64", "llvm.cttz.i64", f"i64 {first}", "i1 true")
             case "prefetch":
                 callee = self.declare("void", "llvm.prefetch.p0", ["ptr", "i32", "i32", "i32"])
                 f.do(f"call {callee}(ptr {pointer(f, first)}, i32 0, i32 3, i32 1)")
@@ -242,7 +244,7 @@ class _Body:
             self._variables[target.id] = _Place(self._f.slot("i64"), 64, value.kind)
         address, bits, _ = self._place(target)
         stored = value.text if bits == 64 else self._f.value(f"trunc i64 {value.text} to i{bits}")
-        self._f.do(f"store i{bits} {stored}, ptr {address}")
+        self._f.do(f"store i{bits} {stored}, ptr {address}, align 1")
 
     def _value(self, node: ast.expr) -> Value:
         f = self._f
@@ -278,7 +280,7 @@ class _Body:
         if known is not None:
             return Value(signed(known))
         address, bits, kind = self._place(node)
-        loaded = f.value(f"load i{bits}, ptr {address}")
+        loaded = f.value(f"load i{bits}, ptr {address}, align 1")
         return Value(
             loaded if bits == 64 else f.value(f"{'zext' if bits == 8 else 'sext'} i{bits} {loaded} to i64"), kind
         )

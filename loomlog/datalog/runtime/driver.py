@@ -9,8 +9,9 @@ from loomlog.datalog.machine.subset import Struct, Words, call, inline, native, 
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.indexes import Index, catch_up
 from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.sets import insert_batch
 from loomlog.datalog.runtime.symbols import Symbols
-from loomlog.datalog.runtime.tables import Table, insert_batch
+from loomlog.datalog.runtime.tables import Table
 
 _LEAST_SHARED_ROWS = 32
 

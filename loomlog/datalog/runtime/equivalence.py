@@ -8,7 +8,8 @@ numbers the members, and one whose rows are `_Member`s.
 from loomlog.datalog.machine.subset import Struct, Words, inline, native, scratch
 from loomlog.datalog.runtime.driver import Worker
 from loomlog.datalog.runtime.memory import Status, enlarge
-from loomlog.datalog.runtime.tables import Table, clear, intern_row, row_at
+from loomlog.datalog.runtime.sets import clear, intern_row
+from loomlog.datalog.runtime.tables import Table, row_at
 
 MEMBER_WORDS = 3
 

@@ -115,7 +115,7 @@ def _grow_pairs(index: Index) -> int:
 
 @native
 def _claim_hashed(index: Index, key: int) -> Words:
-    if 4 * index.keys > 3 * index.mask and _grow_pairs(index):
+    if 8 * index.keys > (6 if index.mask > CACHED_ROWS else 3) * index.mask and _grow_pairs(index):
         return Words(0)
     pair = _pair(index, key)
     index.keys += pair[1] == 0

@@ -12,6 +12,7 @@ from loomlog.datalog.runtime import libc
 HUGE_PAGE = 1 << 21
 _HEADER = 64
 _LEAST_MAPPED = 1 << 17
+_LEAST_HUGE = 3 * HUGE_PAGE  # the last huge page of a block is partly wasted
 _MAY_MOVE = 1
 
 
@@ -31,14 +32,14 @@ class Status(IntEnum):
 @inline
 def _total(size: int) -> int:
     total = size + _HEADER + 8
-    return total if total < HUGE_PAGE else (total + HUGE_PAGE - 1) & -HUGE_PAGE
+    return total if total < _LEAST_HUGE else (total + HUGE_PAGE - 1) & -HUGE_PAGE
 
 
 @inline
 def _opened(block: Words, total: int) -> int:
     if block == 0 or block == -1:
         return 0
-    if total > HUGE_PAGE:
+    if total >= _LEAST_HUGE:
         libc.madvise(block, total, MADV_HUGEPAGE)
     block[0] = total
     return block + _HEADER

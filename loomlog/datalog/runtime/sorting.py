@@ -7,7 +7,7 @@ from loomlog.datalog.runtime.tables import cell, copy_row
 # An *order* is one of these, or else the address of each symbol's rank.
 SIGNED, UNSIGNED, FLOAT = range(3)
 ORDERS = {"number": SIGNED, "unsigned": UNSIGNED, "float": FLOAT}
-_DIGIT_BITS = 11
+_DIGIT_BITS = 12
 _DIGITS = 1 << _DIGIT_BITS
 
 

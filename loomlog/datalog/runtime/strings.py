@@ -1,10 +1,11 @@
 """The string functors. As in Soufflé, they count bytes."""
 
-from loomlog.datalog.machine.subset import Bytes, Words, below, inline, native, scratch
+from loomlog.datalog.machine.subset import Bytes, Words, below, inline, native, scratch, trailing_zeros
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
 
 MOST_DIGITS = 21  # with a sign
+_EIGHT_DIGITS = 10**8
 
 
 @native
@@ -48,21 +49,36 @@ def substring(symbols: Symbols, whole: int, start: int, length: int) -> int:
 
 
 @inline
-def write_decimal(text: Bytes, value: int, is_signed: int) -> int:
-    """Returns the end of what it wrote."""
+def _eight_digits(value: int) -> int:
+    """One digit in each byte, the first in the lowest. Each step divides all the lanes of the word at once."""
+    high = value // 10_000
+    fours = high | (value - 10_000 * high) << 32
+    high = (fours * 10486 >> 20) & 0x0000007F0000007F
+    twos = high | (fours - 100 * high) << 16
+    high = (twos * 103 >> 10) & 0x000F000F000F000F
+    return high | (twos - 10 * high) << 8
+
+
+@native
+def write_decimal(text: int, value: int, is_signed: int) -> int:
+    """Returns the end of the number, but may write a word past it."""
     if is_signed and value < 0:
-        text[0] = ord("-")
-        text, value = Bytes(text + 1), -value
-    length, power = 1, 10
-    while length < 20 and not below(value, power):
-        length, power = length + 1, power * 10
-    for position in range(length - 1, -1, -1):
-        rest = value // 10
-        text[position], value = ord("0") + value - 10 * rest, rest
-    return text + length
+        Bytes(text)[0] = ord("-")
+        text, value = text + 1, -value
+    if below(value, _EIGHT_DIGITS):
+        digits = _eight_digits(value)
+        zeros = trailing_zeros(digits | 1 << 56) >> 3
+    else:
+        text, digits, zeros = (
+            write_decimal(text, value // _EIGHT_DIGITS, False),
+            _eight_digits(value % _EIGHT_DIGITS),
+            0,
+        )
+    Words(text)[0] = (digits | 0x3030303030303030) >> 8 * zeros
+    return text + 8 - zeros
 
 
 @native
 def decimal(symbols: Symbols, value: int, is_signed: int) -> int:
     text = scratch(4)
-    return intern(symbols, text, write_decimal(Bytes(text), value, is_signed) - text)
+    return intern(symbols, text, write_decimal(text, value, is_signed) - text)

@@ -3,7 +3,8 @@
 from loomlog.datalog.machine.subset import Words, native
 from loomlog.datalog.runtime.driver import Worker
 from loomlog.datalog.runtime.memory import Status
-from loomlog.datalog.runtime.tables import Table, clear, copy_row, drop_set, find_row, restore_set, row_at
+from loomlog.datalog.runtime.sets import clear, drop_set, find_row, restore_set
+from loomlog.datalog.runtime.tables import Table, copy_row, row_at
 
 
 @native

@@ -3,7 +3,8 @@
 from loomlog.datalog.machine.subset import Struct, Words, inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, enlarge
-from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, reserve, scramble
+from loomlog.datalog.runtime.sets import reserve
+from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, scramble
 
 
 class Symbols(Struct):

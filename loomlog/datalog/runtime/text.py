@@ -27,7 +27,7 @@ class Format(Struct):
     columns: int
     kinds: Words
     delimiter: int  # one byte, which no number has in it
-    done: int  # rows written so far
+    done: int  # lines read or written so far
 
 
 @inline
@@ -57,6 +57,7 @@ def parse_rows(format: Format, text: Bytes, end: int, cells: Words) -> int:
     """Reads whole lines, and returns the number of rows. Returns -1 on anything unusual, which Python then reads."""
     count, delimiter = 0, format.delimiter
     while text < end:
+        format.done += 1
         if text[0] == ord("\n") and (format.columns > 1 or format.kinds[0] != SYMBOL):
             text = Bytes(text + 1)
             continue
@@ -86,13 +87,13 @@ def format_rows(format: Format, table: Table, start: int, size: int) -> int:
         for column in range(format.columns):
             kind, value = format.kinds[column], cell(row, table.places[column])
             length = length_of(symbols, value) if kind == SYMBOL else MOST_DIGITS
-            if text + length >= start + size:
+            if text + length + 8 >= start + size:
                 return end - start
             if kind == SYMBOL:
                 libc.memmove(text, text_of(symbols, value), length)
                 text += length
             else:
-                text = write_decimal(Bytes(text), value, kind == SIGNED)
+                text = write_decimal(text, value, kind == SIGNED)
             Bytes(text)[0] = format.delimiter
             text += 1
         Bytes(text)[-1], end = ord("\n"), text

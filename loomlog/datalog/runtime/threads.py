@@ -9,16 +9,16 @@ from loomlog.datalog.machine.subset import Words, address_of, call, fetch_and_ad
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.driver import Run, Worker, now
 from loomlog.datalog.runtime.memory import Status
-from loomlog.datalog.runtime.tables import (
-    BATCH,
+from loomlog.datalog.runtime.sets import (
     clear,
-    copy_row,
     find_row,
+    has_word,
     insert_batch,
     insert_rows,
-    prepare_batch,
-    probe_packed,
+    prefetch_row,
+    prefetch_word,
 )
+from loomlog.datalog.runtime.tables import copy_row
 
 _LEAST_NANOSECONDS = 400_000  # several times the cost of starting a thread
 _LEAST_NANOSECONDS_PER_ROW = 100
@@ -28,14 +28,15 @@ _CLAIMED = 8 * vars(Run)["claimed"].position
 
 @native
 def _keep_new(worker: Worker, count: int) -> int:
-    head, hashes, kept = worker.output, scratch(BATCH), 0
-    prepare_batch(head, worker.batch, count, hashes)
+    head, kept = worker.output, 0
+    for number in range(count):
+        if head.packed:
+            prefetch_word(head, worker.batch[number])
+        else:
+            prefetch_row(head, Words(worker.batch + 8 * head.width * number))
     for number in range(count):
         row = Words(worker.batch + 8 * head.width * number)
-        if head.packed:
-            is_new = head.slots[probe_packed(head.slots, head.mask, hashes[number] >> head.shift, hashes[number])] == 0
-        else:
-            is_new = find_row(head, row) < 0
+        is_new = has_word(head, row[0]) == 0 if head.packed else find_row(head, row) < 0
         copy_row(Words(worker.batch + 8 * head.width * kept), row, head.width)
         kept += is_new
     return insert_batch(worker.private, worker.batch, kept) if kept else Status.OK

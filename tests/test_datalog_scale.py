@@ -1,0 +1,167 @@
+"""Inputs large enough for optimized code, new plans and threads, against networkx and plain Python."""
+
+from collections import Counter, defaultdict
+from itertools import pairwise
+from random import Random
+
+import networkx
+import pytest
+
+from loomlog.datalog.language.checker import check
+from loomlog.datalog.parser import parse
+from loomlog.datalog.planning.plan import plan_rule
+from loomlog.datalog.planning.steps import Fold, Scan
+from loomlog.datalog.types import Types
+from loomlog.diagnostics import Source
+from support.datalog import engine_for, rows_of
+
+EDGES = ".decl e, out(a: number, b: number)\n"
+# Each takes another form of table or index: direct, hashed, and rows of two words.
+NAMINGS = {"dense": lambda n: n, "sparse": lambda n: 7919 * n - 10**6, "wide": lambda n: n << 40}
+
+
+def random_edges(nodes, edges, name=NAMINGS["dense"]):
+    random = Random(nodes)
+    return {(name(random.randrange(nodes)), name(random.randrange(nodes))) for _ in range(edges)}
+
+
+def closure_of(edges):
+    graph = networkx.DiGraph(edges)
+    below = {node: networkx.descendants(graph, node) | {node} for node in graph}
+    return {(a, c) for a, b in edges for c in below[b]}
+
+
+def evaluated(text, threads, **facts):
+    with engine_for(text).database() as database:
+        for name, rows in facts.items():
+            database.add_rows(name, rows)
+        database.evaluate(threads)
+        return sorted(database.rows("out"))
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+@pytest.mark.parametrize(("step", "threads"), [("e", 1), ("out", 1), ("out", 3)])
+def test_closure(naming, step, threads):
+    edges = random_edges(300, 600, NAMINGS[naming])
+    text = f"{EDGES} out(a, b) :- e(a, b). out(a, c) :- out(a, b), {step}(b, c)."
+    assert evaluated(text, threads, e=edges) == sorted(closure_of(edges))
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+def test_triangles_on_threads(naming):
+    edges, after = random_edges(5000, 50_000, NAMINGS[naming]), defaultdict(list)
+    for a, b in edges:
+        after[a].append(b)
+    expected = {(a, c) for a, b in edges for c in after[b] if (c, a) in edges}
+    assert evaluated(f"{EDGES} out(a, c) :- e(a, b), e(b, c), e(c, a).", 2, e=edges) == sorted(expected)
+
+
+def test_a_growing_index_changes_its_form():
+    """The keys are small, then too spread out to number buckets, and then dense enough again."""
+    nodes = [*range(50), *range(30_000, 50, -1)]
+    text = f"{EDGES} out(0, 0). out(b, a) :- out(a, _), e(a, b), out(a, _)."
+    edges = list(pairwise(nodes))
+    assert rows_of(text, e=edges) == {(0, 0), *((b, a) for a, b in edges)}
+
+
+def test_numbers_widen_in_the_middle_of_a_recursion():
+    text = f"{EDGES} out(a, a) :- e(a, _). out(a, 3 * b) :- out(a, b), out(a, a), b < 1000000000000."
+    expected = {(a, a * 3**power) for a in range(1, 2000) for power in range(30) if a * 3**power < 3 * 10**12}
+    assert rows_of(text, e=[(a, 0) for a in range(1, 2000)]) == expected
+
+
+@pytest.mark.parametrize("value", [2**31 - 1, 2**31, -(2**31) + 1, -(2**31), 2**32 + 1])
+def test_the_edges_of_a_narrow_column(value):
+    lookups = f""".decl t(a: number, b: number, c: number) t(1, 1, 0). t(0, 0, 0).
+    out(0, {value} + a) :- e(a, 0). out(1, 1) :- e({value}, 1). out(2, c) :- e(a, a), t({value}, a, c)."""
+    assert rows_of(EDGES + lookups, e=[(0, 0), (1, 1)]) == {(0, value)}
+    assert rows_of(EDGES + "out(a, b) :- e(b, a).", e=[(1, 2), (value, 0)]) == {(2, 1), (0, value)}
+
+
+def test_long_keys():
+    random = Random(0)
+    rows = {tuple(random.randrange(12) for _ in range(4)) for _ in range(12_000)}
+    text = """.decl t(a: number, b: number, c: number, d: number) .decl out(a: number, b: number, c: number, n: number)
+    out(a, b, c, n) :- t(a, b, c, _), !t(c, a, b + 1, _), t(b, a, c, _), n = count : t(c, b, a, _)."""
+    groups = Counter(row[:3] for row in rows)
+    expected = {(a, b, c, groups[c, b, a]) for a, b, c in groups if (c, a, b + 1) not in groups and (b, a, c) in groups}
+    assert rows_of(text, t=rows) == expected
+
+
+def test_shortest_paths_by_subsumption():
+    random = Random(0)
+    roads = [(a, b, random.randrange(1, 50)) for a, b in random_edges(3000, 12_000)]
+    text = """.decl road(a: number, b: number, length: number) .decl out(a: number, distance: number)
+    out(0, 0). out(b, d + length) :- out(a, d), road(a, b, length). out(a, d) <= out(a, e) :- e <= d."""
+    graph = networkx.DiGraph()
+    graph.add_weighted_edges_from(roads)
+    assert rows_of(text, road=roads) == set(networkx.single_source_dijkstra_path_length(graph, 0).items())
+
+
+def test_a_recursive_eqrel_is_a_congruence_closure():
+    pairs, successor = random_edges(400, 60), dict(sorted(random_edges(400, 250)))
+    text = """.decl e, f(a: number, b: number) .decl same(a: number, b: number) eqrel .decl out(a: number, n: number)
+    same(a, b) :- e(a, b). same(c, d) :- same(a, b), f(a, c), f(b, d).
+    out(a, n) :- same(a, _), n = count : same(a, _), !same(a, 7)."""
+    graph, size = networkx.Graph(pairs), None
+    while size != (size := graph.size()):
+        for group in list(networkx.connected_components(graph)):
+            images = [successor[a] for a in sorted(group) if a in successor]
+            graph.add_edges_from((images[0], image) for image in images)
+    expected = {(a, len(group)) for group in networkx.connected_components(graph) if 7 not in group for a in group}
+    assert rows_of(text, e=pairs, f=list(successor.items())) == expected
+
+
+def test_an_eqrel_is_counted_without_its_pairs():
+    text = ".decl same(a: number, b: number) eqrel same(a, a + 1) :- a = range(1, 200000)."
+    with engine_for(text, [], counted=["same"]).database() as database:
+        database.evaluate()
+        assert database.size("same") == 200_000**2
+
+
+def test_choice_makes_a_spanning_tree():
+    edges = random_edges(5000, 15_000)
+    text = """.decl e(a: number, b: number) .decl out(a: number, b: number) choice-domain b
+    out(-1, 0). out(a, b) :- out(_, a), e(a, b)."""
+    tree = rows_of(text, e=edges)
+    assert tree - edges == {(-1, 0)}
+    assert sorted(b for _, b in tree) == sorted({0} | networkx.descendants(networkx.DiGraph(edges), 0))
+
+
+def test_magic_sets_compute_only_what_is_asked():
+    text = """.decl e(a: number, b: number) .decl path(a: number, b: number) magic .decl out(b: number)
+    path(a, b) :- e(a, b). path(a, c) :- path(a, b), e(b, c). out(b) :- path(990, b)."""
+    with engine_for(text).database() as database:
+        database.add_rows("e", [(a, a + 1) for a in range(1000)])
+        database.evaluate(profiling=True)
+        assert sorted(database.rows("out")) == [(b,) for b in range(991, 1001)]
+        assert sum(cost.rows for cost in database.costs) < 50
+
+
+class Sizes:
+    def __init__(self, **rows_and_groups):
+        self.known = rows_and_groups
+
+    def rows(self, relation):
+        return self.known[relation][0]
+
+    def group_size(self, relation, columns):
+        return [*self.known[relation], 1][len(columns)]
+
+
+def planned(rule, sizes):
+    program = parse(Source("test.dl", f".decl p, q, r, out(a: number, b: number) {rule}"))
+    ((_, checked),) = check(program, Types(program))
+    return plan_rule(checked, (), None, sizes).steps
+
+
+@pytest.mark.parametrize(("last", "expected"), [((10, 1), "rqp"), ((9_000, 100), "pqr")])
+def test_sizes_change_the_written_order_only_for_a_large_gain(last, expected):
+    steps = planned("out(a, d) :- p(a, b), q(b, c), r(c, d).", Sizes(p=(10_000, 100), q=(10_000, 100), r=last))
+    assert "".join(step.relation for step in steps if isinstance(step, Scan)) == expected
+
+
+def test_max_under_an_inequality_takes_the_first_row_of_a_sorted_index():
+    steps = planned("out(a, m) :- p(a, b), m = max c : { q(a, c), c < b }.", None)
+    (fold,) = (step for step in steps if isinstance(step, Fold))
+    assert fold.first_wins and fold.steps[0].order.descending and len(fold.steps[0].order.bounds) == 1
