@@ -7,6 +7,7 @@ class Schema(NamedTuple):
     primitives: tuple[str, ...]
     may_narrow: bool = True  # its numbers can start with 32 bits, and widen when one does not fit
     numbered: bool = False  # a lookup must find the row's number, so the table cannot be packed
+    twin: str | None = None  # a relation whose rows must have the same layout
 
 
 class Layout(NamedTuple):

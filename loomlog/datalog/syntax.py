@@ -26,18 +26,18 @@ class Name(NamedTuple):
     span: Span
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Variable:
     name: str
     span: Span
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Wildcard:
     span: Span
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Constant:
     """`nil` has the value None. A whole number with no suffix has no primitive: it takes that of its context."""
 
@@ -46,7 +46,7 @@ class Constant:
     primitive: str | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Call:
     """An operator, a built-in functor, or with `@` before its name a functor of the user's."""
 
@@ -56,7 +56,7 @@ class Call:
     primitive: str = "number"  # of the first argument, once types are known
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Record:
     """`[a, b]`, or `$Branch(a, b)`."""
 
@@ -65,14 +65,14 @@ class Record:
     branch: Name | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Cast:
     term: Term
     type: Name
     span: Span
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Aggregate:
     function: str
     target: Term | None
@@ -86,7 +86,7 @@ class Aggregate:
 Term = Variable | Wildcard | Constant | Call | Record | Cast | Aggregate
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Atom:
     relation: str
     arguments: tuple[Term, ...]
@@ -94,7 +94,7 @@ class Atom:
     negated: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Comparison:
     """Besides `=`, `<` and so on, the operator can be `match`, `contains`, `!match` or `!contains`."""
 
@@ -109,7 +109,7 @@ Literal = Atom | Comparison
 Node = TypeVar("Node", bound=Term | Literal)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Rule:
     """`a <= b :- c.` has no terms in its head, and the body `a, b, c`."""
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from loomlog.datalog.execution.compilation import UNLIMITED, Code, Compilation
-from loomlog.datalog.execution.store import Store, address, address_of_field, succeed
+from loomlog.datalog.execution.store import Store, address, address_of_field
 from loomlog.datalog.machine.library import address_of_symbol
 from loomlog.datalog.runtime import driver, sets
 from loomlog.datalog.runtime.driver import Run, Stratum, Task, Worker
@@ -82,6 +82,12 @@ class Evaluation:
         return status
 
     def _drive(self, code: Code, once: Sequence[Job], repeated: Sequence[Job]) -> Status:
+        heads = {job.head for job in (*once, *repeated)}
+
+        def can_run(job: Job) -> bool:
+            return all(name in heads or self._store.rows(name) for name in job.filled)
+
+        once, repeated = list(filter(can_run, once)), list(filter(can_run, repeated))
         stratum, tasks = self._stratum, [self._task(job, code) for job in (*once, *repeated)]
         stratum.tasks = self._arena.words([*tasks[: len(once)], 0, *tasks[len(once) :]])
         stratum.growing = self._arena.words(map(self._store.table, code.stage.growing))
@@ -95,12 +101,10 @@ class Evaluation:
 
     def _task(self, job: Job, code: Code) -> Task:
         store, table, words = self._store, self._store.table, self._arena.words
-        try:
-            for name in (job.head, *job.probed):
-                succeed(sets.restore_set(table(name)))
-        except MemoryError:
-            self._jobs[self._run.task] = job
-            raise
+        for name in (job.head, *job.probed):
+            if not table(name).slots and sets.restore_set(table(name)):
+                self._jobs[self._run.task] = job  # so that the error names it
+                raise MemoryError
         indexes = {
             key: store.index(key, key.relation in code.stage.growing)
             for key in job.operands
@@ -108,12 +112,10 @@ class Evaluation:
         }
         conditions = [address_of_field(table(name), "visible") for name in job.filled]
         conditions += [address_of_field(table(name), "first_new") for name in job.aged]
-        is_compiled = code.image and "." not in job.function
+        locate = code.image.address if code.image and "." not in job.function else address_of_symbol
         task = self._arena.new(
             Task,
-            function=code.image.address(job.function)
-            if code.image and is_compiled
-            else address_of_symbol(job.function),
+            function=locate(job.function),
             operands=words(
                 table(x) if isinstance(x, str) else x if isinstance(x, int) else indexes[x] for x in job.operands
             ),

@@ -133,6 +133,8 @@ class Store:
             self.table(name).first_new, self.table(name).visible = old.first_new, old.visible
         finally:
             sets.clear(old)
+        if twin := self.shapes.schema(name).twin:
+            self.widen(twin)
 
     def finish(self, name: str) -> None:
         """A large set is given up, and built again if a later rule turns out to need it."""
@@ -146,7 +148,7 @@ class Store:
 
     def drop(self, name: str) -> None:
         self.drop_indexes(name)
-        if name in self._tables:
+        if name in self._tables and (self._tables[name].rows or self._tables[name].slots):
             sets.clear(self._tables[name])
 
     def close(self) -> None:
@@ -154,7 +156,7 @@ class Store:
             self.drop(name)
 
     def rows(self, relation: str) -> int:
-        return self.table(relation).count
+        return self._tables[relation].count if relation in self._tables else 0
 
     def group_size(self, relation: str, columns: tuple[int, ...]) -> float:
         table = self.table(relation)

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from hashlib import sha256
+from importlib.util import source_hash
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -10,22 +10,27 @@ from platformdirs import user_cache_path
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import write_files
 
-_CHECKSUM_BYTES = sha256().digest_size
+_CHECKSUM_BYTES = 16
+
+
+def checksum(data: bytes) -> bytes:
+    """By the hash that Python uses for its own cache. Loading hashlib would add a sixth to a small run's memory."""
+    return source_hash(data) + source_hash(data + b"\0")
 
 
 def _path(key: str) -> Path:
-    return Path(os.environ.get("LOOMLOG_CACHE") or user_cache_path("loomlog")) / f"{key}.o"
+    return Path(os.environ.get("LOOMLOG_CACHE") or user_cache_path("loomlog")) / f"{key}.code"
 
 
 def fetch(key: str) -> bytes | None:
     with suppress(OSError):
         entry = _path(key).read_bytes()
-        checksum, code = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
-        if checksum == sha256(key.encode() + code).digest():
+        expected, code = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        if expected == checksum(key.encode() + code):
             return code
     return None
 
 
 def store(key: str, code: bytes) -> None:
     with suppress(LoomlogError):
-        write_files({_path(key): sha256(key.encode() + code).digest() + code}, make_folders=True)
+        write_files({_path(key): checksum(key.encode() + code) + code}, make_folders=True)

@@ -6,7 +6,6 @@ import pickle
 import threading
 from collections.abc import Callable
 from functools import cache as memoized
-from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
@@ -27,19 +26,19 @@ def optimize_runtime() -> None:
     """From now on, the runtime is one that takes longer to compile. Both kinds can work on the same tables."""
     global _is_optimized
     _is_optimized = True
+    function.cache_clear()
 
 
 @memoized
 def _compiler_identity() -> bytes:
     """Everything besides the rules that the machine code depends on."""
-    digest = sha256(repr((llvmlite.__version__, os.uname().machine)).encode())
-    for path in [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(llvm_text.__file__)]:
-        digest.update(path.read_bytes())
-    return digest.digest()
+    paths = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(llvm_text.__file__)]
+    versions = repr((llvmlite.__version__, os.uname().machine)).encode()
+    return cache.checksum(b"".join([versions, *map(Path.read_bytes, paths)]))
 
 
 def digest(description: object) -> str:
-    return sha256(_compiler_identity() + repr(description).encode(errors="surrogatepass")).hexdigest()
+    return cache.checksum(_compiler_identity() + ascii(description).encode()).hex()
 
 
 def cached(description: object, make: Callable[[], T]) -> T:
@@ -69,13 +68,9 @@ def address_of_symbol(symbol: str) -> int:
     return _runtime[key].address(symbol)
 
 
-def function(symbol: str, parameters: int) -> Callable[..., int]:
-    return _function(address_of_symbol(symbol), parameters)
-
-
 @memoized
-def _function(address: int, parameters: int) -> Callable[..., int]:
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * parameters)(address)
+def function(symbol: str, parameters: int) -> Callable[..., int]:
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * parameters)(address_of_symbol(symbol))
 
 
 @memoized

@@ -9,7 +9,7 @@ from loomlog.datalog.schedule import IndexKey
 from loomlog.datalog.syntax import Call, Term, variables
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Order:
     """Visit rows in the order of one column, between bounds such as `("<", term)`."""
 
@@ -19,7 +19,7 @@ class Order:
     descending: bool = False
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Scan:
     """A loop over the rows whose `key` columns have the given values."""
 
@@ -30,14 +30,14 @@ class Scan:
     is_source: bool = False  # it runs once, over a range of rows that the driver gives
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Lookup:
     relation: str
     key: dict[int, Term]
     negated: bool
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Test:
     operator: str
     left: Term
@@ -45,19 +45,19 @@ class Test:
     primitive: str = "number"
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Bind:
     variable: str
     term: Term
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Unpack:
     record: Term
     fields: list[str]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Generate:
     """A loop over a `range`."""
 
@@ -65,7 +65,7 @@ class Generate:
     call: Call
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Fold:
     variable: str
     function: str
@@ -76,7 +76,7 @@ class Fold:
     first_wins: bool
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Cut:
     """Nothing after this depends on the innermost `loops`, so one solution of theirs is enough."""
 

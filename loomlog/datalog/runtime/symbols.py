@@ -44,7 +44,12 @@ def free_space(symbols: Symbols, length: int) -> int:
 
 @native
 def intern(symbols: Symbols, text: int, length: int) -> int:
-    table, tag = symbols.table, text_hash(text, length)
+    return intern_hashed(symbols, text, length, text_hash(text, length))
+
+
+@native
+def intern_hashed(symbols: Symbols, text: int, length: int, tag: int) -> int:
+    table = symbols.table
     if table.count >= table.room and reserve(table, 1):
         return -1
     position = tag >> table.shift

@@ -9,6 +9,7 @@ from loomlog.datalog.machine.subset import (
     below,
     inline,
     native,
+    prefetch,
     read_float,
     scratch,
 )
@@ -16,8 +17,8 @@ from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, release
 from loomlog.datalog.runtime.sorting import FLOAT, SIGNED, sorted_rows
 from loomlog.datalog.runtime.strings import MOST_DIGITS, compare, write_decimal
-from loomlog.datalog.runtime.symbols import Symbols, intern, length_of, text_of
-from loomlog.datalog.runtime.tables import Table, cell, row_at
+from loomlog.datalog.runtime.symbols import Symbols, intern_hashed, length_of, text_hash, text_of
+from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, cell, row_at
 
 SYMBOL = 3
 
@@ -28,6 +29,46 @@ class Format(Struct):
     kinds: Words
     delimiter: int  # one byte, which no number has in it
     done: int  # lines read or written so far
+
+
+class _Found(Struct):
+    """A symbol in the input, and the cell that gets its number."""
+
+    text: int
+    length: int
+    cell: Words
+    tag: int
+
+
+_SYMBOLS_AT_ONCE = 64
+_FOUND_BYTES = 8 * len(_Found.__annotations__)
+_PENDING_WORDS = _SYMBOLS_AT_ONCE * _FOUND_BYTES // 8
+
+
+@inline
+def _likely_symbol(symbols: Symbols, found: _Found) -> int:
+    slots, home = symbols.table.slots, found.tag >> symbols.table.shift
+    return max(0, (slots[home + (slots[home] & HIGH_HALF != found.tag)] & LOW_HALF) - 1)
+
+
+@native
+def _intern_together(symbols: Symbols, first: int, count: int) -> int:
+    """A lookup misses the cache three times in turn, so each of those steps is prefetched for all of them."""
+    table, end = symbols.table, first + _FOUND_BYTES * count
+    for found in range(first, end, _FOUND_BYTES):
+        _Found(found).tag = text_hash(_Found(found).text, _Found(found).length)
+        prefetch(table.slots + 8 * (_Found(found).tag >> table.shift))
+    if table.count:
+        for found in range(first, end, _FOUND_BYTES):
+            prefetch(row_at(table, _likely_symbol(symbols, _Found(found))))
+        for found in range(first, end, _FOUND_BYTES):
+            prefetch(text_of(symbols, _likely_symbol(symbols, _Found(found))))
+    for found in range(first, end, _FOUND_BYTES):
+        symbol = intern_hashed(symbols, _Found(found).text, _Found(found).length, _Found(found).tag)
+        if symbol < 0:
+            return Status.MEMORY
+        _Found(found).cell[0] = symbol
+    return Status.OK
 
 
 @inline
@@ -55,7 +96,7 @@ def _read_decimal_float(text: Bytes, result: Words) -> int:
 @native
 def parse_rows(format: Format, text: Bytes, end: int, cells: Words) -> int:
     """Reads whole lines, and returns the number of rows. Returns -1 on anything unusual, which Python then reads."""
-    count, delimiter = 0, format.delimiter
+    count, delimiter, pending, waiting = 0, format.delimiter, scratch(_PENDING_WORDS), 0
     while text < end:
         format.done += 1
         if text[0] == ord("\n") and (format.columns > 1 or format.kinds[0] != SYMBOL):
@@ -67,15 +108,20 @@ def parse_rows(format: Format, text: Bytes, end: int, cells: Words) -> int:
                 length = 0
                 while text[length] != delimiter and text[length] != ord("\n"):
                     length += 1
-                cells[0] = intern(format.symbols, text, length)
-                after = text + length if cells[0] >= 0 else 0
+                if waiting == _SYMBOLS_AT_ONCE:
+                    if _intern_together(format.symbols, pending, waiting):
+                        return -1
+                    waiting = 0
+                found = _Found(pending + _FOUND_BYTES * waiting)
+                found.text, found.length, found.cell = text, length, cells
+                waiting, after = waiting + 1, text + length
             else:
                 after = _read_decimal_float(text, cells) if kind == FLOAT else _read_whole_number(text, kind, cells)
             if not after or Bytes(after)[0] != (delimiter if column + 1 < format.columns else ord("\n")):
                 return -1
             text, cells = Bytes(after + 1), Words(cells + 8)
         count += 1
-    return count
+    return -1 if _intern_together(format.symbols, pending, waiting) else count
 
 
 @native
