@@ -21,7 +21,9 @@ from support.datalog import printed
 from support.driver import refusal
 
 COMMAND = [sys.executable, "-m", "loomlog", "datalog", "p.dl"]
-TYPES = ".type Pair = [a: number, b: symbol]  .type Tree = Leaf {} | Node {left: Tree, label: symbol}\n"
+TYPES = """.type Pair = [a: number, b: symbol]  .type Tree = Leaf {} | Node {left: Tree, label: symbol}
+.type Wrapper = None {} | Some {value: float}  .type Colour = Red {} | Blue {}
+"""
 ENDLESS = ".decl n(a: number) .output n\nn(0).\nn(a + 1) :- n(a).\n"
 
 
@@ -55,6 +57,7 @@ def copied(columns, data, reading="", writing="", status=0):
         ("", b"()\n", "()\n"),
         ("", b"", ""),
         ("a: Pair", b'[1,a b]\nnil\n[ 2, "x,]\\""]\n', '[1, a b]\n[2, x,]"]\nnil\n'),
+        ("a: Wrapper, b: Colour", b"$Some(0.5)\t$Red\n$None\t$Blue\n", "$None\t$Blue\n$Some(0.5)\t$Red\n"),
         ("a: Tree", b"$Node($Node($Leaf, a), b)\n$Leaf()\n", "$Leaf\n$Node($Node($Leaf, a), b)\n"),
     ],
 )
@@ -111,6 +114,11 @@ def test_a_large_file_comes_out_sorted():
         return "".join(f"{a}\t{b}\t{c}\n" for a, b, c in rows)
 
     assert copied("a: symbol, b: number, c: unsigned", text(rows * 2).encode()) == text(sorted(rows))
+
+
+def test_a_deep_value_is_read_and_written():
+    line = "$Node(" * 3000 + "$Leaf" + ", x)" * 3000 + "\n"
+    assert copied("a: Tree", line.encode()) == line
 
 
 def test_streams_names_and_compression():

@@ -25,7 +25,7 @@ TERMS = [
     ("float", "min(-0.5, 2) * to_float(3)", "-1.5"),
     ("float", 'to_float("1e3 metres")', "1000"),
     ("float", "mean to_float(b) : e(_, b)", "6.25"),
-    ("number", 'to_number(-2.9) + to_number("0x10") + to_number("7up")', "21"),
+    ("number", 'to_number(-2.9) + to_number("0x10") + to_number("7up") + to_number("0100")', "121"),
     ("number", 'strlen("é") + strlen("")', "2"),
     ("number", "10.0.0.1", "167772161"),
     ("number", "as(0xFFFFFFFFFFFFFFFFu, number)", "-1"),

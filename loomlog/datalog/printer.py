@@ -49,7 +49,7 @@ def _type(declaration: TypeDeclaration) -> str:
 
 
 def _relation(relation: Relation) -> str:
-    qualifiers = sorted(relation.qualifiers & {"eqrel", "inline", "brie", "btree_delete"})
+    qualifiers = sorted(relation.qualifiers & {"eqrel", "inline", "magic", "brie", "btree_delete"})
     domains = [f"({', '.join(relation.columns[c].name for c in domain)})" for domain in relation.choice_domains]
     choice = f" choice-domain {', '.join(domains)}" if domains else ""
     return f".decl {flat_name(relation.name.text)}({_columns(relation.columns)}) {' '.join(qualifiers)}{choice}"

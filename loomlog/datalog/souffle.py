@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loomlog.datalog.fact_files import format_rows, read_rows
 from loomlog.datalog.language.checker import check
+from loomlog.datalog.language.signatures import PRIMITIVES
 from loomlog.datalog.planning.strata import check_stratification
 from loomlog.datalog.printer import flat_name, print_program
 from loomlog.datalog.stated import declared
@@ -78,6 +79,9 @@ class SouffleEngine:
             raise LoomlogError("souffle", f"{self._executable} did not write `{name}`")
         text = path.read_bytes().decode(errors="surrogateescape")
         primitives = self.types.primitives(name)
+        if "\\" in text and not {*primitives} <= {*PRIMITIVES}:
+            message = f"`{name}` has records, and Soufflé writes those ambiguously beside a quote or a backslash"
+            raise LoomlogError("souffle", message)
         rows = read_rows(Source(path.name, text), primitives, _OPTIONS, self.types)
         # Soufflé puts a backslash before each quote of a symbol, besides doubling it.
         return (

@@ -2,28 +2,24 @@
 
 from array import array
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from loomlog.datalog.execution.compilation import Compilation
 from loomlog.datalog.execution.evaluation import Evaluation
 from loomlog.datalog.execution.host import Functors, Host
-from loomlog.datalog.execution.store import Shapes, Store, address, succeed
+from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import UNFIT, Values
 from loomlog.datalog.execution.watch import watched
-from loomlog.datalog.machine.subset import Bytes
-from loomlog.datalog.runtime import text
 from loomlog.datalog.runtime.memory import Status
-from loomlog.datalog.runtime.sorting import ORDERS
 from loomlog.datalog.runtime.tables import MAX_ROWS
-from loomlog.datalog.runtime.text import SYMBOL, Format
 from loomlog.datalog.stated import declared
 from loomlog.datalog.syntax import Program, Row
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Diagnostic, LoomlogError, Span
 
-_KINDS = {**ORDERS, "symbol": SYMBOL}
-_OUTPUT_BYTES = 1 << 17
-_SPARE_CELLS = 1024
+if TYPE_CHECKING:
+    from loomlog.datalog.execution.text_files import TextFiles
 
 
 class Cost(NamedTuple):
@@ -49,7 +45,6 @@ class Database:
         self._values = Values(self._store, types, program.symbols)
         self._host = Host(types, self._values, functors)
         self._loaded: set[str] = set()
-        self._parsed = array("q")
         self.costs: list[Cost] = []
 
     def __enter__(self) -> Self:
@@ -85,29 +80,19 @@ class Database:
             raise LoomlogError("datalog-type", message, span) from error
         self._insert(name, cells, len(rows), is_stated)
 
-    def _format(self, name: str, delimiter: str) -> Format | None:
-        """None unless native code can read and write such rows."""
-        primitives, arena = self._types.primitives(name), self._store.arena
-        is_plain = len(delimiter) == 1 and delimiter.isascii() and not delimiter.isalnum() and delimiter not in "+-.\n"
-        if not is_plain or not primitives or not _KINDS.keys() >= {*primitives}:
-            return None
-        kinds = arena.words(map(_KINDS.__getitem__, primitives))
-        return arena.new(
-            Format, symbols=self._values.symbols, columns=len(primitives), kinds=kinds, delimiter=ord(delimiter)
-        )
+    @cached_property
+    def _text_files(self) -> "TextFiles":
+        from loomlog.datalog.execution.text_files import TextFiles
+
+        return TextFiles(self._store, self._values, self._types)
 
     def add_lines(self, name: str, lines: str, delimiter: str) -> int:
         """Reads whole lines quickly if they are plain, and counts them. Otherwise it adds nothing, and returns 0."""
-        if not (format := self._format(name, delimiter)):
+        if not (parsed := self._text_files.parse(lines, self._types.primitives(name), delimiter)):
             return 0
-        data = array("B", lines.encode() + bytes(8))
-        if len(self._parsed) < len(data):  # a cell takes at least one byte
-            self._parsed = array("q", [0]) * (len(data) + _SPARE_CELLS)
-        count = text.parse_rows(format, Bytes(address(data)), address(data) + len(data) - 8, address(self._parsed))
-        if count < 0:
-            return 0
-        self._insert(name, self._parsed, count)
-        return format.done
+        cells, rows, read = parsed
+        self._insert(name, cells, rows)
+        return read
 
     def evaluate(
         self, threads: int = 1, profiling: bool = False, report: Callable[[Progress], None] | None = None
@@ -166,20 +151,8 @@ class Database:
         return [row for cells, count in portions for row in self._values.rows(cells, count, primitives)]
 
     def sorted_lines(self, name: str, delimiter: str) -> Iterator[bytes] | None:
-        """The text of a plain relation, in portions. Otherwise None."""
-        format = self._format(name, delimiter)
-        return self._lines(name, format) if format and "float" not in self._types.primitives(name) else None
-
-    def _lines(self, name: str, format: Format) -> Iterator[bytes]:
-        table, buffer = self._store.table(name), array("B", bytes(_OUTPUT_BYTES))
-        self._store.drop_indexes(name)
-        self._store.finish(name)
-        succeed(text.sort_table(format, table))
-        while format.done < table.count:
-            if size := text.format_rows(format, table, address(buffer), len(buffer)):
-                yield memoryview(buffer)[:size].tobytes()
-            else:
-                buffer *= 2
+        """The text of a relation, in portions. None unless its form is plain."""
+        return self._text_files.sorted_lines(name, delimiter)
 
 
 def _out_of_memory(what: str, span: Span | None) -> LoomlogError:

@@ -70,8 +70,9 @@ class Host:
         self._callback = _Callback(self._call)
         self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
-    def _compile(self, pattern: str) -> re.Pattern[bytes] | None:
+    def _compile(self, symbol: int) -> re.Pattern[bytes] | None:
         """Python's dialect is close to that of C++, but lacks named classes and reads a malformed `{` as text."""
+        pattern = self._values.texts[symbol]
         text = re.sub(r"\[:(\w+):\]", lambda found: _CLASSES.get(found[1], found[0]), pattern)
         outside_classes = re.sub(r"\\.|\[(?:\\.|[^\]\\])*\]|\{\d+(,\d*)?\}", "", text, flags=re.DOTALL)
         try:
@@ -83,14 +84,17 @@ class Host:
         self.bad_patterns.append(pattern)
         return None
 
-    def _match(self, pattern: str, text: str) -> int:
-        """With a bad pattern, neither `match` nor `!match` holds."""
+    def _match(self, pattern: int, symbol: int) -> int:
+        """Of two symbols' numbers. With a bad pattern, neither `match` nor `!match` holds."""
         compiled = self._pattern(pattern)
-        return bool(compiled.fullmatch(encoded(text))) if compiled else -1
+        return bool(compiled.fullmatch(self._values.texts.data(symbol))) if compiled else -1
 
     def _call(self, number: int, cells: Any) -> int:
         name, function, parameters, result = self._functions[number]
         try:
+            if name == "match":  # often called for every row, so nothing is decoded
+                cells[0] = function(cells[0], cells[1])
+                return Status.OK
             value = function(*[self._values.value(cells[position], kind) for position, kind in enumerate(parameters)])
             try:
                 cells[0] = self._values.words([value], result)[0]

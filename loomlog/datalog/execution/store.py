@@ -39,7 +39,7 @@ class Arena:
         self._blocks.append(array("q", [*values, 0]))
         return address(self._blocks[-1])
 
-    def new(self, kind: type[S], **fields: int) -> S:
+    def new(self, kind: type[S], /, **fields: int) -> S:
         values = [0] * len(kind.__annotations__)
         for name, value in fields.items():
             values[vars(kind)[name].position] = value
@@ -55,13 +55,16 @@ class Shapes:
     """How each relation is laid out. With `narrow`, numbers start with 32 bits."""
 
     def __init__(self, schemas: Mapping[str, Schema], narrow: bool) -> None:
-        self._schemas, self._narrow = schemas, narrow
+        self._schemas, self._narrow = dict(schemas), narrow
         self.current: dict[str, Layout] = {}
 
     def __call__(self, name: str) -> Layout:
         if name not in self.current:
             self.current[name] = layout_of(self.schema(name), self._narrow)
         return self.current[name]
+
+    def add(self, name: str, schema: Schema) -> None:
+        self._schemas[name] = schema
 
     def schema(self, name: str) -> Schema:
         return Schema(("number",) * int(name[1:-1]), False, True) if name.startswith("[") else self._schemas[name]

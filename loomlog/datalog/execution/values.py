@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any
 
-from loomlog.datalog.execution.store import Store, address, succeed
+from loomlog.datalog.execution.store import Store, address, address_of_field, succeed
 from loomlog.datalog.runtime import memory, sets, symbols
 from loomlog.datalog.runtime.symbols import Symbols
 from loomlog.datalog.runtime.tables import Table
@@ -26,12 +26,14 @@ def encoded(text: str) -> bytes:
 
 class _Texts(dict[int, str]):
     def __init__(self, native: Symbols) -> None:
-        self._native = native
+        self._text = ctypes.c_int64.from_address(address_of_field(native, "text"))
+        self._rows = ctypes.POINTER(ctypes.c_int64).from_address(address_of_field(native.table, "rows"))
+
+    def data(self, symbol: int) -> bytes:
+        return ctypes.string_at(self._text.value + self._rows[2 * symbol], self._rows[2 * symbol + 1])
 
     def __missing__(self, symbol: int) -> str:
-        rows = self._native.table.rows
-        data = ctypes.string_at(self._native.text + rows[2 * symbol], rows[2 * symbol + 1])
-        text = self[symbol] = data.decode(errors="surrogateescape")
+        text = self[symbol] = self.data(symbol).decode(errors="surrogateescape")
         return text
 
 

@@ -139,3 +139,8 @@ def call(address: int, *arguments: int) -> int:
 @intrinsic
 def read_float(text: int, end: Words) -> int:
     """The bits of what `strtod` reads."""
+
+
+@intrinsic
+def write_float(text: int, size: int, style: int, bits: int) -> int:
+    """As `strfromd`."""

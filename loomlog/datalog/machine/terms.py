@@ -57,6 +57,12 @@ class Terms:
             case "to_string", "number" | "unsigned":
                 is_signed = int(primitive == "number")
                 return access.allocated(access.call(strings.decimal, self._symbols(), *operands, is_signed))
+            case "to_number" | "to_unsigned", "symbol":
+                result, plain = f.slot("i64"), access.call(strings.plain_number, self._symbols(), *operands)
+                f.do(f"store i64 {plain}, ptr {result}")
+                with f.when(f.value(f"icmp slt i64 {plain}, 0")):
+                    f.do(f"store i64 {self._in_python(functor, operands)}, ptr {result}")
+                return f.value(f"load i64, ptr {result}")
             case "min" | "max", "symbol":
                 best = operands[0]
                 for other in operands[1:]:

@@ -104,6 +104,12 @@ class Module:
             case "read_float":
                 number = self.call_typed(f, "double", "strtod", f"i64 {first}", f"i64 {last}")
                 return f.value(f"bitcast double {number} to i64")
+            case "write_float":
+                typed = [
+                    *(f"i64 {word}" for word in arguments[:-1]),
+                    f"double {f.value(f'bitcast i64 {last} to double')}",
+                ]
+                return f.value(f"sext i32 {self.call_typed(f, 'i32', 'strfromd', *typed)} to i64")
         assert name == "call", name
         return f.value(f"call i64 {pointer(f, first)}({words(arguments[1:])})")
 

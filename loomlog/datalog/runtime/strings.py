@@ -4,7 +4,7 @@ from loomlog.datalog.machine.subset import Bytes, Words, below, inline, native, 
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
 
-MOST_DIGITS = 21  # with a sign
+MOST_DIGITS = 32  # bytes, for any number
 _EIGHT_DIGITS = 10**8
 
 
@@ -82,3 +82,16 @@ def write_decimal(text: int, value: int, is_signed: int) -> int:
 def decimal(symbols: Symbols, value: int, is_signed: int) -> int:
     text = scratch(4)
     return intern(symbols, text, write_decimal(text, value, is_signed) - text)
+
+
+@native
+def plain_number(symbols: Symbols, symbol: int) -> int:
+    """The value of a symbol that is only a few digits, or else -1."""
+    digits, length, value = Bytes(text_of(symbols, symbol)), length_of(symbols, symbol), 0
+    if not below(length - 1, 18):
+        return -1
+    for position in range(length):
+        if not below(digits[position] - ord("0"), 10):
+            return -1
+        value = 10 * value + digits[position] - ord("0")
+    return value

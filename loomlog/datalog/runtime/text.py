@@ -12,6 +12,7 @@ from loomlog.datalog.machine.subset import (
     prefetch,
     read_float,
     scratch,
+    write_float,
 )
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, release
@@ -21,6 +22,7 @@ from loomlog.datalog.runtime.symbols import Symbols, intern_hashed, length_of, t
 from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, cell, row_at
 
 SYMBOL = 3
+_FLOAT_STYLE = int.from_bytes(b"%.17g", "little")
 
 
 class Format(Struct):
@@ -124,9 +126,22 @@ def parse_rows(format: Format, text: Bytes, end: int, cells: Words) -> int:
     return -1 if _intern_together(format.symbols, pending, waiting) else count
 
 
+@inline
+def write_value(symbols: Symbols, text: int, kind: int, value: int) -> int:
+    """Returns the end of what it wrote."""
+    if kind == SYMBOL:
+        libc.memmove(text, text_of(symbols, value), length_of(symbols, value))
+        return text + length_of(symbols, value)
+    if kind == FLOAT:
+        style = scratch(1)
+        style[0] = _FLOAT_STYLE
+        return text + write_float(text, MOST_DIGITS, style, value)
+    return write_decimal(text, value, kind == SIGNED)
+
+
 @native
 def format_rows(format: Format, table: Table, start: int, size: int) -> int:
-    """Writes as many of the remaining rows as fit, and returns the number of bytes. There are no floats."""
+    """Writes as many of the remaining rows as fit, and returns the number of bytes."""
     end, symbols = start, format.symbols
     while format.done < table.count:
         row, text = row_at(table, format.done), end
@@ -135,11 +150,7 @@ def format_rows(format: Format, table: Table, start: int, size: int) -> int:
             length = length_of(symbols, value) if kind == SYMBOL else MOST_DIGITS
             if text + length + 8 >= start + size:
                 return end - start
-            if kind == SYMBOL:
-                libc.memmove(text, text_of(symbols, value), length)
-                text += length
-            else:
-                text = write_decimal(text, value, kind == SIGNED)
+            text = write_value(symbols, text, kind, value)
             Bytes(text)[0] = format.delimiter
             text += 1
         Bytes(text)[-1], end = ord("\n"), text

@@ -1,0 +1,98 @@
+"""Writes records and branches as text, so that they can be sorted and printed like symbols."""
+
+from loomlog.datalog.machine.subset import Struct, Words, inline, native
+from loomlog.datalog.runtime.memory import Status, enlarge, release
+from loomlog.datalog.runtime.strings import MOST_DIGITS
+from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of
+from loomlog.datalog.runtime.tables import Table, row_at
+from loomlog.datalog.runtime.text import SYMBOL, write_value
+
+RECORD, SUM, ENUMERATION = range(SYMBOL + 1, SYMBOL + 4)
+
+
+class Form(Struct):
+    """A record type or one branch. The opener and the closer are symbols."""
+
+    opener: int
+    closer: int
+    arity: int
+    table: Table
+    fields: Words  # a `Shape` for each
+
+
+class Shape(Struct):
+    kind: int  # as in `text`, or one of the three above
+    forms: Words  # by tag; for a record, that of `nil` and then its own
+    tagged: Table  # the tags and payloads of a sum
+
+
+class Printer(Struct):
+    symbols: Symbols
+    punctuation: Shape  # that of symbols
+    comma: int
+    pending: Words  # a stack of shapes and values, as a list is as deep as it is long
+    depth: int
+
+
+@inline
+def _push(printer: Printer, shape: int, value: int) -> None:
+    printer.pending[printer.depth], printer.pending[printer.depth + 1] = shape, value
+    printer.depth += 2
+
+
+@inline
+def _make_room(printer: Printer, items: int) -> int:
+    pending = enlarge(printer.pending, 8 * printer.depth + 16 * items)
+    if pending:
+        printer.pending = Words(pending)
+    return pending
+
+
+@native
+def _open(printer: Printer, shape: Shape, value: int) -> int:
+    tag = value != 0 if shape.kind == RECORD else value
+    if shape.kind == SUM:
+        tag, value = row_at(shape.tagged, value - 1)[0], row_at(shape.tagged, value - 1)[1]
+    form = Form(shape.forms[tag])
+    if not _make_room(printer, 2 * form.arity + 2):
+        return Status.MEMORY
+    _push(printer, printer.punctuation, form.closer)
+    for field in range(form.arity - 1, -1, -1):
+        _push(printer, form.fields[field], row_at(form.table, value - 1)[field] if form.table else value)
+        if field:
+            _push(printer, printer.punctuation, printer.comma)
+    _push(printer, printer.punctuation, form.opener)
+    return Status.OK
+
+
+@native
+def _as_symbol(printer: Printer, shape: Shape, value: int) -> int:
+    symbols, length, start = printer.symbols, 0, 0
+    if _open(printer, shape, value):
+        return -1
+    while printer.depth:
+        printer.depth -= 2
+        shape, value = Shape(printer.pending[printer.depth]), printer.pending[printer.depth + 1]
+        if shape.kind > SYMBOL:
+            if _open(printer, shape, value):
+                return -1
+            continue
+        start = free_space(symbols, length + (length_of(symbols, value) if shape.kind == SYMBOL else MOST_DIGITS))
+        if not start:
+            return -1
+        length = write_value(symbols, start + length, shape.kind, value) - start
+    return intern(symbols, start, length)
+
+
+@native
+def to_symbols(printer: Printer, shape: Shape, cells: Words, count: int, stride: int) -> int:
+    """Replaces every `stride`th cell."""
+    status = 0
+    for position in range(0, count * stride, stride):
+        cells[position] = _as_symbol(printer, shape, cells[position])
+        if cells[position] < 0:
+            status = Status.MEMORY
+            break
+    release(printer.pending)
+    printer.pending, printer.depth = Words(0), 0
+    return status
