@@ -129,6 +129,12 @@ def test_streams_names_and_compression():
     assert Path("out/deep/r.txt").read_bytes() == gzip.decompress(Path("out/r.csv.gz").read_bytes()) == b"1\n2\n"
 
 
+def test_only_an_input_that_is_needed_must_exist():
+    text = ".decl a, b(x: number) .input a .output b b(1)."
+    datalog(text)
+    assert "cannot read a.facts" in datalog(f"{text} b(x) :- a(x).", status=1).stderr
+
+
 def test_no_output_is_written_unless_all_are():
     Path("b.csv").mkdir()
     assert "cannot write" in datalog(".decl a, b() .output a, b", status=1).stderr

@@ -220,6 +220,7 @@ def test_a_functor_that_fails_names_its_rule(function, fragment):
         (".decl p(p: Pair) p([1]).", "datalog-type", "has 2 fields, not 1"),
         (".decl p(p: Pair) out(1) :- p(a), p(b), a < b.", "datalog-type", "cannot compare"),
         (".decl p(p: Pair) p(as(a, Pair)) :- e(a, _).", "datalog-type", "can be cast"),
+        (".decl p(p: Pair) p(x) :- [as(x, number)] = [7].", "datalog-grounding", "`x` is not grounded"),
         (".decl s(s: Shape) s($Red()).", "datalog-type", "has the type `Colour`"),
         (".decl s(s: Shape) s($Boxx(1, 2)).", "datalog-name", "`Boxx` is not declared"),
         (".type T = Dot {}", "datalog-name", "declared twice"),

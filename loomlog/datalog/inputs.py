@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from loomlog.datalog.fact_files import delimiter_of, is_on, read_rows
+from loomlog.datalog.planning.strata import components, needs_of
 from loomlog.datalog.syntax import Directive, Program, Row
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError, Source
@@ -20,8 +21,12 @@ class FactSink(Protocol):
 
 
 def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) -> None:
+    """As in Soufflé, an input that no output needs is not read."""
+    needed = {
+        name for group in components(needs_of(program.rules), program.named_by("output", "printsize")) for name in group
+    }
     for directive in program.directives:
-        if directive.kind != "input":
+        if directive.kind != "input" or directive.relation.text not in needed:
             continue
         options, (name, span) = directive.options, directive.relation
         if options.get("IO") == "stdin":

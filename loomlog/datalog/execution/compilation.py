@@ -11,9 +11,7 @@ from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.syntax import Program
 from loomlog.datalog.types import Types
 
-_LEAST_OPTIMIZED_ROWS = int(
-    __import__("os").environ.get("OPT", 10_000)
-)  # optimized code takes about ten times as long to compile
+_LEAST_OPTIMIZED_ROWS = 10_000  # optimized code takes about ten times as long to compile
 _LEAST_BUDGET = 2048
 _GROWTH_BETWEEN_PLANS = 8
 UNLIMITED = 2**62

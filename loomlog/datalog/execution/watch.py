@@ -1,7 +1,9 @@
 """Runs native code in a thread, so that the main one can take Ctrl-C, watch memory and report progress."""
 
 import mmap
+import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 from loomlog.datalog.runtime.memory import Status
 
 _SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_TO_STOP = 1
 _SHARE_OF_MEMORY = 0.9
 
 
@@ -24,7 +27,7 @@ def watched(work: Callable[[], Status], stop: Callable[[Status], None], tick: Ca
         finally:
             finished.set()
 
-    thread, interrupted = threading.Thread(target=guarded, daemon=True), False
+    thread, interrupted = threading.Thread(target=guarded, daemon=True), 0.0
     while not finished.is_set():  # the caller frees the tables next, so nothing may end this early
         try:
             if not thread.ident:
@@ -35,7 +38,10 @@ def watched(work: Callable[[], Status], stop: Callable[[Status], None], tick: Ca
                 with suppress(Exception):
                     tick()
         except KeyboardInterrupt:
-            interrupted = True
+            if interrupted and time.monotonic() > interrupted + _SECONDS_TO_STOP:  # it is stuck in a functor
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+                signal.raise_signal(signal.SIGINT)
+            interrupted = interrupted or time.monotonic()
             stop(Status.STOPPED)
     if isinstance(outcome[0], BaseException):
         raise outcome[0]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NoReturn
 
-from loomlog.datalog.language.grounding import has_wildcard, paired
+from loomlog.datalog.language.grounding import check_grounding, has_wildcard, paired
 from loomlog.datalog.language.inference import Inference, Known, check_count, uniform_operands
 from loomlog.datalog.language.signatures import FIXED, NUMERIC, PRIMITIVES, STRING_TESTS, UNIFORM
 from loomlog.datalog.syntax import (
@@ -39,8 +39,11 @@ class Elaboration:
         while self._inference.untyped:
             rule = _without_untyped_record(rule, self._inference.untyped)
             self._inference = Inference(types, rule)
+        self._lost_a_pattern = False
         head = rule.head if rule.subsumes else self._atom(rule.head, must_fit=True)
         self.rule = replace(rule, head=head, body=self._body(rule.body))
+        if self._lost_a_pattern:
+            check_grounding(self.rule.body, self.rule.head.arguments)
 
     def _body(self, body: Sequence[Literal]) -> tuple[Literal, ...]:
         literals: list[Literal] = []
@@ -122,7 +125,11 @@ class Elaboration:
     def _cast(self, cast: Cast, target: Type) -> Term:
         """The bits stay as they are. Nothing else becomes a symbol or a record, as there would be none behind it."""
         inner = self._own_primitive(cast.term, target.primitive) if target.primitive in NUMERIC else target.primitive
-        return self._term(cast.term, root(inner), f"only a {inner} can be cast to `{cast.type.text}`")
+        term = self._term(cast.term, root(inner), f"only a {inner} can be cast to `{cast.type.text}`")
+        if inner == target.primitive or inner in NUMERIC:
+            return term
+        self._lost_a_pattern = True
+        return _opaque(term)
 
     def _record(self, record: Record, primitive: str, reason: str) -> Term:
         branch = self._inference.branch(record) if record.branch else None
@@ -160,8 +167,7 @@ class Elaboration:
         if functor.startswith("to_") and operand not in PRIMITIVES:
             raise LoomlogError("datalog-type", f"`{functor}` cannot convert `{operand}`", call.span)
         if functor == "ord" or (functor.startswith("to_") and operand == primitive):
-            # Not the bare argument, or `ord(x) = y` would be read as a pattern that gives `x` a value.
-            return Call("bor", (arguments[0], Constant(0, call.span)), call.span)
+            return _opaque(arguments[0])
         return Call("cat" if (functor, operand) == ("+", "symbol") else functor, arguments, call.span, operand)
 
     def _check_uniform(self, term: Call | Aggregate, name: str, primitive: str, reason: str) -> None:
@@ -210,6 +216,11 @@ def _substituted(rule: Rule, equation: Comparison, name: str, value: Term) -> Ru
 
     body = tuple(rewritten(literal, change) for literal in rule.body if literal is not equation)
     return replace(rule, head=rewritten(rule.head, change), body=body)
+
+
+def _opaque(term: Term) -> Term:
+    """The same word, but not a pattern: `ord(x) = y` must not give `x` a value."""
+    return Call("bor", (term, Constant(0, term.span)), term.span)
 
 
 def _spelling(functor: str) -> str:

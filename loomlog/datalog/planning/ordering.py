@@ -10,6 +10,8 @@ from typing import NamedTuple, Protocol
 from loomlog.datalog.syntax import Atom, Constant, Variable, variables
 
 _REQUIRED_GAIN = 2.5
+_MOST_ATOMS = 24
+_LEAST_ROWS = 8
 _ORDERS_KEPT = 12
 _LEAST_MATCH_RATE = 0.05
 
@@ -42,6 +44,8 @@ class JoinOrder:
 
     def cheaper(self, atoms: Sequence[Atom], bound: Collection[str], after: Atom | None) -> list[Atom] | None:
         """None to keep the written order. `after` has been matched already."""
+        if len(atoms) > _MOST_ATOMS or all(self._statistics.rows(atom.relation) < _LEAST_ROWS for atom in atoms):
+            return None
         start = _Partial(0, 1, (), self._closure(frozenset(bound)), self._values(after, {}) if after else {})
         written = start
         while remaining := [atom for atom in atoms if atom not in written.atoms]:
