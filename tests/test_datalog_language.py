@@ -139,6 +139,11 @@ PROGRAMS = {
         out(a, b) :- e(_, a), e(_, b), near(a, b).""",
         "1 3|5 6|6 5",
     ),
+    "an inline relation narrows a type": (
+        """.type Odd <: number .decl odd(a: Odd) inline odd(as(a, Odd)) :- e(a, _), a % 2 = 1.
+        .decl out(a: Odd) out(a) :- e(a, 5), odd(a).""",
+        "1",
+    ),
     "hints": (
         """.pragma "magic-transform" "*"  .decl r(a: number, b: number) brie magic
         r(a, b) :- e(a, b). r(a, c) :- r(a, b), e(c, b). .plan 0: (2, 1)

@@ -12,6 +12,7 @@ Row = tuple[Any, ...]  # of `int`, `float` and `str`; a record is a tuple or Non
 
 NUMBERS = range(-(2**63), 2**63)
 UNSIGNED = range(2**64)
+SAME_BITS = "bits"  # as the primitive of an equation: it matches as an atom does, even on floats
 
 
 class Variant(NamedTuple):

@@ -11,6 +11,7 @@ from loomlog.datalog.language.grounding import check_grounding, has_wildcard, pa
 from loomlog.datalog.language.inference import Inference, Known, check_count, uniform_operands
 from loomlog.datalog.language.signatures import FIXED, NUMERIC, PRIMITIVES, STRING_TESTS, UNIFORM
 from loomlog.datalog.syntax import (
+    SAME_BITS,
     Aggregate,
     Atom,
     Call,
@@ -75,7 +76,7 @@ class Elaboration:
             raise LoomlogError("datalog-type", f"`{operator}` cannot compare values of `{primitive}`", comparison.span)
         left, right = (self._term(side, root(primitive), reason or "it is compared with a number") for side in sides)
         # As in Soufflé, two equal variables are one variable, and so have the same bits even if they are floats.
-        is_alias = comparison.primitive == "bits" or all(isinstance(side, Variable) for side in sides)
+        is_alias = comparison.primitive == SAME_BITS or all(isinstance(side, Variable) for side in sides)
         if operator != "=" or (primitive == "float" and not is_alias):
             return [Comparison(operator, left, right, comparison.span, primitive)]
         return [Comparison("=", a, b, comparison.span) for a, b in paired(left, right)]

@@ -14,6 +14,7 @@ from loomlog.datalog.language.grounding import check_grounding, has_wildcard
 from loomlog.datalog.language.rule_parser import MAX_ALTERNATIVES
 from loomlog.datalog.language.scopes import resolve_scopes
 from loomlog.datalog.syntax import (
+    SAME_BITS,
     Aggregate,
     Atom,
     Cast,
@@ -119,8 +120,8 @@ class Inliner:
         for argument, parameter, column in zip(use.arguments, rule.head.arguments, columns, strict=True):
             given: Term = rewritten(argument, named) if has_wildcard(argument) else argument
             taken = rewritten(parameter, renamed)
-            left, right = (Cast(term, column.type, term.span) for term in (given, taken))
-            equations.append(Comparison("=", left, right, argument.span, "bits"))
+            given = Cast(given, column.type, given.span) if use.negated else given  # only a match narrows a type
+            equations.append(Comparison("=", given, Cast(taken, column.type, taken.span), argument.span, SAME_BITS))
         return (*equations, *(rewritten(literal, renamed) for literal in rule.body))
 
 
