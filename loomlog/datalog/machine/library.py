@@ -1,0 +1,90 @@
+"""Machine code by key: from the cache, or else compiled now. The runtime's modules are loaded as they are needed."""
+
+import ctypes
+import os
+import pickle
+import threading
+from collections.abc import Callable
+from functools import cache as memoized
+from importlib import import_module
+from pathlib import Path
+from typing import TypeVar
+
+import llvmlite
+
+from loomlog import llvm_text
+from loomlog.datalog.machine import cache, loader
+
+T = TypeVar("T")
+
+_lock = threading.RLock()
+_runtime: dict[tuple[str, bool], loader.Image] = {}
+_is_optimized = False
+
+
+def optimize_runtime() -> None:
+    """From now on, the runtime is one that takes longer to compile. Both kinds can work on the same tables."""
+    global _is_optimized
+    _is_optimized = True
+    function.cache_clear()
+
+
+@memoized
+def _compiler_identity() -> bytes:
+    """Everything besides the rules that the machine code depends on."""
+    paths = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(llvm_text.__file__)]
+    versions = repr((llvmlite.__version__, os.uname().machine)).encode()
+    return cache.checksum(b"".join([versions, *map(Path.read_bytes, paths)]))
+
+
+def digest(description: object) -> str:
+    return cache.checksum(_compiler_identity() + ascii(description).encode()).hex()
+
+
+def cached(description: object, make: Callable[[], T]) -> T:
+    key = digest(description)
+    if (entry := cache.fetch(key)) is not None:
+        found: T = pickle.loads(entry)
+        return found
+    with _lock:
+        made = make()
+    cache.store(key, pickle.dumps(made))
+    return made
+
+
+def load(code: bytes) -> loader.Image:
+    return loader.load(code, address_of_symbol)
+
+
+def address_of_symbol(symbol: str) -> int:
+    """`module.function` is in the runtime, and a plain name in the C library."""
+    module, dot, _ = symbol.partition(".")
+    if not dot:
+        return ctypes.cast(_c_library()[symbol], ctypes.c_void_p).value or 0
+    key = module, _is_optimized
+    with _lock:
+        if key not in _runtime:
+            _runtime[key] = load(cached(key, lambda: _compile_runtime(*key)))
+    return _runtime[key].address(symbol)
+
+
+@memoized
+def function(symbol: str, parameters: int) -> Callable[..., int]:
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * parameters)(address_of_symbol(symbol))
+
+
+@memoized
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
+def _compile_runtime(name: str, optimize: bool) -> bytes:
+    from loomlog.datalog.machine.compiler import compile_object
+    from loomlog.datalog.machine.subset import Routine
+    from loomlog.datalog.machine.translator import Module
+
+    module = Module()
+    for routine in vars(import_module(f"loomlog.datalog.runtime.{name}")).values():
+        if isinstance(routine, Routine) and routine.kind == "native" and routine.symbol.startswith(f"{name}."):
+            module.define(routine)
+    return compile_object(str(module), optimize)
