@@ -1,11 +1,9 @@
-"""Asks the rules about graphs, and gives the answers in terms of their ops, blocks and values."""
+"""Asks the rules about an input, and gives the answers in terms of its ops, blocks and values."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from xdsl.ir import Operation
+from typing import TYPE_CHECKING, Any, Literal
 
 from loomlog import rules
 from loomlog.datalog.engine import Engine
@@ -15,20 +13,24 @@ from loomlog.datalog.syntax import Atom, Program, Row, walk_all
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import read_source
-from loomlog.frontend.mlir.facts import Observations
-from loomlog.frontend.mlir.places import span_of
+from loomlog.frontend.subject import Subject
+
+if TYPE_CHECKING:
+    from loomlog.datalog.souffle import SouffleEngine
 
 BUNDLED = Path(rules.__file__).parent
 ENTRIES = ("lower", "build", "check", "pointers", "launches", "lanes", "padding")
 _CHECK_PREFIX = "check_"
 
+EngineName = Literal["native", "souffle"]
 Conclusions = dict[str, list[Any]]  # tuples of ops, blocks, values, numbers and symbols
 
 
 class Analysis:
     """One entry file of a rules folder."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, engine: EngineName = "native") -> None:
+        self._engine_name = engine
         self.program: Program = parse(read_source(path))
         columns = Types(self.program).columns
         self._holds_nodes = {
@@ -46,18 +48,23 @@ class Analysis:
         self._checks = [name for name in self.program.relations if name.startswith(_CHECK_PREFIX)]
 
     @cached_property
-    def _engine(self) -> Engine:
-        return Engine(self.program, [*self.program.named_by("output"), *self._checks], optimize=False)
+    def _engine(self) -> "Engine | SouffleEngine":
+        wanted = [*self.program.named_by("output"), *self._checks]
+        if self._engine_name == "souffle":
+            from loomlog.datalog.souffle import SouffleEngine
+
+            return SouffleEngine(self.program, wanted)
+        return Engine(self.program, wanted, optimize=False)
 
     def conclude(
-        self, functions: Sequence[Operation], required: Sequence[str] = (), needed_for: Mapping[str, Sequence[str]] = {}
+        self, subject: Subject, required: Sequence[str] = (), needed_for: Mapping[str, Sequence[str]] = {}
     ) -> Conclusions:
         """Every output relation, with its rows in text order.
 
         The outputs in `needed_for` are required only if the input relation that they are under has rows. So a copy
         of earlier rules still serves for the programs that it knew about.
         """
-        observed = Observations(functions, {*self._consulted, *needed_for})
+        observed = subject.observe({*self._consulted, *needed_for})
         for name in (*required, *(name for fact, names in needed_for.items() if observed.rows[fact] for name in names)):
             if name not in self._engine.wanted:
                 raise LoomlogError("rules", f"{self.program.sources[0].name} has no `.output {name}`")
@@ -70,21 +77,22 @@ class Analysis:
         for name in self._checks:
             for op, *_ in conclusions[name]:
                 note = f"it is declared at {self.program.relations[name].name.span}"
-                raise LoomlogError("rules", f"the rules' own check `{name}` fails here", span_of(op), notes=[note])
+                raise LoomlogError("rules", f"the rules' own check `{name}` fails here", subject.span(op), notes=[note])
         return conclusions
 
 
 class Rules:
     """A folder of rules: loomlog's own, or an edited copy."""
 
-    def __init__(self, folder: Path = BUNDLED) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path = BUNDLED, engine: EngineName = "native") -> None:
+        self.folder, self.engine = folder, engine
         self._entries: dict[str, Analysis] = {}
 
     def entry(self, name: str) -> Analysis:
-        """One of `ENTRIES`. A copy that was made before there was such a file gets the bundled one."""
+        """The whole program in `name`.dl. A copy that was made before there was such a file gets the bundled one."""
         if name not in self._entries:
             path = self.folder / f"{name}.dl"
             is_copy = (self.folder / f"{ENTRIES[0]}.dl").exists()
-            self._entries[name] = Analysis(BUNDLED / path.name if is_copy and not path.exists() else path)
+            chosen = BUNDLED / f"{name}.dl" if is_copy and not path.exists() else path
+            self._entries[name] = Analysis(chosen, self.engine)
         return self._entries[name]

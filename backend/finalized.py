@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import opcode, shown, span_of
 
 _RELATIONS = (
@@ -30,7 +31,7 @@ _UNCOVERED = "retirement frontier does not causally cover"
 
 def check_finalized(graph: GraphOp, rules: Rules) -> None:
     """Raises the first failure."""
-    found = rules.entry("check").conclude([graph], _RELATIONS)
+    found = rules.entry("check").conclude(Graphs([graph]), _RELATIONS)
     for error in (*_structure(found), *_counts(found), *_coverage(found, graph), *_scatters(found)):
         raise error
 

@@ -60,7 +60,7 @@ class Label(NamedTuple):
 class Diagnostic:
     """One cause, one message. The first label is the primary place; the others show the cause."""
 
-    severity: Literal["error", "warning"]
+    severity: Literal["error", "warning", "remark"]
     code: str
     message: str
     labels: Sequence[Label] = ()

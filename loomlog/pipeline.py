@@ -11,9 +11,9 @@ from loomlog.backend.finalized import check_finalized
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.datalog.syntax import Row
-from loomlog.diagnostics import LoomlogError, Source, Span, did_you_mean
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import GraphOp, marks
-from loomlog.frontend.mlir.facts import Observations
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.parser import parse
@@ -25,10 +25,12 @@ Entry = GraphOp | FuncOp
 class Unit:
     """One parsed input on its way to flat graphs. Each method changes it, so call only one."""
 
-    def __init__(self, text: Source | Span, rules: Rules, assume_noalias: bool = False) -> None:
+    def __init__(self, text: Source | Span, rules: Rules, assume_noalias: bool = False, optimize: bool = False) -> None:
         self._name = (text if isinstance(text, Source) else text.source).name
         self._module, self._rules, self._assume_noalias = parse(text), rules, assume_noalias
         self._boundary = Boundary(self._module, rules)
+        self._optimize = optimize
+        self.remarks: list[Diagnostic] = []
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
 
     def lowered_text(self) -> str:
@@ -57,12 +59,16 @@ class Unit:
                 yield error
         yield from self._boundary.broken_promises()
 
+    def subject(self) -> Graphs:
+        """Functions have become graphs, but nothing is lowered."""
+        graphs = self._structured(entry_points(self._module))
+        return Graphs([*graphs, *(op for scope in modules(self._module) for op in host_code(scope))])
+
     def facts(self) -> dict[str, list[Row]]:
         """Every input relation of the rules, those that are tables too."""
         analyses = [self._rules.entry(name) for name in ENTRIES]
         names = {name for analysis in analyses for name in analysis.inputs}
-        graphs = self._structured(entry_points(self._module))
-        observed = Observations([*graphs, *(op for scope in modules(self._module) for op in host_code(scope))], names)
+        observed = self.subject().observe(names)
         tables = {name: rows for analysis in reversed(analyses) for name, rows in analysis.tables.items()}
         return {name: observed.rows[name] for name in sorted(names)} | tables
 
@@ -75,7 +81,7 @@ class Unit:
         is_kept = {graph: graph in written and keeps(graph) for graph in graphs}
         self.as_written = [graph for graph in graphs if is_kept[graph]]
         pending = [graph for graph in graphs if not is_kept[graph]]
-        flat = lowering.lower(pending, self._rules, self._boundary, self._assume_noalias)
+        flat = lowering.lower(pending, self._rules, self._boundary, self._assume_noalias, self._optimize, self.remarks)
         lowered = dict(zip(pending, flat, strict=True))
         return [lowered.get(graph, graph) for graph in graphs]
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from loomlog.diagnostics import Diagnostic, Label
 
-_COLOURS = {"error": "bold red", "warning": "bold yellow"}
+_COLOURS = {"error": "bold red", "warning": "bold yellow", "remark": "bold green"}
 _FRAME = "bold blue"
 _WIDEST_LINE = 160
 

@@ -7,6 +7,7 @@ import pytest
 
 from loomlog.diagnostics import Source
 from loomlog.dialect import GraphOp
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import name_of
@@ -221,7 +222,7 @@ def launching(first, second):
 def test_roots_across_launches():
     module = parse(Source("test.mlir", launching("%same", "%other")))
     owners = [*host_code(module), *(op for op in module.ops if isinstance(op, GraphOp))]
-    found = RULES.entry("launches").conclude(owners)["bound_root"]
+    found = RULES.entry("launches").conclude(Graphs(owners))["bound_root"]
     assert [(name_of(port), name_of(root)) for _, port, root in found] == [
         ("given", "fixed"),
         ("given", "p"),

@@ -15,6 +15,7 @@ from loomlog.datalog.souffle import SouffleEngine
 from loomlog.diagnostics import Source
 from support.datalog import printed
 from support.driver import refusal
+from support.needs import PROJECT
 
 STAND_IN = """
 import json, pathlib, sys
@@ -56,6 +57,20 @@ def test_the_command(install):
     result = CliRunner().invoke(commands, ["datalog", "p.dl", "--engine", "souffle", "-j3"])
     assert (result.stdout, Path("out.csv").read_text()) == ("out\t2\n", "a\t3\nb\t2\n")
     assert "-j3" in json.loads(Path("call.json").read_text())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["lower"], ["check"], ["build", "--emit", "asm", "-o", "-"], ["run", "--memref", "0=1,2,3", "--memref", "1=0"]],
+    ids=lambda command: command[0],
+)
+def test_an_analysing_command_gives_the_same_on_both_engines(install, command):
+    install(STAND_IN)
+    native = CliRunner().invoke(commands, [*command, str(PROJECT / "examples/smooth.mlir")])
+    assert not Path("call.json").exists()
+    second = CliRunner().invoke(commands, [*command, str(PROJECT / "examples/smooth.mlir"), "--engine", "souffle"])
+    assert Path("call.json").exists()
+    assert (second.exit_code, second.stdout) == (0, native.stdout)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from itertools import islice
 import pytest
 
 from loomlog.diagnostics import Source
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import name_of
@@ -31,7 +32,7 @@ def test_every_schedule_agrees_with_sequential_execution(seed):
 @pytest.mark.parametrize("seed", range(20, 26))
 def test_each_export_keeps_its_root(seed):
     def exported_roots(graph):
-        root_of = dict(RULES.entry("lower").conclude([graph])["root_of"])
+        root_of = dict(RULES.entry("lower").conclude(Graphs([graph]))["root_of"])
         return [name_of(root_of[memory]) for memory in graph.terminator.memories]
 
     nest = Nest(seed, plain=seed % 2 == 0)

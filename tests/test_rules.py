@@ -7,6 +7,7 @@ import pytest
 
 from loomlog.backend.analysis import BUNDLED, Analysis, Rules
 from loomlog.diagnostics import Source
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import opcode, span_of
@@ -106,7 +107,7 @@ def test_the_unknown_conflicts_with_everything(edited):
       return
     }"""
     module = parse(Source("test.mlir", text))
-    found = Analysis(rules.folder / "lower.dl").conclude(to_graphs(module, entry_points(module)))
+    found = Analysis(rules.folder / "lower.dl").conclude(Graphs(to_graphs(module, entry_points(module))))
     waits = {
         (span_of(op).position[0], span_of(source).position[0])
         for op, _, _, source in found["frontier"]
@@ -136,9 +137,9 @@ def test_a_copy_without_the_newer_rules_serves_for_what_it_knew(edited):
 
 def test_facts_cover_every_input():
     facts = unit(COPY).facts()
-    assert set(facts) == {
-        name for path in FILES for name in re.findall(r"^\.input (\w+)", path.read_text(), re.MULTILINE)
-    }
+    for schema in ("structure", "memory", "tables", "tokens", "vectors", "arithmetic"):
+        text = (BUNDLED / f"schema/{schema}.dl").read_text()
+        assert set(facts) >= set(re.findall(r"^\.input (\w+)", text, re.MULTILINE))
     (port,) = [value for value, name in facts["value_name"] if name == "%a"]
     (store,) = [op for op, name in facts["opcode"] if name == "memref.store"]
     assert (store, 1, port) in facts["operand"]

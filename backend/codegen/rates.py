@@ -6,6 +6,7 @@ from loomlog.backend.analysis import Rules
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
 from loomlog.dialect.adapters import GroupingOp
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import shown, span_of
 
 Rate = tuple[SSAValue | Operation, int]
@@ -36,7 +37,7 @@ class Rates:
         for op in graph.body.block.ops:
             if isinstance(op, GroupingOp):
                 raise not_sequential(f"`{op.name}` gives its tokens at a rate of its own", op)
-        rows = rules.entry("build").conclude([graph], _RELATIONS)
+        rows = rules.entry("build").conclude(Graphs([graph]), _RELATIONS)
         self.once: Rate = (graph, 0)
         self.root_of: dict[SSAValue, SSAValue] = dict(rows["root_of"])
         self.separate: set[SSAValue] = {root for root, _ in rows["separate"]}

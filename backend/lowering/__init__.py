@@ -11,12 +11,13 @@ from loomlog.backend.lowering.flatten import Flattening
 from loomlog.backend.lowering.parallel import check_parallel
 from loomlog.backend.lowering.pointers import PointerRewrite, uses_llvm
 from loomlog.backend.lowering.refusals import ROUTING, check_index_width, check_lowerable, reject
-from loomlog.diagnostics import Label
+from loomlog.diagnostics import Diagnostic, Label
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.memref import AssumeAlignmentOp, ElementAccess
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, CopyOp, DistinctObjectsOp
 from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import nested_ops, opcode, span_of
 
 _REWRITTEN = (
@@ -39,7 +40,14 @@ def is_lowered(graph: GraphOp) -> bool:
     )
 
 
-def lower(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> list[GraphOp]:
+def lower(
+    graphs: Sequence[GraphOp],
+    rules: Rules,
+    boundary: Boundary,
+    assume_noalias: bool,
+    optimize: bool,
+    remarks: list[Diagnostic],
+) -> list[GraphOp]:
     """Replaces each graph in its module. After a refusal, the module is of no further use."""
     if not graphs:
         return []
@@ -62,7 +70,7 @@ def lower(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_no
 def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> None:
     strays = set()
     if graphs:
-        found = rules.entry("pointers").conclude(graphs, ("pointer_root", "strays"))
+        found = rules.entry("pointers").conclude(Graphs(graphs), ("pointer_root", "strays"))
         roots, strays = dict(found["pointer_root"]), {graph for (graph,) in found["strays"]}
         boundary.bind(
             {
@@ -77,6 +85,6 @@ def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundar
 
 def _check_padding(graphs: Sequence[GraphOp], rules: Rules) -> None:
     if concerned := [graph for graph in graphs if any(isinstance(op, Transfer) for op in nested_ops(graph))]:
-        for read, user in rules.entry("padding").conclude(concerned, ("padding_seen",))["padding_seen"]:
+        for read, user in rules.entry("padding").conclude(Graphs(concerned), ("padding_seen",))["padding_seen"]:
             hint = "pad with zero, or `arith.select` the padding in by the mask"
             reject(read, "observable vector read padding must be zero", hint, Label(span_of(user), "may see it"))

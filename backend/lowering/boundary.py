@@ -18,6 +18,7 @@ from loomlog.dialect.threads import ThreadOp, owning_thread
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.builder import Builder, erase
 from loomlog.frontend.mlir.extensions.spatial import SpatialRegionOp
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import modules
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.places import blocks_of, name_of, nested_ops, set_name, shown, span_of
@@ -117,7 +118,7 @@ class Boundary:
         owners: list[Operation] = []
         for scope in modules(self._module):
             owners += [*host_code(scope), *(op for op in scope.ops if isinstance(op, GraphOp))]
-        return self._rules.entry("launches").conclude(owners, _RELATIONS)
+        return self._rules.entry("launches").conclude(Graphs(owners), _RELATIONS)
 
     def inherit_noalias(self, excluded: set[Operation]) -> None:
         """Only a graph that was a region has just one launch, whose bindings then say all there is to know."""

@@ -8,6 +8,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from loomlog.backend.analysis import Rules
 from loomlog.backend.lowering.refusals import refuse
 from loomlog.dialect import GraphOp
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import shown
 
 Partition = SSAValue | Operation
@@ -21,7 +22,9 @@ _CHAINS = ("chain_crosses", "chain_link")
 
 class Decisions:
     def __init__(self, graphs: Sequence[GraphOp], rules: Rules) -> None:
-        found = rules.entry("lower").conclude(graphs, _RELATIONS, {"memory_order": _CHAINS, "volatile": _CHAINS})
+        found = rules.entry("lower").conclude(
+            Graphs(graphs), _RELATIONS, {"memory_order": _CHAINS, "volatile": _CHAINS}
+        )
         for op, root in found.get("written_constant", ()):
             refuse(op, f"this writes {shown(root)}, which is constant")
         self.root_of: dict[SSAValue, SSAValue] = dict(found["root_of"])

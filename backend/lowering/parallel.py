@@ -13,6 +13,7 @@ from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.types import element_of, is_memory, is_pointer
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions.scf_parallel import MAPPING, PARALLEL, ForallOp, ParallelOp
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import MAX_INLINED_OPS
 from loomlog.frontend.mlir.places import blocks_of, nested_ops, opcode, shown, span_of
 
@@ -47,7 +48,7 @@ def check_parallel(graphs: Sequence[GraphOp], rules: Rules) -> None:
     if concerned := [graph for graph in graphs if regions[graph]]:
         for graph in concerned:
             _unrolled_size(graph)
-        _check_proof(rules.entry("lanes").conclude(concerned, _RELATIONS))
+        _check_proof(rules.entry("lanes").conclude(Graphs(concerned), _RELATIONS))
 
 
 def _check_form(op: ParallelOp | ForallOp) -> None:

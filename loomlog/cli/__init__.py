@@ -6,7 +6,7 @@ import sys
 import click
 
 from loomlog import __version__
-from loomlog.cli import check, datalog, mlir, run
+from loomlog.cli import check, datalog, explore, mlir, products, reports, run
 from loomlog.cli.options import report
 from loomlog.diagnostics import LoomlogError
 
@@ -28,7 +28,17 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[mlir.lower, run.run, mlir.build, check.check, mlir.fmt, mlir.facts, datalog.datalog],
+    commands=[
+        mlir.lower,
+        run.run,
+        products.build,
+        check.check,
+        mlir.fmt,
+        products.facts,
+        datalog.datalog,
+        *explore.COMMANDS,
+        *reports.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="loomlog")

@@ -3,13 +3,16 @@
 import json
 import sys
 from collections.abc import Iterator
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from loomlog.cli import options
 from loomlog.diagnostics import Diagnostic, LoomlogError, counted
 from loomlog.files import STANDARD_STREAM, read_source, write_output
+
+if TYPE_CHECKING:
+    from loomlog.backend.analysis import Rules
 
 
 @click.command()
@@ -19,7 +22,7 @@ from loomlog.files import STANDARD_STREAM, read_source, write_output
 @options.split
 @options.form
 @options.assume_noalias
-@options.rules_dir
+@options.rules
 def check(
     files: tuple[str, ...],
     graph: str | None,
@@ -27,7 +30,7 @@ def check(
     split: bool,
     form: str,
     assume_noalias: bool,
-    rules_dir: Path | None,
+    rules: "Rules",
 ) -> None:
     """Check that each graph is finalized, and that each launch keeps its promises. Structured MLIR is lowered first."""
     from loomlog.frontend.mlir.pieces import pieces, whole
@@ -45,7 +48,7 @@ def check(
             except LoomlogError as error:
                 yield error
 
-    rules, found = options.load_rules(rules_dir), []
+    found = []
     for file in files:
         for error in errors(file):
             found.append(_as_json(file, error.diagnostic))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from loomlog.cli.options import report
+from loomlog.cli import options
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import read_source
 
@@ -39,7 +39,7 @@ def _threads(context: click.Context, parameter: click.Parameter, value: str) -> 
 @click.option("-w", "--no-warn", is_flag=True, help="Show no warnings.")
 @click.option("--functors", metavar="FILE.py", help="Take user-defined functors from this Python file.")
 @click.option("--profile", is_flag=True, help="Show each rule's time and new tuples, on standard error.")
-@click.option("--engine", type=click.Choice(["native", "souffle"]), default="native", help="What runs the rules.")
+@options.engine
 def datalog(
     program_file: str,
     fact_dir: Path,
@@ -68,7 +68,7 @@ def datalog(
         return
     functions = _functions_in(functors) if functors else {}
     native = Engine(program, program.named_by("output"), counted=program.named_by("printsize"), functors=functions)
-    warn = (lambda _: None) if no_warn else report
+    warn = (lambda _: None) if no_warn else options.report
     for warning in feedback.empty_relations(program):
         warn(warning)
     with native.database() as database:

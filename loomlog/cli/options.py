@@ -1,14 +1,14 @@
 """What several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
+from loomlog.backend.codegen import toolchain
 from loomlog.diagnostics import Diagnostic
-
-if TYPE_CHECKING:
-    from loomlog.backend.analysis import Rules
 
 file = click.argument("file")
 output = click.option("-o", "--output", default="-", metavar="OUT", help="Write here, not to standard output.")
@@ -21,7 +21,22 @@ skip_check = click.option("--skip-check", is_flag=True, help="Take a flat graph 
 form = click.option(
     "--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True, help="How to print."
 )
-rules_dir = click.option(
+optimize = click.option("-O", "optimize", is_flag=True, help="Use everything that the rules can prove.")
+target = click.option(
+    "--target",
+    type=click.Choice(toolchain.TARGETS),
+    help=f"The processor.  [default: the one that the file names, else {toolchain.DEFAULT_TARGET}]",
+)
+language = click.option(
+    "--lang", "language", type=click.Choice(["mlir", "llvm", "asm"]), help="The language, if no suffix tells it."
+)
+level = click.option(
+    "--level", type=click.Choice(["ir", "machine"]), help="Whose facts to use.  [default: ir, unless it is assembly]"
+)
+engine = click.option(
+    "--engine", type=click.Choice(["native", "souffle"]), default="native", help="What runs the rules."
+)
+_rules_dir = click.option(
     "--rules-dir",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     envvar="LOOMLOG_RULES_DIR",
@@ -29,10 +44,18 @@ rules_dir = click.option(
 )
 
 
-def load_rules(folder: Path | None) -> "Rules":
-    from loomlog.backend.analysis import BUNDLED, Rules
+def rules(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--rules-dir` and `--engine`, and passes them on as `rules`."""
 
-    return Rules(folder or BUNDLED)
+    @_rules_dir
+    @engine
+    @wraps(command)
+    def with_rules(rules_dir: Path | None, engine: Any, **others: object) -> None:
+        from loomlog.backend.analysis import BUNDLED, Rules
+
+        command(rules=Rules(rules_dir or BUNDLED, engine), **others)
+
+    return with_rules
 
 
 def report(diagnostic: Diagnostic) -> None:

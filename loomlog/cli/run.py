@@ -2,7 +2,7 @@
 
 import re
 import sys
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +10,9 @@ from loomlog.backend.codegen import toolchain
 from loomlog.cli import options
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import STANDARD_STREAM, read_source, write_output
+
+if TYPE_CHECKING:
+    from loomlog.backend.analysis import Rules
 
 Pairs = list[tuple[int, str]]
 
@@ -60,8 +63,9 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
 )
 @options.skip_check
 @options.form
+@options.optimize
 @options.assume_noalias
-@options.rules_dir
+@options.rules
 def run(
     file: str,
     graph: str | None,
@@ -77,8 +81,9 @@ def run(
     max_event_steps: int,
     skip_check: bool,
     form: str,
+    optimize: bool,
     assume_noalias: bool,
-    rules_dir: Path | None,
+    rules: "Rules",
 ) -> None:
     """Execute a graph or function. Structured MLIR is lowered first."""
     if on == "cpu":
@@ -89,8 +94,7 @@ def run(
     from loomlog.cli.arguments import Arguments
     from loomlog.pipeline import Unit
 
-    rules = options.load_rules(rules_dir)
-    unit = Unit(read_source(file), rules, assume_noalias)
+    unit = Unit(read_source(file), rules, assume_noalias, optimize)
     (flat,) = unit.flat_graphs(graph, one=True)
     try:
         if unit.as_written and not skip_check:

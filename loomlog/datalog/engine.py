@@ -54,7 +54,12 @@ class Engine:
         with self.database() as database:
             for name, rows in facts.items():
                 database.add_rows(name, rows)
-            database.evaluate()
+            try:
+                database.evaluate()
+            except LoomlogError as error:
+                if error.diagnostic.code == "interrupted":  # a caller that goes on after an error must stop too
+                    raise KeyboardInterrupt from error
+                raise
             return {name: database.rows(name) for name in self.wanted}
 
 

@@ -2,15 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import StringAttr, UnregisteredOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from loomlog.diagnostics import Span
 from loomlog.frontend.mlir.facts import arithmetic, lanes, memory, pointers, tokens
-from loomlog.frontend.mlir.facts.rows import Cell, Node, Row
+from loomlog.frontend.mlir.facts.rows import Cell, Node
 from loomlog.frontend.mlir.places import name_of, opcode, span_of
+from loomlog.frontend.subject import Language, Row
 
 _OBSERVERS = (memory, tokens, pointers, arithmetic, lanes)
+
+
+class Graphs(NamedTuple):
+    """Graphs, threads or functions, as a subject for the rules."""
+
+    functions: Sequence[Operation]
+    language: Language = "mlir"
+
+    def observe(self, wanted: Container[str]) -> "Observations":
+        return Observations(self.functions, wanted)
+
+    def span(self, node: Node) -> Span | None:
+        return None if isinstance(node, Block) else span_of(node)
+
+    def origin(self, node: Node) -> None:
+        """The parser drops `loc(...)`."""
 
 
 class Observations:

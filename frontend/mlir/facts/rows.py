@@ -6,7 +6,6 @@ from xdsl.ir import Block, Operation, SSAValue
 
 Node = Operation | Block | SSAValue
 Cell = Node | int | str
-Row = tuple[int | str, ...]
 
 
 class Add(Protocol):

@@ -1,0 +1,5 @@
+"""The commands that ask the rules about one input."""
+
+import click
+
+COMMANDS: list[click.Command] = []
