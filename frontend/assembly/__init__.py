@@ -1,0 +1,6 @@
+"""AMDGPU assembly, as LLVM prints it and as people write it."""
+
+from loomlog.frontend.assembly.listing import Listing
+from loomlog.frontend.assembly.parser import parse
+
+__all__ = ["Listing", "parse"]

@@ -1,0 +1,102 @@
+"""Parsed assembly, and the facts that it states."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from loomlog.diagnostics import Source, Span
+from loomlog.frontend.control_flow import flow_rows
+from loomlog.frontend.subject import Language, Origin, Row
+
+_MODIFIER = re.compile(r"(?<![\w.$@:\[(])[a-z][a-z_]++(?![\w.$@\[])")
+_SPILL_COMMENT = re.compile(r"-byte (?:Folded )?(Spill|Reload)")
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    opcode: str
+    operands: str
+    comment: str
+    span: Span
+    origin: Origin | None
+
+
+@dataclass(eq=False)
+class Block:
+    name: str
+    span: Span
+    instructions: list[Instruction] = field(default_factory=list)
+    successors: list["Block"] = field(default_factory=list, repr=False)
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    span: Span
+    blocks: list[Block]
+    figures: dict[str, int] = field(default_factory=dict)  # under the keys that the text has for them
+    has_unknown_jump: bool = False
+
+
+class Observed(NamedTuple):
+    rows: dict[str, list[Row]]
+    nodes: list[Function | Block | Instruction]
+
+
+@dataclass
+class Listing:
+    source: Source
+    functions: list[Function]
+    processor: str | None  # the one that the file names, else the one that was asked for
+
+    @property
+    def language(self) -> Language:
+        return "asm"
+
+    def span(self, node: Any) -> Span | None:
+        return node.span if isinstance(node, Function | Block | Instruction) else None
+
+    def origin(self, node: Any) -> Origin | None:
+        return node.origin if isinstance(node, Instruction) else None
+
+    def observe(self, wanted: Container[str]) -> Observed:
+        rows, nodes = observed = Observed(defaultdict(list), [])
+        for function in self.functions:
+            _observe_function(function, observed)
+        instructions = [(op, node) for op, node in enumerate(nodes) if isinstance(node, Instruction)]
+        rows["processor"] = [(self.processor,)] if self.processor else []
+        rows["opcode"] = [(op, node.opcode) for op, node in instructions]
+        rows["source_line"] = [(op, *node.origin[:2]) for op, node in instructions if node.origin]
+        rows["spill_access"] = [
+            (op, found[1].lower()) for op, node in instructions if (found := _SPILL_COMMENT.search(node.comment))
+        ]
+        rows["modifier"] = [(op, word) for op, node in instructions for word in _MODIFIER.findall(node.operands)]
+        for opcode in dict.fromkeys(node.opcode for _, node in instructions):
+            words = opcode.split("_")
+            rows["mnemonic_word"] += [(opcode, index, word) for index, word in enumerate(words)]
+            rows["mnemonic_stem"] += [(opcode, index, "_".join(words[: index + 1])) for index in range(len(words))]
+        if "position" in wanted:
+            rows["position"] = [
+                (op, *node.span.position) for op, node in enumerate(nodes) if not isinstance(node, Block)
+            ]
+        return observed
+
+
+def _observe_function(function: Function, observed: Observed) -> None:
+    rows, nodes = observed
+    parent, numbers = len(nodes), {}
+    nodes.append(function)
+    rows["function"].append((parent, function.name))
+    rows["stated_figure"] += [(parent, key, value) for key, value in function.figures.items()]
+    for block in function.blocks:
+        number = numbers[block] = len(nodes)
+        nodes += [block, *block.instructions]
+        rows["block"].append((number, parent, 0))
+        rows["operation"] += [(op, number) for op in range(number + 1, len(nodes))]
+        rows["terminator"] += [(number, len(nodes) - 1)] if block.instructions else []
+        rows["irreducible"] += [(number,)] if function.has_unknown_jump else []
+    successors = {number: [numbers[next] for next in block.successors] for block, number in numbers.items()}
+    for relation, row in flow_rows(parent + 1, successors):
+        rows[relation].append(row)
