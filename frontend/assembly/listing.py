@@ -21,6 +21,7 @@ class Instruction:
     comment: str
     span: Span
     origin: Origin | None
+    is_inline: bool
 
 
 @dataclass(eq=False)
@@ -55,6 +56,12 @@ class Listing:
     def language(self) -> Language:
         return "asm"
 
+    def launch_with(self, lds_bytes: int) -> None:
+        """States the LDS that each kernel is given at launch, under Triton's key for it."""
+        for function in self.functions:
+            if ".amdhsa_group_segment_fixed_size" in function.figures:
+                function.figures["shared"] = lds_bytes
+
     def span(self, node: Any) -> Span | None:
         return node.span if isinstance(node, Function | Block | Instruction) else None
 
@@ -72,6 +79,7 @@ class Listing:
         rows["spill_access"] = [
             (op, found[1].lower()) for op, node in instructions if (found := _SPILL_COMMENT.search(node.comment))
         ]
+        rows["inline_assembly"] = [(op,) for op, node in instructions if node.is_inline]
         rows["modifier"] = [(op, word) for op, node in instructions for word in _MODIFIER.findall(node.operands)]
         for opcode in dict.fromkeys(node.opcode for _, node in instructions):
             words = opcode.split("_")

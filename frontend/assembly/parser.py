@@ -39,7 +39,7 @@ class _Parser:
         self._function: Function | None = None  # the one that is open
         self._loose: list[Block] = []  # the labels since the last function ended
         self._described: str | None = None  # the function that comments and directives give figures for
-        self._is_text = True
+        self._is_text, self._is_inline = True, False
 
     def listing(self, target: str | None) -> Listing:
         for found in statements(self._source):
@@ -94,7 +94,8 @@ class _Parser:
         before = function.blocks[-1].instructions
         if before and ENDS_BLOCK.fullmatch(before[-1].opcode):
             function.blocks.append(Block("", span))
-        function.blocks[-1].instructions.append(Instruction(opcode, found["operands"], found["comment"], span, origin))
+        instruction = Instruction(opcode, found["operands"], found["comment"], span, origin, self._is_inline)
+        function.blocks[-1].instructions.append(instruction)
 
     def _directive(self, name: str, operands: str, found: re.Match[str]) -> None:
         if name == ".loc" and (location := _LOCATION.match(operands)):
@@ -124,6 +125,8 @@ class _Parser:
     def _comment(self, text: str) -> None:
         if _INFO_COMMENT.fullmatch(text):
             self._described = next(reversed(self._functions), None)
+        elif text.startswith(";;#ASM"):
+            self._is_inline = text.startswith(";;#ASMSTART")
         elif figure := _FIGURE_COMMENT.fullmatch(text):
             self._state(self._described, figure[1], figure[2])
 
