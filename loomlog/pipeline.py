@@ -16,6 +16,7 @@ from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
+from loomlog.frontend.mlir.kernels import rename_twins, skipped_hosts
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
 
@@ -25,11 +26,21 @@ Entry = GraphOp | FuncOp
 class Unit:
     """One parsed input on its way to flat graphs. Each method changes it, so call only one."""
 
-    def __init__(self, text: Source | Span, rules: Rules, assume_noalias: bool = False, optimize: bool = False) -> None:
+    def __init__(
+        self,
+        text: Source | Span,
+        rules: Rules,
+        assume_noalias: bool = False,
+        optimize: bool = False,
+        *,
+        parallel: bool = False,
+    ) -> None:
         self._name = (text if isinstance(text, Source) else text.source).name
-        self._module, self._rules, self._assume_noalias = parse(text), rules, assume_noalias
+        host_functions: list[FuncOp] = []
+        self._module, self._rules, self._assume_noalias = parse(text, host_functions), rules, assume_noalias
         self._boundary = Boundary(self._module, rules)
-        self._optimize = optimize
+        self._optimize, self._parallel = optimize, parallel
+        self.notes = [*skipped_hosts(host_functions), *rename_twins(self._module)]  # always to be shown
         self.remarks: list[Diagnostic] = []
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
 

@@ -18,7 +18,7 @@ from loomlog.dialect.streaming import PREDICATES, STEP_KINDS
 from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.advice import TENSORS, how_to_remove
-from loomlog.frontend.mlir.extensions import llvm_memory, scf, vector
+from loomlog.frontend.mlir.extensions import gpu, llvm_memory, scf, vector
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.memref import VIEWS, AssumeAlignmentOp, CastOp, LoadOp, RankOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp
@@ -38,8 +38,8 @@ _ON_MEMORY = (
     *(LoadOp, StoreOp, MemoryOp, Transfer, CastOp, AssumeAlignmentOp, DistinctObjectsOp),
     *(memref.DeallocOp, memref.GetGlobalOp, PoisonOp, dialect.ReturnOp),
 )
-_IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess)
-_EXPANDED_IN_FUNCTIONS = (vector.StepOp, vector.CreateMaskOp, vector.ReductionOp)
+_IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess, gpu.PositionOp, gpu.ShuffleOp)
+_EXPANDED_IN_FUNCTIONS = (vector.StepOp, vector.CreateMaskOp, vector.ReductionOp, gpu.BarrierOp)
 _HINTS = {
     "memref.alloc": "allocate it outside all loops and branches; in a function, a fixed size will do too",
     "memref.copy": "write the copy as a loop of loads and stores, or put it in a `func.func` with ranked memrefs",

@@ -10,11 +10,14 @@ _FLAGS = {
     "memref.realloc": "--expand-realloc",
     "bufferization.dealloc": "--bufferization-lower-deallocations",
     "bufferization.clone": "--convert-bufferization-to-memref",
+    "gpu.launch": "--gpu-kernel-outlining",
     "vector.mask": "--lower-vector-mask",
     "vector.multi_reduction": "--lower-vector-multi-reduction",
 }
 _BY_OP = {
     **{name: f"remove it first, with `mlir-opt {flag}`" for names, flag in _FLAGS.items() for name in names.split()},
+    "gpu.dynamic_shared_memory": "give the kernel `workgroup(..)` memory of a fixed size",
+    **dict.fromkeys(["gpu.all_reduce", "gpu.subgroup_reduce"], "write it with `gpu.shuffle` and workgroup memory"),
     "cf.assert": "take the assertion out: a kernel has nowhere to report it",
 }
 _BY_DIALECT = {

@@ -8,19 +8,22 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects import func, memref
 from xdsl.dialects.affine import ForOp as AffineForOp
 from xdsl.dialects.affine import YieldOp as AffineYieldOp
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr, i64
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, StringAttr, UnitAttr, i64
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from loomlog.diagnostics import Label, LoomlogError
-from loomlog.dialect import GraphOp, ReturnOp, marks
-from loomlog.dialect.graph import KINDS, Port
+from loomlog.dialect import FenceOp, GraphOp, ReturnOp, marks
+from loomlog.dialect.contracts import Contract, FenceContractAttr, SyncScope
+from loomlog.dialect.graph import KINDS, Attributes, Port
+from loomlog.dialect.memory import CONTRACT
 from loomlog.dialect.syntax import EVENT
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
 from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.expansions import expanded, without_fixed_memory
-from loomlog.frontend.mlir.extensions import affine, scf
+from loomlog.frontend.mlir.extensions import affine, gpu, scf
 from loomlog.frontend.mlir.extensions.func import CallOp
+from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp, GpuModuleOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.host_code import host_code
@@ -32,6 +35,8 @@ from loomlog.frontend.mlir.shapes import question_marks
 MAX_INLINED_OPS = 500_000
 
 Values = dict[SSAValue, SSAValue]
+
+FULL_FENCE = FenceContractAttr(Contract("seq_cst", scope=SyncScope("system")))
 
 
 def modules(module: ModuleOp) -> Iterator[ModuleOp]:
@@ -56,6 +61,7 @@ def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
             op
             for op in functions
             if op.is_declaration
+            or (isinstance(scope, GpuModuleOp) and marks.KERNEL not in op.attributes)
             or (op.sym_name.data in called and op.sym_visibility and op.sym_visibility.data != "public")
         }
         found += [op for op in scope.ops if isinstance(op, GraphOp | func.FuncOp) and op not in helpers]
@@ -64,9 +70,9 @@ def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
 
 def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> list[GraphOp]:
     """Puts a graph in the place of each function among `entries`, and drops all others but host code."""
-    scopes = {scope: _Callees(scope) for scope in modules(module)}
+    scopes = {scope: Callees(scope) for scope in modules(module)}
     graphs = {
-        entry: _Conversion(entry, scopes[scope]).graph()
+        entry: FunctionConversion(entry, scopes[scope]).graph()
         for entry in entries
         if isinstance(entry, func.FuncOp) and isinstance(scope := entry.parent_op(), ModuleOp)
     }
@@ -84,10 +90,10 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
     return [entry if isinstance(entry, GraphOp) else graphs[entry] for entry in entries]
 
 
-class _Callees:
+class Callees:
     def __init__(self, scope: ModuleOp) -> None:
         self.functions = {op.sym_name.data: op for op in scope.ops if isinstance(op, func.FuncOp)}
-        self._sizes: dict[func.FuncOp, int] = {}
+        self._sizes: dict[Operation, int] = {}
 
     def of(self, call: CallOp) -> func.FuncOp:
         callee = self.functions[call.callee_name]
@@ -96,7 +102,7 @@ class _Callees:
             raise LoomlogError("unsupported", message, span_of(call), related=[Label(span_of(callee), "declared here")])
         return callee
 
-    def inlined_size(self, function: func.FuncOp, callers: tuple[func.FuncOp, ...] = ()) -> int:
+    def inlined_size(self, function: Operation, callers: tuple[Operation, ...] = ()) -> int:
         if function not in self._sizes:
             size, callers = 0, (*callers, function)
             for op in nested_ops(function):
@@ -128,18 +134,21 @@ def _argument_like(block: Block, original: BlockArgument, type: Attribute, name:
     return argument
 
 
-class _Conversion:
-    def __init__(self, function: func.FuncOp, callees: _Callees) -> None:
-        self._function, self._callees = function, callees
-        self._top = Block(arg_types=[EVENT])
-        self._depth = 0
+class Conversion:
+    """Makes one graph of sequential code."""
 
-    def graph(self) -> GraphOp:
-        function, values = self._function, Values()
-        self._callees.inlined_size(function)
+    def __init__(self, source: Operation, callees: Callees) -> None:
+        self._source, self._callees = source, callees
+        self._top = Block(arg_types=[EVENT])
+        self._inputs: list[Port] = []
+        self._workgroup_globals: dict[Attribute, SSAValue] = {}
+        self._depth = 0
+        callees.inlined_size(source)
         set_name(self._top.args[0], "start")
-        inputs = self._inputs(values)
-        returned = self._body(function.body.block, self._top, values)
+
+    def _graph(self, returned: Sequence[SSAValue], attributes: Attributes) -> GraphOp:
+        source, name = self._source, self._source.properties["sym_name"]
+        assert isinstance(name, StringAttr)
         outputs = [
             Port("memory" if is_memory(value.type) else "value", value, {marks.RESULT: _number(position)})
             for position, value in enumerate(returned)
@@ -147,37 +156,48 @@ class _Conversion:
         outputs.sort(key=lambda port: port.kind == "memory")
         segments = [[port.value for port in outputs if port.kind == kind] for kind in KINDS]
         terminator = ReturnOp.build(operands=[*segments, [self._top.args[0]]])
-        terminator.location = (function.body.block.last_op or function).location
+        terminator.location = (source.regions[0].block.last_op or source).location
         self._top.add_op(terminator)
-        for port in (*inputs, *outputs):
+        for port in (*self._inputs, *outputs):
             if port.value.type == EVENT:
-                raise LoomlogError("unsupported", "a function cannot take or return `none`", span_of(function))
-        attributes = {**function.attributes, marks.FUNCTION: UnitAttr()}
-        graph = GraphOp.from_ports(function.sym_name, self._top, inputs, outputs, attributes)
-        graph.location = function.location
+                raise LoomlogError("unsupported", "a function cannot take or return `none`", span_of(source))
+        graph = GraphOp.from_ports(name, self._top, self._inputs, outputs, {**attributes, marks.FUNCTION: UnitAttr()})
+        graph.location = source.location
         return graph
 
-    def _inputs(self, values: Values) -> list[Port]:
+    def _take(self, arguments: Sequence[tuple[BlockArgument, Attributes]]) -> Values:
         """Ports come by kind, so each says which argument it was."""
-        function, ports = self._function, []
-
-        def add(kind: str, argument: BlockArgument) -> None:
-            given = function.arg_attrs.data[argument.index].data if function.arg_attrs else {}
-            values[argument] = _argument_like(self._top, argument, argument.type, name_of(argument))
-            ports.append(Port(kind, values[argument], {**given, marks.ARGUMENT: _number(argument.index)}))
-
-        for argument in function.args:
+        values = Values()
+        for argument, given in arguments:
             if not is_memory(argument.type):
-                add("value", argument)
+                values[argument] = self._port(argument, argument.type, "", given)
             for mark in range(question_marks(argument.type)):
-                extent = _argument_like(self._top, argument, INDEX, f"{name_of(argument)}.{mark}")
-                ports.append(
-                    Port("value", extent, {marks.ARGUMENT: _number(argument.index), marks.DYNAMIC: _number(mark)})
-                )
-        for argument in function.args:
+                self._port(argument, INDEX, f".{mark}", {marks.DYNAMIC: _number(mark)})
+        for argument, given in arguments:
             if is_memory(argument.type):
-                add("memory", argument)
-        return ports
+                values[argument] = self._port(argument, argument.type, "", given)
+        return values
+
+    def _port(self, argument: BlockArgument, type: Attribute, suffix: str, attributes: Attributes) -> SSAValue:
+        value = _argument_like(self._top, argument, type, f"{name_of(argument)}{suffix}")
+        kind = "memory" if is_memory(type) else "value"
+        self._inputs.append(Port(kind, value, {**attributes, marks.ARGUMENT: _number(argument.index)}))
+        return value
+
+    def _enter(self, function: func.FuncOp, target: Block, values: Values) -> list[SSAValue]:
+        """Converts a function's body. `values` has its arguments."""
+        ports = function.ports if isinstance(function, GpuFuncOp) else {}
+        for kind, value, _ in (*ports.get("workgroup", ()), *ports.get("private", ())):
+            assert isinstance(type := value.type, MemRefType) and isinstance(value, BlockArgument)
+            if kind == "workgroup" and not gpu.is_workgroup_memory(type):
+                type = MemRefType(type.element_type, type.shape, type.layout, gpu.WORKGROUP)
+            values[value] = self._allocate(function, type)
+            values[value].owner.location = value.location  # type: ignore[union-attr]
+            set_name(values[value], name_of(value))
+        return self._body(function.body.block, target, values)
+
+    def _allocate(self, origin: Operation, type: Attribute) -> SSAValue:
+        return Builder(self._top, origin).place(memref.AllocOp([], [], type)).results[0]
 
     def _body(self, source: Block, target: Block, values: Values) -> list[SSAValue]:
         """Converts all but the terminator, and returns that op's operands."""
@@ -213,8 +233,15 @@ class _Conversion:
         regions = [self._region(region, values) for region in op.regions]
         match op:
             case CallOp():
-                body = self._callees.of(op).body.block
-                return self._body(body, builder.block, dict(zip(body.args, operands, strict=True)))
+                callee = self._callees.of(op)
+                return self._enter(callee, builder.block, dict(zip(callee.args, operands, strict=True)))
+            case gpu.BarrierOp():
+                builder.add(FenceOp, self._top.args[:1], [EVENT], {CONTRACT: FULL_FENCE}, {marks.BARRIER: UnitAttr()})
+                return []
+            case memref.GetGlobalOp() if gpu.is_workgroup_memory(op.memref.type):
+                if op.name_ not in self._workgroup_globals:
+                    self._workgroup_globals[op.name_] = self._allocate(op, op.memref.type)
+                return [self._workgroup_globals[op.name_]]
             case affine.LoadOp() | affine.StoreOp():
                 split = op.STORES + 1
                 operands[split:] = apply_map(builder, op.map.data, operands[split:])
@@ -240,3 +267,15 @@ class _Conversion:
             place = builder if operands else Builder(self._top, op)
             return place.add(memref.AllocOp, operands, op.result_types, op.properties, op.attributes).results
         return builder.copy(op, operands, regions).results
+
+
+class FunctionConversion(Conversion):
+    def graph(self) -> GraphOp:
+        function = self._source
+        assert isinstance(function, func.FuncOp)
+        given = function.arg_attrs.data if function.arg_attrs else None
+        values = self._take([(argument, given[argument.index].data if given else {}) for argument in function.args])
+        returned = self._enter(function, self._top, values)
+        return self._graph(
+            returned, function.stated_attributes if isinstance(function, GpuFuncOp) else function.attributes
+        )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, Region, SSAValue, TypeAttribute
 from xdsl.ir.affine import AffineMap, AffineSet
 from xdsl.parser import Parser, UnresolvedOperand
@@ -19,6 +20,7 @@ from loomlog.dialect import RETIRED, RETIRED_FORMS
 from loomlog.frontend.mlir.advice import how_to_remove
 from loomlog.frontend.mlir.extensions import new_context
 from loomlog.frontend.mlir.extensions.affine import ExpressionParser
+from loomlog.frontend.mlir.extensions.gpu_kernels import GpuModuleOp
 from loomlog.frontend.mlir.pieces import whole
 from loomlog.frontend.mlir.places import location, set_name, span_of
 from loomlog.frontend.mlir.verifier import verify
@@ -28,17 +30,22 @@ _FRAMES_PER_LEVEL = 16
 
 # xDSL's own pattern takes exponential time on a string that is never closed.
 _STRING = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+_GPU_MODULE = re.compile(r'^(?:[^/\n]*[{}])?[ \t]*"?gpu\.module\b', re.MULTILINE)
 _COMMON_TYPE = re.compile(r'memref<(?:[^<>"/-]++|<[^<>"/-]*+>)*+>|(?:index|none|[if][0-9]+)(?![\w$.])')
 
 
-def parse(text: Source | Span) -> ModuleOp:
-    """Of a whole file, or of one piece of it."""
+def parse(text: Source | Span, skipped: list[FuncOp] | None = None) -> ModuleOp:
+    """Of a whole file, or of one piece of it.
+
+    If there is a `gpu.module`, the functions outside it go to `skipped` unread: host code may use any dialect.
+    """
     piece = text if isinstance(text, Span) else whole(text)
     source, end = piece.source, piece.start + len(piece.text.rstrip())
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + MAX_NESTING * _FRAMES_PER_LEVEL))
     parser = None
     try:
-        parser = _Parser(piece)
+        has_kernels = "gpu.module" in piece.text and _GPU_MODULE.search(piece.text)
+        parser = _Parser(piece, skipped if has_kernels else None)
         module = parser.parse_file()
     except ParseError as error:
         message = error.msg[:1].lower() + error.msg[1:] if error.msg[1:2].islower() else error.msg
@@ -52,6 +59,8 @@ def parse(text: Source | Span) -> ModuleOp:
         if isinstance(error, RecursionError):
             raise LoomlogError("limit", "this expression or type is nested too deeply", span) from error
         raise LoomlogError("mlir-syntax", str(error).strip() or "this is not valid MLIR", span) from error
+    for function in skipped or ():
+        function.detach()
     verify(module)
     return module
 
@@ -64,7 +73,7 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
 
 
 class _Parser(Parser):
-    def __init__(self, piece: Span) -> None:
+    def __init__(self, piece: Span, skipped: list[FuncOp] | None) -> None:
         source = piece.source
         super().__init__(new_context(), "", source.name)
         self.lexer.input = lexer.Input(source.text[: piece.end], source.name)
@@ -74,6 +83,7 @@ class _Parser(Parser):
         self.current_op: Span | None = None
         self._source, self._start = source, piece.start
         self._depth = 0
+        self._skipped = skipped  # None wherever functions are read
         self._types: dict[str, TypeAttribute | None] = {}
         self._first_uses: dict[str, Span] = {}
 
@@ -85,7 +95,7 @@ class _Parser(Parser):
             else:
                 ops.append(self.expect(self.parse_optional_operation, "expected an operation"))
         self._require_definitions()
-        if len(ops) == 1 and isinstance(ops[0], ModuleOp):
+        if len(ops) == 1 and type(ops[0]) is ModuleOp:
             return ops[0]
         module = ModuleOp(ops)
         module.location = location(Span(self._source, self._start, self._start))
@@ -120,19 +130,27 @@ class _Parser(Parser):
                 raise LoomlogError("older-syntax", f"`{name}` with `{found[1]}` is older syntax", place, help=advice)
 
     def parse_operation(self) -> Operation:
-        outer = self.current_op
+        outer, skipped = self.current_op, self._skipped
         op = super().parse_operation()
         assert self.current_op
         text, start = self._source.text, self.current_op.start
         line_end = text.find("\n", start, self.pos)
         first_line = text[start : self.pos if line_end < 0 else line_end].partition(" //")[0]
         op.location = location(Span(self._source, start, start + len(first_line.rstrip(" \t{"))))
-        self.current_op = outer
+        self.current_op, self._skipped = outer, skipped
+        if skipped is not None and isinstance(op, FuncOp) and op.name == FuncOp.name:
+            skipped.append(op)
         if op.regions and op.has_trait(IsolatedFromAbove, value_if_unregistered=False):
             self._require_definitions()
         return op
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
+        if self._skipped is not None and self.current_op:
+            owner = self.current_op.text.strip('"')
+            if owner == FuncOp.name:
+                return Region() if self._skip("{", "}", "function") else None
+            if owner == GpuModuleOp.name:
+                self._skipped = None
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise LoomlogError("limit", f"regions are nested more than {MAX_NESTING} deep", self.current_op)
@@ -149,13 +167,20 @@ class _Parser(Parser):
         """Skips `loc(...)`, whose aliases may be defined further down. Places are those of this text."""
         if not self.parse_optional_keyword("loc"):
             return None
-        self.parse_punctuation("(")
+        if not self._skip("(", ")", "location"):
+            self.raise_error("expected '('")
+        return UNKNOWN_LOC
+
+    def _skip(self, opening: str, closing: str, what: str) -> bool:
+        """Skips all that is in the brackets, if they come next."""
+        if self.parse_optional_characters(opening) is None:
+            return False
         depth = 1
         while depth:
             if self._current_token.kind == MLIRTokenKind.EOF:
-                self.raise_error("expected ')' to close this location")
-            depth += {"(": 1, ")": -1}.get(self._consume_token().text, 0)
-        return UNKNOWN_LOC
+                self.raise_error(f"expected '{closing}' to close this {what}")
+            depth += {opening: 1, closing: -1}.get(self._consume_token().text, 0)
+        return True
 
     def _parse_optional_builtin_type(self) -> TypeAttribute | None:
         """Most types are written many times, and parsing them is a third of all the work."""

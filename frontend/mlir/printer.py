@@ -7,13 +7,17 @@ from xdsl.dialects.builtin import AffineMapAttr, AnyFloat, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
 from xdsl.printer import Printer
 
-from loomlog.frontend.mlir.places import name_of
+from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp
+from loomlog.frontend.mlir.places import name_of, nested_ops
 
 
 def to_text(module: ModuleOp, *, generic: bool = False) -> str:
     stream = StringIO()
     printer = _Printer(stream)
     printer.print_generic_format = generic
+    for op in nested_ops(module) if generic else ():
+        if isinstance(op, GpuFuncOp):  # MLIR has no property for its name
+            op.attributes["sym_name"] = op.properties.pop("sym_name")
     printer.print_op(module)
     aliases = "".join(f"{alias} = {function}\n" for function, alias in printer.maps.items())
     return f"{aliases}{stream.getvalue().removeprefix('builtin.')}\n"

@@ -23,3 +23,15 @@ IN_BOUNDS = "loomlog.in_bounds"
 
 An entry is a number, `{port = N}` for the value of input N, or `unit` for any other operand.
 """
+
+KERNEL = "gpu.kernel"
+"""On a graph: it is the work of one work-item of a grid."""
+
+BLOCK_SIZE, GRID_SIZE = "known_block_size", "known_grid_size"
+"""On a kernel: every launch has this many work-items in a workgroup, or this many workgroups, along x, y and z."""
+
+BARRIER = "loomlog.barrier"
+"""On a fence: it was a `gpu.barrier`, so it also waits for the other work-items of the workgroup."""
+
+SERVICE = "loomlog.service"
+"""On a memory port of a kernel: it is the storage behind the pointer argument of the same position."""

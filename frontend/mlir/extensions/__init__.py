@@ -10,6 +10,8 @@ from loomlog.frontend.mlir.extensions import (
     affine,
     compute,
     func,
+    gpu,
+    gpu_kernels,
     layout,
     llvm_compute,
     llvm_memory,
@@ -25,6 +27,8 @@ from loomlog.frontend.mlir.extensions import (
 
 _OPS: list[type[Operation]] = [
     *compute.OPS.values(),
+    *gpu.OPS,
+    *gpu_kernels.OPS,
     *llvm_compute.OPS.values(),
     *llvm_memory.OPS,
     *scf_parallel.OPS,
@@ -38,6 +42,8 @@ _OPS: list[type[Operation]] = [
 _ATTRIBUTES: list[type[Attribute]] = [
     compute.FastMathAttr,
     compute.OverflowAttr,
+    gpu.AxisAttr,
+    gpu.ModeAttr,
     vector.CombinationAttr,
     *llvm_types.TYPES.values(),
 ]
