@@ -3,8 +3,9 @@
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.interface import MAX_STORAGE_BYTES
+from loomlog.backend.launch import Launch
 from loomlog.diagnostics import Label, LoomlogError, counted
-from loomlog.dialect import LoadOp, StoreOp
+from loomlog.dialect import FenceOp, LoadOp, StoreOp
 from loomlog.frontend.mlir.places import shown, span_of
 
 ZERO_DIVISOR = "divides by zero"
@@ -43,3 +44,23 @@ def bad_arithmetic(op: Operation, problem: str) -> LoomlogError:
 def allocation_too_large(op: Operation) -> LoomlogError:
     message = f"this allocation has a negative extent, or more than {MAX_STORAGE_BYTES >> 30} GiB"
     return LoomlogError("limit", message, span_of(op))
+
+
+def divergent(op: Operation, launch: Launch, waiting: int, absent: int) -> LoomlogError:
+    what, among = ("barrier", "of the workgroup") if isinstance(op, FenceOp) else ("shuffle", "within its width")
+    return LoomlogError(
+        "divergent",
+        f"only some work-items {among} reach this {what}",
+        span_of(op),
+        notes=[f"{launch.name(waiting)} waits here, and {launch.name(absent)} never comes"],
+        help="move it out of each branch and loop whose condition differs between them",
+    )
+
+
+def bad_width(op: Operation, width: int, subgroup_size: int) -> LoomlogError:
+    message = f"this shuffle has a width of {width}, but a subgroup has {subgroup_size} lanes"
+    return LoomlogError("shuffle", message, span_of(op))
+
+
+def absent_lane(op: Operation, lane: int) -> LoomlogError:
+    return LoomlogError("shuffle", f"this shuffle reads lane {lane}, which has no work-item", span_of(op))

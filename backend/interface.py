@@ -10,6 +10,7 @@ from xdsl.dialects.memref import AllocOp, DimOp, GetGlobalOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
+from loomlog.backend.launch import Launch
 from loomlog.backend.lowering.refusals import check_allocation, check_routes_no_memory, is_lowerable
 from loomlog.backend.scalars import Number, Scalar, layout_around, scalar_of
 from loomlog.diagnostics import Diagnostic, LoomlogError
@@ -154,6 +155,7 @@ class Buffer(NamedTuple):
 class Call:
     tokens: dict[SSAValue, list[Number]] = field(default_factory=dict)  # for value and stream ports
     buffers: dict[SSAValue, Buffer] = field(default_factory=dict)
+    launch: Launch = field(default_factory=Launch)
 
 
 @dataclass

@@ -10,8 +10,8 @@ from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from loomlog import dialect
-from loomlog.backend.codegen import accesses
-from loomlog.backend.codegen.instructions import literal, llvm_type
+from loomlog.backend.codegen import accesses, work_items
+from loomlog.backend.codegen.instructions import literal, llvm_type, resize
 from loomlog.backend.codegen.lanes import compute_any
 from loomlog.backend.codegen.rates import Rates, not_sequential
 from loomlog.backend.codegen.schedule import Assign, Branch, Loop, Statement, schedule
@@ -21,6 +21,7 @@ from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.adapters import BitsOp
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.constants import CONSTANTS
+from loomlog.frontend.mlir.extensions import gpu
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.places import shown, span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
@@ -77,6 +78,20 @@ class Body(ABC):
     @abstractmethod
     def place_global(self, op: GetGlobalOp) -> str:
         """A typed pointer to storage that has the global's initial value."""
+
+    @abstractmethod
+    def coordinate(self, quantity: str, axis: int) -> str:
+        """As an `i32`: a `thread_id`, `block_id`, `block_dim`, `grid_dim`, `lane_id` or `subgroup_size`."""
+
+    @abstractmethod
+    def barrier(self, op: Operation) -> None: ...
+
+    @abstractmethod
+    def exchange(self, op: Operation, word: str, source: str, first: str, width: str) -> str:
+        """The `word` that the lane `source` gives. The `width` lanes from `first` on take part."""
+
+    @abstractmethod
+    def check_width(self, op: Operation, width: str) -> None: ...
 
     def variable(self, type: str) -> str:
         space = self.VARIABLE_SPACE
@@ -227,6 +242,12 @@ class Body(ABC):
             names = compute_any(self, op, operands, [*map(scalar, op.operands)], [*map(scalar, op.results)])
         elif isinstance(op, AccessOp):
             names = accesses.Access(self, op).write()
+        elif isinstance(op, gpu.PositionOp):
+            names = [resize(self.f, work_items.position(self, op), 32, self.interface.index_width, signed=False)]
+        elif isinstance(op, gpu.ShuffleOp):
+            names = work_items.shuffle(self, op, scalar(op.results[0]), *map(self.value, op.operands))
+        elif work_items.is_barrier(op):
+            self.barrier(op)
         elif isinstance(op, dialect.FenceOp):
             self.f.do(f"fence{accesses.ordering(op.contract)}")
         elif isinstance(op, BitsOp):

@@ -1,6 +1,7 @@
 """Graphs as AMDGPU kernels."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Literal
 
 from xdsl.dialects.builtin import MemRefType, NoneAttr, UnrankedMemRefType
@@ -15,13 +16,15 @@ from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, re
 from loomlog.backend.codegen.rates import Rates
 from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import Interface
+from loomlog.backend.launch import known_size
 from loomlog.backend.scalars import Scalar
 from loomlog.diagnostics import Label, LoomlogError
-from loomlog.dialect import GraphOp
+from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import address_space, element_of
 from loomlog.frontend.mlir.extensions.compute import FASTMATH, ComputeOp
+from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.places import shown, span_of
 from loomlog.frontend.mlir.symbols import definition_of
@@ -29,6 +32,8 @@ from loomlog.frontend.mlir.symbols import definition_of
 Product = Literal["hsaco", "object", "asm", "llvm"]
 
 _GLOBAL = "ptr addrspace(1)"
+_REGISTERS = {"thread_id": "workitem", "block_id": "workgroup"}
+_HIDDEN_ARGUMENTS = {"grid_dim": (0, 32), "block_dim": (12, 16)}  # the offset of x, and the bits of each axis
 _ACCURATE = ("exp", "exp2", "log", "log2", "log10")  # LLVM expands these to within the usual error
 _APPROXIMATE = ("sin", "cos", "pow")
 
@@ -43,12 +48,14 @@ def build(
         if (first := kernels.setdefault(name, graph)) is not graph:
             related = [Label(span_of(first), "the other one")]
             raise LoomlogError("cannot-build", f"two kernels would be called `{name}`", span_of(graph), related=related)
-        if not name or not name.isprintable() or name.startswith(("llvm.", ".L", ".constant.")):
+        if not name or not name.isprintable() or name.startswith(("llvm.", ".L", ".constant.", ".workgroup.")):
             raise LoomlogError("cannot-build", f"LLVM cannot have a kernel called {name!r}", span_of(graph))
     rates = [Rates(graph, rules) for graph in graphs]  # a clash of rates says more than its consequences do
     for graph in unchecked:
         check_finalized(graph, rules)
-    text = "".join(_Kernel(Interface(graph), rates[number], number).text() for number, graph in enumerate(graphs))
+    text = "".join(
+        _Kernel(Interface(graph), rates[number], number, target).text() for number, graph in enumerate(graphs)
+    )
     place = span_of(graphs[0]) if len(graphs) == 1 else None
     code = toolchain.compile_for_device(text, target, "object" if product == "hsaco" else product, place)
     return linker.link(code, f"Linker: loomlog {__version__}\0".encode()) if product == "hsaco" else code
@@ -61,9 +68,11 @@ def _escaped(data: bytes | bytearray) -> str:
 class _Kernel(Body):
     VARIABLE_SPACE = "addrspace(5)"
 
-    def __init__(self, interface: Interface, rates: Rates, number: int) -> None:
+    def __init__(self, interface: Interface, rates: Rates, number: int, target: str) -> None:
         super().__init__(interface, rates)
-        self._number, self._constants = number, list[str]()
+        self._number, self._globals, self._target = number, list[str](), target
+        self._lanes = 64 if target.startswith("gfx9") else 32
+        self._block, self._grid = (known_size(interface.graph, mark) for mark in (marks.BLOCK_SIZE, marks.GRID_SIZE))
 
     def text(self) -> str:
         parameters: list[str] = []
@@ -99,8 +108,50 @@ class _Kernel(Body):
         self.write([(value, f"{_GLOBAL} {parameter(_GLOBAL)}") for value in self.trailing_results()])
         self.f.terminate("ret void")
         name = _escaped(self.interface.name.encode())
-        self.f.header = f'protected amdgpu_kernel void @"{name}"({", ".join(parameters)})'
-        return "".join([*self._constants, str(self.f)])
+        self.f.header = f'protected amdgpu_kernel void @"{name}"({", ".join(parameters)}){self._attributes()}'
+        return "".join([*self._globals, str(self.f)])
+
+    def _attributes(self) -> str:
+        """These become the metadata that tells a host how it may be launched."""
+        attributes = ' "uniform-work-group-size"="true"' * (marks.KERNEL in self.interface.graph.attributes)
+        if self._grid:
+            attributes += f' "amdgpu-max-num-workgroups"="{",".join(map(str, self._grid))}"'
+        if self._block:
+            attributes += f' "amdgpu-flat-work-group-size"="{prod(self._block)},{prod(self._block)}"'
+            attributes += f" !reqd_work_group_size !{{{', '.join(f'i32 {size}' for size in self._block)}}}"
+        return attributes
+
+    def coordinate(self, quantity: str, axis: int) -> str:
+        f, known = self.f, self._block if quantity in ("thread_id", "block_dim") else self._grid
+        if quantity == "subgroup_size":
+            return str(self._lanes)
+        if quantity == "lane_id":
+            low = f.value("call range(i32 0, 33) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)")
+            return f.value(f"call range(i32 0, {self._lanes}) i32 @llvm.amdgcn.mbcnt.hi(i32 -1, i32 {low})")
+        if quantity in _REGISTERS:
+            bound = f" range(i32 0, {known[axis]})" if known else ""
+            return f.value(f"call{bound} i32 @llvm.amdgcn.{_REGISTERS[quantity]}.id.{'xyz'[axis]}()")
+        if known:
+            return str(known[axis])
+        start, bits = _HIDDEN_ARGUMENTS[quantity]
+        hidden = f.value("call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()")
+        place = f.value(f"getelementptr inbounds i8, ptr addrspace(4) {hidden}, i64 {start + axis * bits // 8}")
+        return resize(f, f.value(f"load i{bits}, ptr addrspace(4) {place}, !invariant.load !{{}}"), bits, 32, False)
+
+    def barrier(self, op: Operation) -> None:
+        self.f.do('fence syncscope("workgroup") release')
+        self.f.do("call void @llvm.amdgcn.s.barrier()")
+        self.f.do('fence syncscope("workgroup") acquire')
+
+    def exchange(self, op: Operation, word: str, source: str, first: str, width: str) -> str:
+        return self.f.value(
+            f"call i32 @llvm.amdgcn.ds.bpermute(i32 {self.f.value(f'shl i32 {source}, 2')}, i32 {word})"
+        )
+
+    def check_width(self, op: Operation, width: str) -> None:
+        if not width.startswith("%") and not 0 < int(width) <= self._lanes:
+            message = f"this shuffle has a width of {width}, but a subgroup of {self._target} has {self._lanes} lanes"
+            raise LoomlogError("cannot-build", message, span_of(op), help="`gpu.subgroup_size` fits every target")
 
     def _require_global(self, pointer: SSAValue) -> None:
         if self.interface.scalar(pointer).lane.bits != 64 or address_space(element_of(pointer.type)) > 1:
@@ -115,9 +166,9 @@ class _Kernel(Body):
         if not (isinstance(definition := definition_of(op), GlobalOp) and definition.constant):
             message = f"`{op.name_}` is not constant, and a code object from MLIR has no writable data"
             raise LoomlogError("cannot-build", message, span_of(op), help="pass the storage in as an argument")
-        data, name = self.interface.initial_contents(op).data, f"@.constant.{self._number}.{len(self._constants)}"
+        data, name = self.interface.initial_contents(op).data, f"@.constant.{self._number}.{len(self._globals)}"
         contents = f'[{len(data)} x i8] c"{_escaped(data)}"'
-        self._constants.append(f"{name} = internal unnamed_addr addrspace(4) constant {contents}, align 16\n")
+        self._globals.append(f"{name} = internal unnamed_addr addrspace(4) constant {contents}, align 16\n")
         return f"ptr addrspace(4) {name}"
 
     def check_address(self, op: AccessOp, address: str) -> None:
@@ -129,7 +180,13 @@ class _Kernel(Body):
 
     def allocate(self, op: Operation) -> None:
         root = op.results[0]
-        self.pointers[root] = self.variable(f"[{self.element_count(root)} x {self.element_type(root)}]")
+        type = f"[{self.element_count(root)} x {self.element_type(root)}]"
+        if not is_workgroup_memory(root.type):
+            self.pointers[root] = self.variable(type)
+            return
+        name = f"@.workgroup.{self._number}.{len(self._globals)}"
+        self._globals.append(f"{name} = internal addrspace(3) global {type} poison, align 16\n")
+        self.pointers[root] = f"ptr addrspace(3) {name}"
 
     def library(self, op: ComputeOp, name: str, type: Scalar, operands: Sequence[str]) -> str:
         approximates = "afn" in op.flag_names(FASTMATH)

@@ -13,18 +13,21 @@ from loomlog.backend.address_space import AddressSpace
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import accesses, toolchain
 from loomlog.backend.codegen.body import Body
-from loomlog.backend.codegen.instructions import llvm_type, resize
+from loomlog.backend.codegen.host_grid import HostGrid
+from loomlog.backend.codegen.instructions import intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
+from loomlog.backend.codegen.work_items import is_meeting
 from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
 from loomlog.backend.scalars import Scalar
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
+from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
 from loomlog.frontend.mlir.places import span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
-_REPORT = struct.Struct("<3q")  # the number of the failed check, from 1, and two numbers that explain it
+_REPORT = struct.Struct("<4q")  # the number of the failed check, from 1, two numbers that explain it, and the work-item
 _RUNTIME = Path(__file__).with_name("host_runtime.ll")
 
 
@@ -33,12 +36,11 @@ def run_on_host(interface: Interface, call: Call, rules: Rules) -> Outcome:
 
 
 class _HostFunction(Body):
-    """`void @entry(ptr %blocks)` gets an array of pointers, one to each block of bytes that it is given."""
+    """The work-item `%item`. `%blocks` is an array of pointers, one to each block of bytes that it is given."""
 
     def __init__(self, interface: Interface, rates: Rates, call: Call) -> None:
         super().__init__(interface, rates)
-        self._call = call
-        self.f.header = "void @entry(ptr %blocks)"
+        self._call, self._launch = call, call.launch
         self._blocks: list[bytearray] = []
         self._pointers: dict[int, str] = {}
         self._elements: dict[SSAValue, str] = {}
@@ -48,6 +50,8 @@ class _HostFunction(Body):
         self._exit = self.f.label()
         self._report = self._block(bytearray(_REPORT.size))
         self._newest_allocation = self._block(bytearray(8))
+        self._grid = HostGrid(self.f, call.launch, any(map(is_meeting, rates.runs)), self._exit)
+        self._grid.begin(self._newest_allocation)
 
     def _block(self, data: bytearray) -> str:
         if id(data) not in self._pointers:
@@ -86,18 +90,17 @@ class _HostFunction(Body):
             if root in self.rates.root_of:
                 self.pointers[root], self._elements[root] = self._block(buffer.data), str(buffer.elements)
         self.write([(value, self._block(buffers[value].data)) for value in trailing])
-        self.f.start(self._exit)
-        self.f.do(f"call void @free_all({self._newest_allocation})")
-        self.f.terminate("ret void")
+        self._grid.end()
 
         toolchain.run_on_host(
-            "".join([_RUNTIME.read_text(), *self._declarations, str(self.f)]),
+            "".join([_RUNTIME.read_text(), *self._declarations, str(self.f), self._grid.entry()]),
             self._blocks,
             span_of(self.interface.graph),
         )
-        number, *details = _REPORT.unpack(self._blocks[0])
+        number, *details, item = _REPORT.unpack(self._blocks[0])
         if number:
-            return Outcome("blocked", diagnostics=[self._faults[number - 1](*details).diagnostic])
+            fault = self._faults[number - 1](*details)
+            return Outcome("blocked", diagnostics=[fault.diagnostic if item < 0 else self._launch.blamed(fault, item)])
         return Outcome(
             results=[
                 buffers[self.rates.root_of[value]] if kind == "memory" else [scalar(value).unpack(buffers[value].data)]
@@ -110,11 +113,38 @@ class _HostFunction(Body):
     ) -> None:
         self._faults.append(fault)
         with self.f.when(condition):
-            for position, number in enumerate((len(self._faults), first, second)):
+            for position, number in enumerate((len(self._faults), first, second, "%item")):
                 self.f.do(
                     f"store i64 {number}, ptr {self.f.value(f'getelementptr i64, {self._report}, i64 {position}')}"
                 )
             self.f.jump(self._exit)
+
+    def coordinate(self, quantity: str, axis: int) -> str:
+        return self._grid.coordinate(quantity, axis)
+
+    def _site(self, op: Operation) -> int:
+        self._faults.append(partial(faults.divergent, op, self._launch))
+        return len(self._faults)
+
+    def barrier(self, op: Operation) -> None:
+        self._grid.meet(self._site(op), first="0", end=str(self._launch.group_size), source="0", given="0")
+
+    def exchange(self, op: Operation, word: str, source: str, first: str, width: str) -> str:
+        f, launch, member = self.f, self._launch, self._grid.member()
+        base = f.value(f"sub i32 {member}, {self.coordinate('lane_id', 0)}")
+        lanes = intrinsic(
+            f, "umin", "i32", [f.value(f"sub i32 {launch.group_size}, {base}"), str(launch.subgroup_size)]
+        )
+        is_absent = f.value(f"icmp uge i32 {source}, {lanes}")
+        self._fault_if(is_absent, lambda lane, _: faults.absent_lane(op, lane), resize(f, source, 32, 64))
+        end = intrinsic(f, "umin", "i32", [f.value(f"add i32 {first}, {width}"), lanes])
+        first, end, source = (f.value(f"add i32 {base}, {lane}") for lane in (first, end, source))
+        return self._grid.meet(self._site(op), first=first, end=end, source=source, given=word)
+
+    def check_width(self, op: Operation, width: str) -> None:
+        f, size = self.f, self._launch.subgroup_size
+        is_bad = f.value(f"icmp uge i32 {f.value(f'sub i32 {width}, 1')}, {size}")
+        self._fault_if(is_bad, partial(faults.bad_width, op), resize(f, width, 32, 64, signed=False), str(size))
 
     def _index(self, value: SSAValue) -> str:
         return resize(self.f, self.value(value), self.interface.index_width, 64)
@@ -191,6 +221,11 @@ class _HostFunction(Body):
         f, root = self.f, op.results[0]
         shape, size = shape_of(root.type), self.interface.scalar(root).size
         assert shape
+        if is_workgroup_memory(root.type):
+            if (count := self.element_count(root)) * size > MAX_STORAGE_BYTES:
+                raise faults.allocation_too_large(op)
+            self.pointers[root], self._elements[root] = self._block(bytearray(count * size)), str(count)
+            return
 
         def refuse_if(condition: str) -> None:
             self._fault_if(f.value(condition), lambda *_: faults.allocation_too_large(op))

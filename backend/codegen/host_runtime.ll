@@ -22,6 +22,7 @@ link:
 define internal void @free_all(ptr %newest) noinline {
 start:
   %first = load ptr, ptr %newest
+  store ptr null, ptr %newest
   br label %test
 test:
   %node = phi ptr [%first, %start], [%older, %release]

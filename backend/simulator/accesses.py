@@ -13,9 +13,10 @@ from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Interface
 from loomlog.backend.scalars import Number, Scalar, Vector
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.arithmetic import update
-from loomlog.backend.simulator.causality import Past
+from loomlog.backend.simulator.causality import NOTHING, Past, Site, join
 from loomlog.backend.simulator.lanes import on_lanes
 from loomlog.backend.simulator.storage import Storage
+from loomlog.backend.simulator.synchronization import Synchronization
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
@@ -43,7 +44,8 @@ class Allocate(Actor):
             raise faults.allocation_too_large(self.op)
         self._binding.storage.data = bytearray(elements * self._element.size)
         self._binding.buffer = Buffer(self._binding.storage.data, elements, extents)
-        self.woken |= dict.fromkeys(self._binding.users)
+        for user in self._binding.users:
+            user.woken[user] = None
         return True
 
 
@@ -59,6 +61,9 @@ class RepeatedAddress(Exception):
 class Access(Actor):
     """Addresses elements of its own memref."""
 
+    site: Site
+    synchronization: Synchronization | None
+
     def __init__(
         self, op: AccessOp, binding: Binding, interface: Interface, on_uninitialized: Callable[[Access], None]
     ) -> None:
@@ -70,9 +75,11 @@ class Access(Actor):
         self._lanes = data if op.has_lanes and isinstance(data, Vector) else None
         self._reads, self._compares, self._ctrl = op.READS, op.REPORTS_SUCCESS, op.CTRL - 1
         self._atomic, self._is_masked, kind = bool(op.contract.ordering), bool(op.mask), op.contract.kind
+        self._orderings = op.contract.orderings
         self._update = kind and on_lanes(update(kind, self._element.lane), [self._element] * 2, [self._element])
         self.place = Place(binding, 0)  # the last that it touched
-        binding.users.append(self)
+        if binding.buffer is None:
+            binding.users.append(self)
         binding.storage.expect(self._bytes, bool(op.payloads))
 
     def describe(self) -> str:
@@ -134,11 +141,17 @@ class Access(Actor):
                 data = data[1:] if results[1] else ()
             elif self._update:
                 data = [self._update(results[0], data[0])]
+        synchronization, released = self.synchronization, NOTHING
+        if synchronization and self._reads:
+            released = storage.released.get(offset, NOTHING)
+            past = synchronization.read(self._orderings[0 if data else -1], released, past)
         if data:
-            past = storage.write(self.op, offset, size, past, self._atomic)
+            past = storage.write(self.site, offset, size, past, self._atomic)
+            if synchronization:
+                storage.released[offset] = join(released, synchronization.published(self._orderings[0], past))
             storage.data[offset : offset + size] = self._element.pack(data[0])[:size]
         else:
-            past = storage.read(self.op, offset, size, past, self._atomic)
+            past = storage.read(self.site, offset, size, past, self._atomic)
         if results and not initialized:
             self._on_uninitialized(self)
         return past, results

@@ -16,19 +16,26 @@ Ranges = tuple[int, ...]  # start, end, start, end, ..., ascending, each end exc
 Writes = dict[int, Ranges]
 
 
+class Site(NamedTuple):
+    """An op, in one work-item."""
+
+    op: Operation
+    item: int
+
+
 class Write(NamedTuple):
     storage: int
     number: int
-    op: Operation
+    site: Site
 
 
 class Reads:
-    """One read by `op`, if that is given, and all those in `earlier`."""
+    """One read at `site`, if that is given, and all those in `earlier`."""
 
-    __slots__ = ("absorbed_by", "earlier", "op")
+    __slots__ = ("absorbed_by", "earlier", "site")
 
-    def __init__(self, op: Operation | None, earlier: tuple[Reads, ...]) -> None:
-        self.op, self.earlier = op, earlier
+    def __init__(self, site: Site | None, earlier: tuple[Reads, ...]) -> None:
+        self.site, self.earlier = site, earlier
         self.absorbed_by: tuple[Write, ...] = ()
 
 
@@ -49,7 +56,7 @@ def join(a: Past, b: Past) -> Past:
     if writes is not b.writes:
         for storage, theirs in b.writes.items():
             ours = writes.get(storage)
-            united = theirs if ours is None else _union(ours, theirs)
+            united = theirs if ours is None or ours is theirs else _union(ours, theirs)
             if united is not ours:
                 writes = writes.copy() if writes is a.writes else writes
                 writes[storage] = united
@@ -61,6 +68,8 @@ def join(a: Past, b: Past) -> Past:
 def _union(a: Ranges, b: Ranges) -> Ranges:
     if len(a) == len(b) == 2 and a[0] == b[0]:
         return a if a[1] >= b[1] else b
+    if a == b:
+        return a
     merged: list[int] = []
     for start, end in sorted(zip((a + b)[::2], (a + b)[1::2], strict=True)):
         if merged and start <= merged[-1]:
@@ -78,8 +87,8 @@ def has_absorbed(past: Past, reads: Reads) -> bool:
     return any(has_write(past, write) for write in reads.absorbed_by)
 
 
-def after_read(past: Past, op: Operation) -> Past:
-    return Past(past.writes, Reads(op, (past.reads,) if past.reads else ()))
+def after_read(past: Past, site: Site) -> Past:
+    return Past(past.writes, Reads(site, (past.reads,) if past.reads else ()))
 
 
 def after_write(past: Past, write: Write) -> Past:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.faults import verb
+from loomlog.backend.launch import Launch
 from loomlog.backend.simulator.accesses import Access
 from loomlog.backend.simulator.actors import Actor
+from loomlog.backend.simulator.causality import Site
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
 from loomlog.frontend.mlir.places import shown, span_of
 
@@ -22,7 +24,10 @@ def repeated_address(access: Access) -> LoomlogError:
     return LoomlogError("race", message, span_of(access.op))
 
 
-def race(access: Access, earlier: Operation) -> LoomlogError:
+def race(access: Access, site: Site, launch: Launch) -> LoomlogError:
+    if site.item != access.site.item:
+        return _race_between(access, site, launch)
+    earlier = site.op
     again = earlier is access.op
     return LoomlogError(
         "race",
@@ -32,6 +37,28 @@ def race(access: Access, earlier: Operation) -> LoomlogError:
         related=[] if again else [Label(span_of(earlier), f"{verb(earlier)} it too")],
         notes=["only a path from the `done` of one to the `ctrl` of the other orders them; data does not"],
     )
+
+
+def _race_between(access: Access, earlier: Site, launch: Launch) -> LoomlogError:
+    own, other = (f"{launch.name(item)} {verb(op)} it" for op, item in (access.site, earlier))
+    again = earlier.op is access.op
+    if len({site.item // launch.group_size for site in (access.site, earlier)}) > 1:
+        hint = "no barrier orders workgroups: give each its own elements, use atomics, or launch two kernels"
+    else:
+        hint = "give each its own elements, or use atomics" if again else "put a `gpu.barrier` between the two"
+    return LoomlogError(
+        "race",
+        f"two work-items access {_touched(access)}, and nothing orders them",
+        span_of(access.op),
+        f"{own}, and {other} too" if again else own,
+        related=[] if again else [Label(span_of(earlier.op), other)],
+        help=hint,
+    )
+
+
+def too_many_items(graph: Operation, items: int, limit: int) -> LoomlogError:
+    message = f"{items:,} work-items need more than {limit:,} firings"
+    return LoomlogError("limit", message, span_of(graph), help="raise `--max-event-steps`, or use `--on cpu`")
 
 
 def uninitialized(access: Access) -> LoomlogError:

@@ -1,23 +1,31 @@
 """Memory that knows who touched each part of it last. Two accesses conflict if one writes and one is not atomic."""
 
+from collections.abc import Iterator
 from math import gcd
 
-from xdsl.ir import Operation
-
-from loomlog.backend.simulator.causality import Past, Reads, Write, after_read, after_write, has_absorbed, has_write
+from loomlog.backend.simulator.causality import (
+    Past,
+    Reads,
+    Site,
+    Write,
+    after_read,
+    after_write,
+    has_absorbed,
+    has_write,
+)
 
 
 class Race(Exception):
-    def __init__(self, earlier: Operation) -> None:
+    def __init__(self, earlier: Site) -> None:
         self.earlier = earlier
 
 
 class Storage:
-    def __init__(self, data: bytearray, initialized: bool) -> None:
-        self.data, self._initialized = data, initialized
+    def __init__(self, data: bytearray, initialized: bool, numbers: Iterator[int]) -> None:
+        self.data, self._initialized, self._numbers = data, initialized, numbers
+        self.released: dict[int, Past] = {}  # by offset: what an atomic that acquires the value there comes after
         self.is_written = False  # reads of storage that no op can write need no record
         self._granule = 0
-        self._write_count = 0
         # By granule: the last plain write, and what has come since.
         self._last_write: dict[int, Write] = {}
         self._reads: dict[int, list[Reads]] = {}
@@ -38,25 +46,24 @@ class Storage:
     def _require_written(self, granule: int, past: Past, atomic: bool) -> None:
         last = self._last_write.get(granule)
         if last is not None and not has_write(past, last):
-            raise Race(last.op)
+            raise Race(last.site)
         for write, _ in self._atomic_writes.get(granule, ()) if self._atomic_writes and not atomic else ():
             if not has_write(past, write):
-                raise Race(write.op)
+                raise Race(write.site)
 
-    def read(self, op: Operation, offset: int, size: int, past: Past, atomic: bool) -> Past:
+    def read(self, site: Site, offset: int, size: int, past: Past, atomic: bool) -> Past:
         """Returns the past of its `done`."""
         if not self.is_written:
             return past
-        after = after_read(past, op)
+        after = after_read(past, site)
         assert after.reads
         for granule in range(offset, offset + size, self._granule):
             self._require_written(granule, past, atomic)
             (self._atomic_reads if atomic else self._reads).setdefault(granule, []).append(after.reads)
         return after
 
-    def write(self, op: Operation, offset: int, size: int, past: Past, atomic: bool) -> Past:
-        write = Write(id(self), self._write_count, op)
-        self._write_count += 1
+    def write(self, site: Site, offset: int, size: int, past: Past, atomic: bool) -> Past:
+        write = Write(id(self._numbers), next(self._numbers), site)
         after = after_write(past, write)
         for granule in range(offset, offset + size, self._granule):
             self._require_written(granule, past, atomic)
@@ -69,8 +76,9 @@ class Storage:
             else:
                 reads = self._reads.pop(granule, []) + self._atomic_reads.pop(granule, [])
                 self._atomic_writes.pop(granule, None)
+                self.released.pop(granule, None)
                 self._last_write[granule] = write
             for read in reads:
-                if read.op and not has_absorbed(after, read):
-                    raise Race(read.op)
+                if read.site and not has_absorbed(after, read):
+                    raise Race(read.site)
         return after

@@ -20,17 +20,20 @@ from loomlog.dialect.syntax import EVENT
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
 from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.constants import numbers_in
 from loomlog.frontend.mlir.expansions import expanded, without_fixed_memory
 from loomlog.frontend.mlir.extensions import affine, gpu, scf
 from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp, GpuModuleOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
+from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, set_name, span_of
 from loomlog.frontend.mlir.shapes import question_marks
+from loomlog.frontend.mlir.symbols import definition_of
 
 MAX_INLINED_OPS = 500_000
 
@@ -141,7 +144,7 @@ class Conversion:
         self._source, self._callees = source, callees
         self._top = Block(arg_types=[EVENT])
         self._inputs: list[Port] = []
-        self._workgroup_globals: dict[Attribute, SSAValue] = {}
+        self._workgroup_globals: dict[Operation, SSAValue] = {}
         self._depth = 0
         callees.inlined_size(source)
         set_name(self._top.args[0], "start")
@@ -188,16 +191,29 @@ class Conversion:
         """Converts a function's body. `values` has its arguments."""
         ports = function.ports if isinstance(function, GpuFuncOp) else {}
         for kind, value, _ in (*ports.get("workgroup", ()), *ports.get("private", ())):
-            assert isinstance(type := value.type, MemRefType) and isinstance(value, BlockArgument)
+            type = value.type
+            assert isinstance(type, MemRefType) and isinstance(value, BlockArgument)
             if kind == "workgroup" and not gpu.is_workgroup_memory(type):
                 type = MemRefType(type.element_type, type.shape, type.layout, gpu.WORKGROUP)
-            values[value] = self._allocate(function, type)
-            values[value].owner.location = value.location  # type: ignore[union-attr]
+            values[value] = self._allocate(value, type)
             set_name(values[value], name_of(value))
         return self._body(function.body.block, target, values)
 
-    def _allocate(self, origin: Operation, type: Attribute) -> SSAValue:
-        return Builder(self._top, origin).place(memref.AllocOp([], [], type)).results[0]
+    def _allocate(self, origin: Operation | BlockArgument, type: Attribute) -> SSAValue:
+        allocation = memref.AllocOp([], [], type)
+        allocation.location = origin.location
+        self._top.add_op(allocation)
+        return allocation.memref
+
+    def _workgroup_global(self, op: memref.GetGlobalOp) -> SSAValue:
+        """It lasts for one workgroup, so it is an allocation like any other."""
+        definition = definition_of(op)
+        if not isinstance(definition, GlobalOp) or numbers_in(definition.initial_value):
+            message = f"`{op.name_}` is workgroup memory, so it needs a `memref.global` with no initial value"
+            raise LoomlogError("unsupported", message, span_of(op))
+        if definition not in self._workgroup_globals:
+            self._workgroup_globals[definition] = self._allocate(op, op.memref.type)
+        return self._workgroup_globals[definition]
 
     def _body(self, source: Block, target: Block, values: Values) -> list[SSAValue]:
         """Converts all but the terminator, and returns that op's operands."""
@@ -239,9 +255,7 @@ class Conversion:
                 builder.add(FenceOp, self._top.args[:1], [EVENT], {CONTRACT: FULL_FENCE}, {marks.BARRIER: UnitAttr()})
                 return []
             case memref.GetGlobalOp() if gpu.is_workgroup_memory(op.memref.type):
-                if op.name_ not in self._workgroup_globals:
-                    self._workgroup_globals[op.name_] = self._allocate(op, op.memref.type)
-                return [self._workgroup_globals[op.name_]]
+                return [self._workgroup_global(op)]
             case affine.LoadOp() | affine.StoreOp():
                 split = op.STORES + 1
                 operands[split:] = apply_map(builder, op.map.data, operands[split:])

@@ -27,6 +27,12 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
     return pairs
 
 
+def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r" *0*[1-9][0-9]{0,9} *(, *0*[1-9][0-9]{0,9} *){0,2}", text):
+        raise click.BadParameter(f"expected up to three positive sizes, as in 4,2,1, not {text!r}")
+    return None if text is None else (*map(int, text.split(",")), 1, 1)[:3]
+
+
 @click.command()
 @options.file
 @options.graph
@@ -49,6 +55,12 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
 @click.option(
     "--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run."
 )
+@click.option("--grid", callback=_sizes, metavar="X,Y,Z", help="Workgroups.  [default: as the kernel states, else 1]")
+@click.option("--block", callback=_sizes, metavar="X,Y,Z", help="Work-items in each.  [default: likewise]")
+@click.option(
+    "--subgroup-size", type=click.Choice([32, 64]), default=64, show_default=True, help="Lanes of a wave, for shuffles."
+)
+@click.option("--parallel", is_flag=True, help="Spread the outermost independent loops over the grid.")
 @click.option("--seed", default=0, show_default=True, help="Draws the order in which the simulator fires ops.")
 @click.option("--strict", is_flag=True, help="Make a leftover token an error.")
 @click.option(
@@ -75,6 +87,10 @@ def run(
     inputs: str | None,
     outputs: str | None,
     on: str,
+    grid: tuple[int, ...] | None,
+    block: tuple[int, ...] | None,
+    subgroup_size: int,
+    parallel: bool,
     seed: int,
     strict: bool,
     memory_latency: int,
@@ -85,17 +101,20 @@ def run(
     assume_noalias: bool,
     rules: "Rules",
 ) -> None:
-    """Execute a graph or function. Structured MLIR is lowered first."""
+    """Execute a graph, function, kernel or thread. Structured MLIR is lowered first."""
     if on == "cpu":
         toolchain.warm_up()
     from loomlog.backend.finalized import check_finalized
     from loomlog.backend.interface import Interface
+    from loomlog.backend.launch import launch_of
     from loomlog.cli import outcomes
     from loomlog.cli.arguments import Arguments
     from loomlog.pipeline import Unit
 
-    unit = Unit(read_source(file), rules, assume_noalias, optimize)
+    unit = Unit(read_source(file), rules, assume_noalias, optimize, parallel=parallel)
     (flat,) = unit.flat_graphs(graph, one=True)
+    for note in unit.notes:
+        options.report(note)
     try:
         if unit.as_written and not skip_check:
             check_finalized(flat, rules)
@@ -110,6 +129,7 @@ def run(
 
         load_arguments(inputs, arguments, skipped={number for number, _ in (*scalars, *memrefs, *aliases)})
     call = arguments.call(scalars, memrefs, aliases)
+    call.launch = launch_of(flat, grid, block, subgroup_size)
     for warning in arguments.warnings:
         options.report(warning)
 

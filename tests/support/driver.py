@@ -12,6 +12,7 @@ from loomlog.backend.codegen import device
 from loomlog.backend.codegen.host import run_on_host
 from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import Interface
+from loomlog.backend.launch import launch_of
 from loomlog.backend.simulator.machine import Options, simulate
 from loomlog.cli.arguments import Arguments
 from loomlog.cli.arrays import load_arguments, saved_outcome
@@ -54,7 +55,7 @@ class Program:
             check_finalized(graph, rules)
         self.interface, self.rules = Interface(graph), rules
 
-    def attempt(self, *values, on="simulator", aliases=(), **options):
+    def attempt(self, *values, on="simulator", aliases=(), grid=None, block=None, subgroup_size=64, **options):
         """Returns the outcome, and what `--out` would save if it passed. None stands for an aliased argument."""
         arguments = Arguments(self.interface)
         with tempfile.TemporaryDirectory() as folder:
@@ -62,6 +63,8 @@ class Program:
             np.savez(path, **{f"arg{k}": value for k, value in enumerate(values) if value is not None})
             load_arguments(str(path), arguments, ())
         call = arguments.call([], [], [(k, str(j)) for k, j in aliases])
+        sizes = (each and (*np.atleast_1d(each).tolist(), 1, 1)[:3] for each in (grid, block))
+        call.launch = launch_of(self.interface.graph, *sizes, subgroup_size)
         if on == "cpu":
             outcome = run_on_host(self.interface, call, self.rules)
         else:

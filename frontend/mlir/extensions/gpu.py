@@ -3,7 +3,8 @@
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, UnregisteredAttr, i1, i32
-from xdsl.ir import Attribute, EnumAttribute, Operation, SpacedOpaqueSyntaxAttribute
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import Attribute, Operation, SpacedOpaqueSyntaxAttribute
 from xdsl.irdl import irdl_attr_definition, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer

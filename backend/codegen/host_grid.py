@@ -1,0 +1,151 @@
+"""A grid on one host thread. Where work-items meet, each is a coroutine that waits in a seat for its party."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+
+from loomlog.backend.launch import Launch
+from loomlog.llvm_text import Function
+
+# `site` numbers the op that it waits at, from 1. Its party is the members from `first` up to `end`.
+_FIELDS = ("site", "first", "end", "source", "given", "taken", "coroutine")
+_SEAT = "{i32, i32, i32, i32, i32, i32, ptr}"
+
+
+def _field(f: Function, member: str, name: str) -> str:
+    return f"ptr {f.value(f'getelementptr {_SEAT}, ptr %seats, i32 {member}, i32 {_FIELDS.index(name)}')}"
+
+
+def _read(f: Function, member: str, name: str) -> str:
+    return f.value(f"load i32, {_field(f, member, name)}")
+
+
+@contextmanager
+def _each(f: Function, type: str, first: str, end: str) -> Iterator[str]:
+    counter = f.slot(type)
+    f.do(f"store {type} {first}, ptr {counter}")
+    with f.loop() as loop:
+        number = f.value(f"load {type}, ptr {counter}")
+        f.leave_unless(f.value(f"icmp ult {type} {number}, {end}"), loop.done)
+        f.do(f"store {type} {f.value(f'add {type} {number}, 1')}, ptr {counter}")
+        yield number
+
+
+class HostGrid:
+    """`f` is the work-item. The first two blocks are the report of a fault, and the list of allocations."""
+
+    def __init__(self, f: Function, launch: Launch, has_meetings: bool, exit: str) -> None:
+        self._f, self._launch, self._has_meetings, self._exit = f, launch, has_meetings, exit
+        f.header = "internal void @item(ptr %blocks, ptr %seats, i64 %item)" + " presplitcoroutine" * has_meetings
+
+    def begin(self, allocations: str) -> None:
+        if self._has_meetings:
+            f = self._f
+            identity = f.value("call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)")
+            size, alignment = (f.value(f"call i64 @llvm.coro.{name}.i64()") for name in ("size", "align"))
+            room = f.value(f"call ptr @allocate({allocations}, i64 {f.value(f'add i64 {size}, {alignment}')})")
+            past = f.value(f"getelementptr i8, ptr {room}, i64 {alignment}")
+            frame = f.value(f"call ptr @llvm.ptrmask(ptr {past}, i64 {f.value(f'sub i64 0, {alignment}')})")
+            f.do(f"%coroutine = call ptr @llvm.coro.begin(token {identity}, ptr {frame})")
+            f.do(f"store ptr %coroutine, {_field(f, self.member(), 'coroutine')}")
+
+    def end(self) -> None:
+        self._f.start(self._exit)
+        if self._has_meetings:
+            self._f.do("call void @llvm.coro.end(ptr %coroutine, i1 false, token none)")
+        self._f.terminate("ret void")
+
+    def _digit(self, unit: int, base: int) -> str:
+        f, units = self._f, self._f.value(f"udiv i64 %item, {unit}")
+        return f.value(f"trunc i64 {f.value(f'urem i64 {units}, {base}')} to i32")
+
+    def member(self) -> str:
+        return self._digit(1, self._launch.group_size)
+
+    def coordinate(self, quantity: str, axis: int) -> str:
+        launch = self._launch
+        match quantity:
+            case "thread_id":
+                return self._digit(prod(launch.block[:axis]), launch.block[axis])
+            case "block_id":
+                return self._digit(launch.group_size * prod(launch.grid[:axis]), launch.grid[axis])
+            case "lane_id":
+                return self._f.value(f"urem i32 {self.member()}, {launch.subgroup_size}")
+        return str({"block_dim": launch.block[axis], "grid_dim": launch.grid[axis]}.get(quantity, launch.subgroup_size))
+
+    def meet(self, site: int, **fields: str) -> str:
+        """Returns what its source has given."""
+        f, member = self._f, self.member()
+        for name, value in {"site": str(site), **fields}.items():
+            f.do(f"store i32 {value}, {_field(f, member, name)}")
+        outcome, onward = f.value("call i8 @llvm.coro.suspend(token none, i1 false)"), f.label()
+        f.terminate(f"switch i8 {outcome}, label %{self._exit} [i8 0, label %{onward}]")
+        f.start(onward)
+        return _read(f, member, "taken")
+
+    def entry(self) -> str:
+        return _Entry(self._launch, self._has_meetings).text()
+
+
+class _Entry:
+    def __init__(self, launch: Launch, has_meetings: bool) -> None:
+        self._launch, self._has_meetings = launch, has_meetings
+        self._size = launch.group_size if has_meetings else 1  # how many work-items are alive at once
+        self._f = f = Function("void @entry(ptr %blocks)")
+        self._exit = f.label()
+        f.do(f"%seats = alloca [{self._size} x {_SEAT}]")
+        f.do("%report = load ptr, ptr %blocks")
+        f.do(f"%allocations = load ptr, ptr {f.value('getelementptr ptr, ptr %blocks, i64 1')}")
+
+    def text(self) -> str:
+        f = self._f
+        with _each(f, "i64", "0", str(self._launch.items // self._size)) as group:
+            first = f.value(f"mul i64 {group}, {self._size}")
+            with _each(f, "i32", "0", str(self._size)) as member:
+                self._enter(member, f"@item(ptr %blocks, ptr %seats, i64 {self._item(first, member)})")
+            if self._has_meetings:
+                self._hold_meetings(first)
+            f.do("call void @free_all(ptr %allocations)")
+        f.start(self._exit)
+        f.do("call void @free_all(ptr %allocations)")
+        f.terminate("ret void")
+        return str(f)
+
+    def _item(self, first: str, member: str) -> str:
+        return self._f.value(f"add i64 {first}, {self._f.value(f'zext i32 {member} to i64')}")
+
+    def _enter(self, member: str, call: str) -> None:
+        f = self._f
+        f.do(f"store i32 0, {_field(f, member, 'site')}")
+        f.do(f"call void {call}")
+        f.leave_unless(f.value(f"icmp eq i64 {f.value('load i64, ptr %report')}, 0"), self._exit)
+
+    def _hold_meetings(self, first_item: str) -> None:
+        """Until a whole round holds none. Whoever still waits then is reported, under the number of its site."""
+        f, has_moved, stuck = self._f, self._f.slot("i1"), self._f.slot("[4 x i64]")
+        with f.loop() as rounds:
+            f.do(f"store i1 false, ptr {has_moved}")
+            f.do(f"store [4 x i64] zeroinitializer, ptr {stuck}")
+            with _each(f, "i32", "0", str(self._size)) as member:
+                site, skip = _read(f, member, "site"), f.label()
+                f.leave_unless(f.value(f"icmp ne i32 {site}, 0"), skip)
+                party = _read(f, member, "first"), _read(f, member, "end")
+                with (
+                    _each(f, "i32", *party) as other,
+                    f.when(f.value(f"icmp ne i32 {_read(f, other, 'site')}, {site}")),
+                ):
+                    f.leave_unless(f.value(f"icmp eq i64 {f.value(f'load i64, ptr {stuck}')}, 0"), skip)
+                    report = f.value(f"zext i32 {site} to i64"), *(self._item(first_item, m) for m in (member, other))
+                    for at, number in enumerate((*report, "-1")):
+                        f.do(f"store i64 {number}, ptr {f.value(f'getelementptr i64, ptr {stuck}, i64 {at}')}")
+                    f.jump(skip)
+                with _each(f, "i32", *party) as other:
+                    f.do(f"store i32 {_read(f, _read(f, other, 'source'), 'given')}, {_field(f, other, 'taken')}")
+                with _each(f, "i32", *party) as other:
+                    coroutine = f.value(f"load ptr, {_field(f, other, 'coroutine')}")
+                    self._enter(other, f"@llvm.coro.resume(ptr {coroutine})")
+                f.do(f"store i1 true, ptr {has_moved}")
+                f.start(skip)
+            f.leave_unless(f.value(f"load i1, ptr {has_moved}"), rounds.done)
+        f.do(f"store [4 x i64] {f.value(f'load [4 x i64], ptr {stuck}')}, ptr %report")
+        f.leave_unless(f.value(f"icmp eq i64 {f.value('load i64, ptr %report')}, 0"), self._exit)

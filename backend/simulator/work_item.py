@@ -1,0 +1,275 @@
+"""Wires up a graph's actors for one work-item, and fires them until none can."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from random import Random
+
+from xdsl.dialects.memref import GetGlobalOp
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from loomlog import dialect
+from loomlog.backend.address_space import AddressSpace
+from loomlog.backend.faults import bad_arithmetic, bad_subscript
+from loomlog.backend.interface import Call, Interface, Outcome
+from loomlog.backend.scalars import Scalar, constant_of
+from loomlog.backend.simulator import findings, lanes
+from loomlog.backend.simulator.accesses import Access, Allocate, Binding, PointerAccess, RepeatedAddress
+from loomlog.backend.simulator.actors import ROUTING, Actor, Compute, Constant, Stream, SubscriptError, Wire
+from loomlog.backend.simulator.arithmetic import Function, function_of
+from loomlog.backend.simulator.causality import NOTHING, Site
+from loomlog.backend.simulator.meetings import Barrier, Meeting, Shuffle
+from loomlog.backend.simulator.storage import Race, Storage
+from loomlog.backend.simulator.synchronization import Fence, Synchronization
+from loomlog.diagnostics import LoomlogError
+from loomlog.dialect import marks
+from loomlog.dialect.adapters import BitsOp
+from loomlog.dialect.memory import AccessOp, MemoryOp
+from loomlog.dialect.types import is_memory
+from loomlog.frontend.mlir.constants import CONSTANTS
+from loomlog.frontend.mlir.extensions import compute, gpu
+from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, CastOp
+from loomlog.frontend.mlir.extensions.vector import PartOp, PickOp
+from loomlog.frontend.mlir.places import span_of
+
+_LONGEST_BURST = 4
+_FIRINGS_PER_EPOCH = 256  # a loop counter may run only this far ahead, which keeps the queues short
+_STEPS_AFTER_BAD_READ = 100_000  # in case a store is racing with it, which is the better thing to report
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int = 0
+    strict: bool = False
+    memory_latency: int = 10
+    max_steps: int = 25_000_000
+
+
+class Simulation:
+    """What all the work-items of a launch share."""
+
+    def __init__(self, interface: Interface, call: Call, options: Options, index: Scalar) -> None:
+        self.interface, self.call, self.options, self.index = interface, call, options, index
+        self.random, self.steps_left = Random(options.seed), options.max_steps
+        self.bad_read: tuple[LoomlogError, int] | None = None  # the first, and its work-item
+        self.numberings: dict[SSAValue, Iterator[int]] = defaultdict(count)  # for all the copies of an allocation
+        self.function, self.claimed_extents = cache(self._function), cache(interface.claimed_extents)
+        self.constant = cache(lambda value: constant_of(value, interface.scalar(value)))
+        ops = interface.graph.body.block.ops
+        self.firing = [op for op in ops if not isinstance(op, CastOp | GetGlobalOp)]
+
+        storages = {id(buffer.data): Storage(buffer.data, True, count()) for buffer in call.buffers.values()}
+        self.bindings = {
+            port: Binding(port, storages[id(buffer.data)], buffer) for port, buffer in call.buffers.items()
+        }
+        by_name: dict[Attribute, Binding] = {}
+        for op in ops:
+            if isinstance(op, GetGlobalOp):
+                if op.name_ not in by_name:
+                    contents = interface.initial_contents(op)
+                    by_name[op.name_] = Binding(op.memref, Storage(contents.data, True, count()), contents)
+                self.bindings[op.memref] = by_name[op.name_]
+
+    def _function(self, op: compute.ComputeOp | BitsOp) -> Function:
+        operands, results = ([*map(self.interface.scalar, side)] for side in (op.operands, op.results))
+        source, result = operands[0], results[0]
+        if isinstance(op, BitsOp) or op.meaning == "bitcast":
+            return lambda payload: result.from_bits(source.to_bits(payload))
+        if isinstance(op, PickOp):
+            return lanes.picking(op, operands, result)
+        if isinstance(op, PartOp):
+            return lanes.part(op, operands, result)
+        return lanes.on_lanes(function_of(op, [type.lane for type in operands], result.lane), operands, results)
+
+    def on_uninitialized(self, access: Access) -> None:
+        if self.bad_read is None:
+            self.bad_read = findings.uninitialized(access), access.site.item
+            self.steps_left = min(self.steps_left, _STEPS_AFTER_BAD_READ * self.call.launch.group_size)
+
+
+class WorkItem:
+    def __init__(self, simulation: Simulation, number: int, workgroup_memory: dict[object, Binding]) -> None:
+        self._simulation, self._number, self._workgroup_memory = simulation, number, workgroup_memory
+        self._interface, self._call, self._options = simulation.interface, simulation.call, simulation.options
+        self._synchronization = Synchronization() if self._call.launch.items > 1 else None
+        self._woken: dict[Actor, None] = {}
+        self._accesses: dict[Access, None] = {}  # those that may be ready
+        self._private_memory: dict[object, Binding] = {}
+        self._wires: dict[SSAValue, Wire] = defaultdict(Wire)
+        graph = self._interface.graph
+        self._actors = {op: self._connect(self._actor(op)) for op in simulation.firing}
+        self._end = self._actors.pop(graph.terminator)
+        self._resting = dict.fromkeys(self._actors.values())
+        self.meetings = [actor for actor in self._resting if isinstance(actor, Meeting)]
+        for port, payloads in (self._call.tokens | {graph.start: [0]}).items():
+            for queue in self._wires[port].queues:
+                queue.extend((payload, 0, NOTHING) for payload in payloads)
+
+    def _binding(self, memory: SSAValue) -> Binding:
+        seen = {memory}
+        while isinstance(memory.owner, CastOp):
+            memory = memory.owner.source
+            if memory in seen:
+                raise LoomlogError("mlir-invalid", "this memref is a cast of itself", span_of(memory))
+            seen.add(memory)
+        if memory in self._simulation.bindings:
+            return self._simulation.bindings[memory]
+        allocated = self._workgroup_memory if gpu.is_workgroup_memory(memory.type) else self._private_memory
+        if memory not in allocated:
+            allocated[memory] = Binding(memory, Storage(bytearray(), False, self._simulation.numberings[memory]), None)
+        return allocated[memory]
+
+    def _actor(self, op: Operation) -> Actor:
+        scalar = self._interface.scalar
+        if type(op) in ROUTING:
+            return ROUTING[type(op)](op)
+        if isinstance(op, CONSTANTS):
+            return Constant(op, self._simulation.constant(op.results[0]))
+        if isinstance(op, compute.ComputeOp | BitsOp):
+            return Compute(op, self._simulation.function(op), 0 if isinstance(op, compute.ConversionOp | BitsOp) else 1)
+        if isinstance(op, dialect.StreamOp):
+            return Stream(op, scalar(op.iv))
+        if isinstance(op, dialect.ParallelizeOp):
+            return lanes.Parallelize(op, scalar(op.results[0]))
+        if isinstance(op, dialect.SerializeOp):
+            return lanes.Serialize(op, scalar(op.operands[0]))
+        if isinstance(op, dialect.FenceOp):
+            is_barrier = marks.BARRIER in op.attributes
+            fence = Barrier(op, self._number, self._call.launch) if is_barrier else Fence(op, self._synchronizing(op))
+            fence.latency = self._options.memory_latency
+            return fence
+        if isinstance(op, gpu.PositionOp):
+            return Constant(op, self._call.launch.position(op, self._number) & self._simulation.index.mask)
+        if isinstance(op, gpu.ShuffleOp):
+            return Shuffle(op, self._number, self._call.launch)
+        if isinstance(op, AccessOp):
+            return self._access(op)
+        if isinstance(op, ALLOCATIONS):
+            return Allocate(op, self._binding(op.results[0]), scalar(op.results[0]), self._simulation.index)
+        return Actor(op)
+
+    def _synchronizing(self, op: MemoryOp) -> Synchronization | None:
+        scope = op.contract.scope
+        return self._synchronization if scope and scope.kind != "single_thread" else None
+
+    def _access(self, op: AccessOp) -> Access:
+        address = self._interface.scalar(op.address).lane
+        kind = PointerAccess if address.is_pointer else Access
+        access = kind(op, self._binding(op.memory), self._interface, self._simulation.on_uninitialized)
+        access.site, access.synchronization = Site(op, self._number), self._synchronizing(op)
+        access.latency = self._options.memory_latency
+        if isinstance(access, PointerAccess):
+            access.bind(AddressSpace(self._interface, self._call.buffers, address.bits), self._simulation.bindings)
+        return access
+
+    def _connect(self, actor: Actor) -> Actor:
+        op, extents = actor.op, self._simulation.claimed_extents(actor.op)
+        actor.woken = self._woken
+        actor.outputs = [self._wires[result] for result in op.results]
+        for position, operand in enumerate(op.operands):
+            if is_memory(operand.type):
+                continue
+            if (extent := extents.get(position)) is not None:
+                limit = extent if isinstance(extent, int) else int(self._call.tokens[extent][0])
+                actor.claims.append((len(actor.inputs), limit))
+            wire = self._wires[operand]
+            actor.operands.append(operand)
+            actor.inputs.append(deque())
+            wire.queues.append(actor.inputs[-1])
+            if not isinstance(op, dialect.ReturnOp):
+                wire.users.append(actor)
+        return actor
+
+    def advance(self) -> bool:
+        """Fires for one epoch. Returns whether it can go on by itself."""
+        simulation, woken, resting = self._simulation, self._woken, self._resting
+        random = simulation.random
+        woken |= resting
+        resting.clear()
+        while woken:
+            candidates = sorted(woken, key=lambda _: random.random())
+            woken.clear()
+            burst = range(random.randint(1, _LONGEST_BURST))
+            for actor in candidates:
+                if isinstance(actor, Access):
+                    self._accesses[actor] = None
+                elif actor not in resting:
+                    self._fire(actor, burst, resting)
+            if woken:
+                continue
+            self._fire_accesses()
+            if simulation.steps_left < 0:
+                raise findings.step_limit(max(self._actors.values(), key=lambda a: a.firings), self._options.max_steps)
+        return bool(resting)
+
+    def count_firings(self, firings: Counter[str]) -> None:
+        for op, actor in self._actors.items():
+            if actor.firings and not isinstance(actor, Allocate):
+                firings[op.name] += actor.firings
+
+    def _fire(self, actor: Actor, burst: range, resting: dict[Actor, None]) -> None:
+        try:
+            for _ in burst:
+                if not actor.fire():
+                    return
+                actor.firings += 1
+                self._simulation.steps_left -= 1
+                if not actor.firings % _FIRINGS_PER_EPOCH:
+                    resting[actor] = None
+                    return
+            self._woken[actor] = None
+        except SubscriptError as error:
+            raise self._bad_subscript(actor, error) from None
+        except ArithmeticError as error:
+            raise bad_arithmetic(actor.op, str(error)) from None
+
+    def _fire_accesses(self) -> None:
+        """Fires all that are ready, together. A race among them counts for more than a fault, and undoes them all."""
+        fired, faults = [], []
+        for access in self._accesses:
+            try:
+                fired += [access] * access.fire()
+            except Race as race:
+                raise findings.race(access, race.earlier, self._call.launch) from None
+            except RepeatedAddress:
+                raise findings.repeated_address(access) from None
+            except SubscriptError as error:
+                faults.append(self._bad_subscript(access, error))
+            except LoomlogError as fault:
+                faults.append(fault)
+        self._accesses.clear()
+        self._simulation.steps_left -= len(fired)
+        for access in fired:
+            access.firings += 1
+            self._woken[access] = None
+        if faults:
+            raise min(faults, key=lambda fault: fault.diagnostic.labels[0].span.start)
+
+    def _bad_subscript(self, actor: Actor, error: SubscriptError) -> LoomlogError:
+        return bad_subscript(actor.op, self._simulation.index.signed(error.subscript), error.extent)
+
+    def finish(self, outcome: Outcome) -> None:
+        end, terminator = self._end, self._interface.graph.terminator
+        streams = range(len(terminator.values), len(terminator.values) + len(terminator.streams))
+        payloads, cycles = {}, 0
+        for position, (value, queue) in enumerate(zip(end.operands, end.inputs, strict=True)):
+            if not queue and position not in streams:
+                raise findings.deadlock(value, terminator, self._actors)
+            tokens = [queue.popleft() for _ in range(len(queue) if position in streams else 1)]
+            payloads[value, "stream" if position in streams else "value"] = [token[0] for token in tokens]
+            cycles = max([cycles, *(token[1] for token in tokens)])
+        for port in self._interface.results:
+            if port.kind != "memory":
+                outcome.results.append(payloads[port.value, port.kind])
+            elif buffer := self._binding(port.value).buffer:
+                outcome.results.append(buffer)
+            else:
+                raise findings.deadlock(self._binding(port.value).root, terminator, self._actors)
+        outcome.cycles = max(cycles, outcome.cycles or 0)
+        outcome.diagnostics = outcome.diagnostics or findings.leftovers(
+            [*self._actors.values(), end], self._options.strict
+        )
+        if outcome.diagnostics and self._options.strict:
+            outcome.status = "blocked"
