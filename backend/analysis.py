@@ -13,7 +13,7 @@ from loomlog.datalog.syntax import Atom, Program, Row, walk_all
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import read_source
-from loomlog.frontend.subject import Subject
+from loomlog.frontend.subject import Language, Subject
 
 if TYPE_CHECKING:
     from loomlog.datalog.souffle import SouffleEngine
@@ -30,6 +30,7 @@ class Analysis:
     """One entry file of a rules folder."""
 
     def __init__(self, path: Path, engine: EngineName = "native") -> None:
+        folder = next((each for each in path.parents[:2] if (each / "tables").is_dir()), path.parent)
         self._engine_name = engine
         self.program: Program = parse(read_source(path))
         columns = Types(self.program).columns
@@ -41,7 +42,7 @@ class Analysis:
         self.tables: dict[str, list[Row]] = {
             name: read_rows(read_source(table), [column.primitive == "symbol" for column in columns[name]], {})
             for name in self.inputs
-            if name in columns and (table := path.parent / "tables" / f"{name}.facts").exists()
+            if name in columns and (table := folder / "tables" / f"{name}.facts").exists()
         }
         atoms = (node for rule in self.program.rules for node in walk_all(rule.body) if isinstance(node, Atom))
         self._consulted = {*(atom.relation for atom in atoms), *self.program.named_by("output")} & {*self.inputs}
@@ -77,7 +78,8 @@ class Analysis:
         for name in self._checks:
             for op, *_ in conclusions[name]:
                 note = f"it is declared at {self.program.relations[name].name.span}"
-                raise LoomlogError("rules", f"the rules' own check `{name}` fails here", subject.span(op), notes=[note])
+                where, span = (f"for `{op}`", None) if isinstance(op, str) else ("here", subject.span(op))
+                raise LoomlogError("rules", f"the rules' own check `{name}` fails {where}", span, notes=[note])
         return conclusions
 
 
@@ -96,3 +98,19 @@ class Rules:
             chosen = BUNDLED / f"{name}.dl" if is_copy and not path.exists() else path
             self._entries[name] = Analysis(chosen, self.engine)
         return self._entries[name]
+
+    def facts(self, subject: Subject) -> dict[str, list[Row]]:
+        """Every input relation of the programs for the subject's language, those that are tables too."""
+        analyses = [self.entry(name) for name in programs_for(subject.language)]
+        names = {name for analysis in analyses for name in analysis.inputs}
+        observed = subject.observe(names)
+        tables = {name: rows for analysis in reversed(analyses) for name, rows in analysis.tables.items()}
+        return {name: observed.rows[name] for name in sorted(names)} | tables
+
+
+def programs_for(language: Language) -> list[str]:
+    """The bundled files that have outputs, and the one that questions are asked against."""
+    folders = {"mlir": ".", "llvm": "llvm", "asm": "machine"}
+    paths = [*BUNDLED.glob(f"{folders[language]}/*.dl"), *BUNDLED.glob(f"*/{language}.dl")]
+    chosen = (path for path in paths if path.parent.name == "questions" or "\n.output " in path.read_text())
+    return sorted(path.relative_to(BUNDLED).with_suffix("").as_posix() for path in chosen)

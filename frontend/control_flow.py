@@ -39,6 +39,19 @@ def flow_rows(entry: int, successors: Successors) -> Iterator[tuple[str, Row]]:
         yield from (("irreducible", (block,)) for block in order)
 
 
+def post_dominator_rows(successors: Successors) -> list[Row]:
+    """A block has no row if its paths meet only after the function has ended, or if it never ends."""
+    end = -1
+    onward = {block: following or [end] for block, following in successors.items()}
+    backward: dict[int, list[int]] = defaultdict(list)
+    for block, following in onward.items():
+        for next in following:
+            backward[next].append(block)
+    order = _reverse_postorder(end, backward)
+    parents = _immediate_dominators(order, {block: position for position, block in enumerate(order)}, onward)
+    return [(block, parent) for block, parent in parents.items() if parent != end]
+
+
 def _reverse_postorder(entry: int, successors: Successors) -> list[int]:
     finished, seen, path = [], {entry}, [(entry, iter(successors[entry]))]
     while path:

@@ -5,21 +5,49 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 from loomlog.diagnostics import LoomlogError, Source, Span
 
 STANDARD_STREAM = "-"
+MOST_BYTES = 64 << 20
+BITCODE = b"BC\xc0\xde"
+
+_BINARY_KINDS = {
+    b"ML\xefR": ("MLIR bytecode", "give MLIR text, which `mlir-opt FILE` prints"),
+    b"\x7fELF": ("a code object or another ELF file", "give the assembly or LLVM IR that it was made from"),
+    BITCODE: ("LLVM bitcode", "this takes text; `build`, `opt`, `report`, `check` and `query` take bitcode"),
+}
 
 
-def read_source(path: str | Path, mentioned_at: Span | None = None) -> Source:
-    """Reads UTF-8 with any line ending and an optional byte-order mark; `-` is standard input."""
-    name = "<stdin>" if path == STANDARD_STREAM else str(path)
+def shown_name(path: str | Path) -> str:
+    return "<stdin>" if path == STANDARD_STREAM else str(path)
+
+
+def read_bytes(path: str | Path, mentioned_at: Span | None = None, *, most: int | None = MOST_BYTES) -> bytes:
+    """`-` is standard input."""
     try:
-        data = sys.stdin.buffer.read() if path == STANDARD_STREAM else Path(path).read_bytes()
-        return Source(name, io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read())
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else Path(path).open("rb") as file:
+            data = file.read(-1 if most is None else most + 1)
     except OSError as error:
-        raise LoomlogError("file", f"cannot read {name}: {error.strerror}", mentioned_at) from error
+        raise LoomlogError("file", f"cannot read {shown_name(path)}: {error.strerror}", mentioned_at) from error
+    if most is not None and len(data) > most:
+        raise LoomlogError("limit", f"{shown_name(path)} is larger than {most >> 20} MiB", mentioned_at)
+    return data
+
+
+def read_source(path: str | Path, mentioned_at: Span | None = None, *, most: int | None = MOST_BYTES) -> Source:
+    return decoded(shown_name(path), read_bytes(path, mentioned_at, most=most), mentioned_at)
+
+
+def decoded(name: str, data: bytes, mentioned_at: Span | None = None) -> Source:
+    """Takes UTF-8 with any line ending and an optional byte-order mark."""
+    for start, (kind, advice) in _BINARY_KINDS.items():
+        if data.startswith(start):
+            raise LoomlogError("file", f"{name} is {kind}", mentioned_at, help=advice)
+    try:
+        return Source(name, io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read())
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise LoomlogError(

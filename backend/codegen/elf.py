@@ -21,6 +21,7 @@ class Kind(IntEnum):
     HASH = 5
     DYNAMIC = 6
     NOTE = 7
+    ZEROS = 8
     DYNAMIC_SYMBOLS = 11
 
 
@@ -29,8 +30,12 @@ class Tag(IntEnum):
     HASH = 4
     STRTAB = 5
     SYMTAB = 6
+    RELA = 7
+    RELASZ = 8
+    RELAENT = 9
     STRSZ = 10
     SYMENT = 11
+    RELACOUNT = 0x6FFFFFF9
 
 
 class Flag(IntFlag):
@@ -39,6 +44,7 @@ class Flag(IntFlag):
     EXECUTE = 4
     MERGE = 16
     STRINGS = 32
+    GROUP = 512
 
 
 class Header(NamedTuple):
@@ -106,7 +112,8 @@ def read(image: bytes) -> tuple[Header, list[Section]]:
     rows = list(SECTION_HEADER.iter_unpack(table))
     sections = [Section(b"", *row[1:]) for row in rows]
     for section in sections:
-        section.data = bytearray(image[section.offset : section.offset + section.size])
+        if section.kind != Kind.ZEROS:
+            section.data = bytearray(image[section.offset : section.offset + section.size])
     for section, row in zip(sections, rows, strict=True):
         section.name = string_at(sections[header.section_names].data, row[0])
     return header, sections

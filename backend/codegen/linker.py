@@ -1,25 +1,31 @@
 """Links one AMDGPU object into a code object.
 
 With no GPU to load it on, the evidence that it loads is that its bytes are those of
-`ld.lld -shared -s --hash-style=sysv -z norelro`, apart from the text in `.comment`.
+`ld.lld -shared -s --hash-style=sysv -z norelro`, apart from the text in `.comment`. lld also shares
+equal strings in debug sections, and this does not.
 """
 
 import struct
+from collections.abc import Iterator
 
+from loomlog import __version__
 from loomlog.backend.codegen import elf
 from loomlog.backend.codegen.elf import Flag, Kind, Section, Symbol, Tag
 from loomlog.diagnostics import LoomlogError
 
 _PAGE = 4096
 _SEGMENTS = 7
-_SHARED_OBJECT, _ABSOLUTE = 3, 0xFFF1
+_SHARED_OBJECT, _LDS, _ABSOLUTE = 3, 0xFF00, 0xFFF1
 _LOAD, _DYNAMIC, _NOTE, _PROGRAM_HEADERS, _STACK = 1, 2, 4, 6, 0x6474E551
 _READ, _WRITE, _EXECUTE = 4, 2, 1
 _RELATIVE = {5: ("<Q", 0), 10: ("<I", 0), 11: ("<I", 32)}  # REL64, REL32_LO, REL32_HI: the field, and the bits to drop
+_ABSOLUTE_32, _ABSOLUTE_64, _MOVES_WITH_IMAGE = 6, 3, 13
 _HIDDEN = (1, 2)
+_PREFIXES = (b".text", b".rodata", b".data.rel.ro", b".data", b".bss")
+_COMMENT = f"Linker: loomlog {__version__}\0".encode()
 
 
-def link(image: bytes, comment: bytes) -> bytes:
+def link(image: bytes, comment: bytes = _COMMENT) -> bytes:
     return _Link(image, comment).run()
 
 
@@ -38,7 +44,7 @@ class _Link:
         self._symbols = [Symbol(*row) for row in elf.SYMBOL.iter_unpack(table.data)]
         self._names = [elf.string_at(self._inputs[table.link].data, symbol.name) for symbol in self._symbols]
         for symbol, name in zip(self._symbols[1:], self._names[1:], strict=True):
-            if not symbol.section:
+            if not symbol.section or symbol.section == _LDS:
                 raise _refuse("nothing defines the symbol", name)
         self._exported = [
             number
@@ -58,11 +64,23 @@ class _Link:
         self._dynamic = Section(
             b".dynamic", Kind.DYNAMIC, Flag.LOAD | Flag.WRITE, alignment=8, entry_size=elf.DYNAMIC_ENTRY.size
         )
-        self._dynamic.data = bytearray(len(Tag) * elf.DYNAMIC_ENTRY.size)
+        self._fixups = Section(b".rela.dyn", Kind.RELOCATIONS, Flag.LOAD, alignment=8, entry_size=elf.RELOCATION.size)
+        pointers = sum(
+            kind == _ABSOLUTE_64 and bool(output.flags & Flag.LOAD) for output, _, kind, *_ in self._relocations()
+        )
+        self._fixups.data = bytearray(pointers * elf.RELOCATION.size)
+        self._dynamic.data = bytearray(len(self._tags()) * elf.DYNAMIC_ENTRY.size)
+
+        def taken(kind: Kind, access: int) -> list[Section]:
+            mask = Flag.LOAD | Flag.WRITE | Flag.EXECUTE
+            chosen = [each for each in merged.values() if (each.kind, each.flags & mask) == (kind, Flag.LOAD | access)]
+            return [merged.pop(section.name) for section in chosen]
+
+        tables = [self._dynsym, self._hash, self._dynstr, *([self._fixups] if pointers else [])]
         self._segments = [
-            [merged.pop(b".note"), self._dynsym, self._hash, self._dynstr, merged.pop(b".rodata")],
-            [merged.pop(b".text")],
-            [self._dynamic],
+            [*taken(Kind.NOTE, 0), *tables, *taken(Kind.BITS, 0)],
+            taken(Kind.BITS, Flag.EXECUTE),
+            [*taken(Kind.BITS, Flag.WRITE), self._dynamic, *taken(Kind.ZEROS, Flag.WRITE)],
         ]
         self._sections = [
             *(section for segment in self._segments for section in segment),
@@ -74,18 +92,20 @@ class _Link:
     def _merge(self) -> dict[bytes, Section]:
         merged: dict[bytes, Section] = {}
         for number, section in enumerate(self._inputs):
-            if section.flags & Flag.WRITE:
-                raise _refuse("cannot link the writable section", section.name)
-            if section.kind not in (Kind.BITS, Kind.NOTE) or section.name in (b".note.GNU-stack", b".comment"):
+            if section.kind not in (Kind.BITS, Kind.NOTE, Kind.ZEROS):
+                if section.flags & Flag.LOAD:
+                    raise _refuse("cannot link the section", section.name)
                 continue
-            name = section.name
-            if section.flags & Flag.LOAD and section.kind == Kind.BITS:
-                name = b".text" if section.flags & Flag.EXECUTE else b".rodata"
-            output = merged.setdefault(name, Section(name, section.kind))
-            output.flags |= section.flags
+            if section.name in (b".note.GNU-stack", b".comment"):
+                continue
+            name = next((each for each in _PREFIXES if (section.name + b".").startswith(each + b".")), section.name)
+            output = merged.setdefault(name, Section(name, section.kind, entry_size=section.entry_size))
+            output.flags |= section.flags & ~Flag.GROUP.value
             output.alignment = max(output.alignment, section.alignment)
-            offset = _align(len(output.data), section.alignment or 1)
-            output.data += bytes(offset - len(output.data)) + section.data
+            offset = _align(output.size, section.alignment or 1)
+            if section.kind != Kind.ZEROS:
+                output.data += bytes(offset - output.size) + section.data
+            output.size = offset + section.size
             self._placed[number] = output, offset
         return merged
 
@@ -115,7 +135,7 @@ class _Link:
         start = elf.HEADER.pack(*header) + self._program_headers()
         image[: len(start)] = start
         for section, name in zip(self._sections, names, strict=True):
-            image[section.offset : section.offset + section.size] = section.data
+            image[section.offset : section.offset + len(section.data)] = section.data
             image += section.header(name)
         return bytes(image)
 
@@ -126,10 +146,11 @@ class _Link:
         for section in self._sections:
             if section in later_segments:
                 address = _align(address, _PAGE) + address % _PAGE
-            padding = _align(offset, section.alignment) - offset
-            section.offset, section.size = offset + padding, len(section.data)
-            section.address = address + padding if section.flags & Flag.LOAD else 0
-            offset, address = offset + padding + section.size, address + padding + section.size
+            address = _align(address, section.alignment)
+            if section.kind != Kind.ZEROS:
+                offset, section.size = _align(offset, section.alignment), len(section.data)
+            section.offset, section.address = offset, address if section.flags & Flag.LOAD else 0
+            offset, address = offset + len(section.data), address + section.size
         return offset
 
     def _address(self, section: int, offset: int) -> int:
@@ -138,28 +159,46 @@ class _Link:
         output, start = self._placed[section]
         return output.address + start + offset
 
-    def _relocate(self) -> None:
+    def _relocations(self) -> Iterator[tuple[Section, int, int, int, int]]:
+        """The output section and the offset in it, the kind, the number of the symbol, and the addend."""
         for table in (section for section in self._inputs if section.kind == Kind.RELOCATIONS):
             output, start = self._placed[table.info]
             for offset, kind, number, addend in elf.RELOCATION.iter_unpack(table.data):
-                if kind not in _RELATIVE:
-                    raise _refuse(f"cannot apply relocation {kind} for", self._names[number])
-                (form, dropped), symbol = _RELATIVE[kind], self._symbols[number]
-                distance = self._address(symbol.section, symbol.value) + addend - self._address(table.info, offset)
-                struct.pack_into(
-                    form, output.data, start + offset, (distance >> dropped) % 256 ** struct.calcsize(form)
-                )
+                yield output, start + offset, kind, number, addend
+
+    def _relocate(self) -> None:
+        fixups = []
+        for output, offset, kind, number, addend in self._relocations():
+            symbol = self._symbols[number]
+            target = self._address(symbol.section, symbol.value) + addend
+            if kind in _RELATIVE:
+                form, dropped = _RELATIVE[kind]
+                field = target - output.address - offset >> dropped
+            elif kind in (_ABSOLUTE_32, _ABSOLUTE_64) and not output.flags & Flag.LOAD:
+                form, field = "<Q" if kind == _ABSOLUTE_64 else "<I", target
+            elif kind == _ABSOLUTE_64:
+                fixups.append((output.address + offset, _MOVES_WITH_IMAGE, 0, target))
+                continue
+            else:
+                raise _refuse(f"cannot apply relocation {kind} for", self._names[number])
+            struct.pack_into(form, output.data, offset, field % 256 ** struct.calcsize(form))
+        self._fixups.data[:] = b"".join(elf.RELOCATION.pack(*fixup) for fixup in sorted(fixups))
 
     def _fill_tables(self) -> None:
         numbers = {section: number for number, section in enumerate(self._sections, 1)}
         self._dynsym.link = self._dynamic.link = numbers[self._dynstr]
-        self._hash.link = numbers[self._dynsym]
+        self._hash.link = self._fixups.link = numbers[self._dynsym]
         for index, (number, name) in enumerate(zip(self._exported, self._name_offsets, strict=True), 1):
             symbol = self._symbols[number]
             section = _ABSOLUTE if symbol.section == _ABSOLUTE else numbers[self._placed[symbol.section][0]]
             linked = symbol._replace(name=name, section=section, value=self._address(symbol.section, symbol.value))
             elf.SYMBOL.pack_into(self._dynsym.data, index * elf.SYMBOL.size, *linked)
-        tags = {
+        self._dynamic.data[:] = b"".join(elf.DYNAMIC_ENTRY.pack(*entry) for entry in self._tags().items())
+
+    def _tags(self) -> dict[Tag, int]:
+        size, entry = len(self._fixups.data), elf.RELOCATION.size
+        fixups = {Tag.RELA: self._fixups.address, Tag.RELASZ: size, Tag.RELAENT: entry, Tag.RELACOUNT: size // entry}
+        return (fixups if size else {}) | {
             Tag.SYMTAB: self._dynsym.address,
             Tag.SYMENT: elf.SYMBOL.size,
             Tag.STRTAB: self._dynstr.address,
@@ -167,26 +206,26 @@ class _Link:
             Tag.HASH: self._hash.address,
             Tag.NULL: 0,
         }
-        self._dynamic.data[:] = b"".join(elf.DYNAMIC_ENTRY.pack(*entry) for entry in tags.items())
 
     def _program_headers(self) -> bytes:
-        def entry(kind: int, access: int, offset: int, address: int, size: int, alignment: int) -> bytes:
-            return elf.PROGRAM_HEADER.pack(kind, access, offset, address, address, size, size, alignment)
+        def covering(kind: int, access: int, sections: list[Section], alignment: int) -> bytes:
+            first, last = sections[0], sections[-1]
+            stored, size = last.offset + len(last.data) - first.offset, last.address + last.size - first.address
+            return elf.PROGRAM_HEADER.pack(
+                kind, access, first.offset, first.address, first.address, stored, size, alignment
+            )
 
-        def covering(kind: int, access: int, section: Section, alignment: int) -> bytes:
-            return entry(kind, access, section.offset, section.address, section.size, alignment)
-
-        (note, *_, constants), (code,), (dynamic,) = self._segments
+        constants, code, data = self._segments
+        start, size = Section(b"", 0), _SEGMENTS * elf.PROGRAM_HEADER.size
+        headers = Section(b"", 0, address=elf.HEADER.size, offset=elf.HEADER.size, size=size, data=bytearray(size))
         return b"".join(
             [
-                entry(
-                    _PROGRAM_HEADERS, _READ, elf.HEADER.size, elf.HEADER.size, _SEGMENTS * elf.PROGRAM_HEADER.size, 8
-                ),
-                entry(_LOAD, _READ, 0, 0, constants.offset + constants.size, _PAGE),
+                covering(_PROGRAM_HEADERS, _READ, [headers], 8),
+                covering(_LOAD, _READ, [start, *constants], _PAGE),
                 covering(_LOAD, _READ | _EXECUTE, code, _PAGE),
-                covering(_LOAD, _READ | _WRITE, dynamic, _PAGE),
-                covering(_DYNAMIC, _READ | _WRITE, dynamic, 8),
-                entry(_STACK, _READ | _WRITE, 0, 0, 0, 0),
-                covering(_NOTE, _READ, note, note.alignment),
+                covering(_LOAD, _READ | _WRITE, data, _PAGE),
+                covering(_DYNAMIC, _READ | _WRITE, [self._dynamic], 8),
+                covering(_STACK, _READ | _WRITE, [start], 0),
+                covering(_NOTE, _READ, constants[:1], constants[0].alignment),
             ]
         )

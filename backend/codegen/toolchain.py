@@ -11,13 +11,15 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 from select import select
-from typing import Any
+from typing import Any, Literal
 
 from loomlog.diagnostics import LoomlogError, Span
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
 DEFAULT_TARGET = "gfx942"
 COMPILE_SECONDS = 300.0
+
+Product = Literal["hsaco", "object", "asm", "llvm"]
 
 
 class _Worker:
@@ -30,7 +32,7 @@ class _Worker:
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None or self._process.poll() is not None:
-            self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+            self._errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), str(os.getpid())]
             self._process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
@@ -48,6 +50,8 @@ class _Worker:
             process = self.start()
             assert process.stdin and process.stdout
             try:
+                self._errors.seek(0)
+                self._errors.truncate()
                 pickle.dump((job, arguments), process.stdin)
                 process.stdin.flush()
                 if not select([process.stdout], [], [], seconds)[0]:
@@ -61,7 +65,8 @@ class _Worker:
 
     def _failure(self, status: int, place: Span | None) -> LoomlogError:
         self._errors.seek(0)
-        said = self._errors.read().decode(errors="replace").strip().splitlines()
+        lines = self._errors.read().decode(errors="replace").splitlines()
+        said = [line for line in lines if line.strip() and not line.startswith("warning: ")]
         ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         reason = (
             said[0].removeprefix("LLVM ERROR: ").removeprefix("error: ").removeprefix("<unknown>:0:0: ")
@@ -79,10 +84,29 @@ def warm_up() -> None:
     _worker.start()
 
 
-def compile_for_device(text: str, target: str, product: str, place: Span | None) -> bytes:
+def _known(target: str) -> str:
     if target not in TARGETS:  # LLVM aborts on a processor that it does not know
-        raise LoomlogError("target", f"unknown target `{target}`", notes=[f"the targets are {', '.join(TARGETS)}"])
-    return bytes(_worker.ask("compile_for_device", (text, target, product), COMPILE_SECONDS, place))
+        notes = [f"the targets are {', '.join(TARGETS)}"]
+        raise LoomlogError("target", f"unknown target `{target}`", notes=notes, help="choose one with `--target`")
+    return target
+
+
+def compile_for_device(text: str, target: str, product: str, place: Span | None) -> bytes:
+    return bytes(_worker.ask("compile_for_device", (text, _known(target), product), COMPILE_SECONDS, place))
+
+
+def read_module(given: str | bytes, name: str) -> tuple[str, str]:
+    """The module as LLVM prints it, and its triple. Or else nothing, and LLVM's complaint."""
+    printed, remark = _worker.ask("read_module", (given, name, DEFAULT_TARGET), COMPILE_SECONDS, None)
+    return printed, remark
+
+
+def transform_module(text: str, target: str, step: Literal["promote", "optimize"], place: Span | None) -> str:
+    return str(_worker.ask("transform_module", (text, _known(target), step), COMPILE_SECONDS, place))
+
+
+def emit_module(text: str, target: str, product: str, place: Span | None) -> bytes:
+    return bytes(_worker.ask("emit_module", (text, _known(target), product), COMPILE_SECONDS, place))
 
 
 def run_on_host(text: str, blocks: list[bytearray], place: Span) -> None:

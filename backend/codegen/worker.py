@@ -37,7 +37,51 @@ def _optimized(text: str, machine: Any, level: int, *, one_thread: bool = False)
 
 def compile_for_device(text: str, processor: str, product: str) -> bytes:
     machine = _device(processor)
-    module = _optimized(text, machine, 3)
+    return _product(_optimized(text, machine, 3), machine, product)
+
+
+def read_module(given: str | bytes, name: str, processor: str) -> tuple[str, str]:
+    """The module as LLVM prints it, and the triple that it came with. Or else nothing, and LLVM's complaint."""
+    machine = _device(processor)
+    try:
+        if isinstance(given, bytes):
+            module = llvm.parse_bitcode(given, llvm.create_context())
+        else:  # the layout gives the alignments that the text leaves out
+            module = llvm.parse_assembly(f'target datalayout = "{machine.target_data}"\n{given}', llvm.create_context())
+        triple = module.triple
+        if triple and not triple.startswith(("amdgcn", "amdgpu")):
+            return "\n", triple
+        module.name, module.triple, module.data_layout = name, machine.triple, str(machine.target_data)
+        module.verify()
+    except RuntimeError as error:
+        return "", str(error)
+    return str(module), triple
+
+
+def transform_module(text: str, processor: str, step: str) -> str:
+    """The step is to "promote" allocas, or to "optimize"."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.verify()
+    builder = llvm.create_pass_builder(_device(processor), llvm.create_pipeline_tuning_options(speed_level=3))
+    passes = builder.getModulePassManager() if step == "optimize" else llvm.create_new_module_pass_manager()
+    if step == "promote":
+        passes.add_sroa_pass()
+    passes.run(module, builder)
+    return str(module)
+
+
+def emit_module(text: str, processor: str, product: str) -> bytes:
+    """Code generation alone, as `llc -O3` does it."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.verify()
+    for symbol in (*module.functions, *module.global_variables):  # so that no address comes from a table
+        is_local = symbol.linkage in (llvm.Linkage.internal, llvm.Linkage.private, llvm.Linkage.appending)
+        if not symbol.is_declaration and not is_local and symbol.visibility == llvm.Visibility.default:
+            symbol.visibility = "protected"
+    return _product(module, _device(processor), product)
+
+
+def _product(module: Any, machine: Any, product: str) -> bytes:
     if product == "llvm":
         return str(module).encode()
     machine.set_asm_verbosity(product == "asm")
@@ -67,7 +111,8 @@ def _serve() -> None:
     threading.Thread(target=_exit_with_parent, args=[int(sys.argv[1])], daemon=True).start()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    jobs: dict[str, Any] = {job.__name__: job for job in (compile_for_device, run_on_host)}
+    offered = (compile_for_device, read_module, transform_module, emit_module, run_on_host)
+    jobs: dict[str, Any] = {job.__name__: job for job in offered}
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         name, arguments = pickle.load(sys.stdin.buffer)
         try:

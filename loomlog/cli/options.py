@@ -1,6 +1,7 @@
 """What several commands share."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,23 @@ def rules(command: Callable[..., None]) -> Callable[..., None]:
         command(rules=Rules(rules_dir or BUNDLED, engine), **others)
 
     return with_rules
+
+
+def settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the flags that say how an input of any language is read, and passes them on as `settings`."""
+
+    @optimize
+    @assume_noalias
+    @target
+    @language
+    @rules
+    @wraps(command)
+    def with_settings(**given: Any) -> None:
+        from loomlog.inputs import Settings
+
+        command(settings=Settings(**{field.name: given.pop(field.name) for field in fields(Settings)}), **given)
+
+    return with_settings
 
 
 def report(diagnostic: Diagnostic) -> None:

@@ -1,0 +1,1 @@
+"""Carries out on LLVM IR what the rules conclude."""

@@ -1,0 +1,121 @@
+"""Observations about LLVM functions, as rows of the input relations in `rules/schema`."""
+
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from loomlog.diagnostics import Span
+from loomlog.frontend.control_flow import flow_rows, post_dominator_rows
+from loomlog.frontend.llvm import computation, storage
+from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
+from loomlog.frontend.llvm.layout import Layout
+from loomlog.frontend.llvm.places import Origins
+from loomlog.frontend.subject import Language, Origin, Row
+
+Node = Function | Instruction | Value
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Some functions of a module, as a subject for the rules."""
+
+    module: Module
+    functions: Sequence[Function]
+    processor: str
+    assume_noalias: bool = False
+    language: Language = "llvm"
+
+    def observe(self, wanted: Container[str]) -> "Observations":
+        return Observations(self, wanted)
+
+    def span(self, node: Node) -> Span | None:
+        if isinstance(node, Block):
+            return node.instructions[0].span
+        return node.definition.span if isinstance(node, Value) and node.definition else node.span
+
+    def origin(self, node: Node) -> Origin | None:
+        instruction = node.definition if isinstance(node, Value) else node
+        return Origins(self.module).of(instruction) if isinstance(instruction, Instruction) else None
+
+
+class Observations:
+    """Ops, blocks and values share one numbering, in text order. A function's constants come after its code."""
+
+    def __init__(self, subject: Functions, wanted: Container[str]) -> None:
+        self.rows: dict[str, list[Row]] = defaultdict(list)
+        self.nodes: list[Node] = []
+        self._numbers: dict[object, int] = {}
+        self._subject, self._wanted = subject, wanted
+        self._layout, self._origins = Layout(subject.module.definitions), Origins(subject.module)
+        self._add("processor", subject.processor)
+        for function in subject.functions:
+            self._function(function)
+        for opcode in {str(opcode) for _, opcode in self.rows["opcode"]}:
+            parts = opcode.split(".")
+            self.rows["opcode_family"] += [(opcode, ".".join(parts[:end]) + ".*") for end in range(2, len(parts) + 1)]
+
+    def _add(self, relation: str, /, *cells: object) -> None:
+        self.rows[relation].append(
+            tuple([cell if isinstance(cell, int | str) else self._numbers[cell] for cell in cells])
+        )
+
+    def _function(self, function: Function) -> None:
+        first, module = len(self.nodes), self._subject.module
+        code = {block: [each for each in block.instructions if not each.is_record] for block in function.blocks}
+        self.nodes.append(function)
+        for block, instructions in code.items():
+            self.nodes += (block, *function.arguments) if block is function.blocks[0] else (block,)
+            for instruction in instructions:
+                self.nodes += (instruction, instruction.result) if instruction.result else (instruction,)
+        operands = (value for instructions in code.values() for each in instructions for value in each.operands)
+        constants = [value for value in dict.fromkeys(operands) if value.is_constant]
+        self.nodes += constants
+        self._numbers = {node: number for number, node in enumerate(self.nodes[first:], first)}
+
+        self._add("function", function, function.name)
+        for position, argument in enumerate(function.arguments):
+            self._add("block_argument", function.blocks[0], position, argument)
+        storage.observe_function(function, self._subject.assume_noalias, self._add)
+        for constant in constants:
+            self._add("constant", constant, function)
+            storage.observe_constant(constant, module, self._add)
+        for block, instructions in code.items():
+            self._add("block", block, function, 0)
+            self._add("terminator", block, instructions[-1])
+            for instruction in instructions:
+                self._instruction(instruction, block)
+        for node in self.nodes[first:]:
+            if type(node) is Value:
+                self._value(node)
+        successors = {self._numbers[block]: [self._numbers[each] for each in block.successors] for block in code}
+        for relation, row in flow_rows(self._numbers[function.blocks[0]], successors):
+            self.rows[relation].append(row)
+        self.rows["immediate_post_dominator"] += post_dominator_rows(successors)
+
+    def _value(self, value: Value) -> None:
+        storage.observe_type(value, self._layout, self._add)
+        if "spelling" in self._wanted:
+            computation.observe_value(value, self._add)
+        if "value_name" in self._wanted and value.name:
+            self._add("value_name", value, value.name)
+        if "value_type" in self._wanted and value.type:
+            self._add("value_type", value, value.type)
+        if value.is_constant and (number := computation.literal(value)) is not None:
+            self._add("integer", value, number)
+
+    def _instruction(self, instruction: Instruction, block: Block) -> None:
+        numbers, rows, module = self._numbers, self.rows, self._subject.module
+        number = numbers[instruction]
+        rows["operation"].append((number, numbers[block]))
+        rows["opcode"].append((number, instruction.opcode))
+        values = (operand for operand in instruction.operands if not isinstance(operand, Block))
+        rows["operand"] += [(number, position, numbers[value]) for position, value in enumerate(values)]
+        if instruction.result:
+            rows["result"].append((number, 0, numbers[instruction.result]))
+        if "position" in self._wanted and instruction.span:
+            rows["position"].append((number, *instruction.span.position))
+        if "source_line" in self._wanted and (origin := self._origins.of(instruction)):
+            rows["source_line"].append((number, origin.file, origin.line))
+        storage.observe(instruction, module, self._add)
+        if "spelling" in self._wanted:
+            computation.observe(instruction, module, self._layout, self._add)

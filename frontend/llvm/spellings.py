@@ -1,0 +1,66 @@
+"""Rewrites what LLVM 23 prints, as Triton 3.9 does, into what LLVM 22 reads. Every line keeps its number."""
+
+import math
+import re
+import struct
+from contextlib import suppress
+
+from loomlog.diagnostics import LoomlogError, Source, Span
+from loomlog.frontend.llvm.words import NAME
+
+_TOKEN = re.compile(
+    rf'"[^"]*"|;.*|[%@!$#]{NAME}|(?<![-+\w.])(?:(?P<type>half|bfloat|float|double)|(?P<number>f0x[0-9A-Fa-f]+'
+    r"|[-+]?\d+\.\d*(?:[eE][-+]?\d+)?|[-+](?:inf|qnan|s?nan\(0x[0-9A-Fa-f]+\))))(?![\w.:])"
+)
+# LLVM 22 takes these for overloads of other intrinsics, and aborts.
+_WITHOUT_EQUIVALENT = re.compile(
+    r"@llvm\.amdgcn\.[\w.]*(?:buffer\.load\.async\.lds|load\.async\.lds|load\.async\.to\.lds\.p)"
+)
+_FIELDS = {"half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 52)}  # exponent and fraction bits
+
+
+def for_llvm_22(source: Source) -> str:
+    if (nul := source.text.find("\0")) >= 0:  # LLVM would drop what follows
+        raise LoomlogError("syntax", "LLVM IR cannot have a NUL character", Span(source, nul, nul + 1))
+    type = "double"
+
+    def rewritten(token: re.Match[str]) -> str:
+        nonlocal type
+        type = token["type"] or type
+        if _WITHOUT_EQUIVALENT.match(token[0]):
+            raise LoomlogError(
+                "unsupported",
+                f"LLVM 22 has no equivalent of `{token[0][1:]}`",
+                Span(source, *token.span()),
+                help="`report` takes the kernel's assembly, such as the `.amdgcn` file in Triton's cache",
+            )
+        if not token["number"] or (type == "double" and token[0][-1].isdigit() and token[0][0] != "f"):
+            return token[0]
+        with suppress(OverflowError, struct.error):  # LLVM says what is wrong with it
+            return _spelling(_bits(token[0], type), type)
+        return token[0]
+
+    return _TOKEN.sub(rewritten, source.text)
+
+
+def _bits(text: str, type: str) -> int:
+    exponent, fraction = _FIELDS[type]
+    if text.startswith("f0x"):
+        return int(text[3:], 16)
+    sign, infinity = text.startswith("-") << exponent + fraction, (1 << exponent) - 1 << fraction
+    if text.endswith("inf"):
+        return sign | infinity
+    if "nan" in text:
+        return sign | infinity | ("snan" not in text) << fraction - 1 | int(text.partition("(")[2][:-1] or "0", 16)
+    if not math.isfinite(number := float(text)):
+        raise OverflowError
+    bits = int.from_bytes(struct.pack(">e" if type == "half" else ">f", number))
+    return bits + 0x7FFF + (bits >> 16 & 1) >> 16 if type == "bfloat" else bits
+
+
+def _spelling(bits: int, type: str) -> str:
+    if type == "float":  # written as the double of the same value
+        is_finite = bits >> 23 & 0xFF != 0xFF
+        widened = int.from_bytes(struct.pack(">d", *struct.unpack(">f", bits.to_bytes(4))))
+        bits = widened if is_finite else bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
+    return {"half": f"0xH{bits:04X}", "bfloat": f"0xR{bits:04X}"}.get(type, f"0x{bits:016X}")

@@ -1,0 +1,137 @@
+"""The steps from LLVM IR to rewritten IR and to code, as the commands chain them."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from loomlog.backend.analysis import Rules
+from loomlog.backend.codegen import linker, toolchain
+from loomlog.backend.rewriting.volatile import protect_volatile_loads
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
+from loomlog.files import BITCODE, decoded
+from loomlog.frontend.llvm.facts import Functions
+from loomlog.frontend.llvm.ir import Instruction, Module
+from loomlog.frontend.llvm.places import locate
+from loomlog.frontend.llvm.reader import read_module
+from loomlog.frontend.llvm.spellings import for_llvm_22
+from loomlog.frontend.llvm.targets import named_processor, vouch_for_arguments, without_attributes
+
+
+class LlvmUnit:
+    """One verified module. Under `optimize`, its subject and its code are those of the optimized module."""
+
+    def __init__(
+        self, name: str, data: bytes, rules: Rules, assume_noalias: bool, optimize: bool, target: str | None
+    ) -> None:
+        self._rules, self._assume_noalias, self._optimize = rules, assume_noalias, optimize
+        written = None if data.startswith(BITCODE) else decoded(name, data)
+        printed, triple = _verified(name, written or data)
+        self.source = written or Source(name, printed)
+        self.named_processor = named_processor(printed, triple)
+        self.processor = target or self.named_processor or toolchain.DEFAULT_TARGET
+        if self.named_processor not in (None, self.processor):
+            printed = without_attributes(printed, r'"target-(?:cpu|features)"="[^"]*"')
+        self._printed = printed
+        self.remarks: list[Diagnostic] = []
+
+    def subject(self) -> Functions:
+        return self._subject
+
+    def code(self, product: toolchain.Product) -> bytes:
+        if not self._subject.functions:
+            raise LoomlogError("no-graph", f"{self.source.name} defines no function")
+        if product in ("hsaco", "object"):
+            for error in _unlinkable(self._subject.module):
+                raise error
+        for call in _calls(self._subject.module):
+            if call.callee in self._subject.module.unknown_intrinsics:
+                raise LoomlogError("cannot-build", f"LLVM 22 has no intrinsic `{call.callee[1:]}`", call.span)
+        try:
+            code = toolchain.emit_module(self._protected_text, self.processor, product, self._place)
+        except LoomlogError as error:
+            for call in _calls(self._subject.module):
+                if error.diagnostic.message.endswith(f"Cannot select: intrinsic %{call.opcode}"):
+                    message, advice = f"{self.processor} has no `{call.opcode}`", "choose a `--target` that has it"
+                    raise LoomlogError("cannot-build", message, call.span, help=advice) from error
+            raise
+        return linker.link(code) if product == "hsaco" else code
+
+    @cached_property
+    def _subject(self) -> Functions:
+        return self._read(self._printed, self.source)
+
+    @cached_property
+    def _protected_text(self) -> str:
+        copy = self._read(self._printed, self.source)
+        protect_volatile_loads(copy, self._rules)
+        return str(copy.module)
+
+    @property
+    def _place(self) -> Span | None:
+        functions = self._subject.functions
+        return functions[0].span if len(functions) == 1 else None
+
+    def _read(self, printed: str, source: Source) -> Functions:
+        module = read_module(printed)
+        locate(module, source)
+        for function in module.functions if self._assume_noalias else ():
+            vouch_for_arguments(function)
+        return Functions(module, module.functions, self.processor, self._assume_noalias)
+
+
+def _verified(name: str, given: Source | bytes) -> tuple[str, str]:
+    """The text that LLVM prints, and the triple."""
+    try:
+        printed, remark = toolchain.read_module(given if isinstance(given, bytes) else for_llvm_22(given), name)
+    except LoomlogError as error:
+        if error.diagnostic.code != "llvm":
+            raise
+        # With debug information, LLVM verifies while it parses, and aborts.
+        printed, remark = "", "\n".join([error.diagnostic.message.partition(": ")[2], *error.diagnostic.notes])
+    if not printed:
+        raise _complaint(name, given, remark)
+    if remark and not remark.startswith(("amdgcn", "amdgpu")):
+        place = _found(given, f'"{remark}"')
+        message = f"{name} is LLVM IR for `{remark}`, not for AMDGPU"
+        raise LoomlogError("target", message, place, help="compile the kernel for `amdgcn-amd-amdhsa`")
+    return printed, remark
+
+
+def _complaint(name: str, given: Source | bytes, said: str) -> LoomlogError:
+    if isinstance(given, Source) and (parsing := re.search(r"<string>:(\d+):(\d+): error: (.*)", said)):
+        lines = given.text.split("\n")
+        row = min(max(int(parsing[1]) - 2, 0), len(lines) - 1)  # LLVM was given one more line
+        start = sum(len(line) + 1 for line in lines[:row]) + min(int(parsing[2]) - 1, len(lines[row]))
+        return LoomlogError("syntax", parsing[3], Span(given, start, start + 1))
+    cause, *shown = [line.strip() for line in said.splitlines() if line.strip()] or ["it is damaged"]
+    shown = [line for line in shown if not line.startswith("LLVM ERROR")][:3]
+    places = (_found(given, re.split(r", (?:!|align )| #\d", line)[0]) for line in shown)
+    return LoomlogError(
+        "invalid", f"{name} is not valid LLVM IR: {cause}", next(filter(None, places), None), notes=shown
+    )
+
+
+def _found(given: Source | bytes, text: str) -> Span | None:
+    if isinstance(given, bytes) or (start := given.text.find(text)) < 0:
+        return None
+    return Span(given, start, start + len(text))
+
+
+def _calls(module: Module) -> Iterator[Instruction]:
+    return (each for function in module.functions for each in function.instructions() if each.callee)
+
+
+def _unlinkable(module: Module) -> Iterator[LoomlogError]:
+    advice = "`--emit asm` and `report` take it as it is"
+    if any(isinstance(part, str) and part.startswith("module asm ") for part in module.parts):
+        yield LoomlogError("cannot-build", "a code object cannot have inline assembly (`module asm`)", help=advice)
+    for call in _calls(module):
+        if call.callee == "asm":
+            notes = ["loomlog's LLVM has no assembler"]
+            message = "a code object cannot have inline assembly"
+            yield LoomlogError("cannot-build", message, call.span, notes=notes, help=advice)
+        elif call.callee in module.declarations and not call.callee.startswith("@llvm."):
+            message = f"`{call.callee[1:]}` is called but not defined, and loomlog links no library"
+            yield LoomlogError(
+                "cannot-build", message, call.span, help="link its definition in first, with `llvm-link`"
+            )
