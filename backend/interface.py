@@ -38,6 +38,13 @@ class Argument(NamedTuple):
     question_marks: list[SSAValue | None]  # the port, if any, for each `?` in a memref's type
 
 
+class Served(NamedTuple):
+    """A kernel's pointer argument, and the memory ports for what it points to."""
+
+    pointer: SSAValue
+    services: list[SSAValue]
+
+
 class Interface:
     def __init__(self, graph: GraphOp) -> None:
         self.graph, self.name = graph, graph.sym_name.data
@@ -49,10 +56,12 @@ class Interface:
             for position, port in enumerate(inputs)
             if port.kind == "value" and isinstance(port.value.type, IndexType)
         }
+        given = [port for port in inputs if not port.attributes.keys() & {marks.DYNAMIC, marks.SERVICE}]
         self.arguments = [
             Argument(port.kind, port.value, [None] * question_marks(port.value.type))
-            for port in self._ordered([port for port in inputs if marks.DYNAMIC not in port.attributes], marks.ARGUMENT)
+            for port in self._ordered(given, marks.ARGUMENT)
         ]
+        self.served = self._serve([port for port in inputs if marks.SERVICE in port.attributes])
         for port in inputs:
             if marks.DYNAMIC in port.attributes:
                 argument, mark = (integer_of(port.attributes.get(name)) for name in (marks.ARGUMENT, marks.DYNAMIC))
@@ -68,6 +77,18 @@ class Interface:
                 except IndexError as error:
                     raise self._damaged(marks.DYNAMIC) from error
         self.results = self._ordered(graph.outputs, marks.RESULT)
+
+    def _serve(self, services: list[Port]) -> dict[int, Served]:
+        """A pointer that has storage behind it is given as that storage, in the widest of its element types."""
+        served: dict[int, Served] = {}
+        pointers = {number: value for number, (_, value, _) in enumerate(self.arguments) if is_pointer(value.type)}
+        for kind, value, attributes in sorted(services, key=lambda port: -self.scalar(port.value).size):
+            number = integer_of(attributes.get(marks.ARGUMENT))
+            if kind != "memory" or number is None or number not in pointers:
+                raise self._damaged(marks.SERVICE)
+            served.setdefault(number, Served(pointers[number], [])).services.append(value)
+            self.arguments[number] = Argument(kind, served[number].services[0], [])
+        return served
 
     @cached_property
     def index_width(self) -> int:

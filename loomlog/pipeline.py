@@ -1,6 +1,7 @@
 """The steps from MLIR text to a flat graph, as the commands chain them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
@@ -10,9 +11,11 @@ from loomlog.backend.analysis import ENTRIES, Rules
 from loomlog.backend.finalized import check_finalized
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
+from loomlog.backend.lowering.threads import launched_graphs, splice_launches, structured_kernel
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import GraphOp, marks
+from loomlog.dialect.threads import ThreadOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
@@ -21,6 +24,7 @@ from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
 
 Entry = GraphOp | FuncOp
+Named = TypeVar("Named", bound=Entry | ThreadOp)
 
 
 class Unit:
@@ -45,7 +49,7 @@ class Unit:
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
 
     def lowered_text(self) -> str:
-        self._flat(None, one=False, keeps=lowering.is_lowered)
+        self._flat(self._entries(), keeps=lowering.is_lowered)
         for graph in self.as_written:
             check_index_width(graph)
             check_lowerable(graph)
@@ -53,16 +57,31 @@ class Unit:
             raise error
         return to_text(self._module)
 
-    def flat_graphs(self, name: str | None = None, *, one: bool = False) -> list[GraphOp]:
-        """The graphs to run or build. One that is flat already keeps its events as written."""
-        graphs = self._flat(name, one=one, keeps=lowering.is_flat)
-        if not graphs:
+    def flat_graphs(self, name: str | None = None, *, one: bool = False, on_grid: bool = False) -> list[GraphOp]:
+        """The graphs to run or build. One that is flat already keeps its events as written.
+
+        Where `one` is wanted, that is a thread if it is to run `on_grid`, or if there is not just one graph.
+        """
+        entries = self._entries()
+        threads = [op for scope in modules(self._module) for op in scope.ops if isinstance(op, ThreadOp)]
+        candidates: list[Entry | ThreadOp] = [*entries, *threads]
+        if one and name is None and threads:
+            candidates = [*threads] if on_grid or len(entries) != 1 else [*entries]
+        chosen = _select(self._name, candidates, name, one)
+        if not chosen:
             raise LoomlogError("no-graph", f"{self._name} has no function or graph")
-        return graphs
+        threads = [op for op in chosen if isinstance(op, ThreadOp)]
+        wanted = {*chosen, *(graph for thread in threads for graph in launched_graphs(thread))}
+        entries = [entry for entry in entries if entry in wanted]
+        flat = dict(
+            zip([*entries, *threads], [*self._flat(entries, lowering.is_flat), *self._kernels(threads)], strict=True)
+        )
+        return [flat[op] for op in chosen]
 
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
         """The first that each graph has, and one for each launch that breaks a promise."""
-        for graph in self._flat(name, one=False, keeps=lambda graph: as_written or lowering.is_flat(graph)):
+        entries = _select(self._name, self._entries(), name, one=False)
+        for graph in self._flat(entries, keeps=lambda graph: as_written or lowering.is_flat(graph)):
             try:
                 check_index_width(graph)
                 check_finalized(graph, self._rules)
@@ -83,21 +102,35 @@ class Unit:
         tables = {name: rows for analysis in reversed(analyses) for name, rows in analysis.tables.items()}
         return {name: observed.rows[name] for name in sorted(names)} | tables
 
-    def _flat(self, name: str | None, *, one: bool, keeps: Callable[[GraphOp], bool]) -> list[GraphOp]:
-        """Lowers every function and region, and every graph that `keeps` does not hold for."""
+    def _entries(self) -> list[Entry]:
         self._boundary.outline()
-        entries = _select(self._name, entry_points(self._module), name, one)
+        return entry_points(self._module)
+
+    def _flat(self, entries: Sequence[Entry], keeps: Callable[[GraphOp], bool]) -> list[GraphOp]:
+        """Lowers every function and region, and every graph that `keeps` does not hold for."""
         graphs = self._structured(entries)
         written = set(entries) - self._boundary.outlined
         is_kept = {graph: graph in written and keeps(graph) for graph in graphs}
         self.as_written = [graph for graph in graphs if is_kept[graph]]
         pending = [graph for graph in graphs if not is_kept[graph]]
-        flat = lowering.lower(pending, self._rules, self._boundary, self._assume_noalias, self._optimize, self.remarks)
-        lowered = dict(zip(pending, flat, strict=True))
+        lowered = dict(zip(pending, self._lower(pending), strict=True))
         return [lowered.get(graph, graph) for graph in graphs]
 
+    def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
+        return lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, self._optimize, self.remarks)
+
+    def _kernels(self, threads: Sequence[ThreadOp]) -> list[GraphOp]:
+        for error in self._boundary.broken_promises() if threads else ():
+            raise error
+        kernels = self._lower(self._vouched([structured_kernel(thread, self._rules) for thread in threads]))
+        for kernel in kernels:
+            splice_launches(kernel)
+        return kernels
+
     def _structured(self, entries: Sequence[Entry]) -> list[GraphOp]:
-        graphs = to_graphs(self._module, entries)
+        return self._vouched(to_graphs(self._module, entries))
+
+    def _vouched(self, graphs: list[GraphOp]) -> list[GraphOp]:
         for graph in graphs if self._assume_noalias else ():
             vouched = [
                 port._replace(attributes={**port.attributes, marks.NOALIAS: UnitAttr()})
@@ -109,7 +142,7 @@ class Unit:
         return graphs
 
 
-def _select(file: str, entries: list[Entry], name: str | None, one: bool) -> list[Entry]:
+def _select(file: str, entries: list[Named], name: str | None, one: bool) -> list[Named]:
     names = [entry.sym_name.data for entry in entries]
     listing = ["it has " + ", ".join(f"`{known}`" for known in names[:10]) + (", and more" if names[10:] else "")]
     if name is not None:

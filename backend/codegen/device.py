@@ -87,10 +87,14 @@ class _Kernel(Body):
             parameters.append(f"{type}{attribute} %a{len(parameters)}")
             return f"%a{len(parameters) - 1}"
 
-        for kind, value, question_marks in self.interface.arguments:
-            if kind == "value" and self.interface.scalar(value).is_pointer:
-                self._require_global(value)
-                self.define(value, self.f.value(f"ptrtoint {_GLOBAL} {parameter(_GLOBAL)} to i64"))
+        for position, (kind, value, question_marks) in enumerate(self.interface.arguments):
+            token, services = self.interface.served.get(position, (value, []))
+            if services or (kind == "value" and self.interface.scalar(value).is_pointer):
+                self._require_global(token)
+                is_alone = len(services) == 1 and value in separate and token not in self.rates.demanded
+                pointer = f"{_GLOBAL} {parameter(_GLOBAL, ' noalias' * is_alone)}"
+                self.pointers |= dict.fromkeys(services, pointer)
+                self.define(token, self.f.value(f"ptrtoint {pointer} to i64"))
                 continue
             if kind == "value":
                 self.define(value, parameter(self.type(value)))

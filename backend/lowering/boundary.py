@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.backend.lowering.pointers import Service
@@ -105,6 +105,9 @@ class Boundary:
 
     def bind(self, services: Mapping[Operation | None, Sequence[Service]]) -> None:
         """Gives every launch an operand for each port that its graph has gained."""
+        for graph, added in services.items():
+            if isinstance(graph, GraphOp) and marks.KERNEL in graph.attributes:
+                _mark_services(graph, [service.root for service in added])
         for launch in self._launches():
             groups, builder = {name: [*group] for name, group in launch.groups.items()}, Builder.before(launch)
             for service in services.get(definition_of(launch), ()):
@@ -149,3 +152,17 @@ class Boundary:
                 ),
             )
         return list(errors.values())
+
+
+def _mark_services(kernel: GraphOp, added: Sequence[BlockArgument]) -> None:
+    """The kernel's last ports were added for these pointers. Ports that share a pointer are never `noalias`."""
+    inputs = kernel.inputs
+    for position, pointer in enumerate(added, len(inputs) - len(added)):
+        attributes = {**inputs[position].attributes, **inputs[pointer.index - 1].attributes, marks.SERVICE: UnitAttr()}
+        inputs[position] = inputs[position]._replace(attributes=attributes)
+    served = [port.attributes[marks.ARGUMENT] for port in inputs if marks.SERVICE in port.attributes]
+    for position, port in enumerate(inputs):
+        if marks.SERVICE in port.attributes and served.count(port.attributes[marks.ARGUMENT]) > 1:
+            attributes = {name: each for name, each in port.attributes.items() if name != marks.NOALIAS}
+            inputs[position] = port._replace(attributes=attributes)
+    kernel.declare(inputs, kernel.outputs)

@@ -40,7 +40,7 @@ class _Machine:
             items = {number: WorkItem(simulation, number, workgroup_memory) for number in range(first, first + size)}
             try:
                 self._run_workgroup(items)
-                for self._culprit, item in items.items():  # noqa: B020
+                for self._culprit, item in items.items():
                     item.finish(outcome)
             except LoomlogError as error:
                 is_race = error.diagnostic.code == "race"

@@ -12,7 +12,7 @@ from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.causality import Site, Write, after_write, join
 from loomlog.frontend.mlir.extensions.gpu import Mode, ShuffleOp
 
-_SOURCES = {Mode.XOR: xor, Mode.DOWN: add, Mode.UP: sub, Mode.IDX: lambda _, offset: offset}
+_SOURCES = {Mode.XOR: xor, Mode.DOWN: add, Mode.UP: sub, Mode.IDX: add}
 _WORD = 2**32
 
 
@@ -74,10 +74,10 @@ class Shuffle(Meeting):
 
     def hold(self, party: Sequence[Meeting], numbers: Iterator[int]) -> None:
         assert isinstance(self.op, ShuffleOp)
-        payloads = self._take_together(party)
+        mode, payloads = self.op.mode, self._take_together(party)
         first = party[0].item % self._launch.group_size % self._launch.subgroup_size
         for own, (member, (_, offset, width)) in enumerate(zip(party, payloads, strict=True)):
-            source = (_SOURCES[self.op.mode](first + own, offset) - first * (self.op.mode != Mode.IDX)) % _WORD
+            source = (_SOURCES[mode](first if mode == Mode.IDX else first + own, offset) - first) % _WORD
             if len(party) <= source < width:
                 raise faults.absent_lane(self.op, first + source)
             member.give(0, payloads[source if source < width else own][0])

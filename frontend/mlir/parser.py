@@ -60,7 +60,7 @@ def parse(text: Source | Span, skipped: list[FuncOp] | None = None) -> ModuleOp:
             raise LoomlogError("limit", "this expression or type is nested too deeply", span) from error
         raise LoomlogError("mlir-syntax", str(error).strip() or "this is not valid MLIR", span) from error
     for function in skipped or ():
-        function.detach()
+        function.detach()  # type: ignore[no-untyped-call]
     verify(module)
     return module
 

@@ -131,6 +131,10 @@ class Arguments:
             for port, extent in zip(ports, self.buffers[number].question_marks, strict=False):
                 if port:
                     call.tokens[port] = [extent & self.interface.scalar(port).mask]
+        for number, (pointer, services) in self.interface.served.items():
+            space, data = self._space(number, self.interface.scalar(pointer)), self.buffers[number].data
+            call.tokens[pointer] = [space.parse(f"arg{number}")]
+            call.buffers |= {port: Buffer(data, len(data) // self.interface.scalar(port).size) for port in services[1:]}
         return call
 
     def _alias(self, pairs: list[tuple[int, int]]) -> None:

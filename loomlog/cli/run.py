@@ -112,12 +112,12 @@ def run(
     from loomlog.pipeline import Unit
 
     unit = Unit(read_source(file), rules, assume_noalias, optimize, parallel=parallel)
-    (flat,) = unit.flat_graphs(graph, one=True)
+    (flat,) = unit.flat_graphs(graph, one=True, on_grid=bool(grid or block))
     for note in unit.notes:
         options.report(note)
     try:
-        if unit.as_written and not skip_check:
-            check_finalized(flat, rules)
+        for written in () if skip_check else unit.as_written:
+            check_finalized(written, rules)
     except LoomlogError as error:
         if form == "json" and outputs != STANDARD_STREAM:
             write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostic).encode())

@@ -69,6 +69,12 @@ class ThreadOp(Operation):
         take_inherent(self, ("sym_name", "sym_visibility", "function_type", "domain", "arg_attrs"))
 
     @property
+    def sym_name(self) -> StringAttr:
+        name = self.properties["sym_name"]
+        assert isinstance(name, StringAttr)
+        return name
+
+    @property
     def inputs(self) -> list[Port]:
         signature, stated = self.properties["function_type"], self.properties.get("arg_attrs")
         assert isinstance(signature, FunctionType)
@@ -122,10 +128,8 @@ class ThreadOp(Operation):
         return cls.create(properties=properties, attributes=attributes, regions=[body])
 
     def print(self, printer: Printer) -> None:
-        name = self.properties["sym_name"]
-        assert isinstance(name, StringAttr)
         printer.print_string(" private ")
-        printer.print_symbol_name(name)
+        printer.print_symbol_name(self.sym_name)
         groups = {
             f" domain({self.properties['domain']})": self.inputs,
             " ctrl ": [Port("value", self.ctrl, {})],
