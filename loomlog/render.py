@@ -23,21 +23,19 @@ def render(diagnostic: Diagnostic) -> Text:
     labels = list(dict.fromkeys(diagnostic.labels))
     margin = " " * max((len(str(label.span.position[0])) for label in labels), default=0)
     lines = [
-        Text.assemble(
-            (f"{diagnostic.severity}[{diagnostic.code}]", colour), (f": {_plain(diagnostic.message)}", "bold")
-        )
+        Text.assemble((f"{diagnostic.severity}[{diagnostic.code}]", colour), (f": {plain(diagnostic.message)}", "bold"))
     ]
     for source in dict.fromkeys(label.span.source for label in labels):
         here = [label for label in labels if label.span.source is source]
-        lines.append(Text.assemble((f"{margin}--> ", _FRAME), _plain(str(here[0].span))))
+        lines.append(Text.assemble((f"{margin}--> ", _FRAME), plain(str(here[0].span))))
         lines.append(Text(f"{margin} |", _FRAME))
         lines += _excerpt(here, labels[0], margin, colour)
         lines.append(Text(f"{margin} |", _FRAME))
     lines += [
-        Text.assemble((f"{margin} = ", _FRAME), ("note", "bold"), f": {_plain(note)}") for note in diagnostic.notes
+        Text.assemble((f"{margin} = ", _FRAME), ("note", "bold"), f": {plain(note)}") for note in diagnostic.notes
     ]
     if diagnostic.help:
-        lines.append(Text.assemble(("help", "bold cyan"), f": {_plain(diagnostic.help)}"))
+        lines.append(Text.assemble(("help", "bold cyan"), f": {plain(diagnostic.help)}"))
     return Text("\n").join(lines)
 
 
@@ -54,15 +52,15 @@ def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) 
             if shown_from is None or column >= shown_from + _WIDEST_LINE:
                 shown_from = 0 if column < _WIDEST_LINE * 3 // 4 else column - _WIDEST_LINE // 4
                 lead, tail = "..." * bool(shown_from), "..." * (len(line) > shown_from + _WIDEST_LINE)
-                text = lead + _plain(line[shown_from : shown_from + _WIDEST_LINE]) + tail
+                text = lead + plain(line[shown_from : shown_from + _WIDEST_LINE]) + tail
                 yield Text.assemble((f"{number:>{len(margin)}} | ", _FRAME), text)
             end = min(column + label.span.end - label.span.start, shown_from + _WIDEST_LINE)
-            indent = cell_len(lead + _plain(line[shown_from:column]))
-            marks = ("^" if label is primary else "-") * max(1, cell_len(_plain(line[column:end])))
-            note = f"{marks} {_plain(label.text)}".rstrip()
+            indent = cell_len(lead + plain(line[shown_from:column]))
+            marks = ("^" if label is primary else "-") * max(1, cell_len(plain(line[column:end])))
+            note = f"{marks} {plain(label.text)}".rstrip()
             yield Text.assemble((f"{margin} | ", _FRAME), " " * indent, (note, colour if label is primary else _FRAME))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Without tabs, and without characters that a terminal would obey."""
     return "".join(c if c.isprintable() else "    " if c == "\t" else ascii(c)[1:-1] for c in text)

@@ -1,15 +1,16 @@
-"""The command that judges graphs without running them."""
+"""The command that judges inputs without running them."""
 
-import json
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from loomlog.cli import options
-from loomlog.diagnostics import Diagnostic, LoomlogError, counted
-from loomlog.files import STANDARD_STREAM, read_source, write_output
+from loomlog.cli.explore import own_rules
+from loomlog.diagnostics import counted
+from loomlog.files import STANDARD_STREAM, write_output
 
 if TYPE_CHECKING:
     from loomlog.backend.analysis import Rules
@@ -20,8 +21,20 @@ if TYPE_CHECKING:
 @options.graph
 @click.option("--as-written", is_flag=True, help="Do not lower a graph first: what lowering would remove is an error.")
 @options.split
-@options.form
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "sarif"]),
+    default="text",
+    show_default=True,
+    help="How to print.",
+)
+@own_rules
+@options.level
+@options.optimize
 @options.assume_noalias
+@options.target
+@options.language
 @options.rules
 def check(
     files: tuple[str, ...],
@@ -29,45 +42,31 @@ def check(
     as_written: bool,
     split: bool,
     form: str,
+    own: tuple[Path, ...],
+    level: Any,
+    optimize: bool,
     assume_noalias: bool,
+    target: str | None,
+    language: Any,
     rules: "Rules",
 ) -> None:
-    """Check that each graph is finalized, and that each launch keeps its promises. Structured MLIR is lowered first."""
-    from loomlog.frontend.mlir.pieces import pieces, whole
-    from loomlog.pipeline import Unit
+    """Find races and other faults in graphs and kernels. Structured MLIR is lowered first."""
+    from loomlog.findings import Finding, as_json, as_sarif
+    from loomlog.inputs import Settings
+    from loomlog.questions.checks import Checks
 
-    def errors(file: str) -> Iterator[LoomlogError]:
-        try:
-            source = read_source(file)
-        except LoomlogError as error:
-            yield error
-            return
-        for _, piece in pieces(source) if split else [("", whole(source))]:
-            try:
-                yield from Unit(piece, rules, assume_noalias).errors(graph, as_written=as_written)
-            except LoomlogError as error:
-                yield error
-
+    checks = Checks(Settings(rules, assume_noalias, optimize, target, language), own, level, graph, as_written, split)
     found = []
     for file in files:
-        for error in errors(file):
-            found.append(_as_json(file, error.diagnostic))
+        for diagnostic in checks.of(file):
+            found.append(Finding(file, diagnostic))
             if form == "text":
-                options.report(error.diagnostic)
-    summary = f"{counted(len(found), 'error') if found else 'no errors'} in {counted(len(files), 'file')}"
+                options.report(diagnostic)
+    totals = Counter(diagnostic.severity for _, diagnostic in found)
+    parts = [counted(totals["error"], "error") if totals["error"] else "no errors"]
+    parts += [counted(totals[kind], kind) for kind in ("warning", "remark") if totals[kind]]
+    summary = f"{', '.join(parts)} in {counted(len(files), 'file')}\n"
     write_output(
-        STANDARD_STREAM, f"{summary if form == 'text' else json.dumps({'diagnostics': found}, indent=2)}\n".encode()
+        STANDARD_STREAM, (summary if form == "text" else {"json": as_json, "sarif": as_sarif}[form](found)).encode()
     )
-    if found:
-        sys.exit(1)
-
-
-def _as_json(file: str, diagnostic: Diagnostic) -> dict[str, object]:
-    place = dict(zip(("line", "column"), diagnostic.labels[0].span.position, strict=True)) if diagnostic.labels else {}
-    return {
-        "file": file,
-        **place,
-        "severity": diagnostic.severity,
-        "code": diagnostic.code,
-        "message": diagnostic.message,
-    }
+    sys.exit(bool(totals["error"]))

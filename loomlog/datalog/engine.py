@@ -36,7 +36,7 @@ class Engine:
         self._compilation: Compilation = (OnDemand if optimize else InAdvance)(program, self.types, wanted, counted)
         self._functors = functors or {}
         if program.functors:
-            _check_functors(program, self._functors)
+            check_functors(program, self._functors)
         self._stated: dict[str, list[Row]] = defaultdict(list)
         for rule in program.rules:
             if (row := stated_row(rule, self.types)) is not None:
@@ -54,16 +54,20 @@ class Engine:
         with self.database() as database:
             for name, rows in facts.items():
                 database.add_rows(name, rows)
-            try:
-                database.evaluate()
-            except LoomlogError as error:
-                if error.diagnostic.code == "interrupted":  # a caller that goes on after an error must stop too
-                    raise KeyboardInterrupt from error
-                raise
+            evaluate(database)
             return {name: database.rows(name) for name in self.wanted}
 
 
-def _check_functors(program: Program, functors: Functors) -> None:
+def evaluate(database: Database) -> None:
+    try:
+        database.evaluate()
+    except LoomlogError as error:
+        if error.diagnostic.code == "interrupted":  # a caller that goes on after an error must stop too
+            raise KeyboardInterrupt from error
+        raise
+
+
+def check_functors(program: Program, functors: Functors) -> None:
     for rule in program.rules:
         for call in walk_all([rule.head, *rule.body]):
             if isinstance(call, Call) and call.functor.startswith("@") and not callable(functors.get(call.functor[1:])):

@@ -23,9 +23,13 @@ _REFUSED_PRAGMAS = {"fact-dir", "output-dir", "include-dir", "macro", "provenanc
 
 def parse(source: Source, include_folders: Sequence[Path] = (), macros: Sequence[str] = ()) -> Program:
     """A macro is `NAME` or `NAME=VALUE`."""
-    lexer, top = Lexer(include_folders, macros), Component()
-    program = Program(lexer.sources)
-    parser = _Parser(lexer.tokens(source), program.symbols)
+    lexer = Lexer(include_folders, macros)
+    return parse_tokens(lexer.tokens(source), lexer.sources)
+
+
+def parse_tokens(tokens: list[Token], sources: list[Source]) -> Program:
+    program, top = Program(sources), Component()
+    parser = _Parser(tokens, program.symbols)
     while parser.next.kind != "end":
         parser.item(top)
     content = instantiate(top)

@@ -57,28 +57,28 @@ def _relation(relation: Relation) -> str:
 
 def _rule(rule: Rule) -> str:
     if rule.subsumes:
-        return f"{_node(rule.body[0])} <= {_node(rule.body[1])} :- {_listed(rule.body[2:]) or 'true'}."
-    return f"{_node(rule.head)} :- {_listed(rule.body)}." if rule.body else f"{_node(rule.head)}."
+        return f"{print_node(rule.body[0])} <= {print_node(rule.body[1])} :- {_listed(rule.body[2:]) or 'true'}."
+    return f"{print_node(rule.head)} :- {_listed(rule.body)}." if rule.body else f"{print_node(rule.head)}."
 
 
 def _listed(nodes: Iterable[Term | Literal]) -> str:
-    return ", ".join(map(_node, nodes))
+    return ", ".join(map(print_node, nodes))
 
 
-def _node(node: Term | Literal) -> str:
+def print_node(node: Term | Literal) -> str:
     match node:
         case Atom():
             return f"{'!' * node.negated}{flat_name(node.relation)}({_listed(node.arguments)})"
         case Comparison() if node.operator.lstrip("!") in STRING_TESTS:
             return f"{node.operator}({_listed([node.left, node.right])})"
         case Comparison():
-            return f"{_node(node.left)} {node.operator} {_node(node.right)}"
+            return f"{print_node(node.left)} {node.operator} {print_node(node.right)}"
         case Variable():
             return node.name
         case Constant():
             return _constant(node)
         case Call() if node.functor in BINDING_POWER:
-            return f"({f' {node.functor} '.join(map(_node, node.arguments))})"
+            return f"({f' {node.functor} '.join(map(print_node, node.arguments))})"
         case Call() if node.functor in _PREFIXES:
             return f"({_PREFIXES[node.functor]} {_listed(node.arguments)})"
         case Call():
@@ -87,9 +87,9 @@ def _node(node: Term | Literal) -> str:
             fields = _listed(node.arguments)
             return f"${flat_name(node.branch.text)}({fields})" if node.branch else f"[{fields}]"
         case Cast():
-            return f"as({_node(node.term)}, {flat_name(node.type.text)})"
+            return f"as({print_node(node.term)}, {flat_name(node.type.text)})"
         case Aggregate():
-            return f"({node.function} {_node(node.target) if node.target else ''} : {{ {_listed(node.body)} }})"
+            return f"({node.function} {print_node(node.target) if node.target else ''} : {{ {_listed(node.body)} }})"
     return "_"
 
 

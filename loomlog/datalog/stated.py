@@ -26,10 +26,11 @@ def stated_row(rule: Rule, types: Types) -> Row | None:
 
 
 def _values(terms: Sequence[Term], wanted: Sequence[Type], types: Types) -> Row:
-    return tuple(_value(term, column.primitive, types) for term, column in zip(terms, wanted, strict=True))
+    return tuple(stated_value(term, column.primitive, types) for term, column in zip(terms, wanted, strict=True))
 
 
-def _value(term: Term, primitive: str, types: Types) -> object:
+def stated_value(term: Term, primitive: str, types: Types) -> object:
+    """Raises ValueError unless it is made of constants, and fits."""
     if isinstance(term, Constant) and term.primitive in (primitive, None):
         value = term.value
         if isinstance(value, str) or (value is None and primitive in types.records):

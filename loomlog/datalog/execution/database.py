@@ -39,10 +39,13 @@ class Progress(NamedTuple):
 
 
 class Database:
-    def __init__(self, program: Program, types: Types, compilation: Compilation, functors: Functors) -> None:
+    def __init__(
+        self, program: Program, types: Types, compilation: Compilation, functors: Functors, shared: Values | None = None
+    ) -> None:
+        """With `shared`, it works on the tables and symbols of earlier runs."""
         self._program, self._types, self._compilation = program, types, compilation
-        self._store = Store(Shapes(compilation.storage.schemas, compilation.narrow))
-        self._values = Values(self._store, types, program.symbols)
+        self._store = shared.store if shared else Store(Shapes(compilation.storage.schemas, compilation.narrow))
+        self._values = shared or Values(self._store, types, program.symbols)
         self._host = Host(types, self._values, functors)
         self._loaded: set[str] = set()
         self.costs: list[Cost] = []

@@ -154,6 +154,12 @@ class Store:
         if name in self._tables and (self._tables[name].rows or self._tables[name].slots):
             sets.clear(self._tables[name])
 
+    def forget(self, name: str) -> None:
+        """The name may then be given to a table of another shape."""
+        self.drop(name)
+        self._tables.pop(name, None)
+        self.shapes.current.pop(name, None)
+
     def close(self) -> None:
         for name in self._tables:
             self.drop(name)

@@ -39,7 +39,7 @@ class _Texts(dict[int, str]):
 
 class Values:
     def __init__(self, store: Store, types: Types, constants: Collection[str]) -> None:
-        self._store, self._types = store, types
+        self.store, self.types = store, types
         self.symbols = store.arena.new(Symbols, table=store.arena.new(Table, width=2))
         self._numbers: dict[str, int] = {}
         self.texts = _Texts(self.symbols)
@@ -77,7 +77,7 @@ class Values:
 
     def _pack(self, words: Sequence[int]) -> int:
         row = array("q", words or [0])
-        number = sets.intern_row(self._store.table(record_table(len(words))), address(row))
+        number = sets.intern_row(self.store.table(record_table(len(words))), address(row))
         succeed(number < 0)
         return number + 1
 
@@ -87,9 +87,9 @@ class Values:
         pending: list[tuple[Any, str, bool]] = [(value, primitive, False)]
         while pending:
             value, primitive, has_fields = pending.pop()
-            if primitive not in self._types.records and primitive not in self._types.sums:
+            if primitive not in self.types.records and primitive not in self.types.sums:
                 done += self.words([value], primitive)
-            elif value is None and primitive in self._types.records:
+            elif value is None and primitive in self.types.records:
                 done.append(0)
             elif not has_fields:
                 fields, types = self._fields(value, primitive)
@@ -101,18 +101,18 @@ class Values:
         return done[0]
 
     def _fields(self, value: Any, primitive: str) -> tuple[Row, tuple[Type, ...]]:
-        if primitive in self._types.records:
-            return value, self._types.records[primitive]
-        branch = self._types.branches[value.branch]
+        if primitive in self.types.records:
+            return value, self.types.records[primitive]
+        branch = self.types.branches[value.branch]
         if branch.sum.primitive != primitive:
             raise TypeError(value.branch)
         return value.fields, branch.fields
 
     def _joined(self, value: Any, primitive: str, fields: list[int]) -> int:
-        if primitive in self._types.records:
+        if primitive in self.types.records:
             return self._pack(fields)
-        tag = self._types.branches[value.branch].tag
-        if self._types.is_enumeration(primitive):
+        tag = self.types.branches[value.branch].tag
+        if self.types.is_enumeration(primitive):
             return tag
         return self._pack([tag, self._pack(fields) if fields[1:] else fields[0] if fields else 0])
 
@@ -145,18 +145,18 @@ class Values:
         return known[primitive, word]
 
     def _unpack(self, record: int, arity: int) -> list[int]:
-        rows = self._store.table(record_table(arity)).rows
+        rows = self.store.table(record_table(arity)).rows
         return [rows[(record - 1) * arity + position] for position in range(arity)]
 
     def _opened(self, primitive: str, word: int) -> tuple[str | None, list[tuple[str, int]] | None]:
         """The branch, and the primitive and word of each field. `nil` has no fields."""
-        if primitive in self._types.records:
+        if primitive in self.types.records:
             if not word:
                 return None, None
-            name, types = None, self._types.records[primitive]
+            name, types = None, self.types.records[primitive]
             words = self._unpack(word, len(types))
         else:
-            tag, payload = (word, 0) if self._types.is_enumeration(primitive) else self._unpack(word, 2)
-            name, _, _, types = self._types.sums[primitive][tag]
+            tag, payload = (word, 0) if self.types.is_enumeration(primitive) else self._unpack(word, 2)
+            name, _, _, types = self.types.sums[primitive][tag]
             words = self._unpack(payload, len(types)) if types[1:] else [payload][: len(types)]
         return name, [(kind.primitive, field) for kind, field in zip(types, words, strict=True)]

@@ -1,5 +1,6 @@
 """Checks a whole program, with Soufflé's verdicts."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from loomlog.datalog.language.elaboration import Elaboration
@@ -8,7 +9,7 @@ from loomlog.datalog.language.inference import check_count
 from loomlog.datalog.language.inlining import Inliner
 from loomlog.datalog.language.scopes import resolve_scopes
 from loomlog.datalog.stated import declared, stated_row
-from loomlog.datalog.syntax import Atom, Program, Relation, Rule, walk_all
+from loomlog.datalog.syntax import Atom, Literal, Program, Relation, Rule, walk_all
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Label, LoomlogError
 
@@ -26,7 +27,7 @@ def check(program: Program, types: Types) -> list[CheckedRule]:
         _check_qualifiers(relation, types)
     rules = {number: rule for number, rule in enumerate(program.rules) if stated_row(rule, types) is None}
     for rule in rules.values():
-        _check_atoms(program, rule)
+        _check_rule(program, rule)
     inliner, checked = Inliner(program), []
     for number, written in rules.items():
         if not inliner.is_only_inlined(written.head.relation):
@@ -46,12 +47,16 @@ def _check_qualifiers(relation: Relation, types: Types) -> None:
         raise LoomlogError("datalog-unsupported", "`choice-domain` on an `eqrel` is not supported", relation.name.span)
 
 
-def _check_atoms(program: Program, rule: Rule) -> None:
-    for atom in walk_all(rule.body if rule.subsumes else [rule.head, *rule.body]):
+def check_atoms(program: Program, literals: Iterable[Literal]) -> None:
+    for atom in walk_all(literals):
         if isinstance(atom, Atom):
             relation = declared(program, atom.relation, atom.span)
             origin = Label(relation.name.span, "declared here")
             check_count(atom, f"`{atom.relation}`", len(relation.columns), "column", origin)
+
+
+def _check_rule(program: Program, rule: Rule) -> None:
+    check_atoms(program, rule.body if rule.subsumes else [rule.head, *rule.body])
     if rule.subsumes:
         relation, other = program.relations[rule.head.relation], rule.body[1]
         if not isinstance(other, Atom) or other.relation != rule.head.relation:

@@ -36,7 +36,7 @@ class Cursor:
         return self.next.text == text and bool(self.take())
 
     def fail(self, wanted: str) -> NoReturn:
-        found = "the end of the file" if self.next.kind == "end" else f"`{self.next.text}`"
+        found = "the end of the text" if self.next.kind == "end" else f"`{self.next.text}`"
         raise LoomlogError("datalog-syntax", f"expected {wanted}, found {found}", self.next.span)
 
     def expect(self, text: str) -> Span:

@@ -124,7 +124,7 @@ class Inference:
 
     def _hint(self) -> None:
         for atom in self._atoms:
-            self._give_all(atom.arguments, self._types.columns[atom.relation], narrows=False)
+            self._give_all(atom.arguments, self._types.columns.get(atom.relation, ()), narrows=False)
         for node in self._applications:
             if isinstance(node, Call) and node.functor in FIXED:
                 for term, primitive in zip(node.arguments, FIXED[node.functor].parameters, strict=True):

@@ -61,7 +61,7 @@ class Lexer:
             pieces = preprocess(source, self._folders, self._macros)
             self.sources += pieces
         for piece in pieces:
-            tokens = _scan(piece)
+            tokens = scan(piece)
             for token in tokens:
                 if token.text == ".once":
                     self._included_once.add(Path(piece.name).resolve())
@@ -88,8 +88,8 @@ def _needs_preprocessor(text: str) -> bool:
     return ("#" in text or "__" in text or "RAM_" in text) and bool(_FOR_PREPROCESSOR.search(text))
 
 
-def _scan(source: Source) -> Iterator[Token]:
-    for found in _TOKEN.finditer(source.text):
+def scan(source: Source, start: int = 0) -> Iterator[Token]:
+    for found in _TOKEN.finditer(source.text, start):
         kind = str(found.lastgroup)
         if kind == "end":
             return

@@ -54,6 +54,14 @@ class RuleParser(Cursor):
         bodies, span = self._rule_body(heads[0].span)
         return [Rule(head, body, span) for head in heads for body in bodies]
 
+    def goal(self) -> Alternatives:
+        """A body on its own, up to the end."""
+        bodies = self._disjunction()
+        self.accept(".")
+        if self.next.kind != "end":
+            self.fail("`,` or the end")
+        return bodies
+
     def _head(self) -> Atom:
         self.skip_annotations()
         return self._atom()

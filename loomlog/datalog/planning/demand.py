@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from loomlog.datalog.planning.clauses import Clause, Clauses
+from loomlog.datalog.planning.factoring import factored
 from loomlog.datalog.planning.strata import atoms_of, components, needs_of
 from loomlog.datalog.schedule import Schema
 from loomlog.datalog.syntax import Atom, Constant, Literal, Rule, Variable, Wildcard, calls, positive_atoms
@@ -23,7 +24,8 @@ class Demand:
     def __init__(
         self, clauses: Clauses, marked: Collection[str], whole: Collection[str], limited: Collection[str]
     ) -> None:
-        self._schemas, self._clauses = clauses.schemas, clauses.all
+        self._schemas, self._clauses = clauses.schemas, list(clauses.all)
+        self._facts_of: dict[str, str] = {}  # for a helper, the relation whose facts it has
         rules = [clause.rule for clause in clauses.all]
         special = [*limited, *clauses.subsuming, *clauses.loaded_into, *clauses.loaded_into.values()]
         for rule in rules:
@@ -31,25 +33,37 @@ class Demand:
             special += [rule.head.relation] * (rule.subsumes or calls([rule.head, *rule.body], "autoinc"))
         needs = needs_of(rules)
         self._untouched = {name for group in components(needs, special) for name in group}
-        self._narrowed = (needs.keys() & marked) - self._untouched - {*whole}
-        self._versions: dict[str, list[Given]] = {name: [] for name in self._narrowed}
-        self._pending: list[tuple[str, Given]] = [(name, ()) for name in needs if name not in self._narrowed]
+        narrowed = (needs.keys() & marked) - self._untouched - {*whole}
+        self._versions: dict[str, list[Given]] = {name: [] for name in narrowed}
+        self._pending: list[tuple[str, Given]] = [(name, ()) for name in needs if name not in narrowed]
 
     def clauses(self) -> Iterator[Clause]:
         while self._pending:
             name, given = self._pending.pop(0)
-            for clause in self._clauses:
-                if clause.rule.head.relation == name:
-                    yield from [clause] if name in self._untouched else self._version(clause, given)
-            if given:
+            clauses = [clause for clause in self._clauses if clause.rule.head.relation == name]
+            for clause in self._turned(name, clauses, given) if given and clauses else clauses:
+                yield from [clause] if name in self._untouched else self._version(clause, given)
+            if given or name in self._facts_of:
                 yield self._facts(name, given)
+
+    def _turned(self, name: str, clauses: list[Clause], given: Given) -> list[Clause]:
+        if not (found := factored(clauses, given)):
+            return clauses
+        self._clauses += found.helpers
+        self._facts_of[found.start] = name
+        self._schemas[found.start] = schema = self._schemas[name]
+        self._schemas[found.walk] = Schema(tuple(schema.primitives[column] for column in given * 2))
+        self._versions |= {found.walk: [], found.start: []}
+        return found.clauses
 
     def _facts(self, name: str, given: Given) -> Clause:
         """The relation itself holds its facts, and has rules only if it is also needed whole."""
-        clause = next(clause for clause in self._clauses if clause.rule.head.relation == name)
+        table = self._facts_of.get(name, name)
+        clause = next(clause for clause in self._clauses if clause.rule.head.relation == table)
         span = clause.rule.span
         row = Atom(name, tuple(Variable(f"column'{c}", span) for c in range(len(clause.rule.head.arguments))), span)
-        return Clause(clause.number, Rule(_renamed(row, given), (_asked(row, given), row), span))
+        body = (*[_asked(row, given)] * bool(given), replace(row, relation=table))
+        return Clause(clause.number, Rule(_renamed(row, given), body, span))
 
     def _version(self, clause: Clause, given: Given) -> Iterator[Clause]:
         rule = clause.rule
@@ -68,7 +82,7 @@ class Demand:
         yield clause._replace(rule=Rule(_renamed(rule.head, given), (*earlier[: bool(given)], *body), rule.span))
 
     def _demand(self, name: str, given: Given) -> Given:
-        if name not in self._narrowed:
+        if name not in self._versions:
             return ()
         versions = self._versions[name]
         given = given if given in versions or len(versions) < _MOST_VERSIONS else ()

@@ -1,0 +1,226 @@
+"""All that a program derives from some facts. A relation is computed when a goal first needs it, and then kept.
+
+A `magic` relation is the exception: it is computed anew for each goal, for just the values that the goal gives it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from loomlog.datalog.engine import Facts, check_functors, evaluate
+from loomlog.datalog.execution.compilation import Code
+from loomlog.datalog.execution.database import Database
+from loomlog.datalog.execution.host import hosted_names
+from loomlog.datalog.execution.store import Shapes, Store
+from loomlog.datalog.execution.values import Values
+from loomlog.datalog.machine import library
+from loomlog.datalog.planning.strata import atoms_of, components, needs_of
+from loomlog.datalog.printer import print_program
+from loomlog.datalog.schedule import Stage, Storage
+from loomlog.datalog.stated import stated_row
+from loomlog.datalog.syntax import (
+    Atom,
+    Column,
+    Constant,
+    Literal,
+    Name,
+    Program,
+    Relation,
+    Row,
+    Rule,
+    Variable,
+    bare,
+    positive_atoms,
+    rewritten,
+    walk_all,
+)
+from loomlog.datalog.types import Type, Types, root
+from loomlog.diagnostics import Span
+
+Variables = Mapping[str, Type]
+
+_GIVEN, _ANSWER, _NUMBER = "?given", "?answer", "?number"
+
+
+class Goal(NamedTuple):
+    """Asks for the values of `wanted` that make `body` true, once for each of some rows of values for `given`."""
+
+    body: Sequence[Literal]
+    wanted: Variables
+    span: Span
+    given: Variables = MappingProxyType({})
+    one_each: bool = False  # any one answer will do for a row
+    recurs: bool = True  # its code is worth keeping on disk
+
+
+class _Piece:
+    """The code for a part of the program. Every cell has 64 bits, so that all pieces agree on a table's layout."""
+
+    narrow = False
+
+    def __init__(self, storage: Storage, code: bytes, stages: list[Stage]) -> None:
+        self.storage, self._stages = storage, stages
+        self.computed = {job.head for stage in stages for job in (*stage.once, *stage.repeated)}
+        self._image = library.load(code) if code else None
+
+    def code(self, stratum: int, store: Store) -> Code:
+        return Code(self._stages[stratum], self._image)
+
+
+def _compiled(program: Program, types: Types, wanted: Collection[str]) -> tuple[Storage, bytes, list[Stage]]:
+    from loomlog.datalog.machine.codegen import compile_stages
+    from loomlog.datalog.planning.stages import Stages
+
+    stages = Stages(program, types, wanted, ())
+    planned = [stages.plan(stratum, None) for stratum in stages.strata]
+    schemas = {name: each._replace(may_narrow=False, numbered=True) for name, each in stages.storage.schemas.items()}
+    storage = stages.storage._replace(schemas=schemas, expiring=[[] for _ in planned])
+    return storage, *compile_stages(planned, Shapes(schemas, False), hosted_names(program), optimize=False)
+
+
+class Model:
+    def __init__(self, program: Program, facts: Facts, on_souffle: bool = False) -> None:
+        self._store, self._on_souffle = Store(Shapes({}, narrow=False)), on_souffle
+        self._values = Values(self._store, Types(program), program.symbols)
+        self._complete: set[str] = set()
+        self._pieces: dict[str, _Piece] = {}
+        self.rules: dict[str, list[Rule]] = {}
+        self.revise(program, facts)
+
+    def close(self) -> None:
+        self._store.close()
+        self._values.close()
+
+    def revise(self, program: Program, facts: Facts) -> None:
+        """Takes a program that has more declarations and rules, and keeps the relations that those leave alone."""
+        check_functors(program, {})
+        rules: dict[str, list[Rule]] = {name: [] for name in program.relations}
+        for rule in program.rules:
+            rules.setdefault(rule.head.relation, []).append(rule)
+        self.program, self.facts, self.types, self.needs = program, facts, Types(program), needs_of(program.rules)
+        self._values.types = self.types
+        stale = {name for name in rules if len(rules[name]) != len(self.rules.get(name, ()))}
+        for name in self.users_of(stale) & self._complete:
+            self._store.forget(name)
+            self._complete.remove(name)
+        self.rules = rules
+
+    def users_of(self, names: Iterable[str]) -> set[str]:
+        """These relations, and all that depend on them."""
+        users = defaultdict(list)
+        for name, needed in self.needs.items():
+            for other in needed:
+                users[other].append(name)
+        return {name for group in components(users, names) for name in group}
+
+    def is_on_demand(self, name: str) -> bool:
+        return name not in self._complete and bool(self.program.relations[name].qualifiers & {"magic", "inline"})
+
+    def compute(self, names: Iterable[str]) -> None:
+        """Makes sure of these relations and what they need, except those that are computed on demand."""
+        needed = self._needed(names)
+        if wanted := [name for name in needed if name not in self._complete and not self.is_on_demand(name)]:
+            self._run(self._part(self._needed(wanted)), wanted, {}, recurs=True)
+
+    def solve(self, goal: Goal, rows: Sequence[Row] = ((),)) -> list[Row]:
+        """Each answer starts with the position of the row that it is for."""
+        span, number = goal.span, {_NUMBER: root("number")}
+        tables: dict[str, Collection[Row]] = {_GIVEN: [(position, *row) for position, row in enumerate(rows)]}
+        columns = {_GIVEN: {**number, **goal.given}, _ANSWER: {**number, **goal.wanted}}
+        given, answer = (_atom(name, columns[name], span) for name in columns)
+        rule = Rule(answer, (given, *self._with_demand_met(goal, columns, tables)), span)
+        used = [atom.relation for atom in atoms_of(rule) if atom.relation not in columns]
+        if not self._on_souffle:
+            self.compute(used)
+        part = self._part(self._needed(used))
+        part.rules.append(rule)
+        for name, variables in columns.items():
+            typed = (Column(f"c{at}", Name(type.primitive, span)) for at, type in enumerate(variables.values()))
+            choice = ((0,),) if name == _ANSWER and goal.one_each else ()
+            part.relations[name] = Relation(Name(name, span), tuple(typed), choice_domains=choice)
+        return self._run(part, [_ANSWER], tables, goal.recurs)
+
+    def _with_demand_met(
+        self, goal: Goal, columns: dict[str, dict[str, Type]], tables: dict[str, Collection[Row]]
+    ) -> Iterable[Literal]:
+        """Demand does not pass into a negation or an aggregate, so an atom there that has constants is solved first."""
+        outermost = {atom.span for atom in positive_atoms(goal.body)}
+
+        def solved(atom: Any) -> Any:
+            if not isinstance(atom, Atom) or atom.span in outermost or not self.is_on_demand(atom.relation):
+                return atom
+            free = {f"?{at}": term for at, term in enumerate(atom.arguments) if not isinstance(bare(term), Constant)}
+            if len(free) == len(atom.arguments) or "inline" in self.program.relations[atom.relation].qualifiers:
+                return atom
+            types = {f"?{at}": type for at, type in enumerate(self.types.columns[atom.relation]) if f"?{at}" in free}
+            terms = [Variable(f"?{at}", atom.span) if f"?{at}" in free else t for at, t in enumerate(atom.arguments)]
+            alone = Goal([Atom(atom.relation, tuple(terms), atom.span)], types, atom.span, recurs=goal.recurs)
+            name = f"?solved{len(tables)}"
+            columns[name], tables[name] = types, [row[1:] for row in self.solve(alone)]
+            return replace(atom, relation=name, arguments=tuple(free.values()))
+
+        return [rewritten(literal, solved) for literal in goal.body]
+
+    def _needed(self, names: Iterable[str]) -> list[str]:
+        found = list(dict.fromkeys(names))
+        seen = set(found)
+        for name in found:
+            for other in () if name in self._complete else self.needs.get(name, ()):
+                if other not in seen:
+                    seen.add(other)
+                    found.append(other)
+        return sorted(found)
+
+    def _part(self, names: Sequence[str]) -> Program:
+        """The program for just these relations. Those that are complete are plain tables in it."""
+        whole, missing = self.program, [name for name in names if name not in self._complete]
+        return Program(
+            types=whole.types,
+            relations={name: Relation(*whole.relations[name][:2]) for name in names}
+            | {name: whole.relations[name] for name in missing},
+            rules=[rule for name in missing for rule in self.rules[name]],
+            directives=[each for each in whole.directives if each.kind != "output" and each.relation.text in missing],
+        )
+
+    def _run(self, part: Program, wanted: Sequence[str], tables: Facts, recurs: bool) -> list[Row]:
+        missing = [name for name in part.relations if name not in self._complete]
+        facts = {name: self.facts[name] for name in missing if name in self.facts} | dict(tables)
+        nodes = walk_all(literal for rule in part.rules for literal in (rule.head, *rule.body))
+        texts = [node.value for node in nodes if isinstance(node, Constant) and isinstance(node.value, str)]
+        part.symbols = dict(zip(texts, self._values.words(texts, "symbol"), strict=True))
+        if self._on_souffle:
+            from loomlog.datalog.souffle import SouffleEngine
+
+            return SouffleEngine(part, wanted).run(facts)[_ANSWER]
+        types = Types(part)
+        piece = self._piece(part, types, wanted, recurs)
+        schemas = {name: schema for name, schema in piece.storage.schemas.items() if name not in self._complete}
+        for name, schema in schemas.items():
+            self._store.shapes.add(name, schema)
+        try:
+            database = Database(part, types, piece, {}, self._values)
+            for rule in part.rules:
+                if (row := stated_row(rule, types)) is not None:
+                    database.add_rows(rule.head.relation, [row], is_stated=True)
+            for name, rows in facts.items():
+                database.add_rows(name, rows)
+            evaluate(database)
+            self._complete |= {*wanted, *piece.computed} & self.program.relations.keys()
+            return database.rows(_ANSWER) if _ANSWER in wanted else []
+        finally:
+            for name in schemas.keys() - self._complete:
+                self._store.forget(name)
+
+    def _piece(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> _Piece:
+        directives = [(kind, relation.text, options) for kind, relation, options in part.directives]
+        key = repr(("piece", list(print_program(part)), directives, part.symbols, wanted))
+        if key not in self._pieces:
+            code = library.cached(key, lambda: _compiled(part, types, wanted)) if recurs else None
+            self._pieces[key] = _Piece(*(code or _compiled(part, types, wanted)))
+        return self._pieces[key]
+
+
+def _atom(relation: str, variables: Iterable[str], span: Span) -> Atom:
+    return Atom(relation, tuple(Variable(name, span) for name in variables), span)

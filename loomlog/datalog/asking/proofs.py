@@ -1,0 +1,130 @@
+"""Finds a rule and premises for a fact after the run, so that the run itself records nothing."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from loomlog.datalog.asking.conditions import ANY, Bindings, Condition, Fact, Form, fact_of
+from loomlog.datalog.asking.model import Goal, Model
+from loomlog.datalog.planning.strata import components
+from loomlog.datalog.stated import stated_row
+from loomlog.datalog.syntax import Atom, Comparison, Row, Rule, Variable, Wildcard, positive_atoms
+
+
+class Instance(NamedTuple):
+    """Some conditions of a rule, and values that make them true."""
+
+    form: Form
+    conditions: Sequence[Condition]
+    values: Bindings
+
+    @property
+    def premises(self) -> list[Fact]:
+        return [fact_of(atom, self.values) for atom in positive_atoms(each.literal for each in self.conditions)]
+
+
+class Prover:
+    """For one state of a model. Following `derivation` from premise to premise never leads in a circle."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        groups = components(model.needs, model.program.relations)
+        self.stratum = {name: number for number, group in enumerate(groups) for name in group}
+        self._forms: dict[Rule, Form] = {}
+        self._inputs: dict[str, Collection[Row]] = {}
+        self._stated: dict[str, dict[Row | None, Rule]] = {}
+        self._chosen: dict[Fact, Instance] = {}
+
+    def form(self, rule: Rule) -> Form:
+        if rule not in self._forms:
+            self._forms[rule] = Form(rule, self.model.types)
+        return self._forms[rule]
+
+    def forms(self, relation: str) -> list[Form]:
+        """Of the rules that are more than a plain fact."""
+        rules = (rule for rule in self.model.rules[relation] if not rule.subsumes)
+        return [self.form(rule) for rule in rules if stated_row(rule, self.model.types) is None]
+
+    def is_input(self, fact: Fact) -> bool:
+        if fact.relation not in self._inputs:
+            self._inputs[fact.relation] = set(self.model.facts.get(fact.relation, ()))
+        return fact.row in self._inputs[fact.relation]
+
+    def matches(self, pattern: Fact, one: bool = False) -> list[Fact]:
+        span, types = self.model.program.relations[pattern.relation].name.span, self.model.types
+        columns = {f"c{at}": type for at, type in enumerate(types.columns[pattern.relation])}
+        known = {name: cell for name, cell in zip(columns, pattern.row, strict=True) if cell is not ANY}
+        atom = Atom(pattern.relation, tuple(Variable(name, span) for name in columns), span)
+        goal = Goal([atom], columns, span, {name: columns[name] for name in known}, one)
+        return [Fact(pattern.relation, row[1:]) for row in self.model.solve(goal, [tuple(known.values())])]
+
+    def instances(
+        self, form: Form, conditions: Sequence[Condition], known: Sequence[Bindings], one_each: bool
+    ) -> Iterator[tuple[int, Instance]]:
+        """Each with the position of the values that it extends. All of those are for the same variables."""
+        goal = form.goal(conditions, known[0], one_each)
+        for position, *row in self.model.solve(goal, [tuple(values.values()) for values in known]):
+            yield position, Instance(form, conditions, dict(zip(goal.wanted, row, strict=True)))
+
+    def support(self, form: Form, condition: Condition, result: str, values: Bindings) -> list[Instance]:
+        """What an aggregate went through. For `min` and `max`, only a row that has the result."""
+        aggregate, conditions = condition.aggregates[result], form.inner[result]
+        known = {name: values[name] for name in sorted(aggregate.captured)}
+        is_extreme = aggregate.function in ("min", "max") and result in values
+        if is_extreme and aggregate.target:
+            reached = Comparison("=", aggregate.target, Variable(result, aggregate.span), aggregate.span)
+            conditions, known = [*conditions, Condition((), reached, in_head=True)], {**known, result: values[result]}
+        found = [instance for _, instance in self.instances(form, conditions, [known], is_extreme)]
+        if not aggregate.distinct:
+            return found
+        written = positive_atoms(aggregate.body)
+        hidden = {term.span for atom in written for term in atom.arguments if isinstance(term, Wildcard)}
+        atoms = positive_atoms(each.literal for each in conditions)
+        unnamed = {t.name for atom in atoms for t in atom.arguments if isinstance(t, Variable) and t.span in hidden}
+        return list({tuple(v for k, v in each.values.items() if k not in unnamed): each for each in found}.values())
+
+    def derivation(self, fact: Fact) -> Instance | None:
+        """None for an input, and for what no rule shows: a pair of an `eqrel`, or a result of `autoinc`.
+
+        The search goes back breadth first through the fact's own stratum, so a recursive proof is as low as any.
+        """
+        if self.is_input(fact):
+            return None
+        waiting: dict[Fact, list[tuple[Fact, Instance, set[Fact]]]] = defaultdict(list)
+        frontier, seen, stratum = [fact], {fact}, self.stratum[fact.relation]
+        while frontier and fact not in self._chosen:
+            found, frontier = self._candidates(frontier), []
+            for head, instance in found:
+                inside = [each for each in instance.premises if self.stratum[each.relation] == stratum]
+                unproved = [each for each in inside if each not in self._chosen and not self.is_input(each)]
+                pending = head, instance, set(unproved)
+                for premise in unproved:
+                    waiting[premise].append(pending)
+                    frontier += [premise] * (premise not in seen)
+                    seen.add(premise)
+                ready = [] if unproved else [pending]
+                for proved, reason, _ in ready:
+                    if self._chosen.setdefault(proved, reason) is reason:
+                        for other in waiting.pop(proved, ()):
+                            other[2].discard(proved)
+                            ready += [other] * (not other[2])
+        return self._chosen.get(fact)
+
+    def _candidates(self, facts: Sequence[Fact]) -> Iterator[tuple[Fact, Instance]]:
+        """Lazily, so that a fact which has been proved meanwhile is not tried with further rules."""
+        for relation in dict.fromkeys(fact.relation for fact in facts):
+            here = [fact for fact in facts if fact.relation == relation]
+            if relation not in self._stated:
+                self._stated[relation] = {stated_row(r, self.model.types): r for r in self.model.rules[relation]}
+            for fact in here:
+                if rule := self._stated[relation].get(fact.row):
+                    yield fact, Instance(self.form(rule), (), {})
+            for form in sorted(self.forms(relation), key=self.is_recursive):
+                if here := [fact for fact in here if fact not in self._chosen]:
+                    known = [dict(zip(form.columns, fact.row, strict=True)) for fact in here]
+                    for position, instance in self.instances(form, form.conditions, known, not self.is_recursive(form)):
+                        yield here[position], instance
+
+    def is_recursive(self, form: Form) -> bool:
+        stratum = self.stratum[form.rule.head.relation]
+        return any(self.stratum[atom.relation] == stratum for atom in positive_atoms(form.rule.body))

@@ -1,0 +1,75 @@
+"""The diagnostics of `check` for other programs: as JSON, and as SARIF 2.1.0."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from loomlog import __version__
+from loomlog.diagnostics import Diagnostic, Label, Span
+
+_LEVELS = {"error": "error", "warning": "warning", "remark": "note"}
+
+
+class Finding(NamedTuple):
+    file: str  # the input, as it was given
+    diagnostic: Diagnostic
+
+
+def _file_of(span: Span, given: str) -> str:
+    return given if span.source.name == "<stdin>" else span.source.name
+
+
+def as_json(findings: Sequence[Finding]) -> str:
+    def place(span: Span, given: str) -> dict[str, object]:
+        return {"file": _file_of(span, given), **dict(zip(("line", "column"), span.position, strict=True))}
+
+    def described(file: str, diagnostic: Diagnostic) -> dict[str, object]:
+        labels = diagnostic.labels
+        related = [{**place(span, file), "message": text} for span, text in labels[1:]]
+        extras = {"related": related, "notes": list(diagnostic.notes), "help": diagnostic.help}
+        return {
+            **(place(labels[0].span, file) if labels else {"file": file}),
+            "severity": diagnostic.severity,
+            "code": diagnostic.code,
+            "message": diagnostic.message,
+            **{key: value for key, value in extras.items() if value},
+        }
+
+    return json.dumps({"diagnostics": [described(*finding) for finding in findings]}, indent=2) + "\n"
+
+
+def as_sarif(findings: Sequence[Finding]) -> str:
+    codes = sorted({diagnostic.code for _, diagnostic in findings})
+    driver = {"name": "loomlog", "version": __version__, "rules": [{"id": code} for code in codes]}
+    results = [_result(file, diagnostic, codes.index(diagnostic.code)) for file, diagnostic in findings]
+    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
+    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _result(file: str, diagnostic: Diagnostic, rule: int) -> dict[str, object]:
+    lines = [diagnostic.message, *(f"note: {note}" for note in diagnostic.notes)]
+    lines += [f"help: {diagnostic.help}"] * bool(diagnostic.help)
+    primary, *related = [_location(label, file) for label in diagnostic.labels] or [_whole(file)]
+    return {
+        "ruleId": diagnostic.code,
+        "ruleIndex": rule,
+        "level": _LEVELS[diagnostic.severity],
+        "message": {"text": "\n".join(lines)},
+        "locations": [primary],
+        "relatedLocations": [{"id": number, **location} for number, location in enumerate(related)],
+    }
+
+
+def _whole(file: str) -> dict[str, Any]:
+    uri = Path(file).as_uri() if Path(file).is_absolute() else quote(file, errors="surrogateescape")
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}}}
+
+
+def _location(label: Label, given: str) -> dict[str, Any]:
+    span, location = label.span, _whole(_file_of(label.span, given))
+    corners = (*span.position, *span.source.position(span.end))
+    region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), corners, strict=True))
+    location["physicalLocation"]["region"] = region
+    return location | ({"message": {"text": label.text}} if label.text else {})

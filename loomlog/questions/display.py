@@ -1,0 +1,158 @@
+"""Answers and explanations for people and for scripts. All goes through `Text`, so nothing is read as markup."""
+
+import csv
+import io
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from loomlog.datalog.syntax import Variant
+from loomlog.diagnostics import Span, counted
+from loomlog.questions.explanation import Explanation, Step, written
+from loomlog.questions.names import Node
+from loomlog.questions.session import Answers
+from loomlog.render import plain
+
+_STYLES = {"absent": "yellow", "false": "bold red", "attempt": "italic", "folded": "italic", "given": "green"}
+_LEAST_WIDTH = 30
+_LARGEST_TABLE = 500  # rich takes about a millisecond for a row
+
+
+def _cell(value: Any) -> str:
+    return value if isinstance(value, str) else written(value)
+
+
+def _line(span: Span) -> str:
+    return plain(span.source.line(span.position[0]).strip())
+
+
+def _excerpt(span: Span, room: int) -> str:
+    """The line, or as much as fits from where `span` starts."""
+    (number, column), line = span.position, _line(span)
+    if len(line) > room and (before := span.source.line(number)[: column - 1].lstrip()) and len(before) > room // 3:
+        line = f"...{line[len(plain(before)) :]}"
+    return line if len(line) <= room else f"{line[: room - 3]}..."
+
+
+def _quoted(node: Node, room: int) -> str:
+    origin = plain(f"{Path(node.origin.file).name}:{node.origin.line}: ")[-room // 2 :] if node.origin else ""
+    return origin + (_excerpt(node.span, room - len(origin)) if node.span else "")
+
+
+def show_answers(console: Console, answers: Answers, most: int | None = None) -> None:
+    """Where one column has ops and there is room, their lines are beside them."""
+    if not answers.variables or not answers.rows:
+        console.print(Text("yes" if answers.rows else "no answers" if answers.variables else "no"))
+        return
+    shown, header = answers.rows[:most], list(answers.variables)
+    rows = [[plain(_cell(value)) for value in row] for row in shown]
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    ops = [at for at in range(len(header)) if all(isinstance(row[at], Node) and row[at].kind == "Op" for row in shown)]
+    if len(ops) == 1 and (room := console.width - sum(widths) - 3 * len(widths)) >= _LEAST_WIDTH:
+        header.append("")
+        for cells, row in zip(rows, shown, strict=True):
+            cells.append(_quoted(row[ops[0]], room))
+    if len(rows) > _LARGEST_TABLE:
+        lines = ("   ".join(map(str.ljust, cells, [*widths, 0])).rstrip() for cells in (header, *rows))
+        console.file.write("".join(f"{line}\n" for line in lines))
+    else:
+        table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for name in header:
+            table.add_column(Text(name), overflow="fold", style=None if name else "dim")
+        for cells in rows:
+            table.add_row(*map(Text, cells))
+        console.print(table)
+    total = counted(len(answers.rows), "answer")
+    console.print(Text(total if len(shown) == len(answers.rows) else f"the first {len(shown)} of {total}", "dim"))
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Variant):
+        return {value.branch: _as_json(value.fields)}
+    return list(map(_as_json, value)) if isinstance(value, tuple) else value.name if isinstance(value, Node) else value
+
+
+def answers_as_json(answers: Answers) -> str:
+    objects = (json.dumps({name: _as_json(value) for name, value in row.items()}) for row in answers.as_dicts())
+    return "[" + ",".join(f"\n  {each}" for each in objects) + "\n" * bool(answers.rows) + "]\n"
+
+
+def answers_as_csv(answers: Answers) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([answers.variables, *(map(_cell, row) for row in answers.rows)])
+    return text.getvalue()
+
+
+def explanation_as_json(explanation: Explanation) -> str:
+    def described(step: Step) -> dict[str, object]:
+        source = step.source and {
+            "file": step.source.source.name,
+            "line": step.source.position[0],
+            "text": _line(step.source),
+        }
+        optional = {
+            "rule": step.rule,
+            "source": source,
+            "meaning": step.meaning,
+            "cut": step.is_cut,
+            "repeat": step.is_repeat,
+        }
+        present = {key: value for key, value in optional.items() if value}
+        return {"kind": step.kind, "text": step.text, **present, "steps": list(map(described, step.steps))}
+
+    top = {"holds": explanation.holds, "because": explanation.because, "others": explanation.others}
+    return json.dumps({**top, "step": described(explanation.step)}, indent=2) + "\n"
+
+
+def show_explanation(console: Console, explanation: Explanation, how_to_see_all: str) -> None:
+    step = explanation.step
+    verdict = "holds" if explanation.holds else "does not hold"
+    console.print(Text(f"{plain(step.text if explanation.holds else step.text.removeprefix('no '))} {verdict}", "bold"))
+    if summary := step.meaning if explanation.holds else explanation.because and f"because {explanation.because}":
+        console.print(Text(plain(summary)))
+    console.print()
+    lines = list(_lines(console, step, "", "", set()))
+    console.print(Text("\n").join(lines), soft_wrap=True)
+    notes = [f"{counted(explanation.others, 'other fact')} also match"] * bool(explanation.others)
+    notes += [f"`...` has reasons too: ask about that step, or {how_to_see_all}"] * _has_cut(step)
+    if notes:
+        console.print(Text("\n" + "\n".join(notes), "dim"))
+
+
+def _has_cut(step: Step) -> bool:
+    return step.is_cut or any(map(_has_cut, step.steps))
+
+
+def _lines(console: Console, step: Step, lead: str, indent: str, quoted: set[str]) -> Iterator[Text]:
+    source = step.source and f"{Path(step.source.source.name).name}:{step.source.position[0]}"
+    place, below = plain(step.rule or source or ""), indent + ("│ " if step.steps else "  ")
+    text = (
+        "fails: " * (step.kind == "false")
+        + plain(step.text)
+        + " ..." * step.is_cut
+        + " (as elsewhere)" * step.is_repeat
+    )
+    room = max(_LEAST_WIDTH, console.width - len(below))
+    first, *others = textwrap.wrap(text, room, break_on_hyphens=False)
+    lines = [(lead, first), *((below, part) for part in others)]
+    if place and len("".join(lines[-1])) + 2 + len(place) > console.width:
+        lines.append((below, ""))
+    for number, (start, part) in enumerate(lines, 1):
+        end = place.rjust(console.width - len(start + part)) if number == len(lines) and place else ""
+        yield Text.assemble((start, "dim"), (part, _STYLES.get(step.kind, "")), (end, "dim"))
+    if step.source and source and (excerpt := _excerpt(step.source, _LEAST_WIDTH * 2)) + source not in quoted:
+        quoted.add(excerpt + source)
+        margin = f"{below}{step.source.position[0]} | "
+        yield Text.assemble((margin, "dim"), (_excerpt(step.source, len(below) + room - len(margin)), "cyan"))
+    for each in step.steps:
+        is_last = each is step.steps[-1]
+        yield from _lines(
+            console, each, indent + ("└ " if is_last else "├ "), indent + ("  " if is_last else "│ "), quoted
+        )

@@ -1,0 +1,100 @@
+"""The rules that questions run against: ours for one language, then the user's."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from loomlog.backend.analysis import BUNDLED
+from loomlog.datalog.fact_files import read_rows
+from loomlog.datalog.language.lexer import Lexer, Token
+from loomlog.datalog.parser import parse_tokens
+from loomlog.datalog.syntax import Constant, Program, Relation, Row, positive_atoms
+from loomlog.datalog.types import Types
+from loomlog.diagnostics import Source, Span
+from loomlog.files import read_source
+from loomlog.frontend.subject import Language
+
+LANGUAGES: dict[Language, str] = {"mlir": "MLIR", "llvm": "LLVM IR", "asm": "assembly"}
+_HIDDEN = "bundled_"
+
+
+class Library:
+    """`folder` is a rules folder. A copy that is older than the questions gets the bundled ones."""
+
+    def __init__(self, language: Language, folder: Path = BUNDLED, files: Sequence[Path] = ()) -> None:
+        self.language = language
+        self.folder = folder if (folder / "questions").exists() else BUNDLED
+        self._lexer = Lexer([self.folder], ())
+        self._bundled = self._lexer.tokens(read_source(self.folder / "questions" / f"{language}.dl"))[:-1]
+        self.bundled = self._parse(self._bundled)
+        self._own = [self._lexer.tokens(read_source(file)) for file in dict.fromkeys(files)]
+        directives = self.bundled.directives
+        ours = [
+            d for d in directives if d.kind == "input" or Path(d.relation.span.source.name).parent.name == "questions"
+        ]
+        self.public = list(dict.fromkeys(directive.relation.text for directive in ours))
+
+    def _parse(self, tokens: list[Token], end: Span | None = None) -> Program:
+        return parse_tokens([*tokens, Token("end", "", end or tokens[-1].span)], self._lexer.sources)
+
+    def program(self, typed: Sequence[Token] = ()) -> Program:
+        """A name of ours that is not public gives way to the user's, so that a new release breaks no rules."""
+        own = [token for tokens in (*self._own, typed) for token in tokens if token.kind != "end"]
+        if not own:
+            return self.bundled
+        declared = {name.text for before, name in pairwise(own) if before.text == ".decl"}
+        taken = declared & self.bundled.relations.keys() - {*self.public}
+        bundled = [
+            token._replace(text=_HIDDEN + token.text) if token.text in taken and after.text == "(" else token
+            for token, after in pairwise([*self._bundled, self._bundled[0]])
+        ]
+        last = own[-1].span
+        return self._parse([*bundled, *own], last._replace(start=last.end))
+
+    def is_bundled(self, span: Span) -> bool:
+        return span.source in self._sources
+
+    @cached_property
+    def _sources(self) -> set[Source]:
+        return {token.span.source for token in self._bundled}
+
+    def place(self, span: Span) -> str:
+        """A bundled file is named from the rules folder."""
+        name = os.path.relpath(span.source.name, self.folder) if self.is_bundled(span) else span.source.name
+        return f"{name}:{span.position[0]}"
+
+    @cached_property
+    def tables(self) -> dict[str, list[Row]]:
+        types, paths = Types(self.bundled), {name: self.folder / "tables" / f"{name}.facts" for name in self.public}
+        return {
+            name: read_rows(read_source(path), types.primitives(name), {})
+            for name, path in paths.items()
+            if path.exists()
+        }
+
+    @cached_property
+    def lacking(self) -> set[str]:
+        """What is declared, but could never have a row for this language."""
+        rules, heads = self.bundled.rules, (rule.head for rule in self.bundled.rules)
+        stated = (head.arguments[0] for head in heads if head.relation == "never_stated")
+        possible = {*self.bundled.named_by("input")} - {term.value for term in stated if isinstance(term, Constant)}
+        needs = [(rule.head.relation, {atom.relation for atom in positive_atoms(rule.body)}) for rule in rules]
+        while more := {name for name, needed in needs if needed <= possible} - possible:
+            possible |= more
+        return {name for name in self.bundled.relations if name not in possible and not name.startswith("diagnostic")}
+
+
+def sentence_of(relation: Relation) -> str:
+    """The `///` comment above its declaration."""
+    source, line = relation.name.span.source, relation.name.span.position[0]
+    lines: list[str] = []
+    while line > 1 and (found := re.match(r"\s*///(.*)", source.line(line := line - 1))):
+        lines.insert(0, found[1].strip())
+    return " ".join(lines)
+
+
+def signature_of(relation: Relation) -> str:
+    return f"{relation.name.text}({', '.join(f'{column.name}: {column.type.text}' for column in relation.columns)})"
