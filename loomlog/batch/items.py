@@ -1,0 +1,95 @@
+"""The units of work that files and folders hold."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from loomlog.backend.codegen.toolchain import TARGETS
+from loomlog.diagnostics import Diagnostic, LoomlogError
+from loomlog.files import read_bytes
+from loomlog.inputs import SUFFIXES, Input, Level, Settings
+
+
+class Launch(NamedTuple):
+    """What Triton knows about a kernel, and its assembly does not."""
+
+    target: str
+    lds_bytes: int
+
+
+@dataclass(frozen=True)
+class Item:
+    """A file, or a kernel of a Triton cache. Then `path` is its assembly, and it may have the other two."""
+
+    path: str
+    ir_path: str | None = None
+    launch_path: str | None = None
+    contents: Mapping[str, bytes | Diagnostic] = field(default_factory=dict, repr=False, compare=False)
+
+    def loaded(self) -> "Item":
+        """A copy that needs no disk. A file that cannot be read is an error only once it is used."""
+        contents: dict[str, bytes | Diagnostic] = {}
+        for path in filter(None, (self.path, self.ir_path, self.launch_path)):
+            try:
+                contents[path] = self.data(path)
+            except LoomlogError as error:
+                contents[path] = error.diagnostic
+        return replace(self, contents=contents)
+
+    def data(self, path: str) -> bytes:
+        found = self.contents[path] if path in self.contents else read_bytes(path)
+        if isinstance(found, Diagnostic):
+            raise LoomlogError(found.code, found.message, notes=found.notes, help=found.help)
+        return found
+
+    def launch(self) -> Launch | None:
+        if self.launch_path is None:
+            return None
+        try:
+            described = json.loads(self.data(self.launch_path))
+        except ValueError as error:
+            raise LoomlogError("file", f"{self.launch_path} is not valid JSON: {error}") from None
+        match described:
+            case {"target": {"arch": str(target)}, "shared": int(shared)} if 0 <= shared < 2**32:
+                return Launch(target, shared)
+        raise LoomlogError("file", f"{self.launch_path} lacks the `target` and `shared` of a Triton kernel")
+
+    def input(self, settings: Settings, level: Level | None = None) -> Input:
+        """Of a Triton kernel, the IR if `level` is "ir" and else the assembly, which is what really runs."""
+        path = self.ir_path if level == "ir" and self.ir_path else self.path
+        if launch := self.launch():
+            settings = replace(settings, target=launch.target if launch.target in TARGETS else None, language=None)
+        return Input(path, settings, self.data(path))
+
+
+def find_items(paths: Iterable[str]) -> list[Item]:
+    """Files stay in the order given. A folder gives what it holds at any depth, by name, without what is hidden."""
+    items = []
+    for path in paths:
+        found = list(_in_folder(path)) if os.path.isdir(path) else [Item(path)]  # noqa: PTH112
+        note = f"in a folder, loomlog reads {', '.join(SUFFIXES)}"
+        items += found or [_failed(path, f"{path} has no file to read", note)]
+    return items
+
+
+def _in_folder(root: str) -> Iterator[Item]:
+    errors: list[OSError] = []
+    for folder, inner, names in os.walk(root, onerror=errors.append):
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        present = {Path(folder, name) for name in names if not name.startswith(".")}
+        for path in sorted(present):
+            if path.suffix == ".amdgcn":
+                others = (path.with_suffix(".llir"), path.with_suffix(".json"))
+                yield Item(str(path), *(str(other) if other in present else None for other in others))
+            elif path.suffix == ".llir" and path.with_suffix(".amdgcn") in present:
+                continue
+            elif path.suffix.lower() in SUFFIXES and not path.is_fifo():
+                yield Item(str(path))
+    yield from (_failed(error.filename, f"cannot read {error.filename}: {error.strerror}") for error in errors)
+
+
+def _failed(path: str, message: str, *notes: str) -> Item:
+    return Item(path, contents={path: Diagnostic("error", "file", message, notes=notes)})

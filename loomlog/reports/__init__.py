@@ -1,0 +1,1 @@
+"""Traffic and resources: measured by the rules, saved as JSON, shown, and compared."""

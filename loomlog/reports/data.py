@@ -1,0 +1,121 @@
+"""A report, as its JSON has it. What is not known is absent."""
+
+import json
+from functools import cache
+from typing import Any, Literal, NotRequired, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
+
+from loomlog.diagnostics import LoomlogError
+
+FORMAT_VERSION = 1
+LEVELS: tuple[Literal["ir", "machine"], ...] = ("ir", "machine")
+
+
+class Accesses(TypedDict):
+    """Static, and for one lane."""
+
+    memory_instructions: int
+    loads: int
+    stores: int
+    atomics: int
+    read_bytes: int
+    write_bytes: int
+    unknown_width_reads: int
+    unknown_width_writes: int
+
+
+class Traffic(Accesses):
+    external_effects: int
+    unclassified: NotRequired[int]
+    unclassified_opcodes: NotRequired[dict[str, int]]
+    mix: NotRequired[dict[str, int]]
+    by_space: NotRequired[dict[str, Accesses]]
+    by_root: NotRequired[dict[str, Accesses]]
+    by_line: NotRequired[dict[str, Accesses]]
+    by_loop_depth: NotRequired[dict[str, Accesses]]
+
+
+class Machine(Traffic, total=False):
+    instructions: int
+    branches: int
+    code_bytes: int
+    vgprs: int
+    agprs: int
+    sgprs: int
+    lds_bytes: int
+    static_lds_bytes: int
+    launch_lds_bytes: int
+    dynamic_lds: int
+    scratch_bytes: int
+    dynamic_stack: int
+    spills: int
+    vgpr_spills: int
+    sgpr_spills: int
+    kernarg_bytes: int
+    wave_size: int
+    workgroup_size: int
+    occupancy: int
+    occupancy_limited_by: list[str]
+
+
+class Kernel(TypedDict):
+    """Any defined function. `notes` say why a level is missing."""
+
+    file: str
+    name: str
+    target: str
+    ir: NotRequired[Traffic]
+    machine: NotRequired[Machine]
+    notes: NotRequired[list[str]]
+
+
+class Failure(TypedDict):
+    file: str
+    code: str
+    message: str
+
+
+class Report(TypedDict):
+    format_version: NotRequired[int]
+    kernels: list[Kernel]
+    errors: NotRequired[list[Failure]]
+
+
+ACCESS_METRICS = tuple(Accesses.__annotations__)
+TRAFFIC_METRICS = (*ACCESS_METRICS, "external_effects", "unclassified")
+METRICS = tuple(name for name, type in get_type_hints(Machine).items() if type is int)
+VIEWS = ("by_space", "by_root", "by_line", "by_loop_depth")
+
+
+def load(name: str, data: bytes) -> Report:
+    """Keys that this version does not know are kept, and not looked at."""
+    try:
+        saved = json.loads(data)
+    except ValueError as error:
+        raise LoomlogError("file", f"{name} is not valid JSON: {error}") from None
+    if not isinstance(saved, dict) or "kernels" not in saved:
+        advice = "save one with `report --format json`; for a Triton kernel, give its folder"
+        raise LoomlogError("file", f"{name} is not a saved report", help=advice)
+    if (version := saved.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        message = f"{name} has format version {version!r}, and this loomlog reads {FORMAT_VERSION}"
+        raise LoomlogError("file", message, help="upgrade loomlog, or save the report again")
+    if fault := _fault(saved, Report, "report"):
+        raise LoomlogError("file", f"{name} is not a whole report: {fault}")
+    report: Report = saved  # type: ignore[assignment]
+    return report
+
+
+def _fault(value: Any, type: Any, path: str) -> str | None:
+    shape = dict if is_typeddict(type) else get_origin(type) or type
+    if value.__class__ is not shape:
+        return f"`{path}` should be of type {shape.__name__}"
+    if is_typeddict(type):
+        if missing := sorted(type.__required_keys__ - value.keys()):
+            return f"`{path}` has no `{missing[0]}`"
+        parts = [(key, value[key], hint) for key, hint in _hints(type).items() if key in value]
+    else:
+        members = value.items() if shape is dict else enumerate(value) if shape is list else ()
+        parts = [(key, member, get_args(type)[-1]) for key, member in members]
+    return next(filter(None, (_fault(part, hint, f"{path}.{key}") for key, part, hint in parts)), None)
+
+
+_hints = cache(get_type_hints)

@@ -1,0 +1,93 @@
+"""Asks the rules about each level of an input, and arranges their figures as a report."""
+
+import re
+from pathlib import PurePath
+from typing import Any
+
+from loomlog.backend.analysis import Rules
+from loomlog.batch import Item
+from loomlog.diagnostics import LoomlogError
+from loomlog.frontend.assembly import Listing
+from loomlog.frontend.subject import Subject
+from loomlog.inputs import Input, Settings
+from loomlog.reports.data import ACCESS_METRICS, TRAFFIC_METRICS, VIEWS, Kernel, Machine, load
+
+_SAVED_REPORT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"|\xff\xfe\{')
+_KEY_ORDER = {key: position for position, key in enumerate(Machine.__annotations__)}
+
+Figures = dict[str, list[Any]]  # the traffic of each function with that name
+
+
+def measure(given: Input) -> list[Kernel]:
+    """One entry for each function that `given` defines. If LLVM cannot compile it, they have no machine level."""
+    rules, file = given.settings.rules, given.name
+    if given.language == "asm":
+        return _kernels(file, given.target, {"machine": _figures(given.subject(), rules, file)})
+    levels, notes = {"ir": _figures(given.subject("ir"), rules, file)}, []
+    try:
+        machine = given.subject("machine") if levels["ir"] else None
+    except LoomlogError as error:
+        machine, notes = None, [f"no machine level: {error.diagnostic.message}"]
+    if machine:
+        levels["machine"] = _figures(machine, rules, file)
+    return _kernels(file, given.target, levels, notes)
+
+
+def measure_item(item: Item, settings: Settings) -> list[Kernel]:
+    """Also takes a saved report, and a kernel of a Triton cache."""
+    if item.path.endswith(".json") or _SAVED_REPORT.match(item.data(item.path)):
+        return load(item.path, item.data(item.path))["kernels"]
+    given = item.input(settings)
+    if not (item.ir_path or item.launch_path):
+        return measure(given)
+    listing, launch = given.subject(), item.launch()
+    assert isinstance(listing, Listing)
+    if launch:
+        listing.launch_with(launch.lds_bytes)
+    levels, notes = {}, []
+    if item.ir_path:
+        try:
+            levels["ir"] = _figures(item.input(settings, "ir").subject("ir"), settings.rules, item.ir_path)
+        except LoomlogError as error:
+            if error.diagnostic.code == "rules":
+                raise
+            notes.append(f"no ir level: {error.diagnostic.message}")
+    levels["machine"] = _figures(listing, settings.rules, item.path)
+    return _kernels(item.path, launch.target if launch else given.target, levels, notes)
+
+
+def _kernels(file: str, target: str, levels: dict[str, Figures], notes: list[str] | None = None) -> list[Kernel]:
+    kernels: dict[tuple[str, int], Any] = {}
+    for level, figures in levels.items():
+        for name, namesakes in figures.items():
+            for number, traffic in enumerate(namesakes):
+                kernels.setdefault((name, number), {"file": file, "name": name, "target": target})[level] = traffic
+    return [kernel | ({"notes": notes} if notes else {}) for kernel in kernels.values()]
+
+
+def _figures(subject: Subject, rules: Rules, file: str) -> Figures:
+    concluded = rules.entry(f"reports/{subject.language}").conclude(subject, ["reported", "figure"])
+    counts = (*TRAFFIC_METRICS, "instructions", "branches") if subject.language == "asm" else TRAFFIC_METRICS
+    found: dict[Any, dict[str, Any]] = {function: dict.fromkeys(counts, 0) for function, _ in concluded["reported"]}
+    for function, view, key, metric, value in sorted(concluded["figure"], key=lambda row: _natural(row[2])):
+        traffic = found[function]
+        if view == "total":
+            traffic[metric] = value
+        elif view in VIEWS:
+            key = PurePath(file).name + key if key.startswith(":") else key
+            traffic.setdefault(view, {}).setdefault(key, dict.fromkeys(ACCESS_METRICS, 0))[metric] = value
+        else:
+            traffic.setdefault(view, {})[metric] = value
+    for function, limit in concluded.get("occupancy_limit", ()):
+        found[function].setdefault("occupancy_limited_by", []).append(limit)
+    figures: Figures = {}
+    for function, name in concluded["reported"]:
+        ordered = sorted(found[function].items(), key=lambda pair: _KEY_ORDER.get(pair[0], len(_KEY_ORDER)))
+        figures.setdefault(name, []).append(dict(ordered))
+    return figures
+
+
+def _natural(key: str) -> tuple[str, int, str]:
+    """Line 9 comes before line 10."""
+    stem = key.rstrip("0123456789")
+    return stem, len(key), key
