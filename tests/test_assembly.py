@@ -119,7 +119,7 @@ def test_loop_depths_are_absent_where_loops_are_not_known(text):
         ("a: s_nop 0\na: s_nop 0", 2, "defined twice"),
         ("s_endpgm\n.amdgpu_metadata\n---\namdhsa.kernels:", 2, "cut short"),
         ("s_endpgm\n.amdgpu_metadata\na: 1\nb: : :\n.end_amdgpu_metadata", 4, "not valid YAML"),
-        (".amdgpu_metadata\n" + "[" * 100_000 + "\n.end_amdgpu_metadata", 1, "nested too deeply"),
+        (".amdgpu_metadata\n" + "[" * 100 + "\n.end_amdgpu_metadata", 1, "nested too deeply"),
     ],
     ids=range(8),
 )
@@ -152,7 +152,7 @@ def test_refusals(text, line, words):
     ],
 )
 def test_classes_spaces_and_widths(text, kind, moves):
-    (said,) = instructions(f"{text}", "gfx942")
+    said, _ = instructions(f"{text}\ns_endpgm", "gfx942")
     assert (said.kind, {each: (said.spaces[each], size) for each, size in said.moves.items()}) == (kind, moves)
     assert not said.is_external
 

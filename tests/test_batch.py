@@ -119,7 +119,7 @@ def test_a_progress_bar_only_on_a_terminal(folder):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as child:
         os.close(theirs)
         shown = b""
-        with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
             while more := terminal.read(4096):
                 shown += more
         assert len(json.load(child.stdout)["kernels"]) == 8

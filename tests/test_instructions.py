@@ -202,7 +202,9 @@ def test_the_corpus_against_the_analyzer_the_machine_ir_and_the_note(name, tmp_p
     said = instructions(assembly)
     assert [each.text for each in said if each.kind == "unclassified"] == []
     assert disagreements(said, target) == {}
-    assert width_differences(optimized, target, said) == []
+    # LLVM adds the loads that stand in for preloaded arguments after the machine IR is printed.
+    prologue = [each.opcode for each in said].index("s_branch") if re.search("preload_length [1-9]", assembly) else 0
+    assert width_differences(optimized, target, said[prologue:]) == []
     for each, depth in zip(said, loop_depths(assembly), strict=True):
         assert each.depth == (depth if each.moves else None), each.text
 
@@ -212,7 +214,8 @@ def test_the_corpus_against_the_analyzer_the_machine_ir_and_the_note(name, tmp_p
     assert_as_in_the_note(kernels, tmp_path / "k.o")
     symbols = tool("llvm-readelf-22", "--symbols", tmp_path / "k.o").decode()
     sizes = {name: int(size) for size, name in re.findall(r"(\d+) FUNC .* (\S+)", symbols)}
-    assert {kernel["name"]: kernel["machine"]["code_bytes"] for kernel in kernels} == sizes
+    error = 0 if target.startswith("gfx9") else 64  # on RDNA, LLVM's count may miss the padding before a loop
+    assert {each["name"]: each["machine"]["code_bytes"] for each in kernels} == pytest.approx(sizes, abs=error)
 
 
 @pytest.mark.parametrize(

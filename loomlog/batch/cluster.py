@@ -1,5 +1,7 @@
 """Workers of a Dask cluster. They are sent all that they need, so no disk is shared."""
 
+# mypy: allow-untyped-calls
+
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError

@@ -12,6 +12,8 @@ from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import read_bytes
 from loomlog.inputs import SUFFIXES, Input, Level, Settings
 
+_COMPANIONS = (".llir", ".json")
+
 
 class Launch(NamedTuple):
     """What Triton knows about a kernel, and its assembly does not."""
@@ -82,8 +84,8 @@ def _in_folder(root: str) -> Iterator[Item]:
         present = {Path(folder, name) for name in names if not name.startswith(".")}
         for path in sorted(present):
             if path.suffix == ".amdgcn":
-                others = (path.with_suffix(".llir"), path.with_suffix(".json"))
-                yield Item(str(path), *(str(other) if other in present else None for other in others))
+                ir, launch = (str(each) if each in present else None for each in map(path.with_suffix, _COMPANIONS))
+                yield Item(str(path), ir, launch)
             elif path.suffix == ".llir" and path.with_suffix(".amdgcn") in present:
                 continue
             elif path.suffix.lower() in SUFFIXES and not path.is_fifo():

@@ -113,7 +113,7 @@ def compare(old: Sequence[Kernel], new: Sequence[Kernel]) -> Comparison:
 def relative_paths(kernels: Sequence[Kernel]) -> list[tuple[str, ...]]:
     """The parts of each one's path, below the folder that has them all."""
     paths = [PurePath(kernel["file"]).parts for kernel in kernels]
-    shared = len(os.path.commonprefix([path[:-1] for path in paths]))
+    shared = len(os.path.commonprefix([path[:-1] for path in paths]))  # noqa: RUF071
     return [path[shared:] for path in paths]
 
 
@@ -136,7 +136,7 @@ def _paths(metric: str) -> list[str]:
 
 
 def _flat(kernel: Kernel) -> dict[str, int]:
-    flat = {}
+    flat: dict[str, int] = {}
     for level in LEVELS:
         traffic: Mapping[str, Any] = kernel.get(level, {})
         flat |= {f"{level}.{name}": traffic[name] for name in METRICS if name in traffic}

@@ -111,7 +111,9 @@ def _fault(value: Any, type: Any, path: str) -> str | None:
     if is_typeddict(type):
         if missing := sorted(type.__required_keys__ - value.keys()):
             return f"`{path}` has no `{missing[0]}`"
-        parts = [(key, value[key], hint) for key, hint in _hints(type).items() if key in value]
+        parts: list[tuple[object, Any, Any]] = [
+            (key, value[key], hint) for key, hint in _hints(type).items() if key in value
+        ]
     else:
         members = value.items() if shape is dict else enumerate(value) if shape is list else ()
         parts = [(key, member, get_args(type)[-1]) for key, member in members]
