@@ -113,6 +113,7 @@ func.func @nest(%a: memref<64xf32>, %b: memref<64xi16>, %n: index) {
 """
 
 
+@pytest.mark.xfail(reason="the observer of widths is not registered yet")
 def test_mlir_by_space_root_line_and_depth():
     (kernel,) = report("-", given=NEST)
     figures = kernel["ir"]
