@@ -10,6 +10,8 @@ from typing import NamedTuple
 from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import read_bytes
+from loomlog.frontend.assembly import Listing
+from loomlog.frontend.subject import Subject
 from loomlog.inputs import SUFFIXES, Input, Level, Settings
 
 _COMPANIONS = (".llir", ".json")
@@ -65,6 +67,13 @@ class Item:
         if launch := self.launch():
             settings = replace(settings, target=launch.target if launch.target in TARGETS else None, language=None)
         return Input(path, settings, self.data(path))
+
+    def subject(self, settings: Settings, level: Level | None = None) -> Subject:
+        """The assembly of a Triton kernel also states the LDS that it is launched with."""
+        subject = self.input(settings, level).subject(level)
+        if (launch := self.launch()) and isinstance(subject, Listing):
+            subject.launch_with(launch.lds_bytes)
+        return subject
 
 
 def find_items(paths: Iterable[str]) -> list[Item]:

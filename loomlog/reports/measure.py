@@ -7,7 +7,6 @@ from typing import Any
 from loomlog.backend.analysis import Rules
 from loomlog.batch import Item
 from loomlog.diagnostics import LoomlogError
-from loomlog.frontend.assembly import Listing
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Settings
 from loomlog.reports.data import ACCESS_METRICS, TRAFFIC_METRICS, VIEWS, Kernel, Machine, load
@@ -37,23 +36,19 @@ def measure_item(item: Item, settings: Settings) -> list[Kernel]:
     """Also takes a saved report, and a kernel of a Triton cache."""
     if item.path.endswith(".json") or _SAVED_REPORT.match(item.data(item.path)):
         return load(item.path, item.data(item.path))["kernels"]
-    given = item.input(settings)
     if not (item.ir_path or item.launch_path):
-        return measure(given)
-    listing, launch = given.subject(), item.launch()
-    assert isinstance(listing, Listing)
-    if launch:
-        listing.launch_with(launch.lds_bytes)
+        return measure(item.input(settings))
+    listing, launch = item.subject(settings), item.launch()
     levels, notes = {}, []
     if item.ir_path:
         try:
-            levels["ir"] = _figures(item.input(settings, "ir").subject("ir"), settings.rules, item.ir_path)
+            levels["ir"] = _figures(item.subject(settings, "ir"), settings.rules, item.ir_path)
         except LoomlogError as error:
             if error.diagnostic.code == "rules":
                 raise
             notes.append(f"no ir level: {error.diagnostic.message}")
     levels["machine"] = _figures(listing, settings.rules, item.path)
-    return _kernels(item.path, launch.target if launch else given.target, levels, notes)
+    return _kernels(item.path, launch.target if launch else item.input(settings).target, levels, notes)
 
 
 def _kernels(file: str, target: str, levels: dict[str, Figures], notes: list[str] | None = None) -> list[Kernel]:
