@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from loomlog.cli import options
+from loomlog.cli import batch, options
 from loomlog.cli.explore import own_rules
-from loomlog.diagnostics import counted
-from loomlog.files import STANDARD_STREAM, write_output
+from loomlog.diagnostics import Diagnostic, counted
+from loomlog.files import STANDARD_STREAM, read_source, write_output
 
 if TYPE_CHECKING:
-    from loomlog.backend.analysis import Rules
+    from loomlog.inputs import Settings
 
 
 @click.command()
@@ -31,11 +31,9 @@ if TYPE_CHECKING:
 )
 @own_rules
 @options.level
-@options.optimize
-@options.assume_noalias
-@options.target
-@options.language
-@options.rules
+@batch.jobs
+@batch.scheduler
+@options.settings
 def check(
     files: tuple[str, ...],
     graph: str | None,
@@ -44,29 +42,27 @@ def check(
     form: str,
     own: tuple[Path, ...],
     level: Any,
-    optimize: bool,
-    assume_noalias: bool,
-    target: str | None,
-    language: Any,
-    rules: "Rules",
+    jobs: int,
+    scheduler: str | None,
+    settings: "Settings",
 ) -> None:
-    """Find races and other faults in graphs and kernels. Structured MLIR is lowered first."""
+    """Find races and other faults in graphs and kernels. Structured MLIR is lowered first. A FILE may be a folder."""
+    from loomlog.batch import find_items, run
     from loomlog.findings import Finding, as_json, as_sarif
-    from loomlog.inputs import Settings
     from loomlog.questions.checks import Checks
 
-    checks = Checks(Settings(rules, assume_noalias, optimize, target, language), own, level, graph, as_written, split)
-    found = []
-    for file in files:
-        for diagnostic in checks.of(file):
-            found.append(Finding(file, diagnostic))
-            if form == "text":
-                options.report(diagnostic)
-    totals = Counter(diagnostic.severity for _, diagnostic in found)
+    checks = Checks(tuple(map(read_source, dict.fromkeys(own))), level, graph, as_written, split)
+    items, found = find_items(files), dict[object, Finding]()
+    for item, outcome in zip(items, run(checks.of_item, items, settings, jobs, scheduler), strict=True):
+        for each in [outcome] if isinstance(outcome, Diagnostic) else outcome:
+            is_in_rules = each.labels and each.labels[0].span.source.name in map(str, own)
+            found.setdefault(str(each) if is_in_rules else len(found), Finding(item.path, each))
+    for _, diagnostic in found.values() if form == "text" else ():
+        options.report(diagnostic)
+    totals = Counter(diagnostic.severity for _, diagnostic in found.values())
     parts = [counted(totals["error"], "error") if totals["error"] else "no errors"]
     parts += [counted(totals[kind], kind) for kind in ("warning", "remark") if totals[kind]]
-    summary = f"{', '.join(parts)} in {counted(len(files), 'file')}\n"
-    write_output(
-        STANDARD_STREAM, (summary if form == "text" else {"json": as_json, "sarif": as_sarif}[form](found)).encode()
-    )
+    summary = f"{', '.join(parts)} in {counted(len(items), 'file')}\n"
+    text = summary if form == "text" else (as_json if form == "json" else as_sarif)(list(found.values()))
+    write_output(STANDARD_STREAM, text.encode())
     sys.exit(bool(totals["error"]))

@@ -1,17 +1,17 @@
-"""The commands that ask the rules about one input."""
+"""The commands that ask the rules about an input."""
 
-from collections.abc import Callable
-from functools import wraps
+import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from loomlog.cli import options
-from loomlog.files import STANDARD_STREAM, write_output
+from loomlog.cli import batch, options
+from loomlog.files import STANDARD_STREAM, read_source, write_output
 
 if TYPE_CHECKING:
-    from loomlog.backend.analysis import Rules
+    from loomlog.inputs import Settings
     from loomlog.questions.session import Session
 
 own_rules = click.option(
@@ -19,47 +19,19 @@ own_rules = click.option(
 )
 
 
-def _about_a_file(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds what says how to read FILE, and passes on a function that opens it."""
+def _opened(file: str, level: Any, own: tuple[Path, ...], settings: "Settings") -> "Session":
+    from loomlog.inputs import Input
+    from loomlog.questions.library import Library
+    from loomlog.questions.session import Session
 
-    @options.level
-    @own_rules
-    @options.optimize
-    @options.assume_noalias
-    @options.target
-    @options.language
-    @options.rules
-    @wraps(command)
-    def with_session(
-        file: str,
-        level: Any,
-        own: tuple[Path, ...],
-        optimize: bool,
-        assume_noalias: bool,
-        target: str | None,
-        language: Any,
-        rules: "Rules",
-        **others: object,
-    ) -> None:
-        from loomlog.inputs import Input, Settings
-        from loomlog.questions.session import Session
-
-        if rules.engine == "souffle" and command.__name__ != "query":
-            raise click.UsageError(f"`{command.__name__}` asks many small questions, so it needs `--engine native`")
-        if file == STANDARD_STREAM and command.__name__ == "shell":
-            raise click.UsageError("the shell reads its questions from standard input, so FILE cannot be `-`")
-
-        def opened() -> Session:
-            settings = Settings(rules, assume_noalias, optimize, target, language)
-            return Session(Input(file, settings).subject(level), rules, own)
-
-        command(opened, **others)
-
-    return with_session
+    if settings.rules.engine != "native":
+        raise click.UsageError("a proof takes many small questions, so this command needs `--engine native`")
+    subject = Input(file, settings).subject(level)
+    return Session(subject, Library(subject.language, settings.rules.folder, [*map(read_source, dict.fromkeys(own))]))
 
 
 @click.command()
-@options.file
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.argument("goal")
 @click.option(
     "--format",
@@ -69,19 +41,44 @@ def _about_a_file(command: Callable[..., None]) -> Callable[..., None]:
     show_default=True,
     help="How to print.",
 )
-@_about_a_file
-def query(opened: Callable[[], "Session"], goal: str, form: str) -> None:
-    """Answer GOAL: an atom such as 'root_of(%view, Root)', or a whole rule body."""
+@own_rules
+@options.level
+@batch.jobs
+@batch.scheduler
+@options.settings
+def query(
+    files: tuple[str, ...],
+    goal: str,
+    form: str,
+    own: tuple[Path, ...],
+    level: Any,
+    jobs: int,
+    scheduler: str | None,
+    settings: "Settings",
+) -> None:
+    """Answer GOAL, which is an atom or a whole rule body. For a folder or several files, each answer has its `file`.
+
+    \b
+    Example: loomlog query kernel.mlir 'root_of(%view, Root)'
+    """
     from rich.console import Console
 
+    from loomlog.batch import find_items, run
     from loomlog.questions import display
+    from loomlog.questions.many import answers_of, gathered
 
-    answers = opened().query(goal)
-    if form == "text":
+    items, job = find_items(files), partial(answers_of, goal, tuple(map(read_source, dict.fromkeys(own))), level)
+    outcomes = dict(zip((item.path for item in items), run(job, items, settings, jobs, scheduler), strict=True))
+    is_single = [item.path for item in items] == [*files[:1]]
+    answers, failures = gathered(outcomes, is_single)
+    for failure in failures:
+        options.report(failure)
+    if answers and form == "text":
         display.show_answers(Console(), answers)
-    else:
+    elif answers:
         describe = display.answers_as_json if form == "json" else display.answers_as_csv
         write_output(STANDARD_STREAM, describe(answers).encode(errors="replace"))
+    sys.exit(bool(failures))
 
 
 @click.command()
@@ -89,15 +86,21 @@ def query(opened: Callable[[], "Session"], goal: str, form: str) -> None:
 @click.argument("fact")
 @click.option("--full", is_flag=True, help="Show every step: fold and cut nothing.")
 @options.form
-@_about_a_file
-def why(opened: Callable[[], "Session"], fact: str, full: bool, form: str) -> None:
-    """Prove FACT, or show what keeps it from holding."""
+@own_rules
+@options.level
+@options.settings
+def why(file: str, fact: str, full: bool, form: str, own: tuple[Path, ...], level: Any, settings: "Settings") -> None:
+    """Prove FACT, or show what keeps it from holding.
+
+    \b
+    Example: loomlog why kernel.mlir 'may_alias(%source, %target)'
+    """
     from rich.console import Console
 
     from loomlog.questions import display
     from loomlog.questions.explanation import explain
 
-    explanation = explain(opened(), fact, full)
+    explanation = explain(_opened(file, level, own, settings), fact, full)
     if form == "text":
         display.show_explanation(Console(), explanation, "add `--full`")
     else:
@@ -106,15 +109,49 @@ def why(opened: Callable[[], "Session"], fact: str, full: bool, form: str) -> No
 
 @click.command()
 @options.file
-@_about_a_file
-def shell(opened: Callable[[], "Session"]) -> None:
+@own_rules
+@options.level
+@options.settings
+def shell(file: str, own: tuple[Path, ...], level: Any, settings: "Settings") -> None:
     """Ask one question after another, with history and completion."""
+    if file == STANDARD_STREAM:
+        raise click.UsageError("the shell reads its questions from standard input, so FILE cannot be `-`")
     from platformdirs import user_state_path
     from rich.console import Console
 
     from loomlog.questions.shell import Shell
 
-    Shell(opened, Console()).run(user_state_path("loomlog") / "history")
+    Shell(partial(_opened, file, level, own, settings), Console()).run(user_state_path("loomlog") / "history")
 
 
-COMMANDS: list[click.Command] = [query, why, shell]
+@click.command()
+@options.file
+@options.output
+@click.option(
+    "--format", "form", type=click.Choice(["svg", "dot"]), help="What to write.  [default: by the suffix, else svg]"
+)
+@click.option("--memory", is_flag=True, help="Show only the accesses, and what they wait for.")
+@click.option("--every-op", is_flag=True, help="Also show constants, steering and index arithmetic.")
+@options.graph
+@options.settings
+def draw(
+    file: str, output: str, form: str | None, memory: bool, every_op: bool, graph: str | None, settings: "Settings"
+) -> None:
+    """Draw the token graph. Structured MLIR is lowered first."""
+    suffix = Path(output).suffix.lower()
+    if memory and every_op:
+        raise click.UsageError("give only one of `--memory` and `--every-op`")
+    if not form and suffix not in ("", ".svg", ".dot", ".gv"):
+        raise click.UsageError("a picture is SVG or DOT: name it OUT.svg or OUT.dot, or give `--format`")
+    from loomlog.drawing.graphs import picture_of
+    from loomlog.inputs import Input
+
+    opened = Input(file, settings)
+    opened.require("`draw`", "mlir")
+    detail: Any = "memory" if memory else "every op" if every_op else "usual"
+    picture = picture_of(opened.mlir().flat_graphs(graph), settings.rules, detail)
+    is_dot = form == "dot" or (not form and suffix in (".dot", ".gv"))
+    write_output(output, picture.as_dot().encode() if is_dot else picture.as_svg())
+
+
+COMMANDS: list[click.Command] = [query, why, shell, draw]

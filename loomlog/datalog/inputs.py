@@ -30,7 +30,9 @@ def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) ->
             continue
         options, (name, span) = directive.options, directive.relation
         if options.get("IO") == "stdin":
-            sink.add_rows(name, read_rows(read_source(STANDARD_STREAM, span), types.primitives(name), options, types))
+            sink.add_rows(
+                name, read_rows(read_source(STANDARD_STREAM, span, most=None), types.primitives(name), options, types)
+            )
             continue
         path = folder / options.get("filename", f"{options.get('name', name)}.facts")
         if is_on(options, "optional") and not path.exists():
@@ -40,7 +42,7 @@ def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) ->
                 _load(directive, types, str(path), file, sink)
         except (OSError, UnicodeDecodeError, EOFError, zlib.error) as error:
             if path.suffix != ".gz":
-                read_source(path, span)  # says what is wrong, and where
+                read_source(path, span, most=None)  # says what is wrong, and where
             raise LoomlogError(
                 "file", f"cannot read {path}: {getattr(error, 'strerror', None) or error}", span
             ) from error

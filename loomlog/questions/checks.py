@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from loomlog.batch import Item
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
@@ -14,55 +14,64 @@ from loomlog.inputs import Input, Level, Settings
 class Checks:
     """The user's rules, in `own`, are about the facts of `level`."""
 
-    settings: Settings
-    own: Sequence[Path] = ()
+    own: Sequence[Source] = ()
     level: Level | None = None
     graph: str | None = None
     as_written: bool = False
     split: bool = False
 
-    def of(self, file: str) -> Iterator[Diagnostic]:
+    def of_item(self, item: Item, settings: Settings) -> list[Diagnostic]:
+        """A kernel of a Triton cache has both its levels at hand."""
+        if not (item.ir_path or item.launch_path):
+            return list(self.of(item.input(settings)))
+        levels: list[Level] = ["ir", "machine"] if item.ir_path else ["machine"]
+        own = {self.level or "machine": self.own}
+        return [d for each in levels for d in self._derived(item.subject(settings, each), settings, own.get(each, ()))]
+
+    def of(self, given: Input) -> Iterator[Diagnostic]:
+        own = {self.level or ("machine" if given.language == "asm" else "ir"): self.own}
         try:
-            opened = Input(file, self.settings)
-            yield from self._graphs(opened.source) if opened.language == "mlir" else self._kernels(opened)
+            if given.language == "mlir":
+                yield from self._graphs(given.source, given.settings, own.get("ir", ()))
+            elif given.language == "llvm" or self.level == "ir":
+                yield from self._derived(given.subject("ir"), given.settings, own.get("ir", ()))
+            if given.language != "mlir" or self.level == "machine":
+                yield from self._machine(given, own.get("machine", ()))
         except LoomlogError as error:
             yield error.diagnostic
 
-    def _graphs(self, source: Source) -> Iterator[Diagnostic]:
+    def _graphs(self, source: Source, settings: Settings, own: Sequence[Source]) -> Iterator[Diagnostic]:
         from loomlog.frontend.mlir.pieces import pieces, whole
         from loomlog.pipeline import Unit
 
         def unit(piece: Span) -> Unit:
-            return Unit(piece, self.settings.rules, self.settings.assume_noalias, self.settings.optimize)
+            return Unit(piece, settings.rules, settings.assume_noalias, settings.optimize)
 
         for _, piece in pieces(source) if self.split else [("", whole(source))]:
             try:
                 checked = unit(piece)
                 yield from (error.diagnostic for error in checked.errors(self.graph, as_written=self.as_written))
-                yield from (*checked.notes, *checked.remarks)
-                yield from self._derived(unit(piece).subject(), self.own) if self.own else ()
+                yield from checked.notes
+                yield from self._derived(unit(piece).subject(), settings, own) if own else ()
             except LoomlogError as error:
                 yield error.diagnostic
 
-    def _kernels(self, opened: Input) -> Iterator[Diagnostic]:
-        is_about_machine = opened.language == "llvm" and self.level == "machine"
-        yield from self._derived(opened.subject(), () if is_about_machine else self.own)
-        if opened.language != "llvm":
-            return
+    def _machine(self, given: Input, own: Sequence[Source]) -> Iterator[Diagnostic]:
         try:
-            machine = opened.subject("machine")
+            subject = given.subject("machine")
         except LoomlogError as error:
-            if is_about_machine:
+            if given.language == "asm" or self.level == "machine":
                 raise
-            message = "its machine code is not checked, as it does not compile"
-            yield Diagnostic("remark", "not-compiled", message, notes=[str(error.diagnostic)])
+            message = f"{given.name} does not compile for {given.target}, so its machine code is not checked"
+            yield Diagnostic("remark", "not-compiled", message, notes=[error.diagnostic.message])
         else:
-            yield from self._derived(machine, self.own if is_about_machine else ())
+            yield from self._derived(subject, given.settings, own)
 
-    def _derived(self, subject: Subject, own: Sequence[Path]) -> Iterator[Diagnostic]:
+    def _derived(self, subject: Subject, settings: Settings, own: Sequence[Source]) -> Iterator[Diagnostic]:
+        from loomlog.questions.library import shared_library
         from loomlog.questions.session import Session
 
-        session = Session(subject, self.settings.rules, own)
+        session = Session(subject, shared_library(subject.language, settings.rules.folder, own), settings.rules.engine)
         if not (found := session.rows("diagnostic")):
             return
         labels = defaultdict(list)

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,20 +18,20 @@ from loomlog.diagnostics import Source, Span
 from loomlog.files import read_source
 from loomlog.frontend.subject import Language
 
-LANGUAGES: dict[Language, str] = {"mlir": "MLIR", "llvm": "LLVM IR", "asm": "assembly"}
 _HIDDEN = "bundled_"
 
 
 class Library:
     """`folder` is a rules folder. A copy that is older than the questions gets the bundled ones."""
 
-    def __init__(self, language: Language, folder: Path = BUNDLED, files: Sequence[Path] = ()) -> None:
+    def __init__(self, language: Language, folder: Path = BUNDLED, own: Sequence[Source] = ()) -> None:
         self.language = language
         self.folder = folder if (folder / "questions").exists() else BUNDLED
         self._lexer = Lexer([self.folder], ())
         self._bundled = self._lexer.tokens(read_source(self.folder / "questions" / f"{language}.dl"))[:-1]
         self.bundled = self._parse(self._bundled)
-        self._own = [self._lexer.tokens(read_source(file)) for file in dict.fromkeys(files)]
+        self._own = [token for source in own for token in self._lexer.tokens(source)[:-1]]
+        self.is_checked = not own  # by a session, since references in the rules need an input
         directives = self.bundled.directives
         ours = [
             d for d in directives if d.kind == "input" or Path(d.relation.span.source.name).parent.name == "questions"
@@ -41,8 +42,16 @@ class Library:
         return parse_tokens([*tokens, Token("end", "", end or tokens[-1].span)], self._lexer.sources)
 
     def program(self, typed: Sequence[Token] = ()) -> Program:
+        """A copy, which the caller may change."""
+        program = self._with([*self._own, *typed]) if typed else self._with_own
+        return replace(program, rules=list(program.rules), relations=dict(program.relations))
+
+    @cached_property
+    def _with_own(self) -> Program:
+        return self._with(self._own)
+
+    def _with(self, own: Sequence[Token]) -> Program:
         """A name of ours that is not public gives way to the user's, so that a new release breaks no rules."""
-        own = [token for tokens in (*self._own, typed) for token in tokens if token.kind != "end"]
         if not own:
             return self.bundled
         declared = {name.text for before, name in pairwise(own) if before.text == ".decl"}
@@ -85,6 +94,16 @@ class Library:
         while more := {name for name, needed in needs if needed <= possible} - possible:
             possible |= more
         return {name for name in self.bundled.relations if name not in possible and not name.startswith("diagnostic")}
+
+
+def shared_library(language: Language, folder: Path, own: Sequence[Source]) -> Library:
+    """For many inputs, so that the rules are read and checked once."""
+    return _library(language, folder, tuple((source.name, source.text) for source in own))
+
+
+@lru_cache(maxsize=8)
+def _library(language: Language, folder: Path, own: tuple[tuple[str, str], ...]) -> Library:
+    return Library(language, folder, [Source(*each) for each in own])
 
 
 def sentence_of(relation: Relation) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from weakref import finalize
 
-from loomlog.backend.analysis import BUNDLED, Rules
+from loomlog.backend.analysis import EngineName
 from loomlog.datalog.asking.conditions import ANY, Fact, variable_types
 from loomlog.datalog.asking.model import Goal, Model
 from loomlog.datalog.asking.proofs import Prover
@@ -35,8 +35,9 @@ from loomlog.datalog.syntax import (
 from loomlog.datalog.types import Type, Types
 from loomlog.diagnostics import LoomlogError, Source, Span, did_you_mean
 from loomlog.frontend.subject import Subject
+from loomlog.inputs import LANGUAGE_NAMES
 from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
-from loomlog.questions.library import LANGUAGES, Library
+from loomlog.questions.library import Library
 from loomlog.questions.names import Names
 
 
@@ -60,14 +61,14 @@ class _Rows(dict[str, list[Row]]):
 
 
 class Session:
-    def __init__(self, subject: Subject, rules: Rules, files: Sequence[Path] = ()) -> None:
-        self.subject, self.library = subject, Library(subject.language, rules.folder, files)
+    def __init__(self, subject: Subject, library: Library, engine: EngineName = "native") -> None:
+        self.subject, self.library = subject, library
         inputs = self.library.bundled.named_by("input")
         self.observed = observed = subject.observe(inputs)
         self.names = Names(subject, observed)
         self._facts = {name: observed.rows[name] for name in inputs if name in observed.rows} | self.library.tables
         self._typed: list[Token] = []
-        self.model = Model(*self._checked(self.library.program()), on_souffle=rules.engine == "souffle")
+        self.model = Model(*self._checked([]), on_souffle=engine == "souffle")
         finalize(self, self.model.close)
 
     @cached_property
@@ -85,10 +86,9 @@ class Session:
         """Computes the public relations now, so that later questions need not wait for them."""
         self.model.compute(self.library.public)
 
-    def _checked(self, program: Program) -> tuple[Program, dict[str, list[Row]]]:
+    def _checked(self, typed: Sequence[Token]) -> tuple[Program, dict[str, list[Row]]]:
         """With the user's references resolved and input files read. Their recursive relations go by demand."""
-        if program is self.library.bundled:
-            return program, self._facts
+        program = self.library.program(typed)
         types, is_bundled, read = Types(program), self.library.is_bundled, _Rows()
         for position, rule in enumerate(program.rules):
             if not is_bundled(rule.span):
@@ -98,7 +98,9 @@ class Session:
                 is_recursive = any(isinstance(a, Atom) and a.relation == relation.name.text for a in rule.body)
                 if is_recursive and not is_bundled(relation.name.span) and not relation.qualifiers:
                     program.relations[rule.head.relation] = relation._replace(qualifiers=frozenset({"magic"}))
-        check_stratification([rule for _, rule in check(program, types)])
+        if typed or not self.library.is_checked:
+            check_stratification([rule for _, rule in check(program, types)])
+            self.library.is_checked = True
         for each in program.directives:
             if each.kind == "input" and not is_bundled(each.relation.span):
                 alone = replace(program, rules=[], directives=[each, Directive("output", each.relation, {})])
@@ -115,14 +117,12 @@ class Session:
         check_atoms(program, literals)
 
     def unknown(self, name: str, span: Span | None, program: Program) -> LoomlogError:
-        others = [
-            Library(language)
-            for language in LANGUAGES
-            if language != self.library.language and (BUNDLED / "questions" / f"{language}.dl").exists()
+        others = [Library(language) for language in LANGUAGE_NAMES if language != self.library.language]
+        homes = [
+            LANGUAGE_NAMES[each.language] for each in others if name in each.bundled.relations.keys() - each.lacking
         ]
-        homes = [LANGUAGES[each.language] for each in others if name in each.bundled.relations.keys() - each.lacking]
         if homes:
-            message = f"{LANGUAGES[self.library.language]} has no relation `{name}`"
+            message = f"{LANGUAGE_NAMES[self.library.language]} has no relation `{name}`"
             return LoomlogError("question", message, span, notes=[f"it exists for {' and '.join(homes)}"])
         known = program.relations.keys() - self.library.lacking
         hint = did_you_mean(name, known & {*self.library.public}) or did_you_mean(name, known)
@@ -134,7 +134,7 @@ class Session:
         tokens = tokens_of(source)
         if tokens and not any(token.kind == "directive" for token in tokens):
             tokens = [*self._declarations(parse_rules(source)), *tokens]
-        self.model.revise(*self._checked(self.library.program([*self._typed, *tokens])))
+        self.model.revise(*self._checked([*self._typed, *tokens]))
         self._typed += tokens
         vars(self).pop("prover", None)
 

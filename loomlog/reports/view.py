@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from loomlog.diagnostics import counted
-from loomlog.render import _plain as plain
+from loomlog.render import plain
 from loomlog.reports.compare import HIGHER_IS_BETTER, Change, Comparison, relative_paths
 from loomlog.reports.data import LEVELS, VIEWS, Accesses, Kernel, Machine
 

@@ -42,6 +42,7 @@ from loomlog.diagnostics import Span
 Variables = Mapping[str, Type]
 
 _GIVEN, _ANSWER, _NUMBER = "?given", "?answer", "?number"
+_MOST_LOADED = 1000
 
 
 class Goal(NamedTuple):
@@ -69,6 +70,9 @@ class _Piece:
         return Code(self._stages[stratum], self._image)
 
 
+_loaded: dict[str, _Piece] = {}  # for all models, the most recently used last
+
+
 def _compiled(program: Program, types: Types, wanted: Collection[str]) -> tuple[Storage, bytes, list[Stage]]:
     from loomlog.datalog.machine.codegen import compile_stages
     from loomlog.datalog.planning.stages import Stages
@@ -85,7 +89,6 @@ class Model:
         self._store, self._on_souffle = Store(Shapes({}, narrow=False)), on_souffle
         self._values = Values(self._store, Types(program), program.symbols)
         self._complete: set[str] = set()
-        self._pieces: dict[str, _Piece] = {}
         self.rules: dict[str, list[Rule]] = {}
         self.revise(program, facts)
 
@@ -216,10 +219,13 @@ class Model:
     def _piece(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> _Piece:
         directives = [(kind, relation.text, options) for kind, relation, options in part.directives]
         key = repr(("piece", list(print_program(part)), directives, part.symbols, wanted))
-        if key not in self._pieces:
+        if not (piece := _loaded.pop(key, None)):
             code = library.cached(key, lambda: _compiled(part, types, wanted)) if recurs else None
-            self._pieces[key] = _Piece(*(code or _compiled(part, types, wanted)))
-        return self._pieces[key]
+            piece = _Piece(*(code or _compiled(part, types, wanted)))
+        _loaded[key] = piece
+        if len(_loaded) > _MOST_LOADED:
+            del _loaded[next(iter(_loaded))]
+        return piece
 
 
 def _atom(relation: str, variables: Iterable[str], span: Span) -> Atom:
