@@ -6,13 +6,12 @@ from math import prod
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.syntax import integers_of
-from loomlog.frontend.mlir.extensions.gpu import BOUND, PositionOp
+from loomlog.frontend.mlir.extensions.gpu import BOUND, MAX_BLOCK, PositionOp
 from loomlog.frontend.mlir.places import span_of
 
 Sizes = tuple[int, ...]  # along x, y and z
 
 ONE = (1, 1, 1)
-MAX_BLOCK = 1024
 MAX_ITEMS = 2**32 - 1
 
 

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 
 from loomlog.backend import lowering
-from loomlog.backend.analysis import ENTRIES, Rules
+from loomlog.backend.analysis import Rules
 from loomlog.backend.finalized import check_finalized
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
@@ -96,11 +96,7 @@ class Unit:
 
     def facts(self) -> dict[str, list[Row]]:
         """Every input relation of the rules, those that are tables too."""
-        analyses = [self._rules.entry(name) for name in ENTRIES]
-        names = {name for analysis in analyses for name in analysis.inputs}
-        observed = self.subject().observe(names)
-        tables = {name: rows for analysis in reversed(analyses) for name, rows in analysis.tables.items()}
-        return {name: observed.rows[name] for name in sorted(names)} | tables
+        return self._rules.facts(self.subject())
 
     def _entries(self) -> list[Entry]:
         self._boundary.outline()

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Literal
 
 from xdsl.dialects.builtin import MemRefType, NoneAttr, UnrankedMemRefType
 from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, SSAValue
 
-from loomlog import __version__
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import linker, toolchain
 from loomlog.backend.codegen.body import Body
@@ -29,8 +27,6 @@ from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.places import shown, span_of
 from loomlog.frontend.mlir.symbols import definition_of
 
-Product = Literal["hsaco", "object", "asm", "llvm"]
-
 _GLOBAL = "ptr addrspace(1)"
 _REGISTERS = {"thread_id": "workitem", "block_id": "workgroup"}
 _HIDDEN_ARGUMENTS = {"grid_dim": (0, 32), "block_dim": (12, 16)}  # the offset of x, and the bits of each axis
@@ -39,7 +35,7 @@ _APPROXIMATE = ("sin", "cos", "pow")
 
 
 def build(
-    graphs: Sequence[GraphOp], rules: Rules, target: str, product: Product, unchecked: Sequence[GraphOp] = ()
+    graphs: Sequence[GraphOp], rules: Rules, target: str, product: toolchain.Product, unchecked: Sequence[GraphOp] = ()
 ) -> bytes:
     """Those in `unchecked` are still to pass the finalized-graph check."""
     kernels: dict[str, GraphOp] = {}
@@ -58,7 +54,7 @@ def build(
     )
     place = span_of(graphs[0]) if len(graphs) == 1 else None
     code = toolchain.compile_for_device(text, target, "object" if product == "hsaco" else product, place)
-    return linker.link(code, f"Linker: loomlog {__version__}\0".encode()) if product == "hsaco" else code
+    return linker.link(code) if product == "hsaco" else code
 
 
 def _escaped(data: bytes | bytearray) -> str:

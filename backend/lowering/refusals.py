@@ -39,7 +39,7 @@ _ON_MEMORY = (
     *(memref.DeallocOp, memref.GetGlobalOp, PoisonOp, dialect.ReturnOp),
 )
 _IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess, gpu.PositionOp, gpu.ShuffleOp)
-_EXPANDED_IN_FUNCTIONS = (vector.StepOp, vector.CreateMaskOp, vector.ReductionOp, gpu.BarrierOp)
+_EXPANDED_IN_FUNCTIONS = (vector.StepOp, vector.CreateMaskOp, vector.ReductionOp, gpu.BarrierOp, gpu.AllReduceOp)
 _HINTS = {
     "memref.alloc": "allocate it outside all loops and branches; in a function, a fixed size will do too",
     "memref.copy": "write the copy as a loop of loads and stores, or put it in a `func.func` with ranked memrefs",

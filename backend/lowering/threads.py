@@ -19,11 +19,12 @@ from loomlog.dialect.launches import GraphLaunchOp, GraphWaitOp, ServiceOp
 from loomlog.dialect.memory import CONTRACT, MemoryOp
 from loomlog.dialect.threads import ChannelOp, ThreadOp
 from loomlog.dialect.types import contains, is_channel, is_memory
-from loomlog.frontend.mlir.builder import INDEX, Builder, erase
+from loomlog.frontend.mlir.builder import Builder, erase
+from loomlog.frontend.mlir.expansions import FULL_FENCE
 from loomlog.frontend.mlir.extensions import gpu
 from loomlog.frontend.mlir.extensions.memref import CastOp
 from loomlog.frontend.mlir.facts import Graphs
-from loomlog.frontend.mlir.functions import FULL_FENCE, Callees, Conversion, Values
+from loomlog.frontend.mlir.functions import Callees, Conversion, Values
 from loomlog.frontend.mlir.index_width import LAYOUT, index_width, with_width
 from loomlog.frontend.mlir.places import name_of, nested_ops, set_name, shown, span_of
 from loomlog.frontend.mlir.symbols import definition_of, scope_of
@@ -98,9 +99,7 @@ class _ThreadConversion(Conversion):
         )
         values[thread.ctrl] = self._top.args[0]
         for coordinate, axis in zip(thread.coordinates, gpu.Axis, strict=False):
-            properties = {"dimension": gpu.AxisAttr(axis)}
-            made = Builder(self._top, thread).add(gpu.POSITIONS["global_id"], [], [INDEX], properties)
-            values[coordinate] = made.results[0]
+            values[coordinate] = Builder(self._top, thread).position("global_id", axis)
             set_name(values[coordinate], name_of(coordinate))
         self._body(block, self._top, values)
         return self._graph([], {**thread.attributes, marks.KERNEL: UnitAttr(), LAYOUT: with_width(None, width)})

@@ -8,6 +8,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypedAttribut
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.dialect.types import element_of, lane_shape, shaped_like
 from loomlog.frontend.mlir.extensions.compute import OPS
+from loomlog.frontend.mlir.extensions.gpu import POSITIONS, Axis, AxisAttr
 from loomlog.frontend.mlir.extensions.vector import BroadcastOp, ExtractOp, lanes_at
 from loomlog.frontend.mlir.places import set_name
 from loomlog.frontend.mlir.shapes import row_major
@@ -74,6 +75,17 @@ class Builder:
     def compare(self, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
         properties = {"predicate": IntegerAttr(PREDICATES.index(predicate), i64)}
         return self.add(OPS["arith.cmpi"], [left, right], [shaped_like(left.type)], properties).results[0]
+
+    def position(self, quantity: str, axis: Axis) -> SSAValue:
+        return self.add(POSITIONS[quantity], [], [INDEX], {"dimension": AxisAttr(axis)}).results[0]
+
+    def linear_position(self, identity: str, size: str) -> tuple[SSAValue, SSAValue]:
+        """One id from the three of a kind, with x the quickest, and the product of their sizes."""
+        number, count = self.position(identity, Axis.X), self.position(size, Axis.X)
+        for axis in (Axis.Y, Axis.Z):
+            number = self.arith("addi", number, self.arith("muli", self.position(identity, axis), count))
+            count = self.arith("muli", count, self.position(size, axis))
+        return number, count
 
     def indices(self, shape: Sequence[int], numbers: Sequence[int]) -> SSAValue:
         return self.literal(DenseIntOrFPElementsAttr.from_list(VectorType(INDEX, shape), [*map(wrapped, numbers)]))

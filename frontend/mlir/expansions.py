@@ -1,12 +1,14 @@
 """Ops of a function that stand for simpler ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import reduce
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, MemRefType
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
+from loomlog.dialect.contracts import Contract, FenceContractAttr, SyncScope
 from loomlog.dialect.types import is_fixed_vector, is_memory, lane_shape
 from loomlog.frontend.mlir.builder import INDEX, Builder, erase
 from loomlog.frontend.mlir.extensions import scf, vector
@@ -15,6 +17,40 @@ from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import CopyOp
 from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
 from loomlog.frontend.mlir.places import blocks_of, set_name
+
+FULL_FENCE = FenceContractAttr(Contract("seq_cst", scope=SyncScope("system")))
+
+
+def loop(
+    builder: Builder,
+    bounds: Sequence[SSAValue],
+    inits: Sequence[SSAValue],
+    body: Callable[..., Sequence[SSAValue]],
+    attributes: Mapping[str, Attribute] = {},
+) -> Sequence[SSAValue]:
+    """`body` takes a builder, the counter and the carried values, and gives the next of those."""
+    types = [init.type for init in inits]
+    inner = Builder(block := Block(arg_types=[INDEX, *types]), builder.origin)
+    results = builder.add(scf.ForOp, [*bounds, *inits], types, {}, attributes, [Region(block)]).results
+    inner.add(scf.YieldOp, body(inner, *block.args), [])
+    return results
+
+
+@contextmanager
+def when(builder: Builder, condition: SSAValue) -> Iterator[Builder]:
+    then = Builder(Block(), builder.origin)
+    builder.add(scf.IfOp, [condition], [], regions=[Region(then.block), Region()])
+    yield then
+    then.add(scf.YieldOp, [], [])
+
+
+def combined(
+    builder: Builder, kind: str, left: SSAValue, right: SSAValue, flags: Mapping[str, Attribute] = {}
+) -> SSAValue:
+    """By one of the kinds of reduction that `vector` and `gpu` have."""
+    if kind in ("add", "mul", "and", "or", "xor"):
+        kind += "f" if isinstance(left.type, AnyFloat) else "i"
+    return builder.add(OPS[f"arith.{kind}"], [left, right], [left.type], flags).results[0]
 
 
 def expanded(op: Operation, operands: Sequence[SSAValue], builder: Builder) -> Sequence[SSAValue] | None:
@@ -52,13 +88,11 @@ def _copy(builder: Builder, source: SSAValue, target: SSAValue, subscripts: list
 def _reduction(builder: Builder, op: vector.ReductionOp, lanes: SSAValue, *start: SSAValue) -> SSAValue:
     """From the first lane to the last, which is the order that MLIR keeps for floats."""
     name, type = op.combination, op.results[0].type
-    if name in ("add", "mul", "and", "or", "xor"):
-        name += "f" if isinstance(type, AnyFloat) else "i"
     flags = {FASTMATH: op.properties[FASTMATH]} if op.flag_names(FASTMATH) and isinstance(type, AnyFloat) else {}
     parts = [builder.lane(lanes, position) for position in range(lane_count(lanes.type))]
-    if name == "addf" and not start and isinstance(type, AnyFloat):
+    if name == "add" and not start and isinstance(type, AnyFloat):
         start = (builder.literal(FloatAttr(0.0, type)),)
-    return reduce(lambda a, b: builder.add(OPS[f"arith.{name}"], [a, b], [type], flags).results[0], [*start, *parts])
+    return reduce(lambda a, b: combined(builder, name, a, b, flags), [*start, *parts])
 
 
 def without_fixed_memory(op: Operation) -> Sequence[SSAValue]:

@@ -4,6 +4,7 @@ Regions, views and per-dimension subscripts all stay, for the rules to see.
 """
 
 from collections.abc import Iterator, Sequence
+from math import prod
 
 from xdsl.dialects import func, memref
 from xdsl.dialects.affine import ForOp as AffineForOp
@@ -13,33 +14,32 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import FenceOp, GraphOp, ReturnOp, marks
-from loomlog.dialect.contracts import Contract, FenceContractAttr, SyncScope
 from loomlog.dialect.graph import KINDS, Attributes, Port
 from loomlog.dialect.memory import CONTRACT
-from loomlog.dialect.syntax import EVENT
+from loomlog.dialect.syntax import EVENT, integers_of
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
 from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.constants import numbers_in
-from loomlog.frontend.mlir.expansions import expanded, without_fixed_memory
+from loomlog.frontend.mlir.expansions import FULL_FENCE, expanded, without_fixed_memory
 from loomlog.frontend.mlir.extensions import affine, gpu, scf
 from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp, GpuModuleOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
+from loomlog.frontend.mlir.extensions.scf_parallel import ParallelOp
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, set_name, span_of
+from loomlog.frontend.mlir.reductions import all_reduce, in_order
 from loomlog.frontend.mlir.shapes import question_marks
 from loomlog.frontend.mlir.symbols import definition_of
 
 MAX_INLINED_OPS = 500_000
 
 Values = dict[SSAValue, SSAValue]
-
-FULL_FENCE = FenceContractAttr(Contract("seq_cst", scope=SyncScope("system")))
 
 
 def modules(module: ModuleOp) -> Iterator[ModuleOp]:
@@ -144,7 +144,7 @@ class Conversion:
         self._source, self._callees = source, callees
         self._top = Block(arg_types=[EVENT])
         self._inputs: list[Port] = []
-        self._workgroup_globals: dict[Operation, SSAValue] = {}
+        self._workgroup_memory: dict[Operation | Attribute, SSAValue] = {}
         self._depth = 0
         callees.inlined_size(source)
         set_name(self._top.args[0], "start")
@@ -205,15 +205,26 @@ class Conversion:
         self._top.add_op(allocation)
         return allocation.memref
 
+    def _barrier(self, builder: Builder) -> None:
+        builder.add(FenceOp, self._top.args[:1], [EVENT], {CONTRACT: FULL_FENCE}, {marks.BARRIER: UnitAttr()})
+
+    def _room(self, op: gpu.AllReduceOp) -> SSAValue:
+        """An element for each work-item that the workgroup may have. Reductions of one type take turns with it."""
+        count = prod(integers_of(self._source.properties.get(marks.BLOCK_SIZE)) or [gpu.MAX_BLOCK])
+        type = MemRefType(op.results[0].type, [max(1, count)], memory_space=gpu.WORKGROUP)
+        if type not in self._workgroup_memory:
+            self._workgroup_memory[type] = self._allocate(op, type)
+        return self._workgroup_memory[type]
+
     def _workgroup_global(self, op: memref.GetGlobalOp) -> SSAValue:
         """It lasts for one workgroup, so it is an allocation like any other."""
         definition = definition_of(op)
         if not isinstance(definition, GlobalOp) or numbers_in(definition.initial_value):
             message = f"`{op.name_}` is workgroup memory, so it needs a `memref.global` with no initial value"
             raise LoomlogError("unsupported", message, span_of(op))
-        if definition not in self._workgroup_globals:
-            self._workgroup_globals[definition] = self._allocate(op, op.memref.type)
-        return self._workgroup_globals[definition]
+        if definition not in self._workgroup_memory:
+            self._workgroup_memory[definition] = self._allocate(op, op.memref.type)
+        return self._workgroup_memory[definition]
 
     def _body(self, source: Block, target: Block, values: Values) -> list[SSAValue]:
         """Converts all but the terminator, and returns that op's operands."""
@@ -244,6 +255,15 @@ class Conversion:
     def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
         if isinstance(op, ExecuteRegionOp):
             return self._body(op.body.block, builder.block, values)
+
+        def inline(block: Block, builder: Builder, arguments: Sequence[SSAValue]) -> list[SSAValue]:
+            values.update(zip(block.args, arguments, strict=True))
+            return self._body(block, builder.block, values)
+
+        if isinstance(op, ParallelOp) and marks.KERNEL in self._source.attributes:
+            return in_order(op, operands, builder, inline)
+        if isinstance(op, gpu.AllReduceOp):
+            return [all_reduce(op, operands[0], self._room(op), builder, inline, self._barrier)]
         if (results := expanded(op, operands, builder)) is not None:
             return results
         regions = [self._region(region, values) for region in op.regions]
@@ -252,7 +272,7 @@ class Conversion:
                 callee = self._callees.of(op)
                 return self._enter(callee, builder.block, dict(zip(callee.args, operands, strict=True)))
             case gpu.BarrierOp():
-                builder.add(FenceOp, self._top.args[:1], [EVENT], {CONTRACT: FULL_FENCE}, {marks.BARRIER: UnitAttr()})
+                self._barrier(builder)
                 return []
             case memref.GetGlobalOp() if gpu.is_workgroup_memory(op.memref.type):
                 return [self._workgroup_global(op)]

@@ -44,6 +44,7 @@ _ATTRIBUTES: list[type[Attribute]] = [
     compute.OverflowAttr,
     gpu.AxisAttr,
     gpu.ModeAttr,
+    gpu.ReductionAttr,
     vector.CombinationAttr,
     *llvm_types.TYPES.values(),
 ]

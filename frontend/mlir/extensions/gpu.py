@@ -2,18 +2,32 @@
 
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, UnregisteredAttr, i1, i32
+from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerAttr, MemRefType, UnitAttr, UnregisteredAttr, i1, i32
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.ir import Attribute, Operation, SpacedOpaqueSyntaxAttribute
+from xdsl.ir import Attribute, Data, Operation, SpacedOpaqueSyntaxAttribute
 from xdsl.irdl import irdl_attr_definition, traits_def
-from xdsl.parser import Parser
+from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+from xdsl.traits import IsTerminator
 from xdsl.utils.str_enum import StrEnum
 
-from loomlog.dialect.syntax import integer_of, parse_operands, print_operands, print_tail, require, take_inherent
+from loomlog.dialect.syntax import (
+    integer_of,
+    parse_choice,
+    parse_operands,
+    parse_typed_operands,
+    print_operands,
+    print_tail,
+    print_typed_operands,
+    require,
+    take_inherent,
+)
 from loomlog.dialect.types import element_of, is_number
+from loomlog.frontend.mlir.extensions.scf import verify_region
+from loomlog.frontend.mlir.extensions.vector import COMBINATIONS
 
 BOUND = "upper_bound"
+MAX_BLOCK = 1024  # work-items in a workgroup
 WORKGROUP = UnregisteredAttr.with_name_and_type("gpu.address_space", False)(
     "gpu.address_space", False, False, "workgroup"
 )
@@ -47,6 +61,18 @@ class AxisAttr(EnumAttribute[Axis], SpacedOpaqueSyntaxAttribute):
 @irdl_attr_definition
 class ModeAttr(EnumAttribute[Mode], SpacedOpaqueSyntaxAttribute):
     name = "gpu.shuffle_mode"
+
+
+@irdl_attr_definition
+class ReductionAttr(Data[str], SpacedOpaqueSyntaxAttribute):
+    name = "gpu.all_reduce_op"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        return COMBINATIONS[parse_choice(parser, COMBINATIONS)]
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(self.data)
 
 
 class PositionOp(Operation):
@@ -147,6 +173,71 @@ class ShuffleOp(Operation):
         require(is_number(element_of(data)), f"needs integers or floats, but got '{data}'")
 
 
+class AllReduceOp(Operation):
+    """Combines a value from each work-item of the workgroup, by its `kind` or else by its region."""
+
+    name = "gpu.all_reduce"
+    traits = traits_def()
+
+    def __post_init__(self) -> None:
+        take_inherent(self, ("op", "uniform"))
+
+    @property
+    def kind(self) -> str | None:
+        stated = self.properties.get("op")
+        return stated.data if isinstance(stated, ReductionAttr) else None
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        kind = parser.parse_optional_keyword_in(COMBINATIONS)
+        properties: dict[str, Attribute] = {"op": ReductionAttr(kind)} if kind else {}
+        position, named = parser.pos, parse_operands(parser)
+        properties |= {"uniform": UnitAttr()} if parser.parse_optional_keyword("uniform") else {}
+        region, attributes = parser.parse_region(), parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        signature = parser.parse_function_type()
+        return cls.create(
+            operands=parser.resolve_operands(named, signature.inputs.data, position),
+            result_types=signature.outputs.data,
+            properties=properties,
+            attributes=attributes,
+            regions=[region],
+        )
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.kind}" if self.kind else "")
+        print_operands(printer, self.operands)
+        printer.print_string(" uniform " if "uniform" in self.properties else " ")
+        printer.print_region(self.regions[0])
+        print_tail(printer, self, [])
+        printer.print_operation_type(self)
+
+    def verify_(self) -> None:
+        (type,), (region,) = self.operand_types, self.regions
+        require(self.result_types == (type,), "must give the type that it takes")
+        require(bool(self.kind) != bool(region.blocks), "needs either a kind of reduction or a body")
+        if not self.kind:
+            verify_region(region, [type, type], YieldOp, [type])
+        elif self.kind not in ("add", "mul"):
+            require(isinstance(type, AnyFloat) == self.kind.endswith("f"), f"cannot take the `{self.kind}` of '{type}'")
+        require(not self.kind or is_number(type), f"needs an integer or a float, but got '{type}'")
+
+
+class YieldOp(Operation):
+    name = "gpu.yield"
+    traits = traits_def(IsTerminator())
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        attributes = parser.parse_optional_attr_dict()
+        return cls.create(operands=parse_typed_operands(parser), attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" " if self.operands else "")
+        print_typed_operands(printer, self.operands)
+
+
 POSITIONS: dict[str, type[PositionOp]] = {
     quantity: type(quantity, (PositionOp,), {"name": f"gpu.{quantity}", "quantity": quantity, **fields})
     for quantities, fields in (
@@ -156,4 +247,4 @@ POSITIONS: dict[str, type[PositionOp]] = {
     )
     for quantity in quantities.split()
 }
-OPS: list[type[Operation]] = [*POSITIONS.values(), BarrierOp, ShuffleOp]
+OPS: list[type[Operation]] = [*POSITIONS.values(), BarrierOp, ShuffleOp, AllReduceOp, YieldOp]

@@ -22,20 +22,19 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from xdsl.irdl import traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsTerminator
 
 from loomlog.dialect import marks
 from loomlog.dialect.graph import Attributes, Port, dictionaries, parse_port, print_port
 from loomlog.dialect.syntax import (
     SEGMENTS,
     integer_of,
-    parse_typed_operands,
     print_typed_operands,
     require,
     segment_sizes,
     segments_of,
     take_inherent,
 )
+from loomlog.frontend.mlir.extensions.gpu import YieldOp
 
 _WORKGROUP_COUNT = "workgroup_attributions"
 _PORT_ATTRIBUTES = {"": "arg_attrs", "workgroup": "workgroup_attrib_attrs", "private": "private_attrib_attrs"}
@@ -159,19 +158,8 @@ class GpuFuncOp(func.FuncOp):
         require(isinstance(self.body.block.last_op, GpuReturnOp), "body must end with 'gpu.return'")
 
 
-class GpuReturnOp(Operation):
+class GpuReturnOp(YieldOp):
     name = "gpu.return"
-    traits = traits_def(IsTerminator())
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        attributes = parser.parse_optional_attr_dict()
-        return cls.create(operands=parse_typed_operands(parser), attributes=attributes)
-
-    def print(self, printer: Printer) -> None:
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" " if self.operands else "")
-        print_typed_operands(printer, self.operands)
 
     def verify_(self) -> None:
         function = self.parent_op()

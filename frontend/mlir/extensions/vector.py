@@ -247,7 +247,7 @@ class ConstantMaskOp(CreateMaskOp):
     LIST = "mask_dim_sizes"
 
 
-_COMBINATIONS = (
+COMBINATIONS = (
     *("add", "mul", "and", "or", "xor", "minui", "minsi", "maxui", "maxsi"),
     *("minnumf", "maxnumf", "minimumf", "maximumf"),
 )
@@ -260,7 +260,7 @@ class CombinationAttr(Data[str]):
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> str:
         with parser.in_angle_brackets():
-            return _COMBINATIONS[parse_choice(parser, _COMBINATIONS)]
+            return COMBINATIONS[parse_choice(parser, COMBINATIONS)]
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.data}>")
