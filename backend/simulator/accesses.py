@@ -44,7 +44,8 @@ class Allocate(Actor):
             raise faults.allocation_too_large(self.op)
         self._binding.storage.data = bytearray(elements * self._element.size)
         self._binding.buffer = Buffer(self._binding.storage.data, elements, extents)
-        for user in self._binding.users:
+        while self._binding.users:
+            user = self._binding.users.pop()
             user.woken[user] = None
         return True
 

@@ -48,7 +48,7 @@ class _Machine:
                 outcome.status, outcome.cycles = "unsupported" if is_race else "blocked", None
                 outcome.diagnostics = [failure.diagnostic if culprit is None else self._launch.blamed(failure, culprit)]
             for item in items.values():
-                item.count_firings(firings)
+                item.retire(firings)
             if outcome.status != "pass":
                 break
         return outcome

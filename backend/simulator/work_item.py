@@ -55,7 +55,7 @@ class Simulation:
         self.random, self.steps_left = Random(options.seed), options.max_steps
         self.bad_read: tuple[LoomlogError, int] | None = None  # the first, and its work-item
         self.numberings: dict[SSAValue, Iterator[int]] = defaultdict(count)  # for all the copies of an allocation
-        self.function, self.claimed_extents = cache(self._function), cache(interface.claimed_extents)
+        self.function, self.inputs = cache(self._function), cache(self._inputs)
         self.constant = cache(lambda value: constant_of(value, interface.scalar(value)))
         ops = interface.graph.body.block.ops
         self.firing = [op for op in ops if not isinstance(op, CastOp | GetGlobalOp)]
@@ -82,6 +82,15 @@ class Simulation:
         if isinstance(op, PartOp):
             return lanes.part(op, operands, result)
         return lanes.on_lanes(function_of(op, [type.lane for type in operands], result.lane), operands, results)
+
+    def _inputs(self, op: Operation) -> tuple[list[SSAValue], list[tuple[int, int]]]:
+        """The operands that carry tokens, and the extent that each subscript among them is said to be below."""
+        positions = [position for position, operand in enumerate(op.operands) if not is_memory(operand.type)]
+        claims = [
+            (positions.index(position), extent if isinstance(extent, int) else int(self.call.tokens[extent][0]))
+            for position, extent in self.interface.claimed_extents(op).items()
+        ]
+        return [op.operands[position] for position in positions], claims
 
     def on_uninitialized(self, access: Access) -> None:
         if self.bad_read is None:
@@ -165,21 +174,13 @@ class WorkItem:
         return access
 
     def _connect(self, actor: Actor) -> Actor:
-        op, extents = actor.op, self._simulation.claimed_extents(actor.op)
-        actor.woken = self._woken
-        actor.outputs = [self._wires[result] for result in op.results]
-        for position, operand in enumerate(op.operands):
-            if is_memory(operand.type):
-                continue
-            if (extent := extents.get(position)) is not None:
-                limit = extent if isinstance(extent, int) else int(self._call.tokens[extent][0])
-                actor.claims.append((len(actor.inputs), limit))
-            wire = self._wires[operand]
-            actor.operands.append(operand)
-            actor.inputs.append(deque())
-            wire.queues.append(actor.inputs[-1])
-            if not isinstance(op, dialect.ReturnOp):
-                wire.users.append(actor)
+        op, wires = actor.op, self._wires
+        actor.woken, (actor.operands, actor.claims) = self._woken, self._simulation.inputs(op)
+        actor.inputs, actor.outputs = [deque() for _ in actor.operands], [wires[result] for result in op.results]
+        for operand, queue in zip(actor.operands, actor.inputs, strict=True):
+            wires[operand].queues.append(queue)
+            if op.next_op:  # the terminator never fires
+                wires[operand].users.append(actor)
         return actor
 
     def advance(self) -> bool:
@@ -204,7 +205,9 @@ class WorkItem:
                 raise findings.step_limit(max(self._actors.values(), key=lambda a: a.firings), self._options.max_steps)
         return bool(resting)
 
-    def count_firings(self, firings: Counter[str]) -> None:
+    def retire(self, firings: Counter[str]) -> None:
+        for wire in self._wires.values():
+            wire.users.clear()  # so that it is freed at once, with no search for cycles
         for op, actor in self._actors.items():
             if actor.firings and not isinstance(actor, Allocate):
                 firings[op.name] += actor.firings
