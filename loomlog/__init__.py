@@ -1,7 +1,27 @@
-"""Datalog rules that lower structured MLIR to token graphs and AMDGPU code.
+"""Datalog rules that say what memory MLIR, LLVM IR and AMDGPU assembly touch, and what must wait for what.
 
-The public surface is the `loomlog` command and `__version__`. Every submodule is internal.
+The public surface is the `loomlog` command and the names in `__all__`. Every submodule is internal.
 """
 
+TYPE_CHECKING = False  # as in `typing`, which is slow to import
+if TYPE_CHECKING:
+    from loomlog.api import Diagnostic, Explanation, LoomlogError, Module, Node, Run, Step, load, loads, solve
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = [
+    *("Diagnostic", "Explanation", "LoomlogError", "Module", "Node", "Run", "Step"),
+    *("__version__", "load", "loads", "solve"),
+]
+
+
+def __getattr__(name: str) -> object:
+    """The command line does not pay for the API."""
+    if name not in __all__:
+        raise AttributeError(f"module 'loomlog' has no attribute {name!r}")
+    from loomlog import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -90,6 +90,14 @@ class LoomlogError(Exception):
         self.diagnostic = Diagnostic("error", code, message, [*labels, *related], notes, help)
         super().__init__(str(self.diagnostic))
 
+    @classmethod
+    def of(cls, diagnostic: Diagnostic) -> LoomlogError:
+        notes, help = diagnostic.notes, diagnostic.help
+        return cls(diagnostic.code, diagnostic.message, related=diagnostic.labels, notes=notes, help=help)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return LoomlogError.of, (self.diagnostic,)
+
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     from difflib import get_close_matches

@@ -26,7 +26,7 @@ _COLOURS = [
 _CONTROL, _DATA, _STEERING = "#777777", "#222222", "#BBBBBB"
 _KEYS = {
     "memory": "dashed: waits for.  dotted: from an earlier iteration.  Waits that others imply are left out.",
-    "usual": "solid: data.  dashed: events.  Constants, steering into boxes, and index arithmetic on counters are left out.",
+    "usual": "solid: data.  dashed: events.  Constants, steering and index arithmetic are left out.",
     "every op": "solid: data.  dashed: events.  pale: steering",
 }
 _CONSTANTS = ("dataflow.constant", "arith.constant")

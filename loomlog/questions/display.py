@@ -15,12 +15,14 @@ from rich.text import Text
 
 from loomlog.datalog.syntax import Variant
 from loomlog.diagnostics import Span, counted
-from loomlog.questions.explanation import Explanation, Step, written
+from loomlog.questions.explanation import Explanation, Step
 from loomlog.questions.names import Node
 from loomlog.questions.session import Answers
+from loomlog.questions.wording import written
 from loomlog.render import plain
 
 _STYLES = {"absent": "yellow", "false": "bold red", "attempt": "italic", "folded": "italic", "given": "green"}
+_PREFIXES = {"absent": "no ", "false": "fails: "}
 _LEAST_WIDTH = 30
 _LARGEST_TABLE = 500  # rich takes about a millisecond for a row
 
@@ -107,23 +109,33 @@ def explanation_as_json(explanation: Explanation) -> str:
         present = {key: value for key, value in optional.items() if value}
         return {"kind": step.kind, "text": step.text, **present, "steps": list(map(described, step.steps))}
 
-    top = {"holds": explanation.holds, "because": explanation.because, "others": explanation.others}
+    top = {"holds": explanation.holds, "because": explanation.because, "matches": explanation.matches}
     return json.dumps({**top, "step": described(explanation.step)}, indent=2) + "\n"
 
 
+def explanation_as_text(explanation: Explanation) -> str:
+    console = Console(file=(text := io.StringIO()), width=80, color_system=None)
+    show_explanation(console, explanation, "pass `full=True`")
+    return text.getvalue()
+
+
 def show_explanation(console: Console, explanation: Explanation, how_to_see_all: str) -> None:
-    step = explanation.step
-    verdict = "holds" if explanation.holds else "does not hold"
-    console.print(Text(f"{plain(step.text if explanation.holds else step.text.removeprefix('no '))} {verdict}", "bold"))
-    if summary := step.meaning if explanation.holds else explanation.because and f"because {explanation.because}":
-        console.print(Text(plain(summary)))
-    console.print()
-    lines = list(_lines(console, step, "", "", set()))
+    step, holds = explanation.step, explanation.holds
+
+    def paragraph(text: str | None, style: str = "") -> Iterator[Text]:
+        return (Text(line, style) for line in textwrap.wrap(plain(text or ""), console.width, break_on_hyphens=False))
+
+    notes = [f"This is the first of {explanation.matches:,} facts that match."] * (explanation.matches > 1)
+    notes += [f"A step with `...` has reasons too: ask about it, or {how_to_see_all}."] * _has_cut(step)
+    lines = [
+        *paragraph(f"{step.text} {'holds' if holds else 'does not hold'}", "bold"),
+        *paragraph(step.meaning if holds else f"because {explanation.because}" * bool(step.steps)),
+        Text(),
+        *_lines(console, step, "", "", set()),
+        *[Text()] * bool(notes),
+        *(line for note in notes for line in paragraph(note, "dim")),
+    ]
     console.print(Text("\n").join(lines), soft_wrap=True)
-    notes = [f"{counted(explanation.others, 'other fact')} also match"] * bool(explanation.others)
-    notes += [f"`...` has reasons too: ask about that step, or {how_to_see_all}"] * _has_cut(step)
-    if notes:
-        console.print(Text("\n" + "\n".join(notes), "dim"))
 
 
 def _has_cut(step: Step) -> bool:
@@ -133,12 +145,7 @@ def _has_cut(step: Step) -> bool:
 def _lines(console: Console, step: Step, lead: str, indent: str, quoted: set[str]) -> Iterator[Text]:
     source = step.source and f"{Path(step.source.source.name).name}:{step.source.position[0]}"
     place, below = plain(step.rule or source or ""), indent + ("│ " if step.steps else "  ")
-    text = (
-        "fails: " * (step.kind == "false")
-        + plain(step.text)
-        + " ..." * step.is_cut
-        + " (as elsewhere)" * step.is_repeat
-    )
+    text = _PREFIXES.get(step.kind, "") + plain(step.text) + " ..." * step.is_cut + " (as elsewhere)" * step.is_repeat
     room = max(_LEAST_WIDTH, console.width - len(below))
     first, *others = textwrap.wrap(text, room, break_on_hyphens=False)
     lines = [(lead, first), *((below, part) for part in others)]

@@ -84,6 +84,11 @@ class Library:
             if path.exists()
         }
 
+    def place_of_row(self, table: str, row: Row) -> str:
+        lines = read_source(self.folder / "tables" / f"{table}.facts").text.split("\n")
+        numbers = [number for number, line in enumerate(lines, 1) if line]
+        return f"tables/{table}.facts:{numbers[self.tables[table].index(row)]}"
+
     @cached_property
     def lacking(self) -> set[str]:
         """What is declared, but could never have a row for this language."""

@@ -79,6 +79,7 @@ class Names:
             entries[block] = _Entry("Block", f"^{word}", not label, parent)
         for owner, _, value in (*self._table("result"), *self._table("block_argument")):
             entries[value] = _Entry("Value", f"%{opcodes.get(owner, 'argument')}", True, owner)
+        entries |= {value: _Entry("Value", "%constant", True, owner) for value, owner in self._table("constant")}
         for value, name in names.items():
             entries[value] = _Entry("Value", name, False, entries[value].owner if value in entries else None)
         return entries
@@ -146,10 +147,10 @@ class Names:
         wanted = " or ".join(_NOUNS[kind] for kind in kinds)
         parts = REFERENCE.fullmatch(text)
         named = self._matches(parts) if parts and text else []
+        named = named or [each for each in self._entries if text in (self._entries[each].name, str(self.node(each)))]
         found = [number for number in named if self._entries[number].kind in kinds]
         if not found and "Op" in kinds:
-            owners = (self._entries[number].owner for number in named if self._entries[number].kind == "Value")
-            found = [op for op in dict.fromkeys(owners) if op is not None and self._entries[op].kind == "Op"]
+            found = list(dict.fromkeys(op for op, _, value in self._table("result") if value in named))
         if parts and not parts["name"]:
             found = self._principal(found)
         if len(found) == 1:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loomlog.datalog.asking.conditions import ANY, Bindings, Condition, Fact, Form, literals_of
+from loomlog.datalog.asking.conditions import ANY, Bindings, Condition, Fact, Form, fact_of, literals_of
 from loomlog.datalog.asking.proofs import Instance, Prover
 from loomlog.datalog.language.grounding import grounded_by
-from loomlog.datalog.syntax import Atom, Constant, Variable, variables
+from loomlog.datalog.syntax import Atom, Constant, Variable, positive_atoms, variables
+
+_MOST_ATTEMPTS = 4
 
 
 class Attempt(NamedTuple):
@@ -23,6 +25,26 @@ class Attempt(NamedTuple):
     @property
     def failures(self) -> int:
         return len(self.failed) + self.untried
+
+
+class Failures:
+    def __init__(self, prover: Prover) -> None:
+        self._prover, self._nearest = prover, dict[Fact, list[Attempt]]()
+
+    def nearest(self, pattern: Fact) -> list[Attempt]:
+        """The rule that meets the largest share of its conditions, and the few that are about as near."""
+        if pattern not in self._nearest:
+            found = attempts(self._prover, pattern)
+            near = [e for e in found if e.failures <= found[0].failures and e.successes >= found[0].successes - 1]
+            self._nearest[pattern] = near[:_MOST_ATTEMPTS]
+        return self._nearest[pattern]
+
+    def closeness(self, tried: Attempt, lookahead: int = 2) -> float:
+        """The share of its conditions that is met. A missing fact counts by how near its own rules come."""
+        atoms = positive_atoms(each.literal for each in tried.failed if lookahead)
+        missing = [self.nearest(fact_of(atom, tried.met.values)) for atom in atoms]
+        partly = sum(max((self.closeness(each, lookahead - 1) for each in near), default=0) for near in missing)
+        return (tried.successes + partly) / max(1, tried.successes + tried.failures)
 
 
 def attempts(prover: Prover, pattern: Fact) -> list[Attempt]:
@@ -64,7 +86,9 @@ def _next(met: Instance, remaining: Sequence[Condition], lost: set[str]) -> Cond
     def urgency(condition: Condition) -> tuple[bool, bool, int]:
         literal, names = condition.literal, variables(condition.literal) - condition.aggregates.keys()
         is_atom, known = isinstance(literal, Atom) and not literal.negated, names & met.values.keys()
-        return condition.in_head or (not isinstance(literal, Atom) and known != names), is_atom, len(known)
+        # A variable of a declared type, such as an identifier, narrows an atom more than a plain symbol does.
+        weight = sum(1 + (type.name != type.primitive) for name in known if (type := met.form.types.get(name)))
+        return condition.in_head or (not isinstance(literal, Atom) and known != names), is_atom, weight
 
     def is_ready(condition: Condition) -> bool:
         literals = literals_of([condition])

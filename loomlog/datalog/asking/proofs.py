@@ -110,6 +110,16 @@ class Prover:
                             ready += [other] * (not other[2])
         return self._chosen.get(fact)
 
+    def chain_below(self, fact: Fact) -> list[Fact]:
+        """The facts that it rests on, for as long as each rests on just one other of its stratum."""
+        chain, stratum = [fact], self.stratum[fact.relation]
+        while instance := self.derivation(chain[-1]):
+            inside = [each for each in instance.premises if self.stratum[each.relation] == stratum]
+            if len(inside) != 1:
+                break
+            chain += inside
+        return chain[1:]
+
     def _candidates(self, facts: Sequence[Fact]) -> Iterator[tuple[Fact, Instance]]:
         """Lazily, so that a fact which has been proved meanwhile is not tried with further rules."""
         for relation in dict.fromkeys(fact.relation for fact in facts):
