@@ -1,6 +1,6 @@
 """Datalog rules that say what memory MLIR, LLVM IR and AMDGPU assembly touch, and what must wait for what.
 
-The public surface is the `loomlog` command and the names in `__all__`. Every submodule is internal.
+The public surface is the `loomlog` command, `__version__` and the names in `__all__`. Every submodule is internal.
 """
 
 TYPE_CHECKING = False  # as in `typing`, which is slow to import
@@ -8,10 +8,7 @@ if TYPE_CHECKING:
     from loomlog.api import Diagnostic, Explanation, LoomlogError, Module, Node, Run, Step, load, loads, solve
 
 __version__ = "0.1.0"
-__all__ = [
-    *("Diagnostic", "Explanation", "LoomlogError", "Module", "Node", "Run", "Step"),
-    *("__version__", "load", "loads", "solve"),
-]
+__all__ = ["Diagnostic", "Explanation", "LoomlogError", "Module", "Node", "Run", "Step", "load", "loads", "solve"]
 
 
 def __getattr__(name: str) -> object:
@@ -24,4 +21,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*globals(), *__all__]

@@ -42,7 +42,7 @@ class Picture:
         return "".join(f"{line}\n" for line in lines)
 
     def as_svg(self) -> bytes:
-        import pygraphviz
+        import pygraphviz  # type: ignore[import-untyped]
 
         if (size := self.top.size + len(self.edges)) > MOST_LAID_OUT:
             message = f"this picture has {size:,} nodes and edges, and at most {MOST_LAID_OUT:,} are laid out"

@@ -187,7 +187,11 @@ class _Explainer:
             text = f"a rule meets {tried.successes} of {counted(tried.successes + tried.failures, 'condition')}"
             is_far = depth is not None and not self._full and not 0 < closeness(tried) == closeness(nearest[0])
             reasons = self._reasons(tried, _DEEPEST_FAILURE if is_far else depth)
-            steps.append(Step("attempt", text, self._place(tried.met), steps=reasons))
+            if depth is None and len(reasons) == 1:
+                reasons[0].rule = self._place(tried.met)
+                steps += reasons
+            else:
+                steps.append(Step("attempt", text, self._place(tried.met), steps=reasons))
             self._steps += len(reasons)
         return steps
 
