@@ -7,7 +7,7 @@ from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.syntax import integers_of
 from loomlog.frontend.mlir.extensions.gpu import BOUND, MAX_BLOCK, PositionOp
-from loomlog.frontend.mlir.places import span_of
+from loomlog.frontend.mlir.places import shown, span_of
 
 Sizes = tuple[int, ...]  # along x, y and z
 
@@ -95,9 +95,10 @@ def launch_of(graph: GraphOp, grid: Sizes | None, block: Sizes | None, subgroup_
     _check_block(launch.block, graph)
     if launch.items > MAX_ITEMS:
         raise LoomlogError("limit", f"the launch has more than {MAX_ITEMS:,} work-items", span_of(graph))
-    if launch.items > 1 and graph.outputs:
-        message = f"`{graph.sym_name.data}` has results, so only one work-item can run it"
-        raise LoomlogError("launch", message, span_of(graph), help="store them in a memref argument")
+    for kind, value, _ in graph.outputs if launch.items > 1 else ():
+        if kind != "value" and value not in graph.body.block.args:
+            message = f"`{graph.sym_name.data}` returns {shown(value)}, so only one work-item can run it"
+            raise LoomlogError("launch", message, span_of(value), help="pass the storage in as an argument")
     items = (launch.items - 1, min(launch.group_size, subgroup_size) - 1)  # between them, they have every largest id
     for op in graph.body.block.ops:
         if isinstance(op, PositionOp) and op.limit and (most := max(launch.position(op, i) for i in items)) >= op.limit:

@@ -12,6 +12,7 @@ from loomlog.backend.finalized import check_finalized
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.backend.lowering.threads import launched_graphs, splice_launches, structured_kernel
+from loomlog.backend.spread import spread
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import GraphOp, marks
@@ -43,7 +44,7 @@ class Unit:
         host_functions: list[FuncOp] = []
         self._module, self._rules, self._assume_noalias = parse(text, host_functions), rules, assume_noalias
         self._boundary = Boundary(self._module, rules)
-        self._optimize, self._parallel = optimize, parallel
+        self._optimize, self._parallel = optimize and not parallel, parallel  # -O passes values between iterations
         self.notes = [*skipped_hosts(host_functions), *rename_twins(self._module)]  # always to be shown
         self.remarks: list[Diagnostic] = []
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
@@ -76,6 +77,8 @@ class Unit:
         flat = dict(
             zip([*entries, *threads], [*self._flat(entries, lowering.is_flat), *self._kernels(threads)], strict=True)
         )
+        for op in chosen if self._parallel else ():
+            self.notes += spread(flat[op], self._rules)
         return [flat[op] for op in chosen]
 
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:

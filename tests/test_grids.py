@@ -312,7 +312,11 @@ def test_what_acquires_comes_after_what_released(orderings, is_ordered):
         (kernel(""), {"block": (32, 33)}, "more than 1,024"),
         (kernel(""), {"grid": (2**31, 2)}, "more than 4,294,967,295"),
         (kernel("%b = gpu.block_id y upper_bound 2"), {"grid": (1, 3)}, "reaches 2"),
-        (f"func.func @f(%m: {M}) -> {M} {{ return %m : {M} }}", {"grid": 2}, "has results"),
+        (
+            f"func.func @f(%m: {M}) -> memref<i32> {{ %a = memref.alloc() : memref<i32> return %a : memref<i32> }}",
+            {"grid": 2},
+            "returns `%a`",
+        ),
     ],
 )
 def test_a_launch_that_does_not_fit_is_refused(text, launch, said):

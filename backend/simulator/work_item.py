@@ -263,6 +263,7 @@ class WorkItem:
             tokens = [queue.popleft() for _ in range(len(queue) if position in streams else 1)]
             payloads[value, "stream" if position in streams else "value"] = [token[0] for token in tokens]
             cycles = max([cycles, *(token[1] for token in tokens)])
+        outcome.results = []  # those of the last work-item stand
         for port in self._interface.results:
             if port.kind != "memory":
                 outcome.results.append(payloads[port.value, port.kind])

@@ -145,7 +145,7 @@ class Conversion:
         self._top = Block(arg_types=[EVENT])
         self._inputs: list[Port] = []
         self._workgroup_memory: dict[Operation | Attribute, SSAValue] = {}
-        self._depth = 0
+        self._depth = self._loops = 0
         callees.inlined_size(source)
         set_name(self._top.args[0], "start")
 
@@ -266,7 +266,10 @@ class Conversion:
             return [all_reduce(op, operands[0], self._room(op), builder, inline, self._barrier)]
         if (results := expanded(op, operands, builder)) is not None:
             return results
+        is_loop = isinstance(op, AffineForOp | scf.ForOp | scf.WhileOp)
+        self._loops += is_loop
         regions = [self._region(region, values) for region in op.regions]
+        self._loops -= is_loop
         match op:
             case CallOp():
                 callee = self._callees.of(op)
@@ -299,7 +302,8 @@ class Conversion:
         if isinstance(op, ALLOCATIONS):
             # One storage can serve every iteration: no memref gets out of a region.
             place = builder if operands else Builder(self._top, op)
-            return place.add(memref.AllocOp, operands, op.result_types, op.properties, op.attributes).results
+            attributes = op.attributes | ({marks.FRESH_IN: _number(self._loops)} if self._loops else {})
+            return place.add(memref.AllocOp, operands, op.result_types, op.properties, attributes).results
         return builder.copy(op, operands, regions).results
 
 

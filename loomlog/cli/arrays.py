@@ -40,10 +40,10 @@ def load_arguments(path: str, arguments: Arguments, skipped: Container[int]) -> 
             message = f"{path} has `{key}`, but `{interface.name}` has {counted(len(interface.arguments), 'argument')}"
             raise LoomlogError("argument", message)
         if number not in skipped:
-            _bind(arguments, number, array)
+            bind_array(arguments, number, array)
 
 
-def _bind(arguments: Arguments, number: int, array: Array) -> None:
+def bind_array(arguments: Arguments, number: int, array: Array) -> None:
     kind, value, _ = arguments.interface.arguments[number]
     scalar, shape = arguments.interface.scalar(value), arguments.shape(number)
     if scalar.is_pointer:

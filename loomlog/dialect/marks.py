@@ -35,3 +35,6 @@ BARRIER = "loomlog.barrier"
 
 SERVICE = "loomlog.service"
 """On a memory port of a kernel: it is the storage behind the pointer argument of the same position."""
+
+FRESH_IN = "loomlog.fresh_in"
+"""On an allocation: it was written inside this many loops, so what it holds does not outlast an iteration of those."""
