@@ -105,7 +105,7 @@ class Module:
         from loomlog.backend.launch import launch_of
         from loomlog.backend.simulator.machine import Options, simulate
         from loomlog.cli.arguments import Arguments
-        from loomlog.cli.arrays import _bind, saved_outcome
+        from loomlog.cli.arrays import bind_array, saved_outcome
 
         _one_of("subgroup_size", subgroup_size, (32, 64))
         _one_of("on", on, ("simulator", "cpu"))
@@ -122,7 +122,7 @@ class Module:
             if port.kind == "memory" and first.setdefault(id(value), number) != number:
                 aliases.append((number, str(first[id(value)])))
             else:
-                _bind(bound, number, np.asarray(value))
+                bind_array(bound, number, np.asarray(value))
         call = bound.call([], [], aliases)
         call.launch = launch_of(flat, _sizes("grid", grid), _sizes("block", block), subgroup_size)
         outcome = run_on_host(interface, call, rules) if on == "cpu" else simulate(interface, call, Options(seed))
