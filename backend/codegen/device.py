@@ -12,8 +12,9 @@ from loomlog.backend.codegen import linker, toolchain
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
+from loomlog.backend.faults import allocation_too_large
 from loomlog.backend.finalized import check_finalized
-from loomlog.backend.interface import Interface
+from loomlog.backend.interface import MAX_STORAGE_BYTES, Interface
 from loomlog.backend.launch import known_size
 from loomlog.backend.scalars import Scalar
 from loomlog.diagnostics import Label, LoomlogError
@@ -58,7 +59,7 @@ def build(
 
 
 def _escaped(data: bytes | bytearray) -> str:
-    return "".join(f"\\{byte:02x}" for byte in data)
+    return "\\" * bool(data) + data.hex("\\")
 
 
 class _Kernel(Body):
@@ -181,6 +182,8 @@ class _Kernel(Body):
     def allocate(self, op: Operation) -> None:
         root = op.results[0]
         type = f"[{self.element_count(root)} x {self.element_type(root)}]"
+        if self.element_count(root) * self.interface.scalar(root).size > MAX_STORAGE_BYTES:
+            raise allocation_too_large(op)
         if not is_workgroup_memory(root.type):
             self.pointers[root] = self.variable(type)
             return

@@ -1,5 +1,7 @@
 """What to do about ops that loomlog does not take: mostly, the `mlir-opt` flags that remove them."""
 
+import re
+
 BUFFERIZE = '`mlir-opt --one-shot-bufferize="bufferize-function-boundaries"`'
 BRANCHES = "raise branches to `scf` first, with `mlir-opt --lift-cf-to-scf`"
 TENSORS = f"turn tensors into memrefs first, with {BUFFERIZE}"
@@ -26,6 +28,21 @@ _BY_DIALECT = {
     "bufferization": TENSORS,
     "linalg": f"make loops of it first, with `mlir-opt --convert-linalg-to-loops`; on tensors, after {BUFFERIZE}",
 }
+
+
+_OTHER_LANGUAGES = {  # by how a line starts
+    r"tt\.func\b": (
+        "Triton IR (`.ttir` or `.ttgir`), whose tensors are not yet split among work-items",
+        "give the kernel's `.llir` or `.amdgcn`, which Triton's cache keeps beside it",
+    ),
+    r"(?:define|target triple =) ": ("LLVM IR, and not MLIR", "name it `.ll`, or give `--lang llvm`"),
+    r"\.amdgcn_target ": ("AMDGPU assembly, and not MLIR", "name it `.s`, or give `--lang asm`"),
+}
+
+
+def other_language(text: str) -> tuple[str, str] | None:
+    """What text that does not parse seems to be, and what to give instead."""
+    return next((found for start, found in _OTHER_LANGUAGES.items() if re.search(rf"(?m)^[ \t]*{start}", text)), None)
 
 
 def how_to_remove(name: str) -> str | None:

@@ -3,9 +3,9 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
-from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.dialects.builtin import UNKNOWN_LOC, DenseIntOrFPElementsAttr, LocationAttr, ModuleOp, UnregisteredOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, Region, SSAValue, TypeAttribute
 from xdsl.ir.affine import AffineMap, AffineSet
@@ -17,10 +17,12 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from loomlog.diagnostics import Label, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import RETIRED, RETIRED_FORMS
-from loomlog.frontend.mlir.advice import how_to_remove
+from loomlog.frontend.mlir import limits
+from loomlog.frontend.mlir.advice import how_to_remove, other_language
 from loomlog.frontend.mlir.extensions import new_context
 from loomlog.frontend.mlir.extensions.affine import ExpressionParser
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuModuleOp
+from loomlog.frontend.mlir.extensions.memref_others import NO_RESOURCES
 from loomlog.frontend.mlir.pieces import whole
 from loomlog.frontend.mlir.places import location, set_name, span_of
 from loomlog.frontend.mlir.verifier import verify
@@ -40,6 +42,15 @@ def parse(text: Source | Span, skipped: list[FuncOp] | None = None) -> ModuleOp:
     If there is a `gpu.module`, the functions outside it go to `skipped` unread: host code may use any dialect.
     """
     piece = text if isinstance(text, Span) else whole(text)
+    try:
+        return _parse(piece, skipped)
+    except LoomlogError as error:
+        if found := other_language(piece.text):
+            raise LoomlogError("language", f"{piece.source.name} is {found[0]}", help=found[1]) from error
+        raise
+
+
+def _parse(piece: Span, skipped: list[FuncOp] | None) -> ModuleOp:
     source, end = piece.source, piece.start + len(piece.text.rstrip())
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + MAX_NESTING * _FRAMES_PER_LEVEL))
     parser = None
@@ -50,6 +61,9 @@ def parse(text: Source | Span, skipped: list[FuncOp] | None = None) -> ModuleOp:
     except ParseError as error:
         message = error.msg[:1].lower() + error.msg[1:] if error.msg[1:2].islower() else error.msg
         span = Span(source, min(error.span.start, end), min(error.span.end, end))
+        odd = source.text[error.span.start : error.span.start + 1]
+        if not (odd.isascii() and (odd.isprintable() or odd.isspace())):
+            message = f"the character {odd!a} can only be in a string or a comment"
         raise LoomlogError("mlir-syntax", message.rstrip("!."), span) from error
     except (LoomlogError, MemoryError):
         raise
@@ -58,6 +72,10 @@ def parse(text: Source | Span, skipped: list[FuncOp] | None = None) -> ModuleOp:
         span = parser.current_op if parser and parser.current_op else Span(source, start, start)
         if isinstance(error, RecursionError):
             raise LoomlogError("limit", "this expression or type is nested too deeply", span) from error
+        if "int_max_str_digits" in str(error):
+            raise LoomlogError(
+                "limit", f"a number has more than {sys.get_int_max_str_digits():,} digits", span
+            ) from error
         raise LoomlogError("mlir-syntax", str(error).strip() or "this is not valid MLIR", span) from error
     for function in skipped or ():
         function.detach()  # type: ignore[no-untyped-call]
@@ -82,7 +100,7 @@ class _Parser(Parser):
         self.ssa_values = _Scope()
         self.current_op: Span | None = None
         self._source, self._start = source, piece.start
-        self._depth = 0
+        self._depth, self._budget = 0, limits.Budget()
         self._skipped = skipped  # None wherever functions are read
         self._types: dict[str, TypeAttribute | None] = {}
         self._first_uses: dict[str, Span] = {}
@@ -91,7 +109,11 @@ class _Parser(Parser):
         ops = []
         while (kind := self._current_token.kind) != MLIRTokenKind.EOF:
             if kind in (MLIRTokenKind.HASH_IDENT, MLIRTokenKind.EXCLAMATION_IDENT):
+                start = self.pos
                 self._parse_alias_def()  # type: ignore[no-untyped-call]
+                self._budget.add_alias(self._since(start))
+            elif kind == MLIRTokenKind.FILE_METADATA_BEGIN:
+                self._skip("{-#", "#-}", "metadata")
             else:
                 ops.append(self.expect(self.parse_optional_operation, "expected an operation"))
         self._require_definitions()
@@ -103,6 +125,22 @@ class _Parser(Parser):
 
     def _span(self, span: lexer.Span[Any]) -> Span:
         return Span(self._source, span.start, span.end)
+
+    def _since(self, start: int) -> Span:
+        return Span(self._source, start, self.pos)
+
+    def _parse_dense_literal_type(self) -> Any:
+        start, type = self.pos, super()._parse_dense_literal_type()
+        self._budget.add_dense(type, self._since(start))
+        return type
+
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
+        if type:
+            self._budget.add_dense(type, self._span(self._current_token.span))
+        return super().parse_dense_int_or_fp_elements_attr(type)
+
+    def _parse_builtin_dense_resource_attr(self) -> NoReturn:
+        self.raise_error(NO_RESOURCES)
 
     def _parse_op_result_list(self) -> list[tuple[lexer.Span[Any], int]]:
         results = super()._parse_op_result_list()
@@ -185,13 +223,14 @@ class _Parser(Parser):
     def _parse_optional_builtin_type(self) -> TypeAttribute | None:
         """Most types are written many times, and parsing them is a third of all the work."""
         written = _COMMON_TYPE.match(self._source.text, self.pos)
-        if written is None:
-            return super()._parse_optional_builtin_type()
-        if written[0] not in self._types:
-            parsed = self._types[written[0]] = super()._parse_optional_builtin_type()
-            return parsed
-        self._resume_from(written.end())
-        return self._types[written[0]]
+        if written and written[0] in self._types:
+            self._resume_from(written.end())
+            return self._types[written[0]]
+        place, parsed = self._span(self._current_token.span), super()._parse_optional_builtin_type()
+        limits.check_type(parsed, place)
+        if written:
+            self._types[written[0]] = parsed
+        return parsed
 
     def parse_affine_map(self) -> AffineMap:
         return ExpressionParser(self._parser_state).parse_affine_map()

@@ -38,13 +38,20 @@ from loomlog.frontend.mlir.extensions.scf import (
     verify_region,
 )
 
+MAX_OPERATORS = 1000
+
 _OPERATORS = {kind.get_token(): kind for kind in AffineBinaryOpKind}
 
 
 class ExpressionParser(AffineParser):
     """Keeps expressions as written: xDSL's simplifier refuses semi-affine ones."""
 
+    _operators = 0
+
     def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
+        self._operators += 1
+        if self._operators > MAX_OPERATORS:
+            raise RecursionError  # as all that walks the expression would
         if binop.text == "-":
             return AffineBinaryOpExpr(AffineBinaryOpKind.Add, lhs, -rhs)
         return AffineBinaryOpExpr(_OPERATORS[binop.text], lhs, rhs)

@@ -41,6 +41,7 @@ from loomlog.dialect.syntax import (
     take_inherent,
 )
 
+NO_RESOURCES = "a `dense_resource` is not supported: write the elements out, as `dense<..>`"
 ANY_MEMREF = base(MemRefType) | base(UnrankedMemRefType)
 _UPDATES = (
     *("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu"),
@@ -146,6 +147,8 @@ class GlobalOp(IRDLOperation):
         parser.parse_punctuation(":")
         memory = properties["type"] = parser.parse_type()
         if parser.parse_optional_punctuation("="):
+            if parser.parse_optional_keyword("dense_resource"):
+                parser.raise_error(NO_RESOURCES)
             if not parse_choice(parser, ("uninitialized", "dense")):
                 properties["initial_value"] = UnitAttr()
             elif isa(memory, MemRefType[AnyDenseElement]):
