@@ -71,7 +71,7 @@ def _immediate_dominators(order: Sequence[int], rank: Mapping[int, int], predece
     while not is_settled:
         is_settled = True
         for block in order[1:]:
-            common, *others = (each for each in predecessors[block] if each in parents)
+            common, *others = (each for each in reversed(predecessors[block]) if each in parents)
             for other in others:
                 while common != other:
                     common, other = (parents[common], other) if rank[common] > rank[other] else (common, parents[other])

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import linker, toolchain
-from loomlog.backend.rewriting.volatile import protect_volatile_loads
+from loomlog.backend.rewriting.rounds import rewrite
+from loomlog.backend.rewriting.volatile import hidden_volatile_loads, protect_volatile_loads
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, decoded
 from loomlog.frontend.llvm.facts import Functions
@@ -56,15 +57,38 @@ class LlvmUnit:
             raise
         return linker.link(code) if product == "hsaco" else code
 
+    def rewritten_text(self) -> str:
+        """After the rules' rewrites, and no pass of LLVM's."""
+        subject = self._read(self._printed, self.source)
+        self.remarks = rewrite(subject, self._rules)
+        return toolchain.transform_module(str(subject.module), self.processor, "verify", None)
+
     @cached_property
     def _subject(self) -> Functions:
-        return self._read(self._printed, self.source)
+        if not self._optimize:
+            return self._read(self._printed, self.source)
+        return self._read(self._protected_text, Source(f"{self.source.name} (after -O)", self._protected_text))
 
     @cached_property
     def _protected_text(self) -> str:
+        """What code is generated from."""
+        if self._optimize:
+            return self._optimized_text()
+        if not hidden_volatile_loads(self._subject, self._rules):
+            return str(self._subject.module)
         copy = self._read(self._printed, self.source)
         protect_volatile_loads(copy, self._rules)
         return str(copy.module)
+
+    def _optimized_text(self) -> str:
+        printed, source = without_attributes(self._printed, "optnone"), self.source
+        if " = alloca " in printed:
+            printed = toolchain.transform_module(printed, self.processor, "promote", None)
+            source = Source(f"{source.name} (without allocas)", printed)
+        subject = self._read(printed, source)
+        self.remarks = rewrite(subject, self._rules)
+        protect_volatile_loads(subject, self._rules)
+        return toolchain.transform_module(str(subject.module), self.processor, "optimize", None)
 
     @property
     def _place(self) -> Span | None:

@@ -101,7 +101,7 @@ def read_module(given: str | bytes, name: str) -> tuple[str, str]:
     return printed, remark
 
 
-def transform_module(text: str, target: str, step: Literal["promote", "optimize"], place: Span | None) -> str:
+def transform_module(text: str, target: str, step: Literal["verify", "promote", "optimize"], place: Span | None) -> str:
     return str(_worker.ask("transform_module", (text, _known(target), step), COMPILE_SECONDS, place))
 
 

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -46,20 +47,22 @@ def read_module(given: str | bytes, name: str, processor: str) -> tuple[str, str
     try:
         if isinstance(given, bytes):
             module = llvm.parse_bitcode(given, llvm.create_context())
-        else:  # the layout gives the alignments that the text leaves out
-            module = llvm.parse_assembly(f'target datalayout = "{machine.target_data}"\n{given}', llvm.create_context())
+        else:  # the text's own lines override these; the layout gives the alignments that it leaves out
+            escaped = "".join(f"\\{byte:02x}" for byte in os.fsencode(Path(name).name))
+            defaults = f'source_filename = "{escaped}" target datalayout = "{machine.target_data}"'
+            module = llvm.parse_assembly(f"{defaults}\n{given}", llvm.create_context())
         triple = module.triple
         if triple and not triple.startswith(("amdgcn", "amdgpu")):
             return "\n", triple
-        module.name, module.triple, module.data_layout = name, machine.triple, str(machine.target_data)
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
     except RuntimeError as error:
         return "", str(error)
-    return str(module), triple
+    return _printed(module), triple
 
 
 def transform_module(text: str, processor: str, step: str) -> str:
-    """The step is to "promote" allocas, or to "optimize"."""
+    """The step is only to "verify", or to "promote" allocas, or to "optimize"."""
     module = llvm.parse_assembly(text, llvm.create_context())
     module.verify()
     builder = llvm.create_pass_builder(_device(processor), llvm.create_pipeline_tuning_options(speed_level=3))
@@ -67,6 +70,11 @@ def transform_module(text: str, processor: str, step: str) -> str:
     if step == "promote":
         passes.add_sroa_pass()
     passes.run(module, builder)
+    return _printed(module)
+
+
+def _printed(module: Any) -> str:
+    module.name = ""  # or the first line says where the module was read from, which is a string
     return str(module)
 
 
@@ -83,7 +91,7 @@ def emit_module(text: str, processor: str, product: str) -> bytes:
 
 def _product(module: Any, machine: Any, product: str) -> bytes:
     if product == "llvm":
-        return str(module).encode()
+        return _printed(module).encode()
     machine.set_asm_verbosity(product == "asm")
     return bytes(machine.emit_assembly(module).encode() if product == "asm" else machine.emit_object(module))
 

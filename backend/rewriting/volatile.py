@@ -10,12 +10,17 @@ from loomlog.frontend.llvm.ir import Instruction, Module
 _FENCE = 'fence syncscope("singlethread") seq_cst'
 
 
-def protect_volatile_loads(subject: Functions, rules: Rules) -> None:
+def hidden_volatile_loads(subject: Functions, rules: Rules) -> dict[Instruction, str]:
+    """Each with its manner."""
     found = rules.entry("llvm/build").conclude(subject, ("diagnostic", "hidden_volatile"))
     for severity, code, op, message in found["diagnostic"]:
         if severity == "error":
             raise LoomlogError(code, message, op.span)
-    loads, module = dict(found["hidden_volatile"]), subject.module
+    return dict(found["hidden_volatile"])
+
+
+def protect_volatile_loads(subject: Functions, rules: Rules) -> None:
+    loads, module = hidden_volatile_loads(subject, rules), subject.module
     if not loads:
         return
     for block in (block for function in subject.functions for block in function.blocks):

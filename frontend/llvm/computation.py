@@ -9,7 +9,7 @@ from loomlog.frontend.llvm.words import items
 
 POISON_FLAGS = re.compile(r" (?:nuw|nsw|nusw|inbounds|exact|nneg|samesign|nnan|ninf)(?= )")
 
-_NAMED = {"true": 1, "false": 0, "null": 0}
+_NAMED = {"true": 1, "false": 0}
 _RANGE = re.compile(r"[^@(]* range\(i\d+ (\d+), (\d+)\)")
 
 

@@ -32,6 +32,7 @@ class _Commands(click.Group):
         mlir.lower,
         run.run,
         products.build,
+        products.opt,
         check.check,
         mlir.fmt,
         products.facts,

@@ -2,8 +2,9 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -47,6 +48,28 @@ def build(
     if settings.target is None:
         reason = "which the file names" if given.named_target else "the default `--target`"
         click.echo(f"built for {given.target}, {reason}", err=True)
+
+
+@click.command()
+@options.file
+@options.output
+@click.option("--remarks/--no-remarks", default=True, help="Say what was done, and what stopped it.  [default: on]")
+@options.assume_noalias
+@options.target
+@options.language
+@options.rules
+def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
+    """Remove and move the accesses of LLVM IR, by the rules and with no LLVM pass."""
+    from loomlog.inputs import Input, Settings
+
+    settings = Settings(**given)
+    read = Input(file, replace(settings, language=settings.language or "llvm") if file == STANDARD_STREAM else settings)
+    read.require("`opt`", "llvm")
+    write_output(output, read.llvm.rewritten_text().encode())
+    for remark in read.llvm.remarks if remarks else ():
+        options.report(remark)
+    if settings.target is None and not read.named_target:
+        click.echo(f"rewritten for {read.target}, the default `--target`", err=True)
 
 
 @click.command()
