@@ -152,6 +152,10 @@ def test_workers_need_neither_the_files_nor_the_rules_on_disk(cluster, folder, t
     assert kernel["machine"]["loads"] == 4
 
 
+def test_a_malformed_address(cluster, folder):
+    assert "cannot reach a Dask scheduler" in loomlog("report", folder, "--scheduler", "no://where", status=1).stderr
+
+
 def stops_its_worker_once(item, settings):
     path = Path(item.path)
     if path.stem == "k1" and path.exists():

@@ -1,12 +1,15 @@
 """`report` and `diff`."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from loomlog.backend.analysis import BUNDLED
+from loomlog.inputs import Input, Settings
+from support.driver import RULES
 from support.machine import loomlog, report
 from support.needs import shared
 
@@ -125,6 +128,20 @@ def test_mlir_by_space_root_line_and_depth():
     assert kernel["target"] == "gfx942" and kernel["machine"]["atomics"] == 1
 
 
+@pytest.mark.xfail(reason="the observer of widths is not registered yet")
+def test_mlir_widths_follow_the_data_and_not_the_element():
+    text = """module attributes {llvm.data_layout = "e-p:64:64"} {
+      func.func @k(%p: !llvm.ptr, %m: memref<8x8xindex>, %i: index, %pad: index) {
+        %next = llvm.getelementptr %p[1] : (!llvm.ptr) -> !llvm.ptr, i64
+        %v = llvm.load %next : !llvm.ptr -> vector<3xi16>
+        %row = vector.transfer_read %m[%i, %i], %pad {in_bounds = [true, true],
+            permutation_map = affine_map<(a, b) -> (0, b)>} : memref<8x8xindex>, vector<2x4xindex>
+        vector.transfer_write %row, %m[%i, %i] {in_bounds = [true, true]} : vector<2x4xindex>, memref<8x8xindex>
+        return
+      }}"""
+    assert bytes_of(report("-", given=text)[0]["ir"]["by_root"]) == {"%p": (6, 0), "%m": (32, 64)}
+
+
 def test_a_token_graph_has_the_same_traffic_and_no_depths():
     path = shared("corpus/kernels/gemm.mlir")
     (structured,), (flat,) = report(path), report("-", given=loomlog("lower", path).stdout)
@@ -159,6 +176,16 @@ def test_the_text_view_shows_spills_and_keeps_names_as_text():
     assert kernel["machine"]["spills"] > 0 and "scratch" in kernel["machine"]["by_space"]
     assert shown.startswith("[bold]k gfx942 <stdin>")
     assert f"spills {kernel['machine']['vgpr_spills']} VGPRs" in shown and "root %p 1 1 0 256 256" in shown
+
+
+def test_the_rules_warn_at_the_first_spill():
+    given = Input("k.ll", Settings(RULES), SPILLING.encode())
+    ((severity, code, op, message),) = RULES.entry("machine/check").conclude(given.subject("machine"))["diagnostic"]
+    text = given.assembly().text
+    spills = re.search(r"vgpr_spill_count: (\d+)", text)[1]
+    assert (severity, code, message) == ("warning", "spill", f"`[bold]k` spills {spills} vector and 0 scalar registers")
+    assert op.span.start == re.search(r"scratch_store.*Spill", text).start()
+    assert RULES.entry("machine/check").conclude(Input("k.s", Settings(), b"s_endpgm").subject())["diagnostic"] == []
 
 
 def test_a_report_that_a_release_saved():

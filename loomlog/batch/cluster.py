@@ -22,9 +22,11 @@ def finished(
     """The position and outcome of each item, as they come. Dask gives the work of a lost worker to another."""
     try:
         from distributed import Client, KilledWorker, as_completed
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise LoomlogError("cluster", "`--scheduler` needs Dask", help="install `loomlog[cluster]`") from None
     try:
+        get_address_host_port(address)  # a client that is given a malformed one takes long to give up
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise LoomlogError("cluster", f"cannot reach a Dask scheduler at {address}: {error}") from None

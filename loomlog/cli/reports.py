@@ -13,7 +13,7 @@ import click
 
 from loomlog.cli import batch, options
 from loomlog.diagnostics import Diagnostic, did_you_mean
-from loomlog.files import STANDARD_STREAM, write_output
+from loomlog.files import STANDARD_STREAM, shown_name, write_output
 from loomlog.reports.data import FORMAT_VERSION, METRICS, Failure, Kernel, Report
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Measure = Callable[[Sequence[Sequence[str]]], list[Report]]
 
-_UNBOUNDED_WIDTH = 240  # for a file or a pipe, where a folded name cannot be searched for
+_UNBOUNDED_WIDTH = 1000  # for a file or a pipe, where a folded name cannot be searched for
 
 
 def _measuring(command: Callable[..., None]) -> Callable[..., None]:
@@ -40,7 +40,7 @@ def _measuring(command: Callable[..., None]) -> Callable[..., None]:
         def measure(sides: Sequence[Sequence[str]]) -> list[Report]:
             found = [find_items(paths) for paths in sides]
             outcomes = iter(run(measure_item, [item for items in found for item in items], settings, jobs, scheduler))
-            return [_gathered((item.path, next(outcomes)) for item in items) for items in found]
+            return [_gathered((shown_name(item.path), next(outcomes)) for item in items) for items in found]
 
         command(measure=measure, **others)
 

@@ -14,6 +14,7 @@ from loomlog.reports.compare import HIGHER_IS_BETTER, Change, Comparison, relati
 from loomlog.reports.data import LEVELS, VIEWS, Accesses, Kernel, Machine
 
 _LONGEST_VIEW = 8
+_LONGEST_UNFOLDED = 24
 _GROUP_TITLES = {"by_space": "space", "by_root": "root", "by_line": "line", "by_loop_depth": "depth"}
 _LIMITS = {"vgprs": "VGPRs", "sgprs": "SGPRs", "lds": "LDS", "workgroup_size": "the workgroup size"}
 _RANKED = {"vgprs": "VGPRs", "lds_bytes": "LDS", "spills": "spills", "occupancy": "waves"}
@@ -48,9 +49,11 @@ def ranking(kernels: Sequence[Kernel], metric: str | None) -> Iterator[Renderabl
         value = known.get(metric) if metric else known.get("read_bytes", 0) + known.get("write_bytes", 0)
         return value is None, (value or 0) * (1 if metric in HIGHER_IS_BETTER else -1)
 
-    columns = _RANKED if metric in (None, "read_bytes", "write_bytes", *_RANKED) else {str(metric): metric, **_RANKED}
-    table = _table(["kernel", "target"], ["read", "written", *map(str, columns.values())])
-    table.add_column("file", style="dim", overflow="fold")
+    columns = _RANKED if metric in (None, "read_bytes", "write_bytes", *_RANKED) else {str(metric): str(metric)}
+    table = _table(["kernel", "target"], ["read", "written", *columns.values()])
+    table.add_column("file", style="dim")  # the first to be cut short on a narrow terminal
+    table.columns[0].no_wrap = all(len(kernel["name"]) <= _LONGEST_UNFOLDED for kernel in kernels)
+    table.columns[1].no_wrap = True
     for kernel, path in sorted(zip(kernels, relative_paths(kernels), strict=True), key=lambda row: badness(row[0])):
         known = figures(kernel)
         moved = _cells(known)[-2:] if known else [_UNKNOWN] * 2
@@ -97,7 +100,7 @@ def _group_rows(traffic: Mapping[str, Any]) -> Iterator[list[RenderableType]]:
     for view in VIEWS:
         groups: dict[str, Accesses] = traffic.get(view, {})
         busiest = sorted(groups, key=lambda key: -groups[key]["read_bytes"] - groups[key]["write_bytes"])
-        shown = [key for key in groups if key in busiest[:_LONGEST_VIEW]]
+        shown = [key for key in groups if key in busiest[:_LONGEST_VIEW]]  # in their own order
         for position, key in enumerate(shown):
             yield [Text(f"  {_GROUP_TITLES[view]}" * (position == 0), "dim"), _text(key), *_cells(groups[key])]
         if len(groups) > len(shown):
