@@ -4,6 +4,7 @@ It answers pickled requests on its standard input until that closes.
 """
 
 import ctypes
+import gc
 import os
 import pickle
 import signal
@@ -117,6 +118,7 @@ def _exit_with_parent(parent: int) -> None:
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, args=[int(sys.argv[1])], daemon=True).start()
+    gc.disable()  # in a cycle, it could free a context before its module
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     offered = (compile_for_device, read_module, transform_module, emit_module, run_on_host)

@@ -111,7 +111,7 @@ class Compiled:
         llvm.initialize_native_asmprinter()
         for name, callback in _CALLBACKS.items():
             llvm.add_symbol(name, ctypes.cast(callback, ctypes.c_void_p).value)
-        module = llvm.parse_assembly(_for_host(text), llvm.create_context())
+        module = llvm.parse_assembly(_for_host(text))
         module.verify()
         self._engine = llvm.create_mcjit_compiler(
             module, llvm.Target.from_default_triple().create_target_machine(opt=0)

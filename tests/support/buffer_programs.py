@@ -37,7 +37,7 @@ class Place(NamedTuple):
 def module(seed, functions):
     """Variables are written as allocas, and LLVM makes the phis."""
     bodies = [_Writer(random.Random(f"{seed} {number}"), f"f{number}").text() for number in range(functions)]
-    parsed = llvm.parse_assembly("\n".join([*bodies, DECLARATIONS]), llvm.create_context())
+    parsed = llvm.parse_assembly("\n".join([*bodies, DECLARATIONS]))
     llvm.initialize_native_target()
     machine = llvm.Target.from_default_triple().create_target_machine()
     passes = llvm.create_new_module_pass_manager()

@@ -36,7 +36,7 @@ def corpus_names(folder):
 def counts(text, name=None):
     """Stores, loads, stores in a cycle, and loads in a cycle."""
     found = [0, 0, 0, 0]
-    for function in llvm.parse_assembly(text, llvm.create_context()).functions:
+    for function in llvm.parse_assembly(text).functions:
         if name not in (None, function.name):
             continue
         edges = nx.DiGraph()
