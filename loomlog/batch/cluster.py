@@ -22,7 +22,7 @@ def finished(
     """The position and outcome of each item, as they come. Dask gives the work of a lost worker to another."""
     try:
         from distributed import Client, KilledWorker, as_completed
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise LoomlogError("cluster", "`--scheduler` needs Dask", help="install `loomlog[cluster]`") from None
     try:
