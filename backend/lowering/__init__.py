@@ -58,8 +58,13 @@ def lower(
     for graph in graphs:
         check_lowerable(graph)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
-    decisions = Decisions(graphs, rules)
-    lowered = [Flattening(graph, decisions).run() for graph in graphs]
+    if optimize:
+        from loomlog.backend.optimizing import optimized
+
+        lowered = optimized(graphs, rules, remarks)
+    else:
+        decisions = Decisions(graphs, rules)
+        lowered = [Flattening(graph, decisions).run() for graph in graphs]
     for graph, flat in zip(graphs, lowered, strict=True):
         assert graph.parent
         graph.parent.insert_op_before(flat, graph)

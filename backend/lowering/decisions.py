@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from loomlog.backend.analysis import Rules
+from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.backend.lowering.refusals import refuse
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.facts import Graphs
@@ -15,18 +15,22 @@ Partition = SSAValue | Operation
 Frontier = tuple[Partition | None, str]  # a partition and a side, or None and a chain
 Source = Operation | Block
 
-STEMS = {"write": "w", "read": "r", "atomic": "a", "volatile": "v", "acquire": "q"}
+STEMS = {"write": "w", "read": "r", "atomic": "a", "volatile": "v", "acquire": "q", "gathered": "g", "over": "over"}
 _RELATIONS = ("root_of", "crosses", "frontier", "waits_for_execution")
 _CHAINS = ("chain_crosses", "chain_link")
 
 
+def refuse_constant_writes(found: Conclusions) -> None:
+    for op, root in found.get("written_constant", ()):
+        refuse(op, f"this writes {shown(root)}, which is constant")
+
+
 class Decisions:
-    def __init__(self, graphs: Sequence[GraphOp], rules: Rules) -> None:
-        found = rules.entry("lower").conclude(
-            Graphs(graphs), _RELATIONS, {"memory_order": _CHAINS, "volatile": _CHAINS}
+    def __init__(self, graphs: Sequence[GraphOp], rules: Rules, entry: str = "lower", more: Sequence[str] = ()) -> None:
+        self.found = found = rules.entry(entry).conclude(
+            Graphs(graphs), (*_RELATIONS, *more), {"memory_order": _CHAINS, "volatile": _CHAINS}
         )
-        for op, root in found.get("written_constant", ()):
-            refuse(op, f"this writes {shown(root)}, which is constant")
+        refuse_constant_writes(found)
         self.root_of: dict[SSAValue, SSAValue] = dict(found["root_of"])
         self.waits_for_execution: set[Operation] = {op for (op,) in found["waits_for_execution"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)

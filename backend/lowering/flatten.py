@@ -287,12 +287,16 @@ class Flattening:
 
         def project(value: SSAValue) -> SSAValue:
             last, inside = self._emit.demux(phase, self._emit.invariant(phase, value), stem_of(value))
-            released.append(last)
+            if self._holds_back_exit(value):
+                released.append(last)
             return inside
 
         for ring, feedback in zip(rings, self._region(op, position, body, scope, project).wires(), strict=True):
             ring.operands[2] = feedback
         return leaving._replace(execution=self._emit.join(released, "e"))
+
+    def _holds_back_exit(self, capture: SSAValue) -> bool:
+        return True
 
     def _complete(self, terminator: dialect.ReturnOp) -> list[Port]:
         emit, top = self._emit, self._top

@@ -18,13 +18,24 @@ if TYPE_CHECKING:
 @options.file
 @options.output
 @options.split
+@options.optimize
+@click.option("--remarks/--no-remarks", default=True, help="With `-O`, say which order each loop keeps, and why.")
 @options.assume_noalias
 @options.rules
-def lower(file: str, output: str, split: bool, assume_noalias: bool, rules: "Rules") -> None:
+def lower(
+    file: str, output: str, split: bool, optimize: bool, remarks: bool, assume_noalias: bool, rules: "Rules"
+) -> None:
     """Lower structured MLIR to a token graph."""
     from loomlog.pipeline import Unit
 
-    _convert(file, output, split, lambda piece: Unit(piece, rules, assume_noalias).lowered_text())
+    def convert(piece: Span) -> str:
+        unit = Unit(piece, rules, assume_noalias, optimize)
+        text = unit.lowered_text()
+        for diagnostic in (*unit.notes, *(unit.remarks if remarks else ())):
+            options.report(diagnostic)
+        return text
+
+    _convert(file, output, split, convert)
 
 
 def _convert(file: str, output: str, split: bool, convert: Callable[[Span], str]) -> None:

@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import IntegerType, VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
+from loomlog.dialect import StreamOp
 from loomlog.dialect.data_layout import data_layout
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import mixed
@@ -35,6 +36,10 @@ _WEIGHTS = {
     "addi": (1, 1),
     "subi": (1, -1),
     **dict.fromkeys(["index_cast", "index_castui", "extsi", "extui", "trunci"], (1,)),
+}
+_OPERATORS = {
+    *("muli", "divsi", "divui", "floordivsi", "ceildivsi", "remsi", "remui", "andi", "ori", "xori"),
+    *("shli", "shrsi", "shrui", "minsi", "maxsi", "minui", "maxui"),
 }
 
 
@@ -66,8 +71,13 @@ def _observe(op: Operation, add: Add) -> None:
         add("parallel", op)
         for counter, *bounds in zip(op.regions[0].block.args, *op.bounds, strict=False):
             _range(counter, bounds, add)
-    elif isinstance(op, scf.ForOp) and not op.unsigned and not any(map(op.attributes.__contains__, scf.OVERRIDES)):
-        _range(op.body.block.args[0], op.operands[:3], add)
+    elif isinstance(op, scf.ForOp | StreamOp):
+        counter = op.iv if isinstance(op, StreamOp) else op.body.block.args[0]
+        add("integer_bits", counter, _bits(counter, index_width(op)))
+        if _bits(counter, index_width(op)) < index_width(op):
+            add("narrow", counter)
+        if isinstance(op, scf.ForOp) and not op.unsigned and not any(map(op.attributes.__contains__, scf.OVERRIDES)):
+            _range(counter, op.operands[:3], add)
 
 
 def _sum(node: Operation | SSAValue, terms: Terms, add: Add) -> None:
@@ -87,17 +97,32 @@ def _integer(op: Operation, add: Add) -> None:
         fixed, strides = op.offset(layout := data_layout(op))
         _sum(result, [(fixed, 1), *zip(op.operands, [1, *strides], strict=True)], add)
         add("integer_bits", result, layout.pointers(result.type).offset_bits)
+        add("modulo", result, layout.pointers(result.type).offset_bits)
     if not is_integer_like(result.type) or any(map(is_pointer, op.operand_types)):
         return
-    for value in (result, *op.operands):
-        if is_integer_like(value.type):
-            add("integer_bits", value, _bits(value))
+    index = index_width(op)
+    widths = {value: _bits(value, index) for value in (result, *op.operands) if is_integer_like(value.type)}
+    for value, bits in widths.items():
+        add("integer_bits", value, bits)
     if (number := literal(result)) is not None:
-        _sum(result, [(number, 1)], add)
-    elif meaning in _WEIGHTS:
+        half = 1 << min(widths[result], 64) - 1
+        _sum(result, [((number + half) % (2 * half) - half, 1)], add)
+        return
+    narrowest = min(widths.values())
+    if meaning in ("index_cast", "extsi") and widths.get(op.operands[0]) == narrowest:
+        add("widens", result, op.operands[0])
+    else:
+        add("modulo", result, narrowest)
+        if narrowest < index:
+            add("narrow", result)
+    if meaning in _OPERATORS and len(op.operands) == 2:
+        add("combines", result, meaning, *op.operands)
+    for bound in op.operands if meaning == "minsi" else ():
+        add("at_most", result, bound)
+    if meaning in _WEIGHTS:
         _sum(result, zip(op.operands, _WEIGHTS[meaning], strict=True), add)
-    elif meaning == "shli" and (shift := literal(op.operands[1])) in range(64):
-        _sum(result, [(op.operands[0], 1 << (shift or 0))], add)
+    elif meaning == "shli":
+        add("shifted", result, *op.operands)
     elif meaning == "muli":
         add("product", result, *op.operands)
 
@@ -105,6 +130,7 @@ def _integer(op: Operation, add: Add) -> None:
 def _subscripted(node: Operation | SSAValue, memory: SSAValue, indices: Sequence[int | SSAValue], add: Add) -> None:
     if (strides := static_strides(memory.type)) is not None and len(strides) == len(indices):
         _sum(node, [(memory, 1), *zip(indices, strides, strict=True)], add)
+        add("modulo", node, index_width(op_of(memory)))
 
 
 def _linear_access(op: AccessOp, add: Add) -> None:
@@ -112,8 +138,9 @@ def _linear_access(op: AccessOp, add: Add) -> None:
     if is_pointer(op.address.type):
         add("span", op, lanes * placement(op.element_type, data_layout(op)).size)
         _sum(op, [(op.address, 1)], add)
-    elif shape and shape.offset is not None:
-        add("span", op, lanes)
+        return
+    add("span", op, lanes)
+    if shape and shape.offset is not None:
         _sum(op, [(op.memory, 1), (op.address, 1), (shape.offset, -1)], add)
 
 
@@ -122,8 +149,8 @@ def _range(counter: SSAValue, bounds: Sequence[int | SSAValue], add: Add) -> Non
     if lower is not None and upper is not None and step is not None and step > 0:
         count = max(0, -((lower - upper) // step))
         add("counter_range", counter, wrapped(lower), wrapped(step), min(count, 2**32))
-        add("integer_bits", counter, _bits(counter))
+        add("integer_bits", counter, _bits(counter, index_width(op_of(counter))))
 
 
-def _bits(integer: SSAValue) -> int:
-    return integer.type.bitwidth if isinstance(integer.type, IntegerType) else index_width(op_of(integer))
+def _bits(integer: SSAValue, index: int) -> int:
+    return integer.type.bitwidth if isinstance(integer.type, IntegerType) else index

@@ -11,7 +11,7 @@ from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.graph import Port
 from loomlog.dialect.launches import GraphLaunchOp, LaunchOp, ServiceOp
 from loomlog.dialect.memory import MemoryOp
-from loomlog.dialect.syntax import EVENT
+from loomlog.dialect.syntax import EVENT, integer_of
 from loomlog.dialect.threads import ThreadOp
 from loomlog.dialect.types import address_space, is_channel, is_memory, is_pointer
 from loomlog.frontend.mlir.extensions import llvm_memory
@@ -57,6 +57,8 @@ def observe(op: Operation, add: Add) -> None:
         _contract(op, [op.ORDERING], False, add)
     elif isinstance(op, ALLOCATIONS):
         add("allocation", op.results[0])
+        if depth := integer_of(op.attributes.get(marks.FRESH_IN)):
+            add("fresh_in", op.results[0], depth)
     elif isinstance(op, DistinctObjectsOp):
         for result, operand in zip(op.results, op.operands, strict=True):
             add("view", result, operand)

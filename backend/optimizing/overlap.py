@@ -1,0 +1,157 @@
+"""Flattens a graph that has windows. Within one, it wires the events that `rules/overlap.dl` asks for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from loomlog.backend.analysis import Conclusions
+from loomlog.backend.lowering.decisions import STEMS, Decisions, Frontier, Source
+from loomlog.backend.lowering.emitter import Scope, Token
+from loomlog.backend.lowering.flatten import Flattening, State
+from loomlog.dialect import CarryOp, DemuxOp, GraphOp
+from loomlog.dialect.syntax import EVENT
+from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
+
+RELATIONS = (
+    *("waits_for_event", "waits_for_firings", "waits_for_entry"),
+    *("gathered", "renews", "stream_crosses", "holds_loop", "leaves_window"),
+)
+_LOOPS_OVER: Frontier = (None, "over")
+_ACQUIRE: Frontier = (None, "acquire")
+
+
+def _stream(first: Operation) -> Frontier:
+    return first, "gathered"
+
+
+def _grouped(rows: Iterable[Sequence[Any]]) -> dict[Any, list[Sequence[Any]]]:
+    groups: dict[Any, list[Sequence[Any]]] = defaultdict(list)
+    for first, *rest in rows:
+        groups[first].append(rest)
+    return groups
+
+
+class Waits:
+    """What the rules concluded about windows, indexed for the rewriter."""
+
+    def __init__(self, found: Conclusions) -> None:
+        self.events, self.firings, self.entries, self.exits = (
+            _grouped(found[name])
+            for name in ("waits_for_event", "waits_for_firings", "waits_for_entry", "leaves_window")
+        )
+        self.stream_of = {op: _stream(first) for op, first in found["gathered"]}
+        self.renews = {op for (op,) in found["renews"]}
+        self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
+        for op, first in found["stream_crosses"]:
+            self.crossing[op].append(_stream(first))
+        for (op,) in found["holds_loop"]:
+            self.crossing[op].append(_LOOPS_OVER)
+
+
+class Overlapping(Flattening):
+    """In a window no loop holds back the execution event. The ends of loops are gathered, as those of accesses are."""
+
+    def __init__(self, graph: GraphOp, decisions: Decisions, waits: Waits) -> None:
+        super().__init__(graph, decisions)
+        self._waits = waits
+        self._entry: dict[Frontier, Token] | None = None  # the frontiers before the window that is being built
+        self._streams: dict[Scope, dict[Frontier, SSAValue]] = {}
+        self._events: dict[Operation, Token] = {}
+        self._moments: dict[tuple[Source, Frontier, int], Token] = {}
+
+    def _structured(self, op: Operation, scope: Scope) -> State:
+        if isinstance(op, ExecuteRegionOp):
+            return self._window(op, scope)
+        after = super()._structured(op, scope)
+        if self._entry is None:
+            return after
+        self._streams[scope] |= after.frontiers
+        self._remember(op, after.frontiers, scope)
+        if isinstance(op, scf.ForOp | scf.WhileOp):
+            self._gather(_LOOPS_OVER, after.execution, scope)
+        elif isinstance(after.execution.owner, Operation):
+            self._merges.append(after.execution.owner)
+        return after._replace(execution=scope.execution)
+
+    def _window(self, op: ExecuteRegionOp, scope: Scope) -> State:
+        execution, last = scope.execution, self._emit.block.last_op
+        before = self._state(op, op, scope, []).frontiers
+        self._drop_if_unused(last)
+        scope.execution = self._emit.join([execution, before.get(_ACQUIRE, execution)], "e")
+        self._entry = {frontier: Token(event, scope) for frontier, event in before.items()}
+        streams = self._streams[scope] = {}
+        super()._ops(op.body.block, scope)
+        self._entry, self._emit.origin, last = None, op, self._emit.block.last_op
+        ends = {frontier: [event] for frontier, event in before.items()}
+        for partition, side, first in self._waits.exits[op]:
+            ends[partition, side].append(streams[_stream(first)])
+        after = {frontier: self._emit.join(events, STEMS[frontier[1]]) for frontier, events in ends.items()}
+        self._drop_if_unused(last)
+        return State(streams.get(_LOOPS_OVER, execution), after, [])
+
+    def _drop_if_unused(self, last: Operation | None) -> None:
+        """The ops that were made after `last`."""
+        made = last.next_op if last else self._emit.block.first_op
+        while made:
+            self._merges.append(made)
+            made = made.next_op
+
+    def _ops(self, block: Block, scope: Scope) -> None:
+        if self._entry is not None:
+            self._streams[scope] = dict(self._frontiers[block])
+            self._remember(block, self._frontiers[block], scope)
+        super()._ops(block, scope)
+
+    def _op(self, op: Operation, scope: Scope) -> None:
+        super()._op(op, scope)
+        if self._entry is not None and op in self._done:
+            self._events[op] = Token(self._done[op], scope)
+            if op in self._waits.renews:
+                self._streams[scope][self._waits.stream_of[op]] = self._done[op]
+            elif op in self._waits.stream_of:
+                self._gather(self._waits.stream_of[op], self._done[op], scope)
+
+    def _gather(self, stream: Frontier, event: SSAValue, scope: Scope) -> None:
+        streams = self._streams[scope]
+        streams[stream] = self._emit.join([streams.get(stream, event), event], STEMS[stream[1]])
+
+    def _remember(self, moment: Source, streams: dict[Frontier, SSAValue], scope: Scope) -> None:
+        for stream, event in streams.items():
+            self._moments[moment, stream, 1] = Token(event, scope)
+
+    def _as_it_stood(self, moment: Source, stream: Frontier, lag: int) -> Token:
+        """Each further iteration of lag is one more ring, which the one before it feeds."""
+        if lag == 1:
+            return self._moments[moment, stream, 1]
+        event, scope = self._as_it_stood(moment, stream, lag - 1)
+        if (known := self._moments.get((moment, stream, lag))) is None or known.scope is not scope:
+            ring = event.owner.input.owner if isinstance(event.owner, DemuxOp) else None
+            assert isinstance(ring, CarryOp)
+            later = self._emit.carry(ring.phase, ring.init, "lag")
+            later.operands[2] = event
+            self._moments[moment, stream, lag] = Token(self._emit.demux(ring.phase, later.results[0], "lag")[1], scope)
+        return self._moments[moment, stream, lag]
+
+    def _state(self, op: Operation, crossed: Operation, scope: Scope, values: Iterable[SSAValue]) -> State:
+        if self._entry is None:
+            return super()._state(op, crossed, scope, values)
+        streams = {each: self._streams[scope].get(each, scope.execution) for each in self._waits.crossing[crossed]}
+        return State(scope.execution, streams, self._take(values, scope))
+
+    def _awaited(self, op: Operation, scope: Scope) -> list[SSAValue]:
+        if self._entry is None:
+            return super()._awaited(op, scope)
+        waits = self._waits
+        tokens = [self._events[earlier] for (earlier,) in waits.events[op]]
+        tokens += [self._as_it_stood(moment, _stream(other), lag) for other, moment, lag in waits.firings[op]]
+        tokens = tokens or [Token(scope.execution, scope)]  # each of the others comes after the window's start
+        entries = [self._entry[partition, side] for partition, side in waits.entries[op]]
+        return [
+            scope.take(token) for token in (*tokens, *(each for each in entries if each.value is not self._emit.start))
+        ]
+
+    def _holds_back_exit(self, capture: SSAValue) -> bool:
+        return self._entry is None or capture.type != EVENT

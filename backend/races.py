@@ -1,0 +1,63 @@
+"""Words what `rules/races.dl` finds wrong with a finalized graph."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from xdsl.ir import Operation
+
+from loomlog.backend.analysis import Rules
+from loomlog.diagnostics import Diagnostic, Label, counted
+from loomlog.dialect import GraphOp
+from loomlog.frontend.mlir.facts import Graphs
+from loomlog.frontend.mlir.places import shown, span_of
+
+MOST_RACES = 100
+
+_RELATIONS = ("race", "race_across", "unchecked", "rate_clash", "writes")
+_UNCHECKED = {
+    "rate": "a stream decides how often it fires",
+    "size": "it is not on its partition's chain of events, and there are too many accesses to compare in pairs",
+}
+_ONLY_EVENTS = "only a path from the `done` of one to the `ctrl` of the other orders them; data does not"
+
+
+def check_races(graph: GraphOp, rules: Rules) -> Iterator[Diagnostic]:
+    """Races mean nothing where rates clash, so then only the first clash is given."""
+    found = rules.entry("races").conclude(Graphs([graph]), _RELATIONS)
+    for op, value, _, _ in found["rate_clash"][:1]:
+        labels = [Label(span_of(op)), Label(span_of(value), f"{shown(value)} is made here")]
+        hint = "bring it into a branch with a `dataflow.demux`, and into a loop with a `dataflow.invariant` as well"
+        message = f"this op takes {shown(value)} at another rate than its tokens come"
+        yield Diagnostic("error", "rate-clash", message, labels, help=hint)
+        return
+    writes = {op for (op,) in found["writes"]}
+    races: dict[frozenset[Operation], Any] = {frozenset(pair): (*pair, None, 0) for pair in found["race"]}
+    for row in found["race_across"]:
+        races.setdefault(frozenset(row[:2]), row)
+    ordered = sorted(races.values(), key=lambda row: sorted((span_of(op).start for op in row[:2]), reverse=True))
+    for earlier, later, loop, distance in ordered[:MOST_RACES]:
+        yield _race(earlier, later, loop, distance, writes)
+    if left := ordered[MOST_RACES:]:
+        yield Diagnostic(
+            "error", "race", f"{counted(len(left), 'more race')} from here on", [Label(span_of(left[0][1]))]
+        )
+    for op, reason in {row[1]: row for row in reversed(found["unchecked"])}.values():
+        message = f"this access is not fully checked for races: {_UNCHECKED[reason]}"
+        yield Diagnostic("warning", "race-unchecked", message, [Label(span_of(op))])
+
+
+def _race(
+    earlier: Operation, later: Operation, loop: Operation | None, distance: int, writes: set[Operation]
+) -> Diagnostic:
+    first, second = (f"{'writes' if op in writes else 'reads'} {shown(op.operands[0])}" for op in (earlier, later))
+    lines = [span_of(op).position[0] for op in (earlier, later)]
+    if earlier is later:
+        message, labels = f"two firings of the access on line {lines[0]}", [Label(span_of(later), second)]
+    else:
+        message = f"the accesses on lines {min(lines)} and {max(lines)}"
+        labels = [Label(span_of(later), second), Label(span_of(earlier), first)]
+    message += " may touch the same element"
+    if loop:
+        message += " in different iterations" if distance == 1 else f" {distance:,} or more iterations apart"
+        labels.append(Label(span_of(loop), "of this loop"))
+    return Diagnostic("error", "race", f"{message}, and are not ordered", labels, [_ONLY_EVENTS])
