@@ -1,51 +1,58 @@
 """Checks that the native engine and the `souffle` on PATH derive the same relations from the bundled rules."""
 
 import argparse
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
 
-from loomlog import pipeline
-from loomlog.backend.analysis import BUNDLED, Rules
-from loomlog.datalog.engine import Engine, Facts
-from loomlog.datalog.parser import parse
+from loomlog.backend.analysis import Rules, programs_for
+from loomlog.datalog.engine import Engine
 from loomlog.datalog.souffle import SouffleEngine
 from loomlog.diagnostics import LoomlogError, Source
-from loomlog.files import read_source
+from loomlog.frontend.mlir.pieces import pieces
+from loomlog.frontend.subject import Subject
+from loomlog.inputs import Input, Settings
+from loomlog.pipeline import Unit
+
+RULES = Rules()
 
 
-def facts_for_each_entry(source: Source, rules: Rules) -> Iterator[tuple[str, Facts]]:
-    """For as long as the input is not refused."""
+def subjects(given: Input) -> Iterator[Subject]:
+    """At each level, and MLIR also after lowering, for as long as the input is not refused."""
+    for _, piece in pieces(given.source) if given.language == "mlir" else ():
+        with suppress(LoomlogError):
+            yield Unit(piece, RULES).subject()
+            yield Unit(Source(given.name, Unit(piece, RULES).lowered_text()), RULES).subject()
     with suppress(LoomlogError):
-        yield "lower.dl", pipeline.facts(source, rules, False)
-        yield "build.dl", pipeline.facts(Source(source.name, pipeline.lower(source, rules)), rules, False)
+        if given.language == "llvm":
+            yield given.subject("ir")
+        if given.language != "mlir":
+            yield given.subject("machine")
+
+
+@cache
+def engines(name: str) -> tuple[SouffleEngine, Engine]:
+    program = RULES.entry(name).program
+    every = [each for each, relation in program.relations.items() if "inline" not in relation.qualifiers]
+    return SouffleEngine(program, every), Engine(program, every, optimize=False)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path, help="MLIR files")
-    rules, engines = Rules(), {}
-    for entry in ("lower.dl", "build.dl"):
-        program = parse(read_source(BUNDLED / entry))
-        every = list(program.relations)
-        engines[entry] = SouffleEngine(program, every), Engine(program, every), Engine(program, every, optimize=False)
-    compared = refused = rows = differences = 0
+    parser.add_argument("files", nargs="+", help="MLIR, LLVM IR or assembly")
+    compared = rows = differences = 0
     for path in parser.parse_args().files:
-        for text in re.split(r"^//(?: -----|--- .*)$", read_source(path).text, flags=re.MULTILINE):
-            observed = dict(facts_for_each_entry(Source(str(path), text), rules))
-            compared, refused = compared + bool(observed), refused + (not observed)
-            for entry, facts in observed.items():
-                peer, *native = engines[entry]
-                given = {name: facts[name] for name in peer.program.named_by("input") if name in facts}
-                expected = peer.run(given)
+        for subject in subjects(Input(path, Settings(RULES))):
+            compared, facts = compared + 1, RULES.facts(subject)
+            for name in programs_for(subject.language):
+                given = {each: facts[each] for each in RULES.entry(name).inputs}
+                expected, derived = (engine.run(given) for engine in engines(name))
                 rows += sum(map(len, expected.values()))
-                for name, derived in (item for engine in native for item in engine.run(given).items()):
-                    if sorted(derived) != sorted(expected[name]):
-                        differences += 1
-                        print(f"{path}: `{name}` of {entry} differs")
-    print(f"{compared} inputs compared and {refused} that give no facts; {rows:,} rows; {differences} relations differ")
+                for relation in (each for each in expected if set(derived[each]) != set(expected[each])):
+                    differences += 1
+                    print(f"{path}: `{relation}` of {name}.dl differs", flush=True)
+    print(f"{compared} subjects compared; {rows:,} rows; {differences} relations differ")
     sys.exit(differences > 0 or not compared)
 
 

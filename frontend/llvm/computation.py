@@ -1,6 +1,7 @@
 """How values are computed: sums, ranges, lanes and branches."""
 
 import re
+from functools import lru_cache
 
 from loomlog.frontend.llvm.ir import Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of, number_bits
@@ -45,8 +46,11 @@ def observe(instruction: Instruction, module: Module, layout: Layout, add: Add) 
         for value, block in instruction.incoming:
             add("incoming", result, block, value)
         return
-    spelling = POISON_FLAGS.sub("", "_".join(instruction.texts))
-    add("spelling", result, f"{instruction.callee} {result.type}" if instruction.callee else spelling)
+    add(
+        "spelling",
+        result,
+        f"{instruction.callee} {result.type}" if instruction.callee else _spelling(*instruction.texts),
+    )
     if instruction.callee:
         stated = _RANGE.match(instruction.texts[0]) or _RANGE.match(module.declarations.get(instruction.callee, ""))
         if stated and int(stated[1]) < int(stated[2]) <= 2**32:
@@ -63,6 +67,11 @@ def observe(instruction: Instruction, module: Module, layout: Layout, add: Add) 
                 add("summand", result, position, part, _wrapped(weight))
                 position += 1
         add("addend", result, _wrapped(constant))
+
+
+@lru_cache(4096)
+def _spelling(*texts: str) -> str:
+    return POISON_FLAGS.sub("", "_".join(texts))
 
 
 def _signed(value: Value) -> int | None:
@@ -99,10 +108,8 @@ def _lane_copies(instruction: Instruction) -> list[tuple[int, Value, int]]:
     first, *_, last = instruction.operands
     lanes = lanes_of(first.type)[0]
     if instruction.opcode == "shufflevector":
-        is_listed = last.name.startswith("<")
-        mask = [each.split()[1] for each in items(last.name)] if is_listed else []
-        if not is_listed and (same := re.fullmatch(r"splat \(i32 (\d+)\)|zeroinitializer", last.name)):
-            mask = [same[1] or "0"] * lanes_of(last.type)[0]
+        mask = re.findall(r"i32 (\w+)", last.name.replace("zeroinitializer", "i32 0"))
+        mask *= 1 if last.name.startswith("<") else lanes_of(last.type)[0]
         chosen = [(lane, divmod(int(each), lanes)) for lane, each in enumerate(mask) if each.isdigit()]
         return [(lane, instruction.operands[side], source_lane) for lane, (side, source_lane) in chosen]
     if (index := literal(last)) is None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from loomlog.diagnostics import Span
 from loomlog.frontend.control_flow import flow_rows, post_dominator_rows
@@ -44,7 +45,7 @@ class Observations:
     def __init__(self, subject: Functions, wanted: Container[str]) -> None:
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.nodes: list[Node] = []
-        self._numbers: dict[object, int] = {}
+        self._numbers: dict[Any, int] = {}
         self._subject, self._wanted = subject, wanted
         self._layout, self._origins = Layout(subject.module.definitions), Origins(subject.module)
         self._add("processor", subject.processor)
@@ -54,10 +55,8 @@ class Observations:
             parts = opcode.split(".")
             self.rows["opcode_family"] += [(opcode, ".".join(parts[:end]) + ".*") for end in range(2, len(parts) + 1)]
 
-    def _add(self, relation: str, /, *cells: object) -> None:
-        self.rows[relation].append(
-            tuple([cell if isinstance(cell, int | str) else self._numbers[cell] for cell in cells])
-        )
+    def _add(self, relation: str, /, *cells: Any) -> None:
+        self.rows[relation].append(tuple(map(self._numbers.get, cells, cells)))
 
     def _function(self, function: Function) -> None:
         first, module = len(self.nodes), self._subject.module
@@ -108,7 +107,7 @@ class Observations:
         number = numbers[instruction]
         rows["operation"].append((number, numbers[block]))
         rows["opcode"].append((number, instruction.opcode))
-        values = (operand for operand in instruction.operands if not isinstance(operand, Block))
+        values = [operand for operand in instruction.operands if type(operand) is Value]
         rows["operand"] += [(number, position, numbers[value]) for position, value in enumerate(values)]
         if instruction.result:
             rows["result"].append((number, 0, numbers[instruction.result]))

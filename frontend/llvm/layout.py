@@ -47,6 +47,7 @@ def integer_bits(type: str) -> int | None:
     return int(type[1:]) if re.fullmatch(r"i\d+", type) else None
 
 
+@cache
 def number_bits(type: str) -> int | None:
     return None if type.startswith("ptr") else _FLOAT_BITS.get(type) or integer_bits(type)
 

@@ -11,9 +11,11 @@ from loomlog.frontend.llvm.words import NAME, plain_name, unescaped
 from loomlog.frontend.subject import Origin
 
 _WITHOUT_RESULT = "store|br|ret|switch|fence|unreachable|indirectbr|resume|invoke|callbr|call|tail|musttail|notail"
+_DEFINITION = re.compile(rf'"[^"]*"|;.*|define(?<![-\w$.%@!]define)\s(?:"[^"]*"|;.*|[^@";])*+(?P<name>@{NAME})')
+_FIRST_LINE = re.compile(r'(?:"[^"]*"|[^;\n"]+)*')
 _TOKEN = re.compile(
-    rf'(?P<define>\bdefine\b(?:"[^"]*"|;.*|[^@";])*(?P<name>@{NAME}))|(?P<local>%{NAME})(?P<assigns>\s*=\s*(?:\w*tail\s+)?\w+)?'
-    rf'|[@!$#]{NAME}|(?P<aside>;.*|{NAME}:)|"[^"]*"|(?P<start>(?:\w*tail\s+call|{_WITHOUT_RESULT})\b)|[-\w$.]+|[{{}}]'
+    rf"(?P<local>%{NAME})(?P<assigns>\s*=\s*(?:\w*tail\s+)?\w+)?"
+    rf'|[@!$#]{NAME}|;.*|"[^"]*"|(?<![-\w$.])(?P<start>\w*tail\s+call|{_WITHOUT_RESULT})(?![-\w$.:])|[{{}}]'
 )
 _FIELD = re.compile(r'(\w+): (?:"([^"]*)"|([^,)]*))')
 
@@ -21,7 +23,7 @@ _FIELD = re.compile(r'(\w+): (?:"([^"]*)"|([^,)]*))')
 def locate(module: Module, source: Source) -> None:
     """Gives a span in `source` to each function, argument and instruction."""
     functions = {function.name: function for function in module.functions}
-    starts = [token for token in _TOKEN.finditer(source.text) if token["define"]]
+    starts = [token for token in _DEFINITION.finditer(source.text) if token["name"]]
     for token, end in zip(starts, [*(token.start() for token in starts[1:]), len(source.text)], strict=False):
         if function := functions.get(plain_name(token["name"])):
             function.span = Span(source, *token.span("name"))
@@ -49,7 +51,7 @@ def _locate_in(function: Function, source: Source, start: int, end: int) -> None
     instructions = [instruction for instruction in function.instructions() if not instruction.is_record]
     for instruction, position in _pairs(instructions, [kind for kind, _ in written]):
         first, limit = written[position][1], written[position + 1][1] if position + 1 < len(written) else end
-        line = re.match(r'(?:"[^"]*"|[^;\n"])*', source.text[first:limit])
+        line = _FIRST_LINE.match(source.text, first, limit)
         instruction.span = Span(source, first, first + len(line[0].rstrip() if line else ""))
 
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
 from loomlog.frontend.llvm.words import NAME, Word, fields, plain_name
@@ -13,6 +15,7 @@ _RESULT = re.compile(rf" *(?:(%{NAME}) = )?")
 _OPCODE = re.compile(r"(?:(?:must|no)?tail )?([#\w]+)")
 _ATTACHMENTS = re.compile(r"(?:, ![-\w$.\\]+ !\d+)+$")
 _LOCAL = re.compile(rf'"[^"]*"|(%{NAME})')
+_PLAIN_LOCAL, _ANY_NAME = re.compile(r"%[-\w$.]+"), "%_"
 _TYPE = re.compile(r"i\d+$|(?:ptr|half|bfloat|float|double|\w*fp\d+|void|label|metadata|token)$|[<\[{%]|target\(")
 _CALLEE = re.compile(rf'([@%]{NAME}|"[^"]*")\(')
 _OVERLOADS = re.compile(r"(?:\.(?:(?:v\d+)?(?:[ifp]\d+|bf16)|sl?_\w+))+$")
@@ -25,6 +28,15 @@ _BINARY = re.compile(r"f?(?:add|sub|mul)$|[usf](?:div|rem)$|(?:shl|lshr|ashr|and
 _UNTYPED = ("switch", "indirectbr", "invoke", "callbr", "landingpad", "fence")
 
 Slot = tuple[int, int, str]  # where an operand starts and ends, and its type
+
+
+class _Shape(NamedTuple):
+    opcode: str
+    texts: list[str]
+    operands: list[tuple[str, str]]  # each with its type
+    type: str
+    callee: str
+    names: int  # how many of the operands are `_ANY_NAME`
 
 
 def read_module(text: str) -> Module:
@@ -58,6 +70,7 @@ class _FunctionReader:
         self._module = module
         self._locals: dict[str, Value] = {}
         self._constants: dict[tuple[str, str], Value] = {}
+        self._shape = cache(self._split)
 
     def read(self, header: str, lines: Iterator[str]) -> Function:
         signature = _SIGNATURE.search(header)
@@ -101,6 +114,18 @@ class _FunctionReader:
         text, metadata = line[head.end() :], {}
         if ", !" in text and (attached := _ATTACHMENTS.search(text)):
             text, metadata = text[: attached.start()], dict(pair.split() for pair in attached[0].split(",")[1:])
+        # Most instructions differ from an earlier one only in their names, and so need not be split again.
+        names, shape = _PLAIN_LOCAL.findall(text), self._shape(_PLAIN_LOCAL.sub(_ANY_NAME, text))
+        if shape.names != len(names) or not self._module.definitions.keys().isdisjoint(names):
+            names, shape = [], self._shape(text)
+        names.reverse()
+        operands = [
+            self._value(names.pop() if names and each == _ANY_NAME else each, type) for each, type in shape.operands
+        ]
+        result = self._value(head[1], shape.type) if head[1] else None
+        return Instruction(shape.opcode, [*shape.texts], operands, result, metadata, shape.callee)
+
+    def _split(self, text: str) -> _Shape:
         named = _OPCODE.match(text)
         assert named
         opcode, callee, type = named[1], "", ""
@@ -113,10 +138,9 @@ class _FunctionReader:
             slots, type = _phi(text) if opcode == "phi" else _typed_fields(text, opcode)
         bounds = [0, *(bound for slot in slots for bound in slot[:2]), len(text)]
         texts = [text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
-        operands = [self._value(text[start:end], operand_type) for start, end, operand_type in slots]
-        result = self._value(head[1], type) if head[1] else None
         texts = [texts[0].removesuffix("[ ")] if opcode == "phi" else texts
-        return Instruction(opcode, texts, operands, result, metadata, callee)
+        operands = [(text[start:end], operand_type) for start, end, operand_type in slots]
+        return _Shape(opcode, texts, operands, type, callee, sum(each == _ANY_NAME for each, _ in operands))
 
     def _local_slots(self, text: str, start: int) -> list[Slot]:
         """A value may have the name of a type, but no value follows it."""

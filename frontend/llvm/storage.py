@@ -68,7 +68,7 @@ def observe(instruction: Instruction, module: Module, add: Add) -> None:
         promised = attributes_in(module, f"{instruction.texts[-1]} {module.declarations.get(instruction.callee, '')}")
         if all(word in promised for word in _HARMLESS) and ("nosync" in promised or "convergent" not in promised):
             add("touches_nothing", instruction)
-    scope_lists = [instruction.metadata.get(kind, "") for kind in ("!alias.scope", "!noalias")]
+    scope_lists = instruction.metadata.get("!alias.scope", ""), instruction.metadata.get("!noalias", "")
     if any(scope_lists):
         add("scope_lists", instruction, ",".join(scope_lists))
         for relation, scopes in zip(("alias_scope", "outside_scope"), scope_lists, strict=True):
