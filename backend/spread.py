@@ -92,12 +92,14 @@ def _refusals(graph: GraphOp, rates: Rates, found: Conclusions) -> Iterator[Loom
             yield refusal(f"each iteration needs {shown(op.results[0])} from the one before", loop)
         elif reason == "order":
             yield refusal("a fence or a volatile access keeps the iterations in order", Label(span_of(op)), loop)
+        elif isinstance(phase.owner, dialect.StreamOp):
+            yield refusal("only a loop that counts up, in signed numbers, can be dealt out", loop)
         else:
-            yield refusal("this loop does not count up, so only each iteration can tell whether another follows", loop)
+            yield refusal("each iteration decides whether another follows", loop)
     if not found["spread"]:
         yield refusal("it has no loop that writes to an argument", Label(span_of(graph)))
     for op in stuck:
-        yield refusal("only one work-item may do this, but all need its result", Label(span_of(op)))
+        yield refusal("this must happen once, and in order with what all work-items do", Label(span_of(op)))
     for write, other in sorted(found["needs_barrier"], key=lambda pair: is_doubtful(*pair)):
         when = "afterwards" if span_of(other).start > span_of(write).start else "before that"
         yield conflict("it would need a barrier across the grid", write, other, f"{when}, perhaps in another work-item")

@@ -48,9 +48,9 @@ def build(text, target="gfx942", product="hsaco", rules=RULES, check=True):
 
 
 class Program:
-    def __init__(self, text, name=None, rules=RULES, check=True):
+    def __init__(self, text, name=None, rules=RULES, check=True, **options):
         """Unlike `run`, it also checks a graph that it has just lowered."""
-        (graph,) = unit(text, rules).flat_graphs(name, one=True)
+        (graph,) = unit(text, rules, **options).flat_graphs(name, one=True)
         if check:
             check_finalized(graph, rules)
         self.interface, self.rules = Interface(graph), rules
