@@ -1,6 +1,9 @@
 """Kernels on a grid: where each work-item is, what they share, and how they meet."""
 
 import re
+import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ import pytest
 from loomlog.backend.codegen.toolchain import TARGETS
 from support.driver import ENGINES, Program, build, errors, fmt, lines_of, lower, marked_line, refusal, unit
 from support.grids import examples, source
-from support.needs import tool
+from support.needs import PROJECT, tool
 
 M = "memref<?xi32>"
 SHARED = "memref<64xi32, #gpu.address_space<workgroup>>"
@@ -404,3 +407,15 @@ def test_mlir_reads_back_what_fmt_prints(generic):
 def test_a_graph_that_was_no_function_has_no_gpu_ops():
     text = re.sub(r"loomlog\.function, ", "", lower(kernel("")))
     assert "unregistered actor 'gpu.thread_id'" in errors(text)[0].message
+
+
+def test_the_documented_commands_and_the_flags(tmp_path):
+    def loomlog(line):
+        return subprocess.run([sys.executable, "-m", *shlex.split(line)], cwd=tmp_path, capture_output=True, text=True)
+
+    (tmp_path / "examples").symlink_to(PROJECT / "examples")
+    run, built = re.search(r"```sh\n(.*?)\n```", (PROJECT / "docs/grids.md").read_text(), re.DOTALL)[1].splitlines()
+    assert "arg2: memref<?xf32> = [2.0, 4.0, 6.0, 8.0, 20.0]" in loomlog(run).stdout
+    assert loomlog(built).returncode == 0
+    assert (tmp_path / "matmul.hsaco").read_bytes() == build(source("matmul"))
+    assert "up to three positive sizes" in loomlog(f"{run} --grid 2,0").stderr

@@ -134,7 +134,8 @@ def test_a_nest_is_shared_down_to_single_iterations():
         (
             each(
                 "i",
-                f"%k = arith.subi %i, %c1 : index\n%x = memref.load %a[%k] : {M}\nmemref.store %x, %a[%i] : {M} // here",
+                f"%k = arith.subi %i, %c1 : index\n%x = memref.load %a[%k] : {M}\n"
+                f"memref.store %x, %a[%i] : {M} // here",
             ),
             "its iterations may touch the same element",
         ),
