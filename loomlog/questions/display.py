@@ -21,8 +21,8 @@ from loomlog.questions.session import Answers
 from loomlog.questions.wording import written
 from loomlog.render import plain
 
-_STYLES = {"absent": "yellow", "false": "bold red", "attempt": "italic", "folded": "italic", "given": "green"}
-_PREFIXES = {"absent": "no ", "false": "fails: "}
+_STYLES = {"missing": "yellow", "false": "bold red", "attempt": "italic", "folded": "italic", "given": "green"}
+_PREFIXES = {"absent": "!", "missing": "no ", "false": "fails: "}
 _LEAST_WIDTH = 30
 _LARGEST_TABLE = 500  # rich takes about a millisecond for a row
 

@@ -26,11 +26,12 @@ _DEEPEST_PROOF = 150
 class Step:
     """One line of an explanation.
 
-    `kind` is "derived" or "given" for a fact that holds, "absent" for one that does not, "attempt" for a rule that
-    comes near, "true" or "false" for any other condition, and "folded" for steps that are left out.
+    `kind` is "derived" or "given" for a fact that holds, "absent" for a negation that holds, "missing" for a fact
+    that is needed and does not hold, "true" or "false" for any other condition, "attempt" for a rule that comes near,
+    and "folded" for steps that are left out.
     """
 
-    kind: Literal["derived", "given", "absent", "attempt", "true", "false", "folded"]
+    kind: Literal["derived", "given", "absent", "missing", "attempt", "true", "false", "folded"]
     text: str
     rule: str | None = None  # its file and line
     source: Span | None = None  # for a given fact, where the input says so
@@ -60,15 +61,15 @@ def explain(session: Session, text: str, full: bool = False) -> Explanation:
     if matches := session.prover.matches(pattern):
         first = min(matches, key=lambda fact: [cell if isinstance(cell, int) else 0 for cell in fact.row])
         return Explanation(True, explainer.grown(explainer.fact(first)), matches=len(matches))
-    step = explainer.grown(explainer.absence(pattern, depth=0))
+    step = explainer.grown(explainer.absence("missing", pattern, depth=0))
     return Explanation(False, step, _cause(step))
 
 
 def _cause(step: Step) -> str | None:
     if step.kind == "false":
         return step.meaning
-    failed = (each for each in step.steps if each.kind in ("absent", "attempt", "false") and not each.is_repeat)
-    return next(filter(None, map(_cause, failed)), f"there is no {step.text}" if step.kind == "absent" else None)
+    failed = (each for each in step.steps if each.kind in ("missing", "attempt", "false") and not each.is_repeat)
+    return next(filter(None, map(_cause, failed)), f"there is no {step.text}" if step.kind == "missing" else None)
 
 
 class _Explainer:
@@ -139,7 +140,7 @@ class _Explainer:
         literal, words = condition.literal, self._words
         if isinstance(literal, Atom):
             fact = fact_of(literal, instance.values)
-            yield self.absence(fact, None, is_aside) if literal.negated else self.fact(fact, is_aside)
+            yield self.absence("absent", fact, None, is_aside) if literal.negated else self.fact(fact, is_aside)
         elif not condition.in_head and not condition.aggregates:
             yield Step("true", words.comparison(instance, condition, holds=True))
         for result in condition.aggregates:
@@ -163,9 +164,11 @@ class _Explainer:
         steps = [step for each in shown for inner in each.conditions for step in self._met(each, inner, is_aside)]
         return steps + [Step("folded", f"and {len(found) - len(shown):,} more")] * (len(found) > len(shown))
 
-    def absence(self, pattern: Fact, depth: int | None, is_aside: bool = False) -> Step:
+    def absence(
+        self, kind: Literal["absent", "missing"], pattern: Fact, depth: int | None, is_aside: bool = False
+    ) -> Step:
         """With a `depth`, this is part of the failure that was asked about."""
-        step = Step("absent", self._words.fact(pattern), meaning=self._words.meaning(pattern))
+        step = Step(kind, self._words.fact(pattern), meaning=self._words.meaning(pattern))
         if not self._prover.forms(pattern.relation):
             return step
         if depth is None and (self._full or not is_aside):
@@ -206,7 +209,7 @@ class _Explainer:
         known = attempt(self._prover, met.form, parts, met.values).met if parts else met
         literal, words = condition.literal, self._words
         if isinstance(literal, Atom) and not literal.negated:
-            return self.absence(fact_of(literal, known.values), depth)
+            return self.absence("missing", fact_of(literal, known.values), depth)
         if isinstance(literal, Atom):
             (found,) = self._prover.matches(pattern := fact_of(literal, known.values), one=True)
             meaning = words.meaning(found) or words.fact(found)

@@ -21,7 +21,7 @@ KINDS: tuple[Kind, ...] = ("Op", "Block", "Value")
 _QUOTED = r'"(?:[^"\\\n]|\\.)*"'
 _WORD = rf"(?:{_QUOTED}|[-\w$.]*[-\w$](?:\.+(?=[,)@]))?)"
 REFERENCE = re.compile(
-    rf"""(?:@(?P<function>{_WORD})::?(?=[%^A-Za-z_]))?
+    rf"""(?:@(?P<function>{_WORD})::?(?=[%^@A-Za-z_]))?
     (?=[%^@]["\w$.-]|[A-Za-z_][\w.]*@[0-9])
     (?P<name>[%^]{_WORD}(?:\#[0-9]+)?|@(?![0-9]){_WORD}|[A-Za-z_][\w.]*)?
     (?:@(?P<line>[0-9]{{1,9}})(?::(?P<column>[0-9]{{1,9}}))?(?:\#(?P<ordinal>[0-9]{{1,9}}))?)?

@@ -1,7 +1,8 @@
 """Finds a rule and premises for a fact after the run, so that the run itself records nothing."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from loomlog.datalog.asking.conditions import ANY, Bindings, Condition, Fact, Form, fact_of
@@ -9,6 +10,8 @@ from loomlog.datalog.asking.model import Goal, Model
 from loomlog.datalog.planning.strata import components
 from loomlog.datalog.stated import stated_row
 from loomlog.datalog.syntax import Atom, Comparison, Row, Rule, Variable, Wildcard, positive_atoms
+
+_LEVELS_BEFORE_A_LEAP = 12
 
 
 class Instance(NamedTuple):
@@ -21,6 +24,9 @@ class Instance(NamedTuple):
     @property
     def premises(self) -> list[Fact]:
         return [fact_of(atom, self.values) for atom in positive_atoms(each.literal for each in self.conditions)]
+
+
+_Waiting = dict[Fact, list[tuple[Fact, Instance, dict[Fact, None]]]]  # by a premise that has no proof yet
 
 
 class Prover:
@@ -86,29 +92,42 @@ class Prover:
     def derivation(self, fact: Fact) -> Instance | None:
         """None for an input, and for what no rule shows: a pair of an `eqrel`, or a result of `autoinc`.
 
-        The search goes back breadth first through the fact's own stratum, so a recursive proof is as low as any.
+        The search goes back breadth first through the fact's own stratum, so a recursive proof is a low one.
         """
         if self.is_input(fact):
             return None
-        waiting: dict[Fact, list[tuple[Fact, Instance, set[Fact]]]] = defaultdict(list)
-        frontier, seen, stratum = [fact], {fact}, self.stratum[fact.relation]
+        waiting: _Waiting = defaultdict(list)
+        frontier, seen, levels = [fact], {fact}, count(1)
         while frontier and fact not in self._chosen:
-            found, frontier = self._candidates(frontier), []
-            for head, instance in found:
-                inside = [each for each in instance.premises if self.stratum[each.relation] == stratum]
-                unproved = [each for each in inside if each not in self._chosen and not self.is_input(each)]
-                pending = head, instance, set(unproved)
-                for premise in unproved:
-                    waiting[premise].append(pending)
-                    frontier += [premise] * (premise not in seen)
-                    seen.add(premise)
-                ready = [] if unproved else [pending]
-                for proved, reason, _ in ready:
-                    if self._chosen.setdefault(proved, reason) is reason:
-                        for other in waiting.pop(proved, ()):
-                            other[2].discard(proved)
-                            ready += [other] * (not other[2])
+            for found in self._candidates(frontier):
+                self._settle(found, waiting)
+            earlier, frontier = frontier[0], [premise for premise in waiting if premise not in seen]
+            if frontier and next(levels) % _LEVELS_BEFORE_A_LEAP == 0:
+                frontier += [each for each in self._alike(earlier, frontier[0]) if each not in seen]
+            frontier = list(dict.fromkeys(frontier))
+            seen.update(frontier)
         return self._chosen.get(fact)
+
+    def _settle(self, found: Iterable[tuple[Fact, Instance]], waiting: _Waiting) -> None:
+        """Chooses each instance whose premises have proofs, and then those that waited for its fact."""
+        ready = []
+        for head, instance in found:
+            inside = [each for each in instance.premises if self.stratum[each.relation] == self.stratum[head.relation]]
+            unproved = dict.fromkeys(each for each in inside if each not in self._chosen and not self.is_input(each))
+            for premise in unproved:
+                waiting[premise].append((head, instance, unproved))
+            ready += [(head, instance)] * (not unproved)
+        for proved, reason in ready:
+            if self._chosen.setdefault(proved, reason) is reason:
+                for head, instance, unproved in waiting.pop(proved, ()):
+                    del unproved[proved]
+                    ready += [(head, instance)] * (not unproved)
+
+    def _alike(self, fact: Fact, premise: Fact) -> list[Fact]:
+        """A long chain tends to keep some columns. Taking all such facts at once saves a goal for each link."""
+        pairs = zip(fact.row, premise.row, strict=True) if fact.relation == premise.relation else ()
+        kept = tuple(a if a == b else ANY for a, b in pairs)
+        return self.matches(Fact(fact.relation, kept)) if any(cell is not ANY for cell in kept) else []
 
     def chain_below(self, fact: Fact) -> list[Fact]:
         """The facts that it rests on, for as long as each rests on just one other of its stratum."""
@@ -120,21 +139,20 @@ class Prover:
             chain += inside
         return chain[1:]
 
-    def _candidates(self, facts: Sequence[Fact]) -> Iterator[tuple[Fact, Instance]]:
+    def _candidates(self, facts: Sequence[Fact]) -> Iterator[list[tuple[Fact, Instance]]]:
         """Lazily, so that a fact which has been proved meanwhile is not tried with further rules."""
         for relation in dict.fromkeys(fact.relation for fact in facts):
             here = [fact for fact in facts if fact.relation == relation]
             if relation not in self._stated:
                 self._stated[relation] = {stated_row(r, self.model.types): r for r in self.model.rules[relation]}
-            for fact in here:
-                if rule := self._stated[relation].get(fact.row):
-                    yield fact, Instance(self.form(rule), (), {})
-            for form in sorted(self.forms(relation), key=self.is_recursive):
+            stated = self._stated[relation]
+            yield [(fact, Instance(self.form(stated[fact.row]), (), {})) for fact in here if fact.row in stated]
+            for form in sorted(self.forms(relation), key=self._is_recursive):
                 if here := [fact for fact in here if fact not in self._chosen]:
                     known = [dict(zip(form.columns, fact.row, strict=True)) for fact in here]
-                    for position, instance in self.instances(form, form.conditions, known, not self.is_recursive(form)):
-                        yield here[position], instance
+                    found = self.instances(form, form.conditions, known, one_each=not self._is_recursive(form))
+                    yield [(here[position], instance) for position, instance in found]
 
-    def is_recursive(self, form: Form) -> bool:
+    def _is_recursive(self, form: Form) -> bool:
         stratum = self.stratum[form.rule.head.relation]
         return any(self.stratum[atom.relation] == stratum for atom in positive_atoms(form.rule.body))

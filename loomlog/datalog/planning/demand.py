@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from loomlog.datalog.planning.clauses import Clause, Clauses
 from loomlog.datalog.planning.factoring import factored
+from loomlog.datalog.planning.ordering import ASKED
 from loomlog.datalog.planning.strata import atoms_of, components, needs_of
 from loomlog.datalog.schedule import Schema
 from loomlog.datalog.syntax import Atom, Constant, Literal, Rule, Variable, Wildcard, calls, positive_atoms
@@ -91,7 +92,7 @@ class Demand:
             self._pending.append((name, given))
             primitives = self._schemas[name].primitives
             self._schemas[f"{name}'for{given}"] = self._schemas[name]
-            self._schemas[f"{name}'asked{given}"] = Schema(tuple(primitives[column] for column in given))
+            self._schemas[f"{name}{ASKED}{given}"] = Schema(tuple(primitives[column] for column in given))
         return given
 
 
@@ -115,4 +116,4 @@ def _plain(atom: Atom) -> Atom:
 
 
 def _asked(atom: Atom, given: Given) -> Atom:
-    return _plain(Atom(f"{atom.relation}'asked{given}", tuple(atom.arguments[c] for c in given), atom.span))
+    return _plain(Atom(f"{atom.relation}{ASKED}{given}", tuple(atom.arguments[c] for c in given), atom.span))

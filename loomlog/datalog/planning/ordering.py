@@ -9,6 +9,8 @@ from typing import NamedTuple, Protocol
 
 from loomlog.datalog.syntax import Atom, Constant, Variable, variables
 
+ASKED = "'asked"  # in the name of a table of demand
+
 _REQUIRED_GAIN = 2.5
 _MOST_ATOMS = 24
 _LEAST_ROWS = 8
@@ -34,7 +36,13 @@ class _Partial(NamedTuple):
 
 
 def most_bound(atoms: Sequence[Atom], bound: Collection[str]) -> Atom:
-    return max(atoms, key=lambda atom: len(variables(atom).intersection(bound)))
+    """A table of demand loses a tie, since one asker tends to be in all its rows."""
+
+    def rank(atom: Atom) -> tuple[int, bool]:
+        known = len(variables(atom).intersection(bound))
+        return known, known > 0 and ASKED not in atom.relation
+
+    return max(atoms, key=rank)
 
 
 class JoinOrder:
