@@ -126,7 +126,7 @@ def test_every_node_has_a_name_that_a_goal_takes_back(text, name, level):
     columns = {"Op": "position({}, _, _)", "Block": "block({}, _, _)", "Value": "value_type({}, _)"}
     for number in range(len(opened.observed.nodes)):
         node = opened.names.node(number)
-        is_plain = node.name[0] in "%@^" or node.kind == "Op"
+        is_plain = not node.name.split("::")[-1][0].isalnum() or node.kind == "Op"  # a constant goes in quotes
         assert opened.pattern(columns[node.kind].format(node if is_plain else json.dumps(node.name))).row[0] == number
 
 
