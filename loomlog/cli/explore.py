@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loomlog.cli import batch, options
+from loomlog.diagnostics import Diagnostic
 from loomlog.files import STANDARD_STREAM, read_source, write_output
 
 if TYPE_CHECKING:
@@ -19,15 +20,28 @@ own_rules = click.option(
 )
 
 
-def _opened(file: str, level: Any, own: tuple[Path, ...], settings: "Settings") -> "Session":
+_lowered = click.option("--lowered", is_flag=True, help="Ask about the token graph that `lower` makes of MLIR.")
+
+
+def _opened(file: str, level: Any, lowered: bool, own: tuple[Path, ...], settings: "Settings") -> "Session":
     from loomlog.inputs import Input
     from loomlog.questions.library import Library
-    from loomlog.questions.session import Session
+    from loomlog.questions.session import Session, lowered_subject
 
     if settings.rules.engine != "native":
         raise click.UsageError("a proof takes many small questions, so this command needs `--engine native`")
-    subject = Input(file, settings).subject(level)
+    given = Input(file, settings)
+    subject = lowered_subject(given, level) if lowered else given.subject(level)
     return Session(subject, Library(subject.language, settings.rules.folder, [*map(read_source, dict.fromkeys(own))]))
+
+
+def _mention_lowered(file: str, question: str, lowered: bool, settings: "Settings") -> None:
+    from loomlog.inputs import SUFFIXES
+
+    is_mlir = (settings.language or SUFFIXES.get(Path(file).suffix.lower(), "mlir")) == "mlir"
+    if settings.optimize and is_mlir and not lowered and ("waits_" in question or "must_precede" in question):
+        message, advice = "these are the waits before `-O` drops any", "add `--lowered` for those that it keeps"
+        options.report(Diagnostic("remark", "question", message, help=advice))
 
 
 @click.command()
@@ -43,6 +57,7 @@ def _opened(file: str, level: Any, own: tuple[Path, ...], settings: "Settings") 
 )
 @own_rules
 @options.level
+@_lowered
 @batch.jobs
 @batch.scheduler
 @options.settings
@@ -52,6 +67,7 @@ def query(
     form: str,
     own: tuple[Path, ...],
     level: Any,
+    lowered: bool,
     jobs: int,
     scheduler: str | None,
     settings: "Settings",
@@ -67,7 +83,11 @@ def query(
     from loomlog.questions import display
     from loomlog.questions.many import answers_of, gathered
 
-    items, job = find_items(files), partial(answers_of, goal, tuple(map(read_source, dict.fromkeys(own))), level)
+    items, job = (
+        find_items(files),
+        partial(answers_of, goal, tuple(map(read_source, dict.fromkeys(own))), level, lowered),
+    )
+    _mention_lowered(files[0], goal, lowered, settings)
     outcomes = dict(zip((item.path for item in items), run(job, items, settings, jobs, scheduler), strict=True))
     is_single = [item.path for item in items] == [*files[:1]]
     answers, failures = gathered(outcomes, is_single)
@@ -88,8 +108,11 @@ def query(
 @options.form
 @own_rules
 @options.level
+@_lowered
 @options.settings
-def why(file: str, fact: str, full: bool, form: str, own: tuple[Path, ...], level: Any, settings: "Settings") -> None:
+def why(
+    file: str, fact: str, full: bool, form: str, own: tuple[Path, ...], level: Any, lowered: bool, settings: "Settings"
+) -> None:
     """Prove FACT, or show what keeps it from holding.
 
     \b
@@ -100,7 +123,8 @@ def why(file: str, fact: str, full: bool, form: str, own: tuple[Path, ...], leve
     from loomlog.questions import display
     from loomlog.questions.explanation import explain
 
-    explanation = explain(_opened(file, level, own, settings), fact, full)
+    _mention_lowered(file, fact, lowered, settings)
+    explanation = explain(_opened(file, level, lowered, own, settings), fact, full)
     if form == "text":
         display.show_explanation(Console(), explanation, "add `--full`")
     else:
@@ -111,8 +135,9 @@ def why(file: str, fact: str, full: bool, form: str, own: tuple[Path, ...], leve
 @options.file
 @own_rules
 @options.level
+@_lowered
 @options.settings
-def shell(file: str, own: tuple[Path, ...], level: Any, settings: "Settings") -> None:
+def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings: "Settings") -> None:
     """Ask one question after another, with history and completion."""
     if file == STANDARD_STREAM:
         raise click.UsageError("the shell reads its questions from standard input, so FILE cannot be `-`")
@@ -121,7 +146,7 @@ def shell(file: str, own: tuple[Path, ...], level: Any, settings: "Settings") ->
 
     from loomlog.questions.shell import Shell
 
-    Shell(partial(_opened, file, level, own, settings), Console()).run(user_state_path("loomlog") / "history")
+    Shell(partial(_opened, file, level, lowered, own, settings), Console()).run(user_state_path("loomlog") / "history")
 
 
 @click.command()

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -123,7 +124,7 @@ def show_explanation(console: Console, explanation: Explanation, how_to_see_all:
     step, holds = explanation.step, explanation.holds
 
     def paragraph(text: str | None, style: str = "") -> Iterator[Text]:
-        return (Text(line, style) for line in textwrap.wrap(plain(text or ""), console.width, break_on_hyphens=False))
+        return (Text(line, style) for line in _wrapped(plain(text or ""), console.width))
 
     notes = [f"This is the first of {explanation.matches:,} facts that match."] * (explanation.matches > 1)
     notes += [f"A step with `...` has reasons too: ask about it, or {how_to_see_all}."] * _has_cut(step)
@@ -138,6 +139,12 @@ def show_explanation(console: Console, explanation: Explanation, how_to_see_all:
     console.print(Text("\n").join(lines), soft_wrap=True)
 
 
+def _wrapped(text: str, room: int) -> list[str]:
+    """Not inside a symbol. The text is plain, so it has no NUL of its own."""
+    joined = re.sub(r'"[^"]*"', lambda symbol: symbol[0].replace(" ", "\0"), text)
+    return [line.replace("\0", " ") for line in textwrap.wrap(joined, room, break_on_hyphens=False)]
+
+
 def _has_cut(step: Step) -> bool:
     return step.is_cut or any(map(_has_cut, step.steps))
 
@@ -147,7 +154,7 @@ def _lines(console: Console, step: Step, lead: str, indent: str, quoted: set[str
     place, below = plain(step.rule or source or ""), indent + ("│ " if step.steps else "  ")
     text = _PREFIXES.get(step.kind, "") + plain(step.text) + " ..." * step.is_cut + " (as elsewhere)" * step.is_repeat
     room = max(_LEAST_WIDTH, console.width - len(below))
-    first, *others = textwrap.wrap(text, room, break_on_hyphens=False)
+    first, *others = _wrapped(text, room)
     lines = [(lead, first), *((below, part) for part in others)]
     if place and len("".join(lines[-1])) + 2 + len(place) > console.width:
         lines.append((below, ""))

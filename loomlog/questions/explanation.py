@@ -1,5 +1,6 @@
 """Why a fact holds or does not, as a tree of steps. Only the steps that are shown are sought."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -77,7 +78,7 @@ class _Explainer:
 
     def __init__(self, session: Session, full: bool) -> None:
         self._library, self._prover, self._full = session.library, session.prover, full
-        self._words, self._failures = Wording(session), Failures(session.prover)
+        self._words, self._failures = Wording(session, full), Failures(session.prover)
         self._pending: list[tuple[int, int, Step, Fact | None, Callable[[], list[Step]]]] = []
         self._explained: set[Fact | None] = set()
         self._order, self._level, self._steps = count(), 0, 0
@@ -212,8 +213,10 @@ class _Explainer:
             return self.absence("missing", fact_of(literal, known.values), depth)
         if isinstance(literal, Atom):
             (found,) = self._prover.matches(pattern := fact_of(literal, known.values), one=True)
-            meaning = words.meaning(found) or words.fact(found)
-            return Step("false", f"!{words.fact(pattern)}", meaning=meaning, steps=[self.fact(found)])
+            meaning = re.sub(r"^[A-Z](?=[a-z]* )", lambda first: first[0].lower(), words.meaning(found) or "")
+            return Step(
+                "false", f"!{words.fact(pattern)}", meaning=meaning or words.fact(found), steps=[self.fact(found)]
+            )
         text = words.comparison(known, condition, holds=False)
         causes = [
             a for a in positive_atoms(each.literal for each in met.conditions) if variables(a) & variables(literal)

@@ -7,13 +7,15 @@ from loomlog.batch import Item
 from loomlog.diagnostics import Diagnostic, Source, counted
 from loomlog.inputs import Level, Settings
 from loomlog.questions.library import shared_library
-from loomlog.questions.session import Answers, Session
+from loomlog.questions.session import Answers, Session, lowered_subject
 
 _FILE = "file"
 
 
-def answers_of(goal: str, own: Sequence[Source], level: Level | None, item: Item, settings: Settings) -> Answers:
-    subject = item.subject(settings, level)
+def answers_of(
+    goal: str, own: Sequence[Source], level: Level | None, lowered: bool, item: Item, settings: Settings
+) -> Answers:
+    subject = lowered_subject(item.input(settings), level) if lowered else item.subject(settings, level)
     library = shared_library(subject.language, settings.rules.folder, own)
     return Session(subject, library, settings.rules.engine).query(goal)
 

@@ -35,7 +35,7 @@ from loomlog.datalog.syntax import (
 from loomlog.datalog.types import Type, Types
 from loomlog.diagnostics import LoomlogError, Source, Span, did_you_mean
 from loomlog.frontend.subject import Subject
-from loomlog.inputs import LANGUAGE_NAMES
+from loomlog.inputs import LANGUAGE_NAMES, Input, Level
 from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
 from loomlog.questions.library import Library
 from loomlog.questions.names import Names
@@ -50,6 +50,14 @@ class Answers:
 
     def as_dicts(self) -> list[dict[str, Any]]:
         return [dict(zip(self.variables, row, strict=True)) for row in self.rows]
+
+
+def lowered_subject(given: Input, level: Level | None) -> Subject:
+    """The ops of the token graphs keep the places and names of those that they come from."""
+    from loomlog.frontend.mlir.facts import Graphs
+
+    given.require("`--lowered`", "mlir")
+    return given.subject(level) if level == "machine" else Graphs(given.mlir().flat_graphs())
 
 
 class _Rows(dict[str, list[Row]]):

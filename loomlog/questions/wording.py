@@ -14,6 +14,8 @@ from loomlog.questions.library import sentence_of
 from loomlog.questions.names import Node
 from loomlog.questions.session import Session
 
+_LONGEST_RECORD = 40
+
 
 def written(cell: Any) -> str:
     """As a goal would have it."""
@@ -27,7 +29,9 @@ def written(cell: Any) -> str:
 
 
 class Wording:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, full: bool) -> None:
+        """Unless `full`, a long record is left out."""
+        self._full = full
         self._names, self._program, self._types = session.names, session.model.program, session.model.types
 
     def _cells(self, fact: Fact) -> tuple[Any, ...]:
@@ -37,13 +41,17 @@ class Wording:
         return [cell for cell in self._cells(fact) if isinstance(cell, Node)]
 
     def fact(self, fact: Fact) -> str:
-        return f"{fact.relation}({', '.join(map(written, self._cells(fact)))})"
+        return f"{fact.relation}({', '.join(map(self._short, self._cells(fact)))})"
+
+    def _short(self, cell: Any) -> str:
+        text = written(cell)
+        return "[...]" if isinstance(cell, tuple) and len(text) > _LONGEST_RECORD and not self._full else text
 
     def meaning(self, fact: Fact) -> str | None:
         """The relation's own sentence, with values for the columns that it names."""
         relation = self._program.relations[fact.relation]
         cells = zip(relation.columns, self._cells(fact), strict=True)
-        texts = {f"`{column.name}`": written(cell) for column, cell in cells if cell is not ANY}
+        texts = {f"`{column.name}`": self._short(cell) for column, cell in cells if cell is not ANY}
         return re.sub(r"`\w+`", lambda word: texts.get(word[0], word[0]), sentence_of(relation)) or None
 
     def aggregate(self, instance: Instance, condition: Condition, result: str, link: str = " =") -> str:
@@ -67,7 +75,7 @@ class Wording:
         return self._printed(literal, {}) + f", where {' and '.join(known)}" * bool(known)
 
     def _value(self, value: Any, type: Type) -> str:
-        return written(self._names.cell(value, type, self._types))
+        return self._short(self._names.cell(value, type, self._types))
 
     def _values(self, instance: Instance) -> dict[str, str]:
         return {name: self._value(value, instance.form.types[name]) for name, value in instance.values.items()}
