@@ -6,7 +6,7 @@ from typing import Any
 from xdsl.ir import Operation
 
 from loomlog.backend.analysis import Rules
-from loomlog.diagnostics import Diagnostic, Label, counted
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import shown, span_of
@@ -21,14 +21,14 @@ _UNCHECKED = {
 _ONLY_EVENTS = "only a path from the `done` of one to the `ctrl` of the other orders them; data does not"
 
 
-def check_races(graph: GraphOp, rules: Rules) -> Iterator[Diagnostic]:
+def check_races(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iterator[LoomlogError]:
     """Races mean nothing where rates clash, so then only the first clash is given."""
     found = rules.entry("races").conclude(Graphs([graph]), _RELATIONS)
     for op, value, _, _ in found["rate_clash"][:1]:
-        labels = [Label(span_of(op)), Label(span_of(value), f"{shown(value)} is made here")]
+        made = Label(span_of(value), f"{shown(value)} is made here")
         hint = "bring it into a branch with a `dataflow.demux`, and into a loop with a `dataflow.invariant` as well"
         message = f"this op takes {shown(value)} at another rate than its tokens come"
-        yield Diagnostic("error", "rate-clash", message, labels, help=hint)
+        yield LoomlogError("rate-clash", message, span_of(op), related=[made], help=hint)
         return
     writes = {op for (op,) in found["writes"]}
     races: dict[frozenset[Operation], Any] = {frozenset(pair): (*pair, None, 0) for pair in found["race"]}
@@ -38,26 +38,22 @@ def check_races(graph: GraphOp, rules: Rules) -> Iterator[Diagnostic]:
     for earlier, later, loop, distance in ordered[:MOST_RACES]:
         yield _race(earlier, later, loop, distance, writes)
     if left := ordered[MOST_RACES:]:
-        yield Diagnostic(
-            "error", "race", f"{counted(len(left), 'more race')} from here on", [Label(span_of(left[0][1]))]
-        )
+        yield LoomlogError("race", f"{counted(len(left), 'more race')} from here on", span_of(left[0][1]))
     for op, reason in {row[1]: row for row in reversed(found["unchecked"])}.values():
         message = f"this access is not fully checked for races: {_UNCHECKED[reason]}"
-        yield Diagnostic("warning", "race-unchecked", message, [Label(span_of(op))])
+        warnings.append(Diagnostic("warning", "race-unchecked", message, [Label(span_of(op))]))
 
 
 def _race(
     earlier: Operation, later: Operation, loop: Operation | None, distance: int, writes: set[Operation]
-) -> Diagnostic:
+) -> LoomlogError:
     first, second = (f"{'writes' if op in writes else 'reads'} {shown(op.operands[0])}" for op in (earlier, later))
-    lines = [span_of(op).position[0] for op in (earlier, later)]
-    if earlier is later:
-        message, labels = f"two firings of the access on line {lines[0]}", [Label(span_of(later), second)]
-    else:
-        message = f"the accesses on lines {min(lines)} and {max(lines)}"
-        labels = [Label(span_of(later), second), Label(span_of(earlier), first)]
+    low, high = sorted(span_of(op).position[0] for op in (earlier, later))
+    message = f"the accesses on lines {low} and {high}" if low != high else f"two accesses on line {low}"
     message += " may touch the same element"
+    labels = [] if earlier is later else [Label(span_of(earlier), first)]
     if loop:
         message += " in different iterations" if distance == 1 else f" {distance:,} or more iterations apart"
-        labels.append(Label(span_of(loop), "of this loop"))
-    return Diagnostic("error", "race", f"{message}, and are not ordered", labels, [_ONLY_EVENTS])
+        labels.append(Label(span_of(loop), "in this loop"))
+    message += ", and are not ordered"
+    return LoomlogError("race", message, span_of(later), second, related=labels, notes=[_ONLY_EVENTS])
