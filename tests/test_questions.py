@@ -9,6 +9,7 @@ import pytest
 
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.questions.names import Node
+from loomlog.questions.wording import written
 from support.asking import VIEWS, answers, loomlog, session, session_of
 from support.driver import refusal, unit
 from support.needs import PROJECT, kernel, kernel_names, shared
@@ -126,8 +127,7 @@ def test_every_node_has_a_name_that_a_goal_takes_back(text, name, level):
     columns = {"Op": "position({}, _, _)", "Block": "block({}, _, _)", "Value": "value_type({}, _)"}
     for number in range(len(opened.observed.nodes)):
         node = opened.names.node(number)
-        is_plain = not node.name.split("::")[-1][0].isalnum() or node.kind == "Op"  # a constant goes in quotes
-        assert opened.pattern(columns[node.kind].format(node if is_plain else json.dumps(node.name))).row[0] == number
+        assert opened.pattern(columns[node.kind].format(written(node))).row[0] == number
 
 
 def pairs_of_lines(opened):
@@ -225,3 +225,10 @@ def test_souffle_gives_the_same_answers():
         line = f"query views.mlir '{goal}' --format json"
         assert loomlog(f"{line} --engine souffle").stdout == loomlog(line).stdout
     assert "--engine native" in loomlog("why views.mlir 'noalias(%b)' --engine souffle", 2).stderr
+
+
+def test_the_lowered_graph_has_the_waits_that_are_left():
+    ask = f"query {PROJECT}/examples/scale.mlir 'waits_across(_, Op, _)' --assume-noalias --format csv"
+    assert loomlog(f"{ask} --lowered").stdout == "Op\ndataflow.store@6:5\n"
+    assert loomlog(f"{ask} --lowered -O").stdout == "Op\n"
+    assert "add `--lowered`" in loomlog(f"{ask} -O").stderr

@@ -29,7 +29,7 @@ _LARGEST_TABLE = 500  # rich takes about a millisecond for a row
 
 
 def _cell(value: Any) -> str:
-    return value if isinstance(value, str) else written(value)
+    return str(value) if isinstance(value, str | Node) else written(value)
 
 
 def _line(span: Span) -> str:

@@ -79,9 +79,14 @@ class Names:
             entries[block] = _Entry("Block", f"^{word}", not label, parent)
         for owner, _, value in (*self._table("result"), *self._table("block_argument")):
             entries[value] = _Entry("Value", f"%{opcodes.get(owner, 'argument')}", True, owner)
-        entries |= {value: _Entry("Value", "%constant", True, owner) for value, owner in self._table("constant")}
+        types = dict(self._table("value_type"))
+        for value, function in self._table("constant"):
+            name = names.pop(value, "constant")
+            entries[value] = _Entry(
+                "Value", name if name[0] == "@" else f"{types.get(value, '')} {name}", False, function
+            )
         for value, name in names.items():
-            entries[value] = _Entry("Value", name, False, entries[value].owner if value in entries else None)
+            entries[value] = entries[value]._replace(name=name, is_made_up=False)
         return entries
 
     @cached_property

@@ -11,7 +11,7 @@ from loomlog.datalog.printer import print_node
 from loomlog.datalog.syntax import Cast, Comparison, Constant, Literal, Term, Variable, Variant, rewritten
 from loomlog.datalog.types import Type
 from loomlog.questions.library import sentence_of
-from loomlog.questions.names import Node
+from loomlog.questions.names import REFERENCE, Node
 from loomlog.questions.session import Session
 
 _LONGEST_RECORD = 40
@@ -23,8 +23,8 @@ def written(cell: Any) -> str:
         return f"${cell.branch}({', '.join(map(written, cell.fields))})"
     if isinstance(cell, tuple):
         return f"[{', '.join(map(written, cell))}]"
-    if isinstance(cell, str):
-        return json.dumps(cell, ensure_ascii=False)
+    if isinstance(cell, str) or (isinstance(cell, Node) and not REFERENCE.fullmatch(cell.name)):
+        return json.dumps(str(cell), ensure_ascii=False)
     return "_" if cell is ANY else "nil" if cell is None else str(cell)
 
 
