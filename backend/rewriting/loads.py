@@ -1,21 +1,20 @@
-"""Replaces loads by the values that earlier accesses provide, among them a copy before the load's loop."""
+"""Replaces loads by the values that earlier accesses provide."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
-from loomlog.backend.rewriting.editor import FALSE, TRUE, Code, Editor
-from loomlog.backend.rewriting.orders import Copier, Orders
+from loomlog.backend.rewriting.editor import Code, Editor
+from loomlog.backend.rewriting.orders import Orders
 from loomlog.frontend.llvm.ir import Block, Instruction, Value
 from loomlog.frontend.llvm.layout import lanes_of, number_bits
 
 _PROMISES_ABOUT_VALUE = ("!range", "!nonnull", "!align")  # a value that breaks one is poison
 
 
-def replace_loads(loads: Sequence[Instruction], header: Block | None, editor: Editor, orders: Orders) -> None:
-    """All are of one location. With a `header`, there is one, and it leaves that loop."""
-    type, replaced = _result(loads[0]).type, set(loads)
+def replace_loads(loads: Sequence[Instruction], hoisted: Mapping[Block, Value], editor: Editor, orders: Orders) -> None:
+    """All are of one location. `hoisted` has the value of a copy before their loop, at the end of a block."""
+    type, replaced = loads[0].value.type, set(loads)
     providers = {provider for load in loads for provider in orders.about("take_from", load)} - replaced
-    hoisted = _hoist(loads[0], header, editor, orders) if header else {}
 
     @cache
     def provided(provider: Instruction) -> Value:
@@ -40,12 +39,7 @@ def replace_loads(loads: Sequence[Instruction], header: Block | None, editor: Ed
     at_start = editor.reaching(unprovided, at_end, type, "held")
     for load, provider in provider_of.items():
         value = provided(provider) if provider else at_start[editor.block_of[load]]
-        editor.remove(load, editor.after(load).cast(value, _result(load).type))
-
-
-def _result(load: Instruction) -> Value:
-    assert load.result
-    return load.result
+        editor.remove(load, editor.after(load).cast(value, load.value.type))
 
 
 def _stored(store: Instruction, code: Code, orders: Orders) -> Value:
@@ -72,24 +66,3 @@ def _stored(store: Instruction, code: Code, orders: Orders) -> Value:
             value = code.cast(value, dwords)
         return code.select(fits, value, Value("zeroinitializer", value.type), name="landed")
     return value
-
-
-def _hoist(load: Instruction, header: Block, editor: Editor, orders: Orders) -> dict[Block, Value]:
-    """The value of the copy, at the end of the block that now leads to the loop."""
-    entries = {block for block in editor.predecessors[header] if block not in orders.about("hoist_latch", header)}
-    block = editor.split(entries, header, "preload")
-    first_values = {_result(phi): value for phi in header.phis for value, source in phi.incoming if source is block}
-    copier, code = Copier(load, orders, first_values), Code(editor, block.instructions, load)
-    will_run = TRUE
-    for _, condition, truth in orders.about("hoist_guard", load):
-        holds = copier.value(condition, code)
-        holds = holds if truth else code.value("xor i1 $, $", "i1", holds, TRUE)
-        # Unlike `and`, this does not pass on the poison of a test that would not have been made.
-        will_run = holds if will_run is TRUE else code.select(will_run, holds, FALSE)
-    group = [load, *orders.about("touched_by", load)]
-    if will_run is TRUE:
-        return {block: _result(copier.access(code, group))}
-    body, join = editor.guarded(block, will_run, "first")
-    loaded = _result(copier.access(Code(editor, body.instructions, load), group))
-    edges = [(loaded, body), (Value("poison", loaded.type), block)]
-    return {join: editor.phi(join, Value(editor.name("preloaded"), loaded.type), edges)}

@@ -57,7 +57,7 @@ class Copier:
                     copy.texts[0] = POISON_FLAGS.sub("", copy.texts[0]).replace("or disjoint ", "add ")
                     copy.opcode = "add" if copy.texts[0].startswith("add ") else copy.opcode
                 code.add(copy)
-                self._known[pending.pop()] = copy.result or wanted
+                self._known[pending.pop()] = copy.value
         return self._known.get(wanted, wanted)
 
     def access(self, code: Code, group: Sequence[Instruction], stored: Value | None = None) -> Instruction:

@@ -7,6 +7,7 @@ from loomlog.backend.analysis import Rules
 from loomlog.backend.rewriting.editor import Editor
 from loomlog.backend.rewriting.loads import replace_loads
 from loomlog.backend.rewriting.orders import RELATIONS, Orders
+from loomlog.backend.rewriting.preloads import Preloads
 from loomlog.backend.rewriting.remarks import Remarks
 from loomlog.backend.rewriting.stores import Deferrals
 from loomlog.diagnostics import Diagnostic
@@ -42,10 +43,12 @@ def _carry_out(orders: Orders, owners: dict[Instruction, Function], remarks: Rem
     for store, later in orders.grouped("remove_store").items():
         editor_of(store).remove(store)
         remarks.done("dead-store", store, later)
-    for location, rows in orders.grouped("replace_load").items():
+    preloads = cache(lambda editor: Preloads(editor, orders))
+    for group, rows in orders.grouped("replace_load").items():
         loads, scope = [load for load, _ in rows], rows[0][1]
         header = scope if isinstance(scope, Block) else None
-        replace_loads(loads, header, editor_of(location), orders)
+        editor = editor_of(group)
+        replace_loads(loads, preloads(editor).hoist(group, header) if header else {}, editor, orders)
         for load in loads:
             providers = sorted(orders.about("take_from", load), key=lambda provider: bool(provider.result))
             kind = "hoisted" if header else "repeated" if providers[0].result else "forwarded"

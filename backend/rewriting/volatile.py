@@ -39,15 +39,14 @@ def protect_volatile_loads(subject: Functions, rules: Rules) -> None:
 
 
 def _kept(load: Instruction, manner: str, module: Module) -> list[Instruction]:
-    assert load.result
     if manner == "plain":
         atomic = load.callee.replace(".buffer.load", ".atomic.buffer.load")
         load.texts[0] = load.texts[0].replace(load.callee, atomic)
-        _declare(module, atomic, f"{load.result.type} {atomic}({', '.join(each.type for each in load.operands)})")
+        _declare(module, atomic, f"{load.value.type} {atomic}({', '.join(each.type for each in load.operands)})")
         return [load]
     # It has no atomic form. A fence, which costs no instruction, stands between it and an equal load.
     _declare(module, "@llvm.fake.use", "void @llvm.fake.use(...)")
-    use = Instruction("llvm.fake.use", [f"call void (...) @llvm.fake.use({load.result.type} ", ")"], [load.result])
+    use = Instruction("llvm.fake.use", [f"call void (...) @llvm.fake.use({load.value.type} ", ")"], [load.value])
     return [Instruction("fence", [_FENCE], []), load, use]
 
 

@@ -50,6 +50,12 @@ class Instruction:
             self.result.definition = self
 
     @property
+    def value(self) -> Value:
+        """The result, of an instruction that is known to have one."""
+        assert self.result
+        return self.result
+
+    @property
     def is_record(self) -> bool:
         return self.opcode.startswith("#")
 
