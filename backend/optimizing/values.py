@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
+from xdsl.dialects.builtin import IntegerAttr, i1
 from xdsl.dialects.ub import PoisonOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
@@ -19,15 +20,17 @@ from loomlog.frontend.mlir.places import blocks_of, name_of, set_name
 
 RELATIONS = (
     *("window_extent", "cell_of", "variable_access", "forwarded", "fetched", "patched", "relayed", "never_empty"),
-    *("dead_store", "written_back", "threaded"),
+    *("dead_store", "written_back", "threaded", "resumes", "inherits_write"),
 )
 
 Contents = ChainMap[ElementAccess, SSAValue]  # a cell goes by the name of its first access
+Links = dict[Any, dict[Any, Sequence[Any]]]
+Tests = dict[tuple[Operation, ElementAccess], SSAValue]
 
 
-def by_first(rows: Iterable[Sequence[Any]]) -> dict[Any, dict[Any, Sequence[Any]]]:
+def by_first(rows: Iterable[Iterable[Any]]) -> Links:
     """Rows by their first and second cells. Where several agree in both, any one will do."""
-    index: dict[Any, dict[Any, Sequence[Any]]] = defaultdict(dict)
+    index: Links = defaultdict(dict)
     for first, second, *rest in rows:
         index[first].setdefault(second, rest)
     return index
@@ -43,6 +46,13 @@ class Rewrite:
         self._fetched, self._patched, self._relayed, self._written_back, self._threaded = (
             by_first(found[name]) for name in ("fetched", "patched", "relayed", "written_back", "threaded")
         )
+        self._resumes, self._inherits = by_first(found["resumes"]), by_first(found["inherits_write"])
+        self._resumed, self._inherited = (
+            by_first(map(reversed, found[name])) for name in ("resumes", "inherits_write")
+        )
+        self._tests: dict[Operation, SSAValue] = {}
+        self._known_if: Tests = {}
+        self._written_if: Tests = {}
         self._relays: dict[Operation, SSAValue] = {}  # what the iteration before has left for a load
         self._data: dict[Operation, SSAValue] = {}  # what each access loads or stores
         self._dropped: list[Operation] = []  # they stay until the end, as their addresses may be copied
@@ -68,7 +78,7 @@ class Rewrite:
                 self._dropped += [value.owner, *(use.operation for use in value.uses)]
 
     def _block(self, block: Block, contents: Contents) -> None:
-        for op in list(block.ops):
+        for op in list(block.ops)[:-1]:
             if isinstance(op, ExecuteRegionOp):
                 self._block(op.body.block, contents)
             elif op.regions:
@@ -91,10 +101,12 @@ class Rewrite:
 
     def _structured(self, op: Operation, contents: Contents) -> None:
         for cell, (load, guarded) in self._fetched[op].items():
-            contents[cell] = self._fetch(op, load, guarded)
+            self._learn(op, cell, load, guarded, contents)
         cells, relays = list(self._threaded[op]), self._relayed[op]
         firsts = [_held(contents, cell, op) for cell in cells]
-        firsts += [self._fetch(op, load, op not in self._never_empty) for load in relays]
+        firsts += [_fetch(op, load, None if op in self._never_empty else self._test(op)) for load in relays]
+        writes = [*(cell for cell, (_, guarded) in self._written_back[op].items() if guarded), *self._inherited[op]]
+        guards = {cell: self._any_test(op, cell, self._inherits, self._written_if) for cell in writes}
         if firsts and isinstance(op, scf.IfOp) and not op.else_region.blocks:
             op.else_region.add_block(Block())
             Builder(op.else_region.block, op).add(scf.YieldOp, [], [])
@@ -109,27 +121,56 @@ class Rewrite:
             block.last_op.operands = [*block.last_op.operands, *leaving]
         whole = _with_state(op, firsts, is_loop) if firsts else op
         contents.update(zip(cells, whole.results[len(whole.results) - len(firsts) :], strict=False))
-        for cell, (store, guarded) in self._written_back[op].items():
-            self._write_back(whole, store, contents[cell], guarded)
+        for cell, (store, _) in self._written_back[op].items():
+            _write_back(whole, store, contents[cell], guards.get(cell))
 
-    def _fetch(self, loop: Operation, load: ElementAccess, guarded: bool) -> SSAValue:
-        """What `load` gives in the first iteration, read before the loop."""
-        assert isinstance(loop, scf.ForOp)
+    def _test(self, op: Operation) -> SSAValue:
+        """Whether the loop or branch will run its first region."""
+        if op not in self._tests:
+            is_branch = isinstance(op, scf.IfOp)
+            self._tests[op] = op.operands[0] if is_branch else Builder.before(op).compare("slt", *op.operands[:2])
+        return self._tests[op]
 
-        def fetch(emit: Builder) -> Sequence[SSAValue]:
-            first = dict[SSAValue, SSAValue](zip(loop.body.block.args, [loop.lower, *loop.inits], strict=True))
-            return emit.copy(load, _copied(load.operands, emit, first)).results
+    def _any_test(self, op: Operation, cell: ElementAccess, links: Links, tests: Tests) -> SSAValue:
+        """Whether `op` passes its test, or one of those that it is linked to did."""
+        tests[op, cell] = self._test(op)
+        for earlier in links[op].get(cell, ()):
+            tests[op, cell] = Builder.before(op).arith("ori", tests[earlier, cell], tests[op, cell])
+        return tests[op, cell]
 
-        (value,) = _place(Builder.before(loop), load, fetch, loop if guarded else None)
-        set_name(value, name_of(load.results[0]))
-        return value
+    def _learn(
+        self, op: Operation, cell: ElementAccess, load: ElementAccess, guarded: bool, contents: Contents
+    ) -> None:
+        guard, emit = self._test(op) if guarded else None, Builder.before(op)
+        if cell in self._resumed[op]:
+            self._any_test(op, cell, self._resumes, self._known_if)
+        for earlier in self._resumes[op].get(cell, ()):
+            unknown = emit.arith("xori", self._known_if[earlier, cell], emit.literal(IntegerAttr(1, i1)))
+            contents[cell] = _fetch(op, load, emit.arith("andi", guard, unknown) if guard else unknown, contents[cell])
+            return
+        contents[cell] = _fetch(op, load, guard)
 
-    def _write_back(self, op: Operation, store: ElementAccess, value: SSAValue, guarded: bool) -> None:
-        def write(emit: Builder) -> Sequence[SSAValue]:
-            return emit.copy(store, [value, *_copied(store.operands[1:], emit, {})]).results
 
-        assert op.parent
-        _place(Builder(op.parent, op, op.next_op), store, write, op if guarded else None)
+def _fetch(op: Operation, load: ElementAccess, guard: SSAValue | None, otherwise: SSAValue | None = None) -> SSAValue:
+    """What `load` first gives in `op`, read before that."""
+
+    def fetch(emit: Builder) -> Sequence[SSAValue]:
+        given: dict[SSAValue, SSAValue] = {}
+        if isinstance(op, scf.ForOp):
+            given.update(zip(op.body.block.args, [op.lower, *op.inits], strict=True))
+        return emit.copy(load, _copied(load.operands, emit, given)).results
+
+    (value,) = _place(Builder.before(op), load, fetch, guard, otherwise)
+    set_name(value, name_of(load.results[0]))
+    return value
+
+
+def _write_back(op: Operation, store: ElementAccess, value: SSAValue, guard: SSAValue | None) -> None:
+    def write(emit: Builder) -> Sequence[SSAValue]:
+        return emit.copy(store, [value, *_copied(store.operands[1:], emit, {})]).results
+
+    assert op.parent
+    _place(Builder(op.parent, op, op.next_op), store, write, guard)
 
 
 def _group(first: Operation, last: Operation) -> None:
@@ -200,15 +241,18 @@ def _is_visible(op: Operation, block: Block) -> bool:
 
 
 def _place(
-    emit: Builder, origin: Operation, build: Callable[[Builder], Sequence[SSAValue]], loop: Operation | None
+    emit: Builder,
+    origin: Operation,
+    build: Callable[[Builder], Sequence[SSAValue]],
+    guard: SSAValue | None,
+    otherwise: SSAValue | None = None,
 ) -> Sequence[SSAValue]:
-    """Builds an access like `origin`. If `loop` is given, the access happens only when that has an iteration."""
+    """Builds an access like `origin`, in a branch if there is a `guard`."""
     emit.origin = origin
-    if loop is None:
+    if guard is None:
         return build(emit)
     taken, skipped = Builder(Block(), origin), Builder(Block(), origin)
-    regions = [Region(taken.block), Region(skipped.block)]
-    branch = emit.add(scf.IfOp, [emit.compare("slt", *loop.operands[:2])], origin.result_types, regions=regions)
+    branch = emit.add(scf.IfOp, [guard], origin.result_types, regions=[Region(taken.block), Region(skipped.block)])
     taken.add(scf.YieldOp, build(taken), [])
-    skipped.add(scf.YieldOp, [_poison(skipped, type) for type in origin.result_types], [])
+    skipped.add(scf.YieldOp, [otherwise or _poison(skipped, type) for type in origin.result_types], [])
     return branch.results

@@ -55,7 +55,7 @@ def of_values(found: Conclusions) -> Iterator[Diagnostic]:
         yield _remark("order-kept", message, _head(op), note="there are too many accesses in a row to compare in pairs")
     saved: dict[Operation, dict[Operation, str]] = defaultdict(dict)
     for relation, position, text in (
-        ("fetched", 2, "is read once, before the loop"),
+        ("fetched", 2, "is read once, beforehand"),
         ("relayed", 1, "takes its value from the iteration before"),
         ("written_back", 2, "is written once, at the end"),
     ):

@@ -17,22 +17,24 @@ class Counter(NamedTuple):
 class Sweep(Nest):
     """Mostly plain accesses, which often return to an element that an earlier one has touched."""
 
-    def __init__(self, seed, plain=False):
-        self._counters, self._recent, self.forms = [], [], set()
+    def __init__(self, seed, plain=False, steps=12):
+        self._counters, self._recent, self._steps_left, self.forms = [], [], steps, set()
         super().__init__(seed, plain)
 
     def _block(self, scope, most):
         random, counters, recent = self._random, list(self._counters), list(self._recent)
         if not self._counters:
-            self._counters = [self._symbol(scope) for _ in range(2)]
+            self._counters = counters = [self._symbol(scope)]
         steps = {self._load: 4, self._store: 4, self._update: 6, self._view: 2, self._vector: 0.3, self._ordered: 0.2}
         if self._depth < 3:
-            steps |= {self._counted: 9 - 2 * self._depth, self._stepping: 1, self._if: 1.5, self._guarded: 1.5}
+            steps |= {self._counted: 16 >> self._depth, self._stepping: 1, self._if: 1.5, self._guarded: 1.5}
             steps |= dict.fromkeys([self._switch, self._while, self._parallel], 0.2)
         if self._depth == 0:
             steps[self._variable] = 2
         for step in random.choices(list(steps), list(steps.values()), k=random.randint(most // 2 + 1, most + 1)):
-            step(scope)
+            self._steps_left -= 1
+            if self._steps_left >= 0:
+                step(scope)
         self._counters, self._recent = counters, recent
 
     def _symbol(self, scope):
@@ -173,7 +175,7 @@ class Sweep(Nest):
         random = self._random
         terms = [(random.choice(self._counters[-3:]), 1)] * (random.random() < 0.5)
         constant = random.choice([0, 0, 1] if terms else constants)
-        self.forms |= {"triangular" for counter, _ in terms if counter not in self._counters[:2]}
+        self.forms |= {"triangular" for counter, _ in terms if counter not in self._counters[:1]}
         return self._sum(constant, terms, type), *(constant + end for end in self._reach(terms))
 
     def _inside(self, scope, counter):

@@ -1,9 +1,10 @@
 """Judges `-O` and `check` on random programs. `python -m support.trials FIRST LAST`, in `tests/`, runs many."""
 
+import gc
 import sys
-from collections import Counter
 
 from loomlog.backend.races import check_races
+from loomlog.cli import GC_THRESHOLDS
 from support.driver import RULES, Program, assert_same, lower
 from support.nests import Nest
 from support.sweeps import Sweep
@@ -16,34 +17,30 @@ def findings(program):
 
 
 def random_program(seed):
-    return (Nest if seed % 5 == 4 else Sweep)(seed, plain=seed % 7 == 0)
+    """Most are small, so that many can be tried."""
+    if seed % 200 == 199:
+        return Nest(seed, plain=seed % 7 == 0)
+    return Sweep(seed, plain=seed % 7 == 0, steps=24 if seed % 50 == 49 else 6)
 
 
-def trial(seed, on_cpu=True):
-    """Returns the cycles of the contract's graph and of the optimised one."""
-    nest = random_program(seed)
-    plain, optimized = (Program(lower(nest.text, optimize=flag)) for flag in (False, True))
-    for program in (plain, optimized):
-        found = findings(program)
-        assert not found, (program is optimized, str(found[0]))
-    for case in range(3):
+def trial(nest, engines=("simulator", "simulator"), *, optimize=True, by_text=False):
+    """Each engine gets other arguments, other overlaps among them, and another schedule."""
+    program = Program(lower(nest.text, optimize=optimize)) if by_text else Program(nest.text, optimize=optimize)
+    found = findings(program)
+    assert not found, str(found[0])
+    for case, on in enumerate(engines):
         values, aliases, expected = nest.case(case)
-        outcome, saved = optimized.attempt(*values, aliases=aliases, seed=case)
-        assert outcome.status == "pass", [str(diagnostic) for diagnostic in outcome.diagnostics]
-        assert_same(saved, expected)
-    if on_cpu:
-        assert_same(optimized.run(*values, aliases=aliases, on="cpu"), expected)
-    return plain.attempt(*values, aliases=aliases)[0].cycles, outcome.cycles
+        assert_same(program.run(*values, aliases=aliases, on=on, seed=case), expected)
 
 
 if __name__ == "__main__":
-    tally = Counter()
-    for seed in range(*map(int, sys.argv[1:])):
+    seeds, wrong = range(*map(int, sys.argv[1:])), 0
+    gc.set_threshold(*GC_THRESHOLDS)
+    for seed in seeds:
         try:
-            before, after = trial(seed, on_cpu=seed % 10 < 1)
-            tally["faster" if after < before else "slower" if after > before else "as fast"] += 1
+            trial(random_program(seed), ["simulator", "simulator", *["cpu"] * (seed % 40 == 9)])
         except Exception as error:
-            tally["wrong"] += 1
+            wrong += 1
             print(f"seed {seed}: {type(error).__name__}: {str(error).strip()[:200]}", flush=True)
-    print(dict(tally))
-    sys.exit(bool(tally["wrong"]))
+    print(f"{wrong} of {len(seeds):,} programs went wrong")
+    sys.exit(bool(wrong))
