@@ -72,10 +72,10 @@ dataflow.thread private @t {DENSE}(%width: index, %p: {P}) ctrl (%ctrl: none) iv
 
 
 @pytest.mark.parametrize("on", ENGINES)
-@pytest.mark.parametrize("prepare", [str, lower])
-def test_launches_in_a_loop_run_in_order_at_each_position(prepare, on):
+@pytest.mark.parametrize(("prepare", "optimize"), [(str, False), (lower, False), (str, True)])
+def test_launches_in_a_loop_run_in_order_at_each_position(prepare, optimize, on):
     data = np.arange(24, dtype=np.int32) * 1000
-    saved = Program(prepare(CHAIN), "t").run(6, data, grid=(3, 2), block=(2, 2), on=on)
+    saved = Program(prepare(CHAIN), "t", optimize=optimize).run(6, data, grid=(3, 2), block=(2, 2), on=on)
     assert saved["arg1"].tolist() == (data + (0 + 1 + 3) + 100 * (0 + 1 + 2)).tolist()
 
 

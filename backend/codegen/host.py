@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from xdsl.dialects.memref import GetGlobalOp
+from xdsl.dialects.memref import AllocOp, GetGlobalOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from loomlog.backend import faults
@@ -24,7 +24,7 @@ from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
-from loomlog.frontend.mlir.places import span_of
+from loomlog.frontend.mlir.places import op_of, span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
 _REPORT = struct.Struct("<4q")  # the number of the failed check, from 1, two numbers that explain it, and the work-item
@@ -79,11 +79,14 @@ class _HostFunction(Body):
         for port, (payload,) in self._call.tokens.items():
             type = scalar(port)
             self.define(port, accesses.load(self.f, type, self._block(bytearray(type.pack(payload))), type.size, 1))
-        for value in (trailing := self.trailing_results()):
+        trailing = self.trailing_results()
+        ops = self.interface.graph.body.block.ops
+        shared = [op.memref for op in ops if isinstance(op, AllocOp) and is_workgroup_memory(op.memref.type)]
+        for value in (*trailing, *shared):
             is_memory = value in self.rates.root_of
             elements = self.element_count(value) if is_memory else 1
             if elements * scalar(value).size > MAX_STORAGE_BYTES:
-                raise faults.allocation_too_large(self.interface.graph.terminator)
+                raise faults.allocation_too_large(op_of(value) if value in shared else self.interface.graph.terminator)
             extents = self._known_extents(value) if is_memory else None
             buffers[value] = Buffer(bytearray(elements * scalar(value).size), elements, tuple(extents or ()))
         for root, buffer in buffers.items():
@@ -221,11 +224,6 @@ class _HostFunction(Body):
         f, root = self.f, op.results[0]
         shape, size = shape_of(root.type), self.interface.scalar(root).size
         assert shape
-        if is_workgroup_memory(root.type):
-            if (count := self.element_count(root)) * size > MAX_STORAGE_BYTES:
-                raise faults.allocation_too_large(op)
-            self.pointers[root], self._elements[root] = self._block(bytearray(count * size)), str(count)
-            return
 
         def refuse_if(condition: str) -> None:
             self._fault_if(f.value(condition), lambda *_: faults.allocation_too_large(op))
