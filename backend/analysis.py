@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from loomlog.datalog.souffle import SouffleEngine
 
 BUNDLED = Path(rules.__file__).parent
-ENTRIES = ("lower", "build", "check", "pointers", "launches", "lanes", "padding")
 _CHECK_PREFIX = "check_"
 
 EngineName = Literal["native", "souffle"]
@@ -34,7 +33,7 @@ class Analysis:
         self._engine_name = engine
         self.program: Program = parse(read_source(path))
         columns = Types(self.program).columns
-        self._holds_nodes = {
+        self.holds_nodes = {
             name: [column.primitive == "number" and column.name != "number" for column in types]
             for name, types in columns.items()
         }
@@ -72,7 +71,7 @@ class Analysis:
         facts = {name: rows for name, rows in observed.rows.items() if name in self._consulted}
         conclusions: Conclusions = {}
         for name, rows in self._engine.run(facts | self.tables).items():
-            columns = zip(zip(*sorted(rows), strict=True), self._holds_nodes[name], strict=False)
+            columns = zip(zip(*sorted(rows), strict=True), self.holds_nodes[name], strict=False)
             decoded = [map(observed.nodes.__getitem__, cells) if is_node else cells for cells, is_node in columns]
             conclusions[name] = list(zip(*decoded, strict=True))
         for name in self._checks:
@@ -94,7 +93,7 @@ class Rules:
         """The whole program in `name`.dl. A copy that was made before there was such a file gets the bundled one."""
         if name not in self._entries:
             path = self.folder / f"{name}.dl"
-            is_copy = (self.folder / f"{ENTRIES[0]}.dl").exists()
+            is_copy = (self.folder / "lower.dl").exists()
             chosen = BUNDLED / f"{name}.dl" if is_copy and not path.exists() else path
             self._entries[name] = Analysis(chosen, self.engine)
         return self._entries[name]

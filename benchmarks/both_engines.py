@@ -2,20 +2,21 @@
 
 import argparse
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 
-from loomlog.backend.analysis import Rules, programs_for
+from loomlog.backend.analysis import Analysis, Rules, programs_for
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.souffle import SouffleEngine
 from loomlog.diagnostics import LoomlogError, Source
 from loomlog.frontend.mlir.pieces import pieces
-from loomlog.frontend.subject import Subject
+from loomlog.frontend.subject import Row, Subject
 from loomlog.inputs import Input, Settings
 from loomlog.pipeline import Unit
 
 RULES = Rules()
+MOST_NODES = 100_000
 
 
 def subjects(given: Input) -> Iterator[Subject]:
@@ -31,29 +32,46 @@ def subjects(given: Input) -> Iterator[Subject]:
             yield given.subject("machine")
 
 
-@cache
-def engines(name: str) -> tuple[SouffleEngine, Engine]:
-    program = RULES.entry(name).program
-    every = [each for each, relation in program.relations.items() if "inline" not in relation.qualifiers]
-    return SouffleEngine(program, every), Engine(program, every, optimize=False)
+def together(analysis: Analysis, batch: list[dict[str, list[Row]]]) -> dict[str, set[Row]]:
+    """The facts of many subjects as those of one, since Soufflé takes longer to read a program than to run it."""
+    merged: dict[str, set[Row]] = defaultdict(set)
+    for position, facts in enumerate(batch):
+        for name in analysis.inputs:
+            shifts = [is_node * position * MOST_NODES for is_node in analysis.holds_nodes[name]]
+            merged[name].update(
+                tuple(
+                    cell + shift if shift and isinstance(cell, int) else cell
+                    for cell, shift in zip(row, shifts, strict=True)
+                )
+                for row in facts[name]
+            )
+    return merged
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", help="MLIR, LLVM IR or assembly")
-    compared = rows = differences = 0
+    batches = defaultdict(list)
     for path in parser.parse_args().files:
         for subject in subjects(Input(path, Settings(RULES))):
-            compared, facts = compared + 1, RULES.facts(subject)
-            for name in programs_for(subject.language):
-                given = {each: facts[each] for each in RULES.entry(name).inputs}
-                expected, derived = (engine.run(given) for engine in engines(name))
-                rows += sum(map(len, expected.values()))
-                for relation in (each for each in expected if set(derived[each]) != set(expected[each])):
-                    differences += 1
-                    print(f"{path}: `{relation}` of {name}.dl differs", flush=True)
-    print(f"{compared} subjects compared; {rows:,} rows; {differences} relations differ")
-    sys.exit(differences > 0 or not compared)
+            facts = RULES.facts(subject)
+            batches[subject.language, *facts.get("processor", ())].append(facts)
+    rows = differences = 0
+    for (language, *_), batch in batches.items():
+        for name in programs_for(language):
+            analysis = RULES.entry(name)
+            program, given = analysis.program, together(analysis, batch)
+            every = [
+                each for each, relation in program.relations.items() if not relation.qualifiers & {"inline", "magic"}
+            ]
+            expected, derived = (
+                engine(program, every, optimize=False).run(given) for engine in (SouffleEngine, Engine)
+            )
+            different = [each for each in every if set(derived[each]) != set(expected[each])]
+            rows, differences = rows + sum(map(len, expected.values())), differences + len(different)
+            print(f"{name}.dl: {len(every)} relations on {len(batch)} subjects; different: {different}", flush=True)
+    print(f"{sum(map(len, batches.values()))} subjects; {rows:,} rows; {differences} relations differ")
+    sys.exit(differences > 0 or not rows)
 
 
 if __name__ == "__main__":

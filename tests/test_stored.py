@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from loomlog.backend.analysis import BUNDLED, ENTRIES
+from loomlog.backend.analysis import BUNDLED, programs_for
 from loomlog.cli import commands
 from support.driver import ENGINES, Program, as_lists, build
 
@@ -33,5 +33,5 @@ def test_a_fact_folder(tmp_path):
     folders = ["-I", str(BUNDLED), "-F", str(tmp_path), "-D", str(tmp_path)]
     assert CliRunner().invoke(commands, ["datalog", str(tmp_path / "ask.dl"), *folders]).exit_code == 0
     assert (tmp_path / "together.csv").read_text() == "%samples\t%smooth\n"
-    for entry in ENTRIES:
+    for entry in (name for name in programs_for("mlir") if "/" not in name):
         assert CliRunner().invoke(commands, ["datalog", str(BUNDLED / f"{entry}.dl"), *folders]).exit_code == 0
