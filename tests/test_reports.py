@@ -116,7 +116,6 @@ func.func @nest(%a: memref<64xf32>, %b: memref<64xi16>, %n: index) {
 """
 
 
-@pytest.mark.xfail(reason="the observer of widths is not registered yet")
 def test_mlir_by_space_root_line_and_depth():
     (kernel,) = report("-", given=NEST)
     figures = kernel["ir"]
@@ -128,7 +127,6 @@ def test_mlir_by_space_root_line_and_depth():
     assert kernel["target"] == "gfx942" and kernel["machine"]["atomics"] == 1
 
 
-@pytest.mark.xfail(reason="the observer of widths is not registered yet")
 def test_mlir_widths_follow_the_data_and_not_the_element():
     text = """module attributes {llvm.data_layout = "e-p:64:64"} {
       func.func @k(%p: !llvm.ptr, %m: memref<8x8xindex>, %i: index, %pad: index) {
