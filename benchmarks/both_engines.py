@@ -54,8 +54,9 @@ def main() -> None:
     batches = defaultdict(list)
     for path in parser.parse_args().files:
         for subject in subjects(Input(path, Settings(RULES))):
-            facts = RULES.facts(subject)
-            batches[subject.language, *facts.get("processor", ())].append(facts)
+            with suppress(LoomlogError):
+                facts = RULES.facts(subject)
+                batches[subject.language, *facts.get("processor", ())].append(facts)
     rows = differences = 0
     for (language, *_), batch in batches.items():
         for name in programs_for(language):

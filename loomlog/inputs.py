@@ -1,5 +1,6 @@
 """One input file of any language, and the settings that it is read under."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
@@ -56,7 +57,8 @@ class Input:
     @property
     def named_target(self) -> str | None:
         if self.language == "mlir":
-            return None
+            named = re.search(r'#rocdl\.target<[^>]*\bchip = "(\w+)"', self.source.text)
+            return named[1] if named else None
         return self.llvm.named_processor if self.language == "llvm" else self._listing.processor
 
     @property
