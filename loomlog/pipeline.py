@@ -12,6 +12,7 @@ from loomlog.backend.finalized import check_finalized
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.backend.lowering.threads import launched_graphs, splice_launches, structured_kernel
+from loomlog.backend.races import check_races
 from loomlog.backend.spread import spread
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
@@ -82,12 +83,13 @@ class Unit:
         return [flat[op] for op in chosen]
 
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
-        """The first that each graph has, and one for each launch that breaks a promise."""
+        """The first that each graph has or else every race, and one for each launch that breaks a promise."""
         entries = _select(self._name, self._entries(), name, one=False)
         for graph in self._flat(entries, keeps=lambda graph: as_written or lowering.is_flat(graph)):
             try:
                 check_index_width(graph)
                 check_finalized(graph, self._rules)
+                yield from check_races(graph, self._rules, self.notes)
             except LoomlogError as error:
                 yield error
         yield from self._boundary.broken_promises()
