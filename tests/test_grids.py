@@ -419,3 +419,9 @@ def test_the_documented_commands_and_the_flags(tmp_path):
     assert loomlog(built).returncode == 0
     assert (tmp_path / "matmul.hsaco").read_bytes() == build(source("matmul"))
     assert "up to three positive sizes" in loomlog(f"{run} --grid 2,0").stderr
+
+
+@pytest.mark.parametrize("stated", ['["x"]', "3", "[[1]]"])
+def test_malformed_argument_attributes_are_refused(stated):
+    text = fmt(kernel("", f"%m: {M} {{llvm.noalias}}"), generic=True).replace("[{llvm.noalias}]", stated)
+    assert "array of dictionaries" in refusal(fmt, text).message

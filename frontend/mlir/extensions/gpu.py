@@ -213,6 +213,7 @@ class AllReduceOp(Operation):
         printer.print_operation_type(self)
 
     def verify_(self) -> None:
+        require(len(self.operands) == len(self.regions) == 1, "expects one operand and one region")
         (type,), (region,) = self.operand_types, self.regions
         require(self.result_types == (type,), "must give the type that it takes")
         require(bool(self.kind) != bool(region.blocks), "needs either a kind of reduction or a body")

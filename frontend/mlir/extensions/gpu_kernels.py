@@ -22,6 +22,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from xdsl.irdl import traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.hints import isa
 
 from loomlog.dialect import marks
 from loomlog.dialect.graph import Attributes, Port, dictionaries, parse_port, print_port
@@ -149,6 +150,9 @@ class GpuFuncOp(func.FuncOp):
         require(isinstance(self.properties.get("sym_name"), StringAttr), "requires attribute 'sym_name'")
         require(isinstance(self.properties.get("function_type"), FunctionType), "requires attribute 'function_type'")
         require(len(self.regions) == 1 and self.body.blocks, "needs a body")
+        for name in _PORT_ATTRIBUTES.values():
+            stated = self.properties.get(name, ArrayAttr([]))
+            require(isa(stated, ArrayAttr[DictionaryAttr]), f"needs '{name}' to be an array of dictionaries")
         inputs, *attributions = self.ports.values()
         require(tuple(port.value.type for port in inputs) == self.function_type.inputs.data, "has the wrong arguments")
         for port in (port for group in attributions for port in group):
