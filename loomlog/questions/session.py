@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from weakref import finalize
 
-from loomlog.backend.analysis import EngineName
+from loomlog.backend.analysis import BUNDLED, EngineName
 from loomlog.datalog.asking.conditions import ANY, Fact, variable_types
 from loomlog.datalog.asking.model import Goal, Model
 from loomlog.datalog.asking.proofs import Prover
@@ -37,7 +37,7 @@ from loomlog.diagnostics import LoomlogError, Source, Span, did_you_mean
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import LANGUAGE_NAMES, Input, Level
 from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
-from loomlog.questions.library import Library
+from loomlog.questions.library import Library, shared_library
 from loomlog.questions.names import Names
 
 
@@ -125,7 +125,7 @@ class Session:
         check_atoms(program, literals)
 
     def unknown(self, name: str, span: Span | None, program: Program) -> LoomlogError:
-        others = [Library(language) for language in LANGUAGE_NAMES if language != self.library.language]
+        others = [shared_library(each, BUNDLED, ()) for each in LANGUAGE_NAMES if each != self.library.language]
         homes = [
             LANGUAGE_NAMES[each.language] for each in others if name in each.bundled.relations.keys() - each.lacking
         ]
