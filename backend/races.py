@@ -6,6 +6,7 @@ from typing import Any
 from xdsl.ir import Operation
 
 from loomlog.backend.analysis import Rules
+from loomlog.backend.finalized import check_finalized
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.facts import Graphs
@@ -19,6 +20,18 @@ _UNCHECKED = {
     "size": "it is not on its partition's chain of events, and there are too many accesses to compare in pairs",
 }
 _ONLY_EVENTS = "only a path from the `done` of one to the `ctrl` of the other orders them; data does not"
+
+
+def check_flat(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iterator[LoomlogError]:
+    """The first failure of the finalized check, and every race. One missing event is often the cause of both."""
+    try:
+        check_finalized(graph, rules)
+    except LoomlogError as error:
+        yield error
+        if not any(op.regions for op in graph.body.block.ops):
+            yield from (each for each in check_races(graph, rules, []) if each.diagnostic.code == "race")
+    else:
+        yield from check_races(graph, rules, warnings)
 
 
 def check_races(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iterator[LoomlogError]:

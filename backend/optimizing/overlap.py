@@ -59,6 +59,7 @@ class Overlapping(Flattening):
         self._waits = waits
         self._entry: dict[Frontier, Token] | None = None  # the frontiers before the window that is being built
         self._streams: dict[Scope, dict[Frontier, SSAValue]] = {}
+        self._joins: dict[tuple[SSAValue, ...], SSAValue] = {}
         self._events: dict[Operation, Token] = {}
         self._moments: dict[tuple[Source, Frontier, int], Token] = {}
 
@@ -148,10 +149,19 @@ class Overlapping(Flattening):
         tokens = [self._events[earlier] for (earlier,) in waits.events[op]]
         tokens += [self._as_it_stood(moment, _stream(other), lag) for other, moment, lag in waits.firings[op]]
         tokens = tokens or [Token(scope.execution, scope)]  # each of the others comes after the window's start
-        entries = [self._entry[partition, side] for partition, side in waits.entries[op]]
-        return [
-            scope.take(token) for token in (*tokens, *(each for each in entries if each.value is not self._emit.start))
-        ]
+        tokens += [self._entry[partition, side] for partition, side in waits.entries[op]]
+        by_scope: dict[Scope, list[SSAValue]] = defaultdict(list)
+        for event, home in tokens:
+            if event is not self._emit.start or (event, home) == tokens[0]:
+                by_scope[home].append(event)
+        here = by_scope.pop(scope, [])
+        return [*here, *(scope.take(Token(self._joined(*events), home)) for home, events in by_scope.items())]
+
+    def _joined(self, *events: SSAValue) -> SSAValue:
+        """Events of an outer scope are joined there, so that only one has to be brought in."""
+        if events not in self._joins:
+            self._joins[events] = self._emit.join(events, "g")
+        return self._joins[events]
 
     def _holds_back_exit(self, capture: SSAValue) -> bool:
         return self._entry is None or capture.type != EVENT

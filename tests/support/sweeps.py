@@ -22,20 +22,21 @@ class Sweep(Nest):
         super().__init__(seed, plain)
 
     def _block(self, scope, most):
-        random, counters, recent = self._random, list(self._counters), list(self._recent)
-        if not self._counters:
-            self._counters = counters = [self._symbol(scope)]
+        self._counters = self._counters or [self._symbol(scope)]
+        random, recent = self._random, list(self._recent)
         steps = {self._load: 4, self._store: 4, self._update: 6, self._view: 2, self._vector: 0.3, self._ordered: 0.2}
         if self._depth < 3:
             steps |= {self._counted: 16 >> self._depth, self._stepping: 1, self._if: 1.5, self._guarded: 1.5}
             steps |= dict.fromkeys([self._switch, self._while, self._parallel], 0.2)
         if self._depth == 0:
             steps[self._variable] = 2
+        else:
+            steps[self._stencil] = 6
         for step in random.choices(list(steps), list(steps.values()), k=random.randint(most // 2 + 1, most + 1)):
             self._steps_left -= 1
             if self._steps_left >= 0:
                 step(scope)
-        self._counters, self._recent = counters, recent
+        self._recent = recent
 
     def _symbol(self, scope):
         limit = self._random.randint(2, 5)
@@ -123,6 +124,9 @@ class Sweep(Nest):
         else:
             view = random.choice(scope.views[-3:] if random.random() < 0.5 else scope.views)
             forms = [self._form(size) for size in view.shape]
+        return self._at(scope, view, forms)
+
+    def _at(self, scope, view, forms):
         subscripts = [self._subscript(scope, form, size) for form, size in zip(forms, view.shape, strict=True)]
         element = (
             f"%{view.name}[{', '.join(f'%{s}' for s in subscripts)}] : {view.type}",
@@ -138,6 +142,19 @@ class Sweep(Nest):
             self._load(scope)
         new = self._binary(scope, old)
         self._write(f"memref.store %{new}, {mlir}", f"{python} = {new}")
+
+    def _stencil(self, scope):
+        """Reads elements near the one that it writes."""
+        random = self._random
+        view = random.choice(scope.views[:3] + scope.views[-1:])
+        forms = [self._form(size) for size in view.shape]
+        if forms and self._counters[-1].high < view.shape[-1] - 2:
+            forms[-1] = random.randint(1, 2), [(self._counters[-1], 1)]
+        for _ in range(random.randint(1, 2)):
+            mlir, python = self._at(scope, view, [*forms[:-1], *map(self._nearby, forms[-1:], view.shape[-1:])])
+            scope.values.append(self._define(f"memref.load {mlir}", python))
+        value, (mlir, python) = self._binary(scope, scope.values[-1]), self._at(scope, view, forms)
+        self._write(f"memref.store %{value}, {mlir}", f"{python} = {value}")
 
     def _variable(self, scope):
         name, first = self._define("memref.alloc() : memref<i32>", "np.zeros((), np.int32)"), self._value(scope)

@@ -5,7 +5,10 @@ import sys
 
 from loomlog.backend.races import check_races
 from loomlog.cli import GC_THRESHOLDS
-from support.driver import RULES, Program, assert_same, lower
+from loomlog.dialect import CarryOp, DemuxOp, SyncOp
+from loomlog.dialect.memory import AccessOp
+from loomlog.dialect.syntax import EVENT
+from support.driver import RULES, Program, assert_same, lines_of, lower
 from support.nests import Nest
 from support.sweeps import Sweep
 
@@ -31,6 +34,37 @@ def trial(nest, engines=("simulator", "simulator"), *, optimize=True, by_text=Fa
     for case, on in enumerate(engines):
         values, aliases, expected = nest.case(case)
         assert_same(program.run(*values, aliases=aliases, on=on, seed=case), expected)
+
+
+def with_one_edge_less(program):
+    """Changes the graph for the length of each step: one event is replaced by another that comes at the same rate."""
+    for op in program.interface.graph.body.block.ops:
+        if isinstance(op, SyncOp) and len(op.operands) > 1:
+            edits = [(k, op.operands[k - 1]) for k in range(len(op.operands))]
+        elif isinstance(op, CarryOp):
+            edits = [(2, use.operation.lanes[1]) for use in op.output.uses if isinstance(use.operation, DemuxOp)][:1]
+        elif isinstance(op, AccessOp) and isinstance(earlier := op.operands[op.CTRL].owner, AccessOp):
+            edits = [(op.CTRL, earlier.operands[earlier.CTRL])]
+        else:
+            edits = []
+        for position, other in edits:
+            if (old := op.operands[position]).type == other.type == EVENT:
+                op.operands[position] = other
+                yield
+                op.operands[position] = old
+
+
+def races_shown(nest, *, optimize):
+    """Asserts that `check` names both lines of each race that the simulator shows. Returns how many it showed."""
+    program, shown = Program(lower(nest.text, optimize=optimize)), 0
+    for _ in with_one_edge_less(program):
+        values, aliases, _ = nest.case(shown)
+        for diagnostic in program.attempt(*values, aliases=aliases)[0].diagnostics:
+            if diagnostic.code == "race":
+                shown += 1
+                reported = [{*lines_of(found)} for found in findings(program) if found.code == "race"]
+                assert any({*lines_of(diagnostic)} <= lines for lines in reported), str(diagnostic)
+    return shown
 
 
 if __name__ == "__main__":
