@@ -28,6 +28,12 @@ def seconds(job: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def peak_bytes() -> int:
+    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) * 1024
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)

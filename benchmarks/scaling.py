@@ -2,7 +2,6 @@
 
 import gc
 import json
-import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from statistics import mean
 
-from common import output_of, print_machine, print_table, seconds
+from common import output_of, peak_bytes, print_machine, print_table, seconds
 
 ROUNDS = 2
 
@@ -62,12 +61,6 @@ CASES: dict[str, tuple[Callable[[int, int], str], tuple[int, int], tuple[int, in
 }
 
 
-def _peak_bytes() -> int:
-    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) * 1024
-
-
 def measure(path: str) -> None:
     """In a process of its own, so that the peak is this job's. Start-up is left out, which would flatter the ratios."""
     from loomlog import pipeline
@@ -79,9 +72,9 @@ def measure(path: str) -> None:
     gc.set_threshold(*GC_THRESHOLDS)
     rules = Rules()
     pipeline.Unit(Source("warm-up", nests(30, 2)), rules).lowered_text()
-    before = _peak_bytes()
+    before = peak_bytes()
     elapsed = seconds(lambda: pipeline.Unit(read_source(path), rules).lowered_text())
-    print(json.dumps([elapsed, _peak_bytes() - before]))
+    print(json.dumps([elapsed, peak_bytes() - before]))
 
 
 def main(folder: Path) -> None:

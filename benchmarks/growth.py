@@ -1,0 +1,119 @@
+"""What ten times the input costs each command, in time and memory, with LLVM's own time apart."""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import median
+
+from common import output_of, peak_bytes, print_machine, print_table
+
+LOOPS, RUNS = 100, 3
+
+
+def mlir(loops: int) -> str:
+    """One function. Each loop reads one of four arguments, and updates the next."""
+    memory = "memref<64xf32>"
+    body = [
+        f"""scf.for %i = %c0 to %n step %c1 {{
+          %x = memref.load %m{number % 4}[%i] : {memory}
+          %y = memref.load %m{(number + 1) % 4}[%i] : {memory}
+          %z = arith.maximumf %x, %y : f32
+          memref.store %z, %m{(number + 1) % 4}[%i] : {memory}
+        }}"""
+        for number in range(loops)
+    ]
+    arguments = ", ".join(f"%m{number}: {memory}" for number in range(4))
+    constants = "%c0 = arith.constant 0 : index\n%c1 = arith.constant 1 : index"
+    return "\n".join([f"func.func @f(%n: index, {arguments}) {{", constants, *body, "return\n}"])
+
+
+def llvm(loops: int) -> str:
+    """One kernel. Each loop adds a row to a word of its own, through memory."""
+    buffer = "ptr addrspace(8)"
+    make = f"call {buffer} @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) {{}}, i16 0, i64 65536, i32 159744)"
+    body = [
+        f"""br label %loop{k}
+        loop{k}:
+          %i{k} = phi i32 [ 0, %after{k - 1} ], [ %next{k}, %loop{k} ]
+          %x{k} = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32({buffer} %from, i32 %i{k}, i32 0, i32 0)
+          %y{k} = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32({buffer} %to, i32 {4 * k}, i32 0, i32 0)
+          %z{k} = add i32 %x{k}, %y{k}
+          call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 %z{k}, {buffer} %to, i32 {4 * k}, i32 0, i32 0)
+          %next{k} = add i32 %i{k}, 4
+          %more{k} = icmp slt i32 %next{k}, %n
+          br i1 %more{k}, label %loop{k}, label %after{k}
+        after{k}:"""
+        for k in range(1, loops + 1)
+    ]
+    header = "define amdgpu_kernel void @k(ptr addrspace(1) noalias %p, ptr addrspace(1) noalias %q, i32 %n) {\nafter0:"
+    return "\n".join([header, f"%from = {make.format('%p')}", f"%to = {make.format('%q')}", *body, "ret void\n}"])
+
+
+_ARGUMENTS = ["--arg=0=8", *(f"--memref={number}={','.join('1' * 64)}" for number in range(1, 5))]
+CASES: list[tuple[Callable[[int], str], list[str]]] = [
+    (mlir, ["lower"]),
+    (mlir, ["lower", "-O", "--no-remarks"]),
+    (mlir, ["build", "--target=gfx942", "-o", "-"]),
+    (mlir, ["run", *_ARGUMENTS]),
+    (mlir, ["report"]),
+    (mlir, ["check"]),
+    (llvm, ["opt", "--no-remarks", "--target=gfx942"]),
+    (llvm, ["build", "--target=gfx942", "-o", "-"]),
+    (llvm, ["report"]),
+    (llvm, ["check"]),
+]
+
+
+def measure(record: Path, arguments: Sequence[str]) -> None:
+    """Runs one command. LLVM is in a child process, so this one's CPU time and memory leave it out."""
+    from loomlog import cli
+    from loomlog.backend.codegen import toolchain
+
+    ask, waits = toolchain._worker.ask, []
+
+    def timed(*question: object) -> object:
+        start = time.perf_counter()
+        try:
+            return ask(*question)
+        finally:
+            waits.append(time.perf_counter() - start)
+
+    toolchain._worker.ask, sys.argv = timed, ["loomlog", *arguments]
+    try:
+        cli.main()
+    finally:
+        record.write_text(json.dumps([time.process_time(), peak_bytes() / 1e6, sum(waits)]))
+
+
+def main(folder: Path) -> None:
+    print_machine()
+    rows, record = [], folder / "record.json"
+    for generate, (command, *flags) in CASES:
+        paths = [folder / f"{loops}.{'mlir' if generate is mlir else 'll'}" for loops in (1, LOOPS, 10 * LOOPS)]
+        runs: dict[Path, list[list[float]]] = {path: [] for path in paths}
+        for path in paths:
+            path.write_text(generate(int(path.stem)))
+        for path in [paths[0], *paths * RUNS]:
+            output_of([sys.executable, __file__, record, command, path, *flags])
+            runs[path].append(json.loads(record.read_text()))
+        least, usual, large = ([*map(median, zip(*runs[path][-RUNS:], strict=True))] for path in paths)
+        cells = []
+        for start, small, big in zip(least[:2], usual, large, strict=False):
+            cells += [f"{small - start:.2f}", f"{big - start:.2f}", f"{(big - start) / (small - start):.1f}"]
+        name = " ".join([command, *(flag for flag in flags if flag == "-O")])
+        rows.append(
+            [f"`{name}`, {generate.__name__.upper()}", *cells, f"{usual[2]:.1f} to {large[2]:.1f}" * bool(large[2])]
+        )
+        print(rows[-1], file=sys.stderr)
+    print_table(["", "CPU s", "to", "ratio", "MB", "to", "ratio", "in LLVM, s"], rows)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        measure(Path(sys.argv[1]), sys.argv[2:])
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(Path(scratch))
