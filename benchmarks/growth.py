@@ -1,16 +1,17 @@
 """What ten times the input costs each command, in time and memory, with LLVM's own time apart."""
 
+import gc
 import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from common import output_of, peak_bytes, print_machine, print_table
+from common import LOOMLOG, output_of, peak_bytes, print_machine, print_table
 
-LOOPS, RUNS = 100, 3
+LOOPS, RUNS = 60, 3
 
 
 def mlir(loops: int) -> str:
@@ -67,8 +68,8 @@ CASES: list[tuple[Callable[[int], str], list[str]]] = [
 ]
 
 
-def measure(record: Path, arguments: Sequence[str]) -> None:
-    """Runs one command. LLVM is in a child process, so this one's CPU time and memory leave it out."""
+def measure(record: str, tiny: str, path: str, command: str, *flags: str) -> None:
+    """Start-up is what the command costs on a tiny input. LLVM is in a child process, so CPU time leaves it out."""
     from loomlog import cli
     from loomlog.backend.codegen import toolchain
 
@@ -76,44 +77,52 @@ def measure(record: Path, arguments: Sequence[str]) -> None:
 
     def timed(*question: object) -> object:
         start = time.perf_counter()
-        try:
-            return ask(*question)
-        finally:
-            waits.append(time.perf_counter() - start)
+        answer = ask(*question)
+        waits.append(time.perf_counter() - start)
+        return answer
 
-    toolchain._worker.ask, sys.argv = timed, ["loomlog", *arguments]
-    try:
-        cli.main()
-    finally:
-        record.write_text(json.dumps([time.process_time(), peak_bytes() / 1e6, sum(waits)]))
+    def cpu_seconds(file: str) -> float:
+        sys.argv, start = ["loomlog", command, file, *flags], time.process_time()
+        try:
+            cli.main()
+        except SystemExit as end:
+            assert not end.code
+        return time.process_time() - start
+
+    toolchain._worker.ask = timed
+    cpu_seconds(tiny)
+    before = peak_bytes()
+    gc.collect()
+    waits.clear()
+    elapsed, inside, grown = cpu_seconds(path), sum(waits), peak_bytes() - before
+    gc.collect()
+    Path(record).write_text(json.dumps([elapsed - min(map(cpu_seconds, [tiny] * 2)), grown / 1e6, inside]))
 
 
 def main(folder: Path) -> None:
     print_machine()
     rows, record = [], folder / "record.json"
     for generate, (command, *flags) in CASES:
-        paths = [folder / f"{loops}.{'mlir' if generate is mlir else 'll'}" for loops in (1, LOOPS, 10 * LOOPS)]
+        tiny, *paths = (folder / f"{loops}.{'mlir' if generate is mlir else 'll'}" for loops in (1, LOOPS, 10 * LOOPS))
         runs: dict[Path, list[list[float]]] = {path: [] for path in paths}
-        for path in paths:
+        for path in (tiny, *paths):
             path.write_text(generate(int(path.stem)))
-        for path in [paths[0], *paths * RUNS]:
-            output_of([sys.executable, __file__, record, command, path, *flags])
+        output_of([*LOOMLOG, command, tiny, *flags])  # so that no measured process compiles rules
+        for path in paths * RUNS:
+            output_of([sys.executable, __file__, record, tiny, path, command, *flags])
             runs[path].append(json.loads(record.read_text()))
-        least, usual, large = ([*map(median, zip(*runs[path][-RUNS:], strict=True))] for path in paths)
-        cells = []
-        for start, small, big in zip(least[:2], usual, large, strict=False):
-            cells += [f"{small - start:.2f}", f"{big - start:.2f}", f"{(big - start) / (small - start):.1f}"]
+        usual, large = ([*map(median, zip(*runs[path], strict=True))] for path in paths)
+        pairs = zip(usual[:2], large[:2], strict=True)
+        cells = [cell for small, big in pairs for cell in (f"{small:.2f}", f"{big:.2f}", f"{big / small:.1f}")]
         name = " ".join([command, *(flag for flag in flags if flag == "-O")])
-        rows.append(
-            [f"`{name}`, {generate.__name__.upper()}", *cells, f"{usual[2]:.1f} to {large[2]:.1f}" * bool(large[2])]
-        )
-        print(rows[-1], file=sys.stderr)
+        inside = f"{usual[2]:.2f} to {large[2]:.2f}" if large[2] else ""
+        rows.append([f"`{name}`, {generate.__name__.upper()}", *cells, inside])
     print_table(["", "CPU s", "to", "ratio", "MB", "to", "ratio", "in LLVM, s"], rows)
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        measure(Path(sys.argv[1]), sys.argv[2:])
+        measure(*sys.argv[1:])
     else:
         with tempfile.TemporaryDirectory() as scratch:
             main(Path(scratch))
