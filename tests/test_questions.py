@@ -232,3 +232,8 @@ def test_the_lowered_graph_has_the_waits_that_are_left():
     assert loomlog(f"{ask} --lowered").stdout == "Op\ndataflow.store@6:5\n"
     assert loomlog(f"{ask} --lowered -O").stdout == "Op\n"
     assert "add `--lowered`" in loomlog(f"{ask} -O").stderr
+
+
+def test_pointers_into_distinct_spaces_do_not_alias():
+    text = "define amdgpu_kernel void @k(ptr addrspace(1) %a, ptr addrspace(3) %lds, ptr %flat) { ret void }"
+    assert answers(session(text, "k.ll"), "may_alias(%a, Other)") == "%a|%flat"

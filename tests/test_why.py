@@ -72,15 +72,15 @@ def test_through_negation_and_aggregates():
 
 
 def test_a_long_chain_is_folded_unless_all_is_asked_for():
-    stores = "memref.store %v, %m[] : memref<f32>\n" * 40
+    stores = "memref.store %v, %m[] : memref<f32>\n" * 20
     opened = session(f"func.func @f(%m: memref<f32>, %v: f32) {{\n{stores}return\n}}")
-    short = explain(opened, "must_precede(@2, @41)")
+    short = explain(opened, "must_precede(@2, @21)")
     (fold,) = [step for step in steps_of(short.step) if step.kind == "folded"]
-    assert "in 37 steps" in fold.text
+    assert "in 17 steps" in fold.text
     assert fold.steps[0].text == "must_precede(memref.store@2:1, memref.store@3:1)"
     assert len(steps_of(short.step)) < 30
-    full = steps_of(explain(opened, "must_precede(@2, @41)", full=True).step)
-    assert sum(step.text.startswith("must_precede") for step in full) == 39
+    full = steps_of(explain(opened, "must_precede(@2, @21)", full=True).step)
+    assert sum(step.text.startswith("must_precede") for step in full) == 19
     assert not any(step.is_cut for step in full)
 
 

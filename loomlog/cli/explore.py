@@ -45,8 +45,7 @@ def _mention_lowered(file: str, question: str, lowered: bool, settings: "Setting
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.argument("goal")
+@click.argument("words", nargs=-1, metavar="FILE... GOAL")
 @click.option(
     "--format",
     "form",
@@ -62,8 +61,7 @@ def _mention_lowered(file: str, question: str, lowered: bool, settings: "Setting
 @batch.scheduler
 @options.settings
 def query(
-    files: tuple[str, ...],
-    goal: str,
+    words: tuple[str, ...],
     form: str,
     own: tuple[Path, ...],
     level: Any,
@@ -77,6 +75,9 @@ def query(
     \b
     Example: loomlog query kernel.mlir 'root_of(%view, Root)'
     """
+    if len(words) < 2:
+        raise click.UsageError("give a FILE and a GOAL, such as 'is_memory_access(Op)'")
+    *files, goal = words
     from rich.console import Console
 
     from loomlog.batch import find_items, run
@@ -88,9 +89,9 @@ def query(
         partial(answers_of, goal, tuple(map(read_source, dict.fromkeys(own))), level, lowered),
     )
     _mention_lowered(files[0], goal, lowered, settings)
-    outcomes = dict(zip((item.path for item in items), run(job, items, settings, jobs, scheduler), strict=True))
-    is_single = [item.path for item in items] == [*files[:1]]
-    answers, failures = gathered(outcomes, is_single)
+    paths = [item.ir_path if level == "ir" and item.ir_path else item.path for item in items]
+    outcomes = dict(zip(paths, run(job, items, settings, jobs, scheduler), strict=True))
+    answers, failures = gathered(outcomes, is_single=paths == files[:1])
     for failure in failures:
         options.report(failure)
     if answers and form == "text":

@@ -73,6 +73,10 @@ class Shell:
         except (MemoryError, RecursionError) as error:
             cause = "out of memory" if isinstance(error, MemoryError) else "this is nested too deeply"
             show(LoomlogError("limit", cause).diagnostic)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            show(LoomlogError("internal", repr(error), notes=["this is a bug in loomlog"]).diagnostic)
         self.has_failed = True
         return True
 

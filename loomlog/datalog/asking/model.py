@@ -196,7 +196,7 @@ class Model:
         if self._on_souffle:
             from loomlog.datalog.souffle import SouffleEngine
 
-            for name, relation in part.relations.items():  # Soufflé 2.5's own demand fails on some valid rules
+            for name, relation in part.relations.items():  # with any `magic`, Soufflé 2.5 fails on some valid rules
                 part.relations[name] = relation._replace(qualifiers=relation.qualifiers - {"magic"})
             return SouffleEngine(part, wanted).run(facts)[_ANSWER]
         types = Types(part)
