@@ -8,11 +8,10 @@ from xdsl.dialects.func import FuncOp
 
 from loomlog.backend import lowering
 from loomlog.backend.analysis import Rules
-from loomlog.backend.finalized import check_finalized
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.backend.lowering.threads import launched_graphs, splice_launches, structured_kernel
-from loomlog.backend.races import check_races
+from loomlog.backend.races import check_flat
 from loomlog.backend.spread import spread
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
@@ -88,8 +87,7 @@ class Unit:
         for graph in self._flat(entries, keeps=lambda graph: as_written or lowering.is_flat(graph)):
             try:
                 check_index_width(graph)
-                check_finalized(graph, self._rules)
-                yield from check_races(graph, self._rules, self.notes)
+                yield from check_flat(graph, self._rules, self.notes)
             except LoomlogError as error:
                 yield error
         yield from self._boundary.broken_promises()
