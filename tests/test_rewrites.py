@@ -118,6 +118,12 @@ SCOPED = [store(after=", !alias.scope !2"), load(of="%s", after=", !noalias !2")
 NEW_SCOPE = "call void @llvm.experimental.noalias.scope.decl(metadata !2)"
 WIDE = "<4 x i32> zeroinitializer"
 NEXT = "%k = add i32 %n, 1\n%a = shl i32 %n, 2\n%b = mul i32 %k, 4"
+LOW = "%lane = and i32 %n, 255\n%low = shl i32 %lane, 2"
+MASKED = ["%first = select i1 %c, i32 %a, i32 -2147483648", "%second = select i1 %c, i32 4096, i32 %b"]
+
+
+def in_lds(offset):
+    return f"ptr addrspace(3) getelementptr (i8, ptr addrspace(3) @g, i32 {offset})"
 
 
 @pytest.mark.parametrize(
@@ -133,6 +139,13 @@ NEXT = "%k = add i32 %n, 1\n%a = shl i32 %n, 2\n%b = mul i32 %k, 4"
         ([store(aux=8), load(soffset=4, aux=8), store(aux=8)], 2),
         ([store(0), f"%g = getelementptr i32, {GLOBAL} %p, i32 1", f"load i32, {GLOBAL} %g", store(0)], 1),
         ([store(4), f"%g = getelementptr i32, {GLOBAL} %p, i32 1", f"load i32, {GLOBAL} %g", store(4)], 2),
+        ([LOW, store("%low"), load(1024), store("%low")], 1),
+        ([LOW, store("%low"), load(1022), store("%low")], 2),
+        ([NEXT, *MASKED, store("%first"), load("%second"), store("%first")], 1),
+        ([NEXT, *MASKED, store("%first"), load("%a"), store("%first")], 2),
+        ([NEXT, *MASKED, store("%a"), store("%first")], 2),
+        ([f"store i32 1, {in_lds(0)}", f"load i32, {in_lds(4)}", "store i32 1, ptr addrspace(3) @g"], 1),
+        ([f"store i32 1, {in_lds(2)}", f"load i32, {in_lds(4)}", f"store i32 1, {in_lds(2)}"], 2),
         (SCOPED, 1),
         ([loop(NEW_SCOPE, *SCOPED)], 2),
         ([store(), "call i32 @pure()", store()], 1),
@@ -154,7 +167,7 @@ NEXT = "%k = add i32 %n, 1\n%a = shl i32 %n, 2\n%b = mul i32 %k, 4"
     ids=lambda value: re.sub(r"\W+", "-", str(value))[-60:],
 )
 def test_which_stores_stay(lines, stores):
-    assert counts(opt(function(*lines, after=SCOPES)))[0] == stores
+    assert counts(opt(function(*lines, after=f"{SCOPES}\n@g = external addrspace(3) global [0 x i8]")))[0] == stores
 
 
 @pytest.mark.parametrize(

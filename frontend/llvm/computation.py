@@ -6,11 +6,12 @@ from functools import lru_cache
 from loomlog.frontend.llvm.ir import Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of, number_bits
 from loomlog.frontend.llvm.storage import Add
-from loomlog.frontend.llvm.words import items
+from loomlog.frontend.llvm.words import NAME, items
 
 POISON_FLAGS = re.compile(r" (?:nuw|nsw|nusw|inbounds|exact|nneg|samesign|nnan|ninf)(?= )")
 
 _NAMED = {"true": 1, "false": 0}
+_DISPLACED = re.compile(rf"getelementptr[a-z ]*\(i8, (ptr[^@]* @{NAME}), i\d+ (\d{{1,9}})\)")
 _RANGE = re.compile(r"[^@(]* range\(i\d+ (\d+), (\d+)\)")
 
 
@@ -32,7 +33,10 @@ def observe_value(value: Value, add: Add) -> None:
     lanes, element = lanes_of(value.type)
     if bits := number_bits(element):
         add("number_lanes", value, lanes, bits)
-    if value.is_constant:
+    if displaced := value.name.startswith("g") and _DISPLACED.fullmatch(value.name):
+        add("spelling", value, displaced[1])
+        add("displaced", value, int(displaced[2]))
+    elif value.is_constant:
         add("spelling", value, f"{value.type} {value.name}")
 
 
