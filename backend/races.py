@@ -14,7 +14,7 @@ from loomlog.frontend.mlir.places import shown, span_of
 
 MOST_RACES = 100
 
-_RELATIONS = ("race", "race_across", "unchecked", "rate_clash", "writes")
+_RELATIONS = ("race", "race_across", "unchecked", "clash", "writes")
 _UNCHECKED = {
     "rate": "a stream decides how often it fires",
     "size": "it is not on its partition's chain of events, and there are too many accesses to compare in pairs",
@@ -35,14 +35,13 @@ def check_flat(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iter
 
 
 def check_races(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iterator[LoomlogError]:
-    """Races mean nothing where rates clash, so then only the first clash is given."""
+    """The first clash of rates, which the others may follow from, and every race."""
     found = rules.entry("races").conclude(Graphs([graph]), _RELATIONS)
-    for op, value, _, _ in found["rate_clash"][:1]:
+    for op, value in found["clash"][:1]:
         made = Label(span_of(value), f"{shown(value)} is made here")
         hint = "bring it into a branch with a `dataflow.demux`, and into a loop with a `dataflow.invariant` as well"
         message = f"this op takes {shown(value)} at another rate than its tokens come"
         yield LoomlogError("rate-clash", message, span_of(op), related=[made], help=hint)
-        return
     writes = {op for (op,) in found["writes"]}
     races: dict[frozenset[Operation], Any] = {frozenset(pair): (*pair, None, 0) for pair in found["race"]}
     for row in found["race_across"]:
