@@ -145,7 +145,7 @@ def test_disjoint_subviews(column, is_apart):
 
 def test_a_known_distance_lets_that_many_iterations_overlap():
     cycles = [compared(function(loop(update(f"A[%i + {d}]", "A[%i]"))), 48)[1].cycles for d in (2, 4, 8)]
-    assert [round(48 * 21 / each) for each in cycles] == [2, 4, 7]
+    assert [round(48 * 21 / each) for each in cycles] == [2, 4, 8]
 
 
 def test_a_while_that_counts():
