@@ -149,15 +149,15 @@ def test_a_known_distance_lets_that_many_iterations_overlap():
 
 
 def test_a_while_that_counts():
-    text = function(f"""%end = scf.while (%i = %c0) : (index) -> index {{
+    text = function("""%end = scf.while (%i = %c0) : (index) -> index {
           %more = arith.cmpi ne, %i, %n : index
           scf.condition(%more) %i : index
-        }} do {{
+        } do {
         ^bb0(%j: index):
           memref.store %v, A[%j]
           %next = arith.addi %j, %c1 : index
           scf.yield %next : index
-        }}""")
+        }""")
     before, after = compared(text, 40)
     assert after.cycles * 4 < before.cycles
 
@@ -172,6 +172,12 @@ VALUES = {  # the loads and stores with n = 8, and with n = 0
     "a load between": (" store %v, A[1]\n" + update("A[1]", "A[%n]"), (1, 2), (1, 2)),
     "invariant load": (loop(update("A[%i]", "B[3]")), (1, 8), (0, 0)),
     "invariant load that a store may hit": (loop(update("A[%i]", "A[3]")), (1, 8), (0, 0)),
+    "invariant load by a loaded subscript": (
+        "%k = load B[0]\n%at = arith.index_cast %k : i32 to index\n"
+        + loop("%x = memref.load A[%at]\n%y = arith.addi %x, %v : i32\n store %y, A[%i]"),
+        (2, 8),
+        (1, 0),
+    ),
     "sum": (loop(SUM), (9, 1), (0, 0)),
     "sum from a store": (" store %v, A[0]\n" + loop(SUM), (8, 1), (0, 1)),
     "sum over two loops": (loop(loop(SUM, "0 to 3"), counter="j"), (25, 1), (0, 0)),
@@ -189,7 +195,7 @@ def test_values_stand_in_for_memory(name):
 
 
 def test_an_empty_loop_does_not_even_work_out_its_address():
-    assert traffic(compared(function(loop(update("A[63 floordiv symbol(%n) + 8]").replace("63", "40"))), 0)[1]) == (
+    assert traffic(compared(function(loop(update("A[40 floordiv symbol(%n)]"))), 0)[1]) == (
         0,
         0,
     )

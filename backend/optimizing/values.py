@@ -1,22 +1,22 @@
 """Carries out what `rules/values.dl` concluded: marks the windows, and puts values in the place of accesses."""
 
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
 from xdsl.dialects.builtin import IntegerAttr, i1
-from xdsl.dialects.ub import PoisonOp
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions
+from loomlog.backend.optimizing import edits
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.builder import Builder, erase
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
-from loomlog.frontend.mlir.places import blocks_of, name_of, set_name
+from loomlog.frontend.mlir.places import blocks_of
 
 RELATIONS = (
     *("window_extent", "cell_of", "variable_access", "forwarded", "fetched", "patched", "relayed", "never_empty"),
@@ -57,7 +57,7 @@ class Rewrite:
         self._data: dict[Operation, SSAValue] = {}  # what each access loads or stores
         self._dropped: list[Operation] = []  # they stay until the end, as their addresses may be copied
         for first, last in found["window_extent"]:
-            _group(first, last)
+            edits.mark_window(first, last)
 
     def run(self, graph: GraphOp) -> None:
         self._block(graph.body.block, ChainMap())
@@ -95,7 +95,8 @@ class Rewrite:
             self._dropped.append(op)
         for other, (load,) in self._patched[op].items():
             emit = Builder.before(op)
-            equal = [emit.compare("eq", a, b) for a, b in zip(op.indices, load.indices, strict=True) if a is not b]
+            pairs = [*zip(op.indices, load.indices, strict=True)]
+            equal = [emit.compare("eq", *pair) for pair in [(a, b) for a, b in pairs if a is not b] or pairs]
             hit = reduce(lambda a, b: emit.arith("andi", a, b), equal)
             contents[other] = emit.arith("select", hit, contents[cell], contents[other])
 
@@ -104,7 +105,7 @@ class Rewrite:
             self._learn(op, cell, load, guarded, contents)
         cells, relays = list(self._threaded[op]), self._relayed[op]
         firsts = [_held(contents, cell, op) for cell in cells]
-        firsts += [_fetch(op, load, None if op in self._never_empty else self._test(op)) for load in relays]
+        firsts += [edits.fetch(op, load, None if op in self._never_empty else self._test(op)) for load in relays]
         writes = [*(cell for cell, (_, guarded) in self._written_back[op].items() if guarded), *self._inherited[op]]
         guards = {cell: self._any_test(op, cell, self._inherits, self._written_if) for cell in writes}
         if firsts and isinstance(op, scf.IfOp) and not op.else_region.blocks:
@@ -112,17 +113,17 @@ class Rewrite:
             Builder(op.else_region.block, op).add(scf.YieldOp, [], [])
         is_loop = isinstance(op, scf.ForOp | scf.WhileOp)
         for block in blocks_of(op):
-            entering = [_argument(block, first) for first in firsts] if is_loop else firsts
+            entering = [edits.add_argument(block, first) for first in firsts] if is_loop else firsts
             inner = contents.new_child(dict(zip(cells, entering, strict=False)))
             self._relays.update(zip(relays, entering[len(cells) :], strict=True))
             self._block(block, inner)
             assert block.last_op
             leaving = [*(inner[cell] for cell in cells), *(self._data[source] for (source,) in relays.values())]
             block.last_op.operands = [*block.last_op.operands, *leaving]
-        whole = _with_state(op, firsts, is_loop) if firsts else op
+        whole = edits.with_state(op, firsts, is_loop) if firsts else op
         contents.update(zip(cells, whole.results[len(whole.results) - len(firsts) :], strict=False))
         for cell, (store, _) in self._written_back[op].items():
-            _write_back(whole, store, contents[cell], guards.get(cell))
+            edits.write_back(whole, store, contents[cell], guards.get(cell))
 
     def _test(self, op: Operation) -> SSAValue:
         """Whether the loop or branch will run its first region."""
@@ -146,113 +147,15 @@ class Rewrite:
             self._any_test(op, cell, self._resumes, self._known_if)
         for earlier in self._resumes[op].get(cell, ()):
             unknown = emit.arith("xori", self._known_if[earlier, cell], emit.literal(IntegerAttr(1, i1)))
-            contents[cell] = _fetch(op, load, emit.arith("andi", guard, unknown) if guard else unknown, contents[cell])
+            contents[cell] = edits.fetch(
+                op, load, emit.arith("andi", guard, unknown) if guard else unknown, contents[cell]
+            )
             return
-        contents[cell] = _fetch(op, load, guard)
-
-
-def _fetch(op: Operation, load: ElementAccess, guard: SSAValue | None, otherwise: SSAValue | None = None) -> SSAValue:
-    """What `load` first gives in `op`, read before that."""
-
-    def fetch(emit: Builder) -> Sequence[SSAValue]:
-        given: dict[SSAValue, SSAValue] = {}
-        if isinstance(op, scf.ForOp):
-            given.update(zip(op.body.block.args, [op.lower, *op.inits], strict=True))
-        return emit.copy(load, _copied(load.operands, emit, given)).results
-
-    (value,) = _place(Builder.before(op), load, fetch, guard, otherwise)
-    set_name(value, name_of(load.results[0]))
-    return value
-
-
-def _write_back(op: Operation, store: ElementAccess, value: SSAValue, guard: SSAValue | None) -> None:
-    def write(emit: Builder) -> Sequence[SSAValue]:
-        return emit.copy(store, [value, *_copied(store.operands[1:], emit, {})]).results
-
-    assert op.parent
-    _place(Builder(op.parent, op, op.next_op), store, write, guard)
-
-
-def _group(first: Operation, last: Operation) -> None:
-    """A window has no results: what follows it still uses its values, which only the flattening has to bear."""
-    outer, body = first.parent, Block()
-    assert outer
-    window = Builder.before(first).add(ExecuteRegionOp, [], [], regions=[Region(body)])
-    while body.last_op is not last:
-        assert window.next_op
-        body.add_op(outer.detach_op(window.next_op))
-    Builder(body, last).add(scf.YieldOp, [], [])
+        contents[cell] = edits.fetch(op, load, guard)
 
 
 def _held(contents: Contents, cell: ElementAccess, user: Operation) -> SSAValue:
     """A cell that nothing has written yet holds poison."""
     if cell in contents:
         return contents[cell]
-    return _poison(Builder.before(user), (cell.operands if cell.STORES else cell.results)[0].type)
-
-
-def _poison(emit: Builder, type: Attribute) -> SSAValue:
-    return emit.place(PoisonOp(type)).results[0]
-
-
-def _argument(block: Block, like: SSAValue) -> SSAValue:
-    argument = block.insert_arg(like.type, len(block.args))
-    set_name(argument, "held")
-    return argument
-
-
-def _with_state(op: Operation, firsts: Sequence[SSAValue], is_loop: bool) -> Operation:
-    """The same op with a result for each of `firsts`, which a loop also takes."""
-    whole = Builder.before(op).add(
-        type(op),
-        [*op.operands, *(firsts if is_loop else ())],
-        [*op.result_types, *(first.type for first in firsts)],
-        op.properties,
-        op.attributes,
-        [op.detach_region(region) for region in op.regions],
-    )
-    for result in whole.results:
-        set_name(result, "held")
-    for old, new in zip(op.results, whole.results, strict=False):
-        set_name(new, name_of(old))
-        set_name(old, None)
-        old.replace_all_uses_with(new)
-    erase(op)
-    return whole
-
-
-def _copied(values: Iterable[SSAValue], emit: Builder, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
-    """The values, worked out again where `emit` cannot see them."""
-    copies, around = dict(given), emit.block
-
-    def copy(value: SSAValue) -> SSAValue:
-        if value not in copies and isinstance(op := value.owner, Operation) and not _is_visible(op, around):
-            copies.update(zip(op.results, emit.copy(op, [*map(copy, op.operands)]).results, strict=True))
-        return copies.get(value, value)
-
-    return [*map(copy, values)]
-
-
-def _is_visible(op: Operation, block: Block) -> bool:
-    home = op.parent
-    if home and isinstance(window := home.parent_op(), ExecuteRegionOp):
-        home = window.parent
-    return home is not None and home.is_ancestor(block)
-
-
-def _place(
-    emit: Builder,
-    origin: Operation,
-    build: Callable[[Builder], Sequence[SSAValue]],
-    guard: SSAValue | None,
-    otherwise: SSAValue | None = None,
-) -> Sequence[SSAValue]:
-    """Builds an access like `origin`, in a branch if there is a `guard`."""
-    emit.origin = origin
-    if guard is None:
-        return build(emit)
-    taken, skipped = Builder(Block(), origin), Builder(Block(), origin)
-    branch = emit.add(scf.IfOp, [guard], origin.result_types, regions=[Region(taken.block), Region(skipped.block)])
-    taken.add(scf.YieldOp, build(taken), [])
-    skipped.add(scf.YieldOp, [otherwise or _poison(skipped, type) for type in origin.result_types], [])
-    return branch.results
+    return edits.poison(Builder.before(user), (cell.operands if cell.STORES else cell.results)[0].type)

@@ -1,0 +1,112 @@
+"""The changes that `-O` makes to a structured graph."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from xdsl.dialects.ub import PoisonOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from loomlog.frontend.mlir.builder import Builder, erase
+from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions.memref import ElementAccess
+from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
+from loomlog.frontend.mlir.places import name_of, set_name
+
+
+def fetch(op: Operation, load: ElementAccess, guard: SSAValue | None, otherwise: SSAValue | None = None) -> SSAValue:
+    """What `load` first gives in `op`, read before that."""
+
+    def read(emit: Builder) -> Sequence[SSAValue]:
+        given: dict[SSAValue, SSAValue] = {}
+        if isinstance(op, scf.ForOp):
+            given.update(zip(op.body.block.args, [op.lower, *op.inits], strict=True))
+        return emit.copy(load, _copied(load.operands, emit, given)).results
+
+    (value,) = _place(Builder.before(op), load, read, guard, otherwise)
+    set_name(value, name_of(load.results[0]))
+    return value
+
+
+def write_back(op: Operation, store: ElementAccess, value: SSAValue, guard: SSAValue | None) -> None:
+    def write(emit: Builder) -> Sequence[SSAValue]:
+        return emit.copy(store, [value, *_copied(store.operands[1:], emit, {})]).results
+
+    assert op.parent
+    _place(Builder(op.parent, op, op.next_op), store, write, guard)
+
+
+def mark_window(first: Operation, last: Operation) -> None:
+    """A window has no results: what follows it still uses its values, which only the flattening has to bear."""
+    outer, body = first.parent, Block()
+    assert outer
+    window = Builder.before(first).add(ExecuteRegionOp, [], [], regions=[Region(body)])
+    while body.last_op is not last:
+        assert window.next_op
+        body.add_op(outer.detach_op(window.next_op))
+    Builder(body, last).add(scf.YieldOp, [], [])
+
+
+def poison(emit: Builder, type: Attribute) -> SSAValue:
+    return emit.place(PoisonOp(type)).results[0]
+
+
+def add_argument(block: Block, like: SSAValue) -> SSAValue:
+    argument = block.insert_arg(like.type, len(block.args))
+    set_name(argument, "held")
+    return argument
+
+
+def with_state(op: Operation, firsts: Sequence[SSAValue], is_loop: bool) -> Operation:
+    """The same op with a result for each of `firsts`, which a loop also takes."""
+    whole = Builder.before(op).add(
+        type(op),
+        [*op.operands, *(firsts if is_loop else ())],
+        [*op.result_types, *(first.type for first in firsts)],
+        op.properties,
+        op.attributes,
+        [op.detach_region(region) for region in op.regions],
+    )
+    for result in whole.results:
+        set_name(result, "held")
+    for old, new in zip(op.results, whole.results, strict=False):
+        set_name(new, name_of(old))
+        set_name(old, None)
+        old.replace_all_uses_with(new)
+    erase(op)
+    return whole
+
+
+def _copied(values: Iterable[SSAValue], emit: Builder, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
+    """The values, worked out again where `emit` cannot see them."""
+    copies, around = dict(given), emit.block
+
+    def copy(value: SSAValue) -> SSAValue:
+        if value not in copies and isinstance(op := value.owner, Operation) and not _is_visible(op, around):
+            copies.update(zip(op.results, emit.copy(op, [*map(copy, op.operands)]).results, strict=True))
+        return copies.get(value, value)
+
+    return [*map(copy, values)]
+
+
+def _is_visible(op: Operation, block: Block) -> bool:
+    home = op.parent
+    if home and isinstance(window := home.parent_op(), ExecuteRegionOp):
+        home = window.parent
+    return home is not None and home.is_ancestor(block)
+
+
+def _place(
+    emit: Builder,
+    origin: Operation,
+    build: Callable[[Builder], Sequence[SSAValue]],
+    guard: SSAValue | None,
+    otherwise: SSAValue | None = None,
+) -> Sequence[SSAValue]:
+    """Builds an access like `origin`, in a branch if there is a `guard`."""
+    emit.origin = origin
+    if guard is None:
+        return build(emit)
+    taken, skipped = Builder(Block(), origin), Builder(Block(), origin)
+    branch = emit.add(scf.IfOp, [guard], origin.result_types, regions=[Region(taken.block), Region(skipped.block)])
+    taken.add(scf.YieldOp, build(taken), [])
+    skipped.add(scf.YieldOp, [otherwise or poison(skipped, type) for type in origin.result_types], [])
+    return branch.results
