@@ -204,9 +204,8 @@ def test_an_empty_loop_does_not_even_work_out_its_address():
 def test_a_scalar_allocation_disappears():
     cell = "%cell[] : memref<i32>"
     fence = "%z = memref.atomic_rmw addi %v, B[%c0] : (i32, memref<64xi32>) -> i32\n"
-    text = function(
-        f"%cell = memref.alloca() : memref<i32>\n store %v, {cell}\n{loop(fence + update(cell))}\n{update('A[0]', cell)}"
-    )
+    made = f"%cell = memref.alloca() : memref<i32>\n store %v, {cell}"
+    text = function("\n".join([made, loop(fence + update(cell)), update("A[0]", cell)]))
     assert traffic(compared(text)[1]) == (0, 1)
     assert "memref.alloc" not in lower(text, optimize=True)
 

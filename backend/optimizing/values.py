@@ -142,16 +142,13 @@ class Rewrite:
     def _learn(
         self, op: Operation, cell: ElementAccess, load: ElementAccess, guarded: bool, contents: Contents
     ) -> None:
-        guard, emit = self._test(op) if guarded else None, Builder.before(op)
+        guard, otherwise, emit = self._test(op) if guarded else None, None, Builder.before(op)
         if cell in self._resumed[op]:
             self._any_test(op, cell, self._resumes, self._known_if)
         for earlier in self._resumes[op].get(cell, ()):
             unknown = emit.arith("xori", self._known_if[earlier, cell], emit.literal(IntegerAttr(1, i1)))
-            contents[cell] = edits.fetch(
-                op, load, emit.arith("andi", guard, unknown) if guard else unknown, contents[cell]
-            )
-            return
-        contents[cell] = edits.fetch(op, load, guard)
+            guard, otherwise = emit.arith("andi", guard, unknown) if guard else unknown, contents[cell]
+        contents[cell] = edits.fetch(op, load, guard, otherwise)
 
 
 def _held(contents: Contents, cell: ElementAccess, user: Operation) -> SSAValue:
