@@ -20,11 +20,11 @@ from loomlog.backend.analysis import Rules
 from loomlog.backend.interface import Interface
 from loomlog.backend.simulator.machine import Options, simulate
 from loomlog.cli import GC_THRESHOLDS
-from loomlog.cli.arguments import Arguments
-from loomlog.cli.arrays import load_arguments
 from loomlog.diagnostics import Source
 from loomlog.files import read_source
 from loomlog.pipeline import Unit
+from loomlog.running.arguments import Arguments
+from loomlog.running.arrays import load_arguments
 
 ROUNDS = 3
 SIZES = {"doitgen": 8, "histogram": 300}  # the others get 9

@@ -104,8 +104,8 @@ class Module:
         from loomlog.backend.interface import Interface
         from loomlog.backend.launch import launch_of
         from loomlog.backend.simulator.machine import Options, simulate
-        from loomlog.cli.arguments import Arguments
-        from loomlog.cli.arrays import bind_array, saved_outcome
+        from loomlog.running.arguments import Arguments
+        from loomlog.running.arrays import bind_array, saved_outcome
 
         _one_of("subgroup_size", subgroup_size, (32, 64))
         _one_of("on", on, ("simulator", "cpu"))

@@ -4,7 +4,7 @@ import io
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -66,21 +66,21 @@ def write_output(path: str, data: bytes) -> None:
         write_files({Path(path): data})
 
 
-def write_files(contents: Mapping[Path, bytes], *, make_folders: bool = False) -> None:
+def write_files(contents: Mapping[Path, bytes | Iterable[bytes]], *, make_folders: bool = False) -> None:
     """Replaces no file until the new contents of all of them are on disk."""
     drafts: dict[Path, Path] = {}
     try:
         for path, data in contents.items():
             if make_folders:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            if path.exists() and not path.is_file():
-                path.write_bytes(data)  # a device or a pipe cannot be replaced
-                continue
-            target = path.resolve()
-            draft = drafts[target] = target.with_name(f".loomlog-{os.urandom(8).hex()}")
-            draft.write_bytes(data)
-            if target.exists():
-                shutil.copymode(target, draft)
+            draft = path
+            if path.is_file() or not path.exists():  # a device or a pipe cannot be replaced
+                target = path.resolve()
+                draft = drafts.setdefault(target, target.with_name(f".loomlog-{os.urandom(8).hex()}"))
+            with draft.open("wb") as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
+            if path.is_file():
+                shutil.copymode(path, draft)
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:

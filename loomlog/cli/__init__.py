@@ -1,6 +1,8 @@
 """The `loomlog` command. Each subcommand imports what it needs when it runs, to keep start-up short."""
 
+import errno
 import gc
+import os
 import sys
 
 import click
@@ -21,6 +23,11 @@ class _Commands(click.Group):
             report(error.diagnostic)
         except MemoryError:
             report(LoomlogError("limit", "out of memory").diagnostic)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # click ends quietly on a closed pipe
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+            report(LoomlogError("file", f"cannot write the output: {error.strerror}").diagnostic)
         except RecursionError:
             report(LoomlogError("limit", "the input is nested too deeply").diagnostic)
         sys.exit(1)
@@ -37,16 +44,22 @@ class _Commands(click.Group):
         mlir.fmt,
         products.facts,
         datalog.datalog,
-        *explore.COMMANDS,
+        explore.query,
+        explore.why,
+        explore.shell,
+        explore.draw,
         *reports.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="loomlog")
 def commands() -> None:
-    """Lower structured MLIR to token graphs by Datalog rules, run them, and build AMDGPU code.
+    """Find what memory MLIR, LLVM IR and AMDGPU assembly touch, and what must wait for what, by Datalog rules.
 
     FILE may be `-` for standard input. Exit status: 0 done, 1 the input was refused or has errors, 2 wrong usage.
+
+    \b
+    Shell completion: eval "$(_LOOMLOG_COMPLETE=bash_source loomlog)", or zsh_source or fish_source.
     """
 
 

@@ -46,7 +46,11 @@ def check(
     scheduler: str | None,
     settings: "Settings",
 ) -> None:
-    """Find races and other faults in graphs and kernels. Structured MLIR is lowered first. A FILE may be a folder."""
+    """Find races and other faults in graphs and kernels. Structured MLIR is lowered first. A FILE may be a folder.
+
+    \b
+    Example: loomlog check examples --rules examples/rules/never_read.dl
+    """
     from loomlog.batch import find_items, run
     from loomlog.findings import Finding, as_json, as_sarif
     from loomlog.questions.checks import Checks

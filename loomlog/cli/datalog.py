@@ -52,7 +52,11 @@ def datalog(
     profile: bool,
     engine: str,
 ) -> None:
-    """Run a Datalog program."""
+    """Run a Datalog program.
+
+    \b
+    Example: loomlog datalog examples/paths.dl -D-
+    """
     from loomlog.datalog import feedback
     from loomlog.datalog.engine import Engine
     from loomlog.datalog.inputs import load_inputs

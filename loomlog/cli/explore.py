@@ -73,7 +73,7 @@ def query(
     """Answer GOAL, which is an atom or a whole rule body. For a folder or several files, each answer has its `file`.
 
     \b
-    Example: loomlog query kernel.mlir 'root_of(%view, Root)'
+    Example: loomlog query examples/smooth.mlir 'access(Op, Kind, %samples)'
     """
     if len(words) < 2:
         raise click.UsageError("give a FILE and a GOAL, such as 'is_memory_access(Op)'")
@@ -117,7 +117,7 @@ def why(
     """Prove FACT, or show what keeps it from holding.
 
     \b
-    Example: loomlog why kernel.mlir 'may_alias(%source, %target)'
+    Example: loomlog why examples/smooth.mlir 'may_alias(%samples, %smooth)'
     """
     from rich.console import Console
 
@@ -139,7 +139,11 @@ def why(
 @_lowered
 @options.settings
 def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings: "Settings") -> None:
-    """Ask one question after another, with history and completion."""
+    """Ask one question after another, with history and completion.
+
+    \b
+    Example: loomlog shell examples/smooth.mlir
+    """
     if file == STANDARD_STREAM:
         raise click.UsageError("the shell reads its questions from standard input, so FILE cannot be `-`")
     from platformdirs import user_state_path
@@ -163,7 +167,11 @@ def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings:
 def draw(
     file: str, output: str, form: str | None, memory: bool, every_op: bool, graph: str | None, settings: "Settings"
 ) -> None:
-    """Draw the token graph. Structured MLIR is lowered first."""
+    """Draw the token graph. Structured MLIR is lowered first.
+
+    \b
+    Example: loomlog draw examples/smooth.mlir -o smooth.svg
+    """
     suffix = Path(output).suffix.lower()
     if memory and every_op:
         raise click.UsageError("give only one of `--memory` and `--every-op`")
@@ -178,6 +186,3 @@ def draw(
     picture = picture_of(opened.mlir().flat_graphs(graph), settings.rules, detail)
     is_dot = form == "dot" or (not form and suffix in (".dot", ".gv"))
     write_output(output, picture.as_dot().encode() if is_dot else picture.as_svg())
-
-
-COMMANDS: list[click.Command] = [query, why, shell, draw]

@@ -36,7 +36,11 @@ def build(
     remarks: bool,
     settings: "Settings",
 ) -> None:
-    """Build AMDGPU code from MLIR or LLVM IR."""
+    """Build AMDGPU code from MLIR or LLVM IR.
+
+    \b
+    Example: loomlog build examples/accumulate.ll -O --target gfx942 -o accumulate.hsaco
+    """
     from loomlog.inputs import Input
 
     if emit == "hsaco" and output == STANDARD_STREAM and sys.stdout.isatty():
@@ -59,7 +63,11 @@ def build(
 @options.language
 @options.rules
 def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
-    """Remove and move the accesses of LLVM IR, by the rules and with no LLVM pass."""
+    """Remove and move the accesses of LLVM IR. No LLVM pass is run.
+
+    \b
+    Example: loomlog opt examples/accumulate.ll -o accumulate.opt.ll
+    """
     from loomlog.inputs import Input, Settings
 
     settings = Settings(**given)
@@ -80,7 +88,11 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
 @options.level
 @options.settings
 def facts(file: str, output: Path, level: "Level | None", settings: "Settings") -> None:
-    """Write the rules' input facts, as Soufflé `.facts` files."""
+    """Write the rules' input facts, as Soufflé `.facts` files.
+
+    \b
+    Example: loomlog facts examples/smooth.mlir -o facts
+    """
     from loomlog.datalog.fact_files import format_rows
     from loomlog.inputs import Input
 

@@ -101,15 +101,19 @@ def run(
     assume_noalias: bool,
     rules: "Rules",
 ) -> None:
-    """Execute a graph, function, kernel or thread. Structured MLIR is lowered first."""
+    """Execute a graph, function, kernel or thread. Structured MLIR is lowered first.
+
+    \b
+    Example: loomlog run examples/smooth.mlir --memref 0=3,6,9,0 --memref 1=0,0
+    """
     if on == "cpu":
         toolchain.warm_up()
     from loomlog.backend.finalized import check_finalized
     from loomlog.backend.interface import Interface
     from loomlog.backend.launch import launch_of
-    from loomlog.cli import outcomes
-    from loomlog.cli.arguments import Arguments
     from loomlog.pipeline import Unit
+    from loomlog.running import outcomes
+    from loomlog.running.arguments import Arguments
 
     unit = Unit(read_source(file), rules, assume_noalias, optimize, parallel=parallel)
     (flat,) = unit.flat_graphs(graph, one=True, on_grid=bool(grid or block))
@@ -125,7 +129,7 @@ def run(
     interface = Interface(flat)
     arguments = Arguments(interface)
     if inputs:
-        from loomlog.cli.arrays import load_arguments
+        from loomlog.running.arrays import load_arguments
 
         load_arguments(inputs, arguments, skipped={number for number, _ in (*scalars, *memrefs, *aliases)})
     call = arguments.call(scalars, memrefs, aliases)
@@ -144,7 +148,7 @@ def run(
     for diagnostic in outcome.diagnostics:
         options.report(diagnostic)
     if outputs and outcome.status == "pass":
-        from loomlog.cli.arrays import saved_outcome
+        from loomlog.running.arrays import saved_outcome
 
         write_output(outputs, saved_outcome(arguments, call, outcome))
     if outputs != STANDARD_STREAM:

@@ -1,18 +1,15 @@
 """Carries out `.output` and `.printsize` directives."""
 
-import os
-import shutil
 import sys
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
 from loomlog.datalog.execution.values import encoded
 from loomlog.datalog.fact_files import delimiter_of, format_rows, is_on
 from loomlog.datalog.syntax import Directive, Program, Row
-from loomlog.diagnostics import LoomlogError
-from loomlog.files import STANDARD_STREAM
+from loomlog.files import STANDARD_STREAM, write_files
 
 _RULE = 15
 
@@ -47,7 +44,7 @@ def write_outputs(program: Program, folder: Path, results: Results) -> None:
                 )
             else:
                 files[folder / options.get("filename", f"{title}.csv")] = _text(directive, results, header)
-    _stream_files(files)
+    write_files(files, make_folders=True)
     for portions in printed:
         sys.stdout.buffer.writelines(portions)
     sys.stdout.buffer.flush()
@@ -69,26 +66,3 @@ def _compressed(portions: Iterable[bytes]) -> Iterator[bytes]:
     compressor = zlib.compressobj(wbits=zlib.MAX_WBITS + 16)  # with gzip's header
     yield from map(compressor.compress, portions)
     yield compressor.flush()
-
-
-def _stream_files(contents: Mapping[Path, Iterable[bytes]]) -> None:
-    """As `files.write_files`, for contents that may not fit in memory."""
-    drafts: dict[Path, Path] = {}
-    try:
-        for path, portions in contents.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path
-            if path.is_file() or not path.exists():
-                target = path.resolve()
-                draft = drafts.setdefault(target, target.with_name(f".loomlog-{os.urandom(8).hex()}"))
-            with draft.open("wb") as file:
-                file.writelines(portions)
-            if path.is_file():
-                shutil.copymode(path, draft)
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        raise LoomlogError("file", f"cannot write {path}: {error.strerror}") from error
-    finally:
-        for draft in filter(os.path.lexists, drafts.values()):
-            draft.unlink()

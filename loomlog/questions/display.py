@@ -88,8 +88,12 @@ def answers_as_json(answers: Answers) -> str:
 
 
 def answers_as_csv(answers: Answers) -> str:
+    def cell(value: Any) -> str:
+        """A spreadsheet would run text that starts like a formula."""
+        return "'" * (isinstance(value, str | Node) and str(value).startswith(tuple("=+-@\t\r"))) + _cell(value)
+
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([answers.variables, *(map(_cell, row) for row in answers.rows)])
+    csv.writer(text, lineterminator="\n").writerows([answers.variables, *(map(cell, row) for row in answers.rows)])
     return text.getvalue()
 
 

@@ -14,12 +14,12 @@ from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import Interface
 from loomlog.backend.launch import launch_of
 from loomlog.backend.simulator.machine import Options, simulate
-from loomlog.cli.arguments import Arguments
-from loomlog.cli.arrays import load_arguments, saved_outcome
 from loomlog.diagnostics import LoomlogError, Source
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
 from loomlog.pipeline import Unit
+from loomlog.running.arguments import Arguments
+from loomlog.running.arrays import load_arguments, saved_outcome
 
 RULES = Rules()
 ENGINES = ("simulator", "cpu")

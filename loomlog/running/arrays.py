@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Outcome
 from loomlog.backend.scalars import Number, Scalar, Vector
-from loomlog.cli.arguments import Arguments
-from loomlog.cli.outcomes import texts
 from loomlog.diagnostics import LoomlogError, counted
 from loomlog.dialect import marks
 from loomlog.dialect.syntax import integers_of
 from loomlog.frontend.mlir.shapes import Shape, footprint, resolved, shape_of
+from loomlog.running.arguments import Arguments
+from loomlog.running.outcomes import texts
 
 Array = NDArray[Any]
 
