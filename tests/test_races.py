@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from loomlog.backend.races import check_flat
-from support.driver import RULES, Program, errors, graph, lines_of, lower, unit
+from support.driver import Program, errors, graph, lines_of, lower, unit
 from support.nests import Nest
 from support.rewrites import shuffled, with_gates
 from support.trials import findings, races_shown, random_program
@@ -18,10 +17,6 @@ FILL = f"""func.func @f(%n: index, %v: i32, %m: {M}) {{
   }}
   return
 }}"""
-
-
-def all_errors(text):
-    return [error.diagnostic for error in check_flat(*unit(text).flat_graphs(), RULES, [])]
 
 
 def line_of(text, fragment):
@@ -95,7 +90,7 @@ def test_two_accesses(second, more, is_race):
 def test_a_race_is_named_even_if_the_same_edge_leaves_completion_short():
     lowered = lower(FILL.replace("%i * 2 + 1", "%i * 2"))
     edited = re.sub(r"(dataflow.sync (%r\S+),) %done.1", r"\1 \2", lowered)
-    failure, race = all_errors(edited)
+    failure, race = errors(edited)
     assert (failure.code, race.code) == ("not-finalized", "race")
     assert {*lines_of(race)} == {line_of(edited, "dataflow.load"), line_of(edited, "dataflow.store")}
 
@@ -131,5 +126,5 @@ def test_a_long_chain_needs_no_pairs_and_a_break_in_it_is_found():
     )
     whole = unit(text)
     assert (list(whole.errors()), whole.notes) == ([], [])
-    (_, race) = all_errors(text.replace("%v %d650", "%v %d649"))[:2]
+    (_, race) = errors(text.replace("%v %d650", "%v %d649"))[:2]
     assert lines_of(race) == [652, 651]

@@ -11,7 +11,7 @@ from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import opcode, span_of
-from support.driver import RULES, Program, build, lower, refusal, unit
+from support.driver import RULES, Program, build, errors, lower, refusal, unit
 
 FILES = sorted(BUNDLED.rglob("*.dl"))
 COPY = """func.func @f(%a: memref<i32>, %b: memref<i32>, %v: i32) -> i32 {
@@ -123,6 +123,19 @@ def test_editing_an_ordering_rule(edited):
     assert [control_of("y", lower(VOLATILE, each)) for each in (RULES, rules)] == ["%first", "%start"]
 
 
+def test_editing_a_rule_of_the_dependence_test(edited):
+    rules = edited("dependence/equations.dl", "nearest > farthest.", "nearest > 0.")
+    text = """func.func @f(%m: memref<9xi32>) {
+      affine.for %i = 0 to 7 {
+        %x = affine.load %m[%i] : memref<9xi32>
+        affine.store %x, %m[%i + 2] : memref<9xi32>
+      }
+      return
+    }"""
+    assert errors(lower(text, optimize=True)) == []
+    assert [error.code for error in errors(lower(text, rules, optimize=True))] == ["race"]
+
+
 def test_editing_a_rule_of_the_finalized_check(edited):
     rules = edited("coverage.dl", 'covered(value) :- returns(_, "complete", _, value).', "")
     assert refusal(build, lower(COPY), rules=rules).code == "not-finalized"
@@ -137,7 +150,7 @@ def test_a_copy_without_the_newer_rules_serves_for_what_it_knew(edited):
 
 def test_facts_cover_every_input():
     facts = unit(COPY).facts()
-    for schema in ("structure", "memory", "tables", "tokens", "vectors", "arithmetic"):
+    for schema in ("structure", "memory", "tables", "tokens", "vectors", "arithmetic", "subscripts"):
         text = (BUNDLED / f"schema/{schema}.dl").read_text()
         assert set(facts) >= set(re.findall(r"^\.input (\w+)", text, re.MULTILINE))
     (port,) = [value for value, name in facts["value_name"] if name == "%a"]
