@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 def lower(
     file: str, output: str, split: bool, optimize: bool, remarks: bool, assume_noalias: bool, rules: "Rules"
 ) -> None:
-    """Lower structured MLIR to a token graph."""
+    """Lower structured MLIR to a token graph.
+
+    \b
+    Example: loomlog lower examples/smooth.mlir -O -o smooth.graph.mlir
+    """
     from loomlog.pipeline import Unit
 
     def convert(piece: Span) -> str:
@@ -61,7 +65,11 @@ def _convert(file: str, output: str, split: bool, convert: Callable[[Span], str]
 @options.split
 @click.option("--generic", "--mlir-print-op-generic", "generic", is_flag=True, help="Print every op in generic form.")
 def fmt(file: str, output: str, split: bool, generic: bool) -> None:
-    """Parse, verify and print MLIR."""
+    """Parse, verify and print MLIR.
+
+    \b
+    Example: loomlog fmt examples/smooth.mlir --generic
+    """
     from loomlog.frontend.mlir.parser import parse
     from loomlog.frontend.mlir.printer import to_text
 
