@@ -42,7 +42,7 @@ def process(line, limits=(), **options):
     return subprocess.run([*COMMAND, *shlex.split(line)], preexec_fn=limit, text=True, timeout=120, **options)
 
 
-@pytest.mark.parametrize("name", commands.commands)
+@pytest.mark.parametrize("name", commands.list_commands(None))
 def test_the_example_in_the_help_runs(name):
     (example,) = re.findall(rf"Example: loomlog ({name} .*)", loomlog(f"{name} --help").stdout)
     loomlog(example, given="")
@@ -80,7 +80,7 @@ def test_a_wheel_would_have_every_package():
 def test_help_and_version_load_nothing_heavy():
     probe = (
         "import sys; from loomlog.cli import commands\n"
-        "for words in [['--version'], ['--help'], *([name, '--help'] for name in commands.commands)]:\n"
+        "for words in [['--version'], ['--help'], *([name, '--help'] for name in commands.list_commands(None))]:\n"
         "    commands(words, standalone_mode=False)\n"
         "print(*sys.modules)"
     )

@@ -13,10 +13,10 @@ from pathlib import Path
 from select import select
 from typing import Any, Literal
 
+from loomlog.backend.codegen.targets import DEFAULT_TARGET as DEFAULT_TARGET
+from loomlog.backend.codegen.targets import TARGETS as TARGETS
 from loomlog.diagnostics import LoomlogError, Span
 
-TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
-DEFAULT_TARGET = "gfx942"
 COMPILE_SECONDS = 300.0
 
 Product = Literal["hsaco", "object", "asm", "llvm"]

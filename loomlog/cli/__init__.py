@@ -4,18 +4,35 @@ import errno
 import gc
 import os
 import sys
+from importlib import import_module
 
 import click
 
 from loomlog import __version__
-from loomlog.cli import check, datalog, explore, mlir, products, reports, run
 from loomlog.cli.options import report
 from loomlog.diagnostics import LoomlogError
 
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
+_MODULES = {
+    **{name: name for name in ("check", "datalog", "run")},
+    **dict.fromkeys(["lower", "fmt"], "mlir"),
+    **dict.fromkeys(["build", "opt", "facts"], "products"),
+    **dict.fromkeys(["query", "why", "shell", "draw"], "explore"),
+    **dict.fromkeys(["report", "diff"], "reports"),
+}
+
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """A mistyped name loads them all, so that click can suggest one."""
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:
+            self.add_command(getattr(import_module(f"loomlog.cli.{_MODULES[name]}"), name))
+        return super().get_command(ctx, cmd_name)
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -35,21 +52,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        mlir.lower,
-        run.run,
-        products.build,
-        products.opt,
-        check.check,
-        mlir.fmt,
-        products.facts,
-        datalog.datalog,
-        explore.query,
-        explore.why,
-        explore.shell,
-        explore.draw,
-        *reports.COMMANDS,
-    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="loomlog")

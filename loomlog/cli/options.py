@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from loomlog.backend.codegen import toolchain
+from loomlog.backend.codegen import targets
 from loomlog.diagnostics import Diagnostic
 
 file = click.argument("file")
@@ -25,8 +25,8 @@ form = click.option(
 optimize = click.option("-O", "optimize", is_flag=True, help="Use everything that the rules can prove.")
 target = click.option(
     "--target",
-    type=click.Choice(toolchain.TARGETS),
-    help=f"The processor.  [default: the one that the file names, else {toolchain.DEFAULT_TARGET}]",
+    type=click.Choice(targets.TARGETS),
+    help=f"The processor.  [default: the one that the file names, else {targets.DEFAULT_TARGET}]",
 )
 language = click.option(
     "--lang", "language", type=click.Choice(["mlir", "llvm", "asm"]), help="The language, if no suffix tells it."
