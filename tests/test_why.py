@@ -91,7 +91,7 @@ def test_why_the_clock_is_no_memory_access(flags, read):
     ask = f"why {clock} 'is_memory_access({read.format(op=json.loads(found)[0]['Op'])})' {flags}"
     described = json.loads(loomlog(f"{ask} --format json").stdout)
     assert not described["holds"]
-    assert re.match(r'a rule needs space != "-", where space is "-", in listed_effect\(.*sendmsg', described["because"])
+    assert re.match(r'the "read" effect of .*sendmsg.* is on something that is not memory', described["because"])
     assert max(map(len, loomlog(ask).stdout.splitlines())) <= 80
 
 

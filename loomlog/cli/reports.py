@@ -66,7 +66,7 @@ def report(
     A FILE is MLIR, LLVM IR, AMDGPU assembly or a saved report; or a folder of those, such as a Triton cache.
 
     \b
-    Example: loomlog report ~/.triton/cache --jobs 4 --sort spills
+    Example: loomlog report examples --jobs 2 --sort spills
     """
     (measured,) = measure([files])
     kernels = measured["kernels"]
@@ -112,7 +112,7 @@ def diff(old: str, new: str, fail_on: list[str], output: str, form: str, measure
     """Show how traffic and resources changed. OLD and NEW are anything that `report` takes.
 
     \b
-    Example: loomlog diff baseline.json kernels/ --fail-on spills,read_bytes
+    Example: loomlog diff examples/accumulate.ll examples --fail-on spills,read_bytes
     """
     from loomlog.reports.compare import compare
 
