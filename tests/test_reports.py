@@ -15,7 +15,7 @@ from support.needs import shared
 
 INPUTS = Path(__file__).parent / "inputs"
 CLOCKS = INPUTS / "reports/clocks.ll"
-SAVED = INPUTS / "stored/timed-0.1.report.json"
+SAVED = INPUTS / "stored/timed-0.2.report.json"
 NAIVE_RULE = 'is_memory_access(op) :- effect(op, "read").\nis_memory_access(op) :- effect(op, "write").\n'
 
 

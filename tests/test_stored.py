@@ -14,8 +14,9 @@ STORED = Path(__file__).parent / "inputs/stored"
 
 
 @pytest.mark.parametrize("on", ENGINES)
-def test_a_lowered_graph(on):
-    text = (STORED / "smooth-0.1.mlir").read_text()
+@pytest.mark.parametrize("name", ["smooth-0.1.mlir", "smooth-0.2-optimized.mlir"])
+def test_a_lowered_graph(name, on):
+    text = (STORED / name).read_text()
     assert as_lists(Program(text).run([3, 6, 9, 0], [0, 0], on=on)) == {
         "arg0": [3, 6, 9, 0],
         "arg1": [6, 5],
@@ -24,9 +25,26 @@ def test_a_lowered_graph(on):
     assert build(text).startswith(b"\x7fELF")
 
 
+def test_a_lowered_kernel():
+    text = (STORED / "reduce-0.2.mlir").read_text()
+    assert Program(text).run(range(300), [0, 0], on="cpu", grid=(2, 1, 1))["arg1"].tolist() == [32640, 12210]
+    assert build(text).startswith(b"\x7fELF")
+
+
+def unpack(name, folder):
+    for file, text in json.loads((STORED / name).read_text()).items():
+        (folder / file).write_text(text)
+
+
+def test_a_fact_folder_of_llvm_ir(tmp_path):
+    unpack("accumulate-0.2.facts.json", tmp_path)
+    line = ["datalog", str(BUNDLED / "llvm/opt.dl"), "-F", str(tmp_path), "-D", str(tmp_path)]
+    assert CliRunner().invoke(commands, line).exit_code == 0
+    assert len((tmp_path / "replace_load.csv").read_text().splitlines()) == 1
+
+
 def test_a_fact_folder(tmp_path):
-    for name, text in json.loads((STORED / "smooth-0.1.facts.json").read_text()).items():
-        (tmp_path / name).write_text(text)
+    unpack("smooth-0.1.facts.json", tmp_path)
     (tmp_path / "ask.dl").write_text(""".include "partitions.dl"
         .decl together(a: symbol, b: symbol)  .output together
         together(a, b) :- partition(x, p), partition(y, p), x < y, value_name(x, a), value_name(y, b).""")

@@ -162,6 +162,3 @@ def _show(output: str, parts: Iterable["RenderableType"]) -> None:
         for part in parts:
             console.print(part)
     write_output(output, "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()).encode())
-
-
-COMMANDS: list[click.Command] = [report, diff]
