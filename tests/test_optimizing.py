@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.driver import ENGINES, Program, assert_same, build, lower, unit
+from support.driver import ENGINES, Program, assert_same, build, graph, lower, unit, with_layout
 from support.mlir_oracle import sample_arguments
 from support.needs import kernel, kernel_names
 from support.sweeps import Sweep
@@ -160,6 +160,20 @@ def test_a_while_that_counts():
         }""")
     before, after = compared(text, 40)
     assert after.cycles * 4 < before.cycles
+
+
+@pytest.mark.parametrize(("stored", "is_apart"), [("i32", True), ("i64", False)])
+def test_pointers_are_compared_in_bytes(stored, is_apart):
+    body = f"""%zero = arith.constant 0 : i64
+        %one = arith.constant 1 : i64
+        scf.for %i = %zero to %n step %one : i64 {{
+          %at = llvm.getelementptr %p[%i] : (!llvm.ptr, i64) -> !llvm.ptr, i32
+          llvm.store %v, %at : {stored}, !llvm.ptr
+        }}
+        dataflow.graph.return %start : none"""
+    text = with_layout(graph(f"%n: i64, %v: {stored}, %p: !llvm.ptr", body))
+    assert overlaps(text) == [is_apart]
+    assert findings(Program(lower(text, optimize=True))) == []
 
 
 SUM = "%x = load A[0]\n%b = load B[%i]\n%y = arith.addi %x, %b : i32\n store %y, A[0]"
