@@ -15,7 +15,7 @@ from loomlog.inputs import Input, Settings
 from loomlog.reports.measure import measure
 
 METRICS = ("stores", "loads", "in loops", "instructions", "branches", "code_bytes", "vgprs", "sgprs")
-RUNS = 7
+RUNS = 21
 _ACCESS = re.compile(
     r"^  (?:(%\S+) = )?(?:tail )?call (.+?) @llvm\.amdgcn\.raw\.ptr\.buffer\.(?:load|store)\.[vif]\w+"
     r"\((?:(.+), )?(ptr addrspace\(8\) \S+), (i32 \S+), (i32 \S+), i32 0\).*",

@@ -60,7 +60,10 @@ class LlvmUnit:
     def rewritten_text(self) -> str:
         """After the rules' rewrites, and no pass of LLVM's."""
         subject = self._read(self._printed, self.source)
-        self.remarks = rewrite(subject, self._rules)
+        toolchain.require_known(self.processor)
+        is_changed, self.remarks = rewrite(subject, self._rules)
+        if not is_changed and not self._assume_noalias:
+            return self._printed
         return toolchain.transform_module(str(subject.module), self.processor, "verify", None)
 
     @cached_property
@@ -86,7 +89,7 @@ class LlvmUnit:
             printed = toolchain.transform_module(printed, self.processor, "promote", None)
             source = Source(f"{source.name} (without allocas)", printed)
         subject = self._read(printed, source)
-        self.remarks = rewrite(subject, self._rules)
+        _, self.remarks = rewrite(subject, self._rules)
         protect_volatile_loads(subject, self._rules)
         return toolchain.transform_module(str(subject.module), self.processor, "optimize", None)
 

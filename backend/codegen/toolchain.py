@@ -84,7 +84,7 @@ def warm_up() -> None:
     _worker.start()
 
 
-def _known(target: str) -> str:
+def require_known(target: str) -> str:
     if target not in TARGETS:  # LLVM aborts on a processor that it does not know
         notes = [f"the targets are {', '.join(TARGETS)}"]
         raise LoomlogError("target", f"unknown target `{target}`", notes=notes, help="choose one with `--target`")
@@ -92,7 +92,7 @@ def _known(target: str) -> str:
 
 
 def compile_for_device(text: str, target: str, product: str, place: Span | None) -> bytes:
-    return bytes(_worker.ask("compile_for_device", (text, _known(target), product), COMPILE_SECONDS, place))
+    return bytes(_worker.ask("compile_for_device", (text, require_known(target), product), COMPILE_SECONDS, place))
 
 
 def read_module(given: str | bytes, name: str) -> tuple[str, str]:
@@ -102,11 +102,11 @@ def read_module(given: str | bytes, name: str) -> tuple[str, str]:
 
 
 def transform_module(text: str, target: str, step: Literal["verify", "promote", "optimize"], place: Span | None) -> str:
-    return str(_worker.ask("transform_module", (text, _known(target), step), COMPILE_SECONDS, place))
+    return str(_worker.ask("transform_module", (text, require_known(target), step), COMPILE_SECONDS, place))
 
 
 def emit_module(text: str, target: str, product: str, place: Span | None) -> bytes:
-    return bytes(_worker.ask("emit_module", (text, _known(target), product), COMPILE_SECONDS, place))
+    return bytes(_worker.ask("emit_module", (text, require_known(target), product), COMPILE_SECONDS, place))
 
 
 def run_on_host(text: str, blocks: list[bytearray], place: Span) -> None:

@@ -15,13 +15,14 @@ from loomlog.frontend.llvm.facts import Functions
 from loomlog.frontend.llvm.ir import Block, Function, Instruction
 
 
-def rewrite(subject: Functions, rules: Rules) -> list[Diagnostic]:
-    """Changes the subject's functions, and gives the remarks. Each round leaves fewer accesses, or shallower ones."""
-    remarks = Remarks(subject)
+def rewrite(subject: Functions, rules: Rules) -> tuple[bool, list[Diagnostic]]:
+    """Whether it changed a function, and the remarks. Each round leaves fewer accesses, or shallower ones."""
+    remarks, is_changed = Remarks(subject), False
     while subject.functions:
         orders = Orders(rules.entry("llvm/opt").conclude(subject, RELATIONS))
         owners = {each: function for function in subject.functions for each in function.instructions()}
         editors = _carry_out(orders, owners, remarks)
+        is_changed |= bool(editors)
         for editor in editors.values():
             editor.finish()
         for op in orders.grouped("obstacle"):
@@ -30,7 +31,7 @@ def rewrite(subject: Functions, rules: Rules) -> list[Diagnostic]:
         for function, reasons in orders.grouped("left_alone").items():
             remarks.left_alone(function, reasons[0])
         subject = replace(subject, functions=[function for function in subject.functions if function in editors])
-    return remarks.all()
+    return is_changed, remarks.all()
 
 
 def _carry_out(orders: Orders, owners: dict[Instruction, Function], remarks: Remarks) -> dict[Function, Editor]:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from loomlog.frontend.llvm.ir import Instruction, Module, Value
-from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of, number_bits
+from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of
 from loomlog.frontend.llvm.storage import Add
 from loomlog.frontend.llvm.words import NAME, items
 
@@ -21,22 +21,18 @@ def _wrapped(number: int) -> int:
 
 def literal(value: Value) -> int | None:
     """Without a sign, unless it has 64 bits."""
-    bits = integer_bits(value.type)
-    if not bits or bits > 64 or not (value.name in _NAMED or value.name.lstrip("-").isdigit()):
+    if not (value.name in _NAMED or value.name.lstrip("-").isdigit()) or (bits := integer_bits(value.type) or 65) > 64:
         return None
     return _wrapped((_NAMED[value.name] if value.name in _NAMED else int(value.name)) % 2**bits)
 
 
-def observe_value(value: Value, add: Add) -> None:
-    if bits := integer_bits(value.type):
-        add("integer_bits", value, bits)
-    lanes, element = lanes_of(value.type)
-    if bits := number_bits(element):
-        add("number_lanes", value, lanes, bits)
-    if displaced := value.name.startswith("g") and _DISPLACED.fullmatch(value.name):
+def observe_constant(value: Value, add: Add) -> None:
+    if (number := literal(value)) is not None:
+        add("integer", value, number)
+    if displaced := _DISPLACED.fullmatch(value.name):
         add("spelling", value, displaced[1])
         add("displaced", value, int(displaced[2]))
-    elif value.is_constant:
+    else:
         add("spelling", value, f"{value.type} {value.name}")
 
 
@@ -79,8 +75,10 @@ def _spelling(*texts: str) -> str:
 
 
 def _signed(value: Value) -> int | None:
-    number, bits = literal(value), integer_bits(value.type) or 0
-    return None if number is None else (number + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
+    if (number := literal(value)) is None:
+        return None
+    half = 1 << (integer_bits(value.type) or 1) - 1
+    return (number + half) % (2 * half) - half
 
 
 def _terms(instruction: Instruction, layout: Layout) -> list[tuple[Value | None, int]] | None:

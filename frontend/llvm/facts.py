@@ -78,29 +78,28 @@ class Observations:
         for constant in constants:
             self._add("constant", constant, function)
             storage.observe_constant(constant, module, self._add)
+            computation.observe_constant(constant, self._add)
         for block, instructions in code.items():
             self._add("block", block, function, 0)
             self._add("terminator", block, instructions[-1])
             for instruction in instructions:
                 self._instruction(instruction, block)
-        for node in self.nodes[first:]:
-            if type(node) is Value:
-                self._value(node)
+        self._values()
         successors = {self._numbers[block]: [self._numbers[each] for each in block.successors] for block in code}
         for relation, row in flow_rows(self._numbers[function.blocks[0]], successors):
             self.rows[relation].append(row)
         self.rows["immediate_post_dominator"] += post_dominator_rows(successors)
 
-    def _value(self, value: Value) -> None:
-        storage.observe_type(value, self._layout, self._add)
-        if "spelling" in self._wanted:
-            computation.observe_value(value, self._add)
-        if "value_name" in self._wanted and value.name:
-            self._add("value_name", value, value.name)
-        if "value_type" in self._wanted and value.type:
-            self._add("value_type", value, value.type)
-        if value.is_constant and (number := computation.literal(value)) is not None:
-            self._add("integer", value, number)
+    def _values(self) -> None:
+        values = [(node, number) for node, number in self._numbers.items() if type(node) is Value]
+        by_type: dict[str, list[int]] = defaultdict(list)
+        for value, number in values:
+            by_type[value.type].append(number)
+        for name, group in by_type.items():
+            for relation, cells in storage.type_facts(name, self._layout):
+                self.rows[relation] += [(number, *cells) for number in group] if relation in self._wanted else []
+        if "value_name" in self._wanted:
+            self.rows["value_name"] += [(number, value.name) for value, number in values if value.name]
 
     def _instruction(self, instruction: Instruction, block: Block) -> None:
         numbers, rows, module = self._numbers, self.rows, self._subject.module

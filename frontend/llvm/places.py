@@ -10,20 +10,21 @@ from loomlog.frontend.llvm.ir import Function, Instruction, Module
 from loomlog.frontend.llvm.words import NAME, plain_name, unescaped
 from loomlog.frontend.subject import Origin
 
-_WITHOUT_RESULT = "store|br|ret|switch|fence|unreachable|indirectbr|resume|invoke|callbr|call|tail|musttail|notail"
-_DEFINITION = re.compile(rf'"[^"]*"|;.*|define(?<![-\w$.%@!]define)\s(?:"[^"]*"|;.*|[^@";])*+(?P<name>@{NAME})')
-_FIRST_LINE = re.compile(r'(?:"[^"]*"|[^;\n"]+)*')
-_TOKEN = re.compile(
-    rf"(?P<local>%{NAME})(?P<assigns>\s*=\s*(?:\w*tail\s+)?\w+)?"
-    rf'|[@!$#]{NAME}|;.*|"[^"]*"|(?<![-\w$.])(?P<start>\w*tail\s+call|{_WITHOUT_RESULT})(?![-\w$.:])|[{{}}]'
+_WITHOUT_RESULT = "store|br|ret|switch|fence|unreachable|indirectbr|resume|invoke|callbr|call"
+_DEFINITION = re.compile(rf'^[ \t]*define\s(?:"[^"]*"|;.*|[^@";])*+(?P<name>@{NAME})', re.MULTILINE)
+_INSTRUCTION = re.compile(
+    rf"\n[ \t]*(?:{NAME}:[ \t]*)?(?P<text>(?:%{NAME}\s*=|(?:\w*tail )?(?P<word>{_WITHOUT_RESULT})(?![-\w$.:]))"
+    r'(?:"[^"\n]*"|[^;\n"]+)*+)'
 )
+_END = re.compile(r"\n[ \t]*\}")
+_LOCAL = re.compile(rf"%{NAME}")
 _FIELD = re.compile(r'(\w+): (?:"([^"]*)"|([^,)]*))')
 
 
 def locate(module: Module, source: Source) -> None:
     """Gives a span in `source` to each function, argument and instruction."""
     functions = {function.name: function for function in module.functions}
-    starts = [token for token in _DEFINITION.finditer(source.text) if token["name"]]
+    starts = list(_DEFINITION.finditer(source.text))
     for token, end in zip(starts, [*(token.start() for token in starts[1:]), len(source.text)], strict=False):
         if function := functions.get(plain_name(token["name"])):
             function.span = Span(source, *token.span("name"))
@@ -35,28 +36,20 @@ def locate(module: Module, source: Source) -> None:
 
 
 def _locate_in(function: Function, source: Source, start: int, end: int) -> None:
-    arguments = {argument.name: argument for argument in function.arguments}
-    written: list[tuple[str, int]] = []
-    depth = 0
-    for token in _TOKEN.finditer(source.text, start, end):
-        if token["assigns"] or token["start"]:
-            written.append(("=" if token["assigns"] else token[0].split()[-1], token.start()))
-        elif token["local"] in arguments:
-            arguments.pop(token["local"]).span = Span(source, *token.span())
-        elif token[0] in "{}":
-            depth += 1 if token[0] == "{" else -1
-            if written and depth <= 0:
-                end = token.start()
-                break
+    closing = _END.search(source.text, start, end)
+    written = list(_INSTRUCTION.finditer(source.text, start, closing.start() if closing else end))
+    header = _LOCAL.finditer(source.text, start, written[0].start() if written else end)
+    places = {name[0]: Span(source, *name.span()) for name in header}
+    for argument in function.arguments:
+        argument.span = places.get(argument.name, function.span)
     instructions = [instruction for instruction in function.instructions() if not instruction.is_record]
-    for instruction, position in _pairs(instructions, [kind for kind, _ in written]):
-        first, limit = written[position][1], written[position + 1][1] if position + 1 < len(written) else end
-        line = _FIRST_LINE.match(source.text, first, limit)
-        instruction.span = Span(source, first, first + len(line[0].rstrip() if line else ""))
+    for instruction, position in _pairs(instructions, [found["word"] or "=" for found in written]):
+        first, text = written[position].start("text"), written[position]["text"]
+        instruction.span = Span(source, first, first + len(text.rstrip()))
 
 
 def _pairs(instructions: list[Instruction], written: list[str]) -> Iterator[tuple[Instruction, int]]:
-    """LLVM upgrades some old calls to none or to several instructions, and then the two lists differ."""
+    """The lists differ if a line has several instructions, or LLVM upgraded an old call to none or to several."""
     if len(instructions) == len(written):
         yield from zip(instructions, range(len(written)), strict=True)
         return

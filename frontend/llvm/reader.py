@@ -15,7 +15,7 @@ _RESULT = re.compile(rf" *(?:(%{NAME}) = )?")
 _OPCODE = re.compile(r"(?:(?:must|no)?tail )?([#\w]+)")
 _ATTACHMENTS = re.compile(r"(?:, ![-\w$.\\]+ !\d+)+$")
 _LOCAL = re.compile(rf'"[^"]*"|(%{NAME})')
-_PLAIN_LOCAL, _ANY_NAME = re.compile(r"%[-\w$.]+"), "%_"
+_PLAIN_LOCAL, _ANY_NAME = re.compile(r"(%[-\w$.]+)"), "%_"
 _TYPE = re.compile(r"i\d+$|(?:ptr|half|bfloat|float|double|\w*fp\d+|void|label|metadata|token)$|[<\[{%]|target\(")
 _CALLEE = re.compile(rf'([@%]{NAME}|"[^"]*")\(')
 _OVERLOADS = re.compile(r"(?:\.(?:(?:v\d+)?(?:[ifp]\d+|bf16)|sl?_\w+))+$")
@@ -112,10 +112,12 @@ class _FunctionReader:
         head = _RESULT.match(line)
         assert head
         text, metadata = line[head.end() :], {}
-        if ", !" in text and (attached := _ATTACHMENTS.search(text)):
-            text, metadata = text[: attached.start()], dict(pair.split() for pair in attached[0].split(",")[1:])
+        if (first := text.find(", !")) >= 0 and (attached := _ATTACHMENTS.search(text, first)):
+            words = attached[0].replace(",", "").split()
+            text, metadata = text[: attached.start()], dict(zip(words[::2], words[1::2], strict=True))
         # Most instructions differ from an earlier one only in their names, and so need not be split again.
-        names, shape = _PLAIN_LOCAL.findall(text), self._shape(_PLAIN_LOCAL.sub(_ANY_NAME, text))
+        parts = _PLAIN_LOCAL.split(text)
+        names, shape = parts[1::2], self._shape(_ANY_NAME.join(parts[::2]))
         if shape.names != len(names) or not self._module.definitions.keys().isdisjoint(names):
             names, shape = [], self._shape(text)
         names.reverse()

@@ -3,11 +3,13 @@
 import math
 import re
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 
 from loomlog.diagnostics import LoomlogError, Source, Span
 from loomlog.frontend.llvm.words import NAME
 
+_SUSPECT = re.compile(r"[-+ \t.](?:\d+\.|f0x|inf|[qs]?nan|async)")
 _TOKEN = re.compile(
     rf'"[^"]*"|;.*|[%@!$#]{NAME}|(?<![-+\w.])(?:(?P<type>half|bfloat|float|double)|(?P<number>f0x[0-9A-Fa-f]+'
     r"|[-+]?\d+\.\d*(?:[eE][-+]?\d+)?|[-+](?:inf|qnan|s?nan\(0x[0-9A-Fa-f]+\))))(?![\w.:])"
@@ -22,10 +24,20 @@ _FIELDS = {"half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 5
 def for_llvm_22(source: Source) -> str:
     if (nul := source.text.find("\0")) >= 0:  # LLVM would drop what follows
         raise LoomlogError("syntax", "LLVM IR cannot have a NUL character", Span(source, nul, nul + 1))
-    type = "double"
+    pieces, done = [], 0
+    for suspect in _SUSPECT.finditer(source.text):
+        if suspect.start() >= done:
+            start, end = source.text.rfind("\n", 0, suspect.start()) + 1, source.text.find("\n", suspect.start())
+            pieces.append(source.text[done:start])
+            done = len(source.text) if end < 0 else end
+            pieces += _rewritten_line(source, start, done)
+    return "".join([*pieces, source.text[done:]])
 
-    def rewritten(token: re.Match[str]) -> str:
-        nonlocal type
+
+def _rewritten_line(source: Source, start: int, end: int) -> Iterator[str]:
+    """A number has the last floating-point type before it."""
+    type = "double"
+    for token in _TOKEN.finditer(source.text, start, end):
         type = token["type"] or type
         if _WITHOUT_EQUIVALENT.match(token[0]):
             raise LoomlogError(
@@ -35,12 +47,11 @@ def for_llvm_22(source: Source) -> str:
                 help="`report` takes the kernel's assembly, such as the `.amdgcn` file in Triton's cache",
             )
         if not token["number"] or (type == "double" and token[0][-1].isdigit() and token[0][0] != "f"):
-            return token[0]
+            continue
         with suppress(OverflowError, struct.error):  # LLVM says what is wrong with it
-            return _spelling(_bits(token[0], type), type)
-        return token[0]
-
-    return _TOKEN.sub(rewritten, source.text)
+            yield source.text[start : token.start()] + _spelling(_bits(token[0], type), type)
+            start = token.end()
+    yield source.text[start:end]
 
 
 def _bits(text: str, type: str) -> int:

@@ -1,12 +1,13 @@
 """Where storage comes from, and what the text promises about each access."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from loomlog.frontend.llvm.ir import Function, Instruction, Module, Value
-from loomlog.frontend.llvm.layout import Layout, space_of
+from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of, number_bits, space_of
 from loomlog.frontend.llvm.reader import attributes_in
 from loomlog.frontend.llvm.words import NAME, items
+from loomlog.frontend.subject import Row
 
 Add = Callable[..., None]
 
@@ -27,12 +28,20 @@ def observe_function(function: Function, assume_noalias: bool, add: Add) -> None
         add("not_to_optimize", function)
 
 
-def observe_type(value: Value, layout: Layout, add: Add) -> None:
-    if (space := space_of(value.type)) is not None:
-        add("pointer", value)
-        add("address_space", value, _SPACES[space] if space < len(_SPACES) else str(space))
-    if size := layout.size(value.type):
-        add("value_bytes", value, min(size.stored, 2**62))
+def type_facts(type: str, layout: Layout) -> Iterator[tuple[str, Row]]:
+    """The relations that each value of `type` is in, with the cells that follow it."""
+    if type:
+        yield "value_type", (type,)
+    if (space := space_of(type)) is not None:
+        yield "pointer", ()
+        yield "address_space", (_SPACES[space] if space < len(_SPACES) else str(space),)
+    if size := layout.size(type):
+        yield "value_bytes", (min(size.stored, 2**62),)
+    if bits := integer_bits(type):
+        yield "integer_bits", (bits,)
+    lanes, element = lanes_of(type)
+    if bits := number_bits(element):
+        yield "number_lanes", (lanes, bits)
 
 
 def observe_constant(constant: Value, module: Module, add: Add) -> None:
