@@ -11,7 +11,7 @@ from statistics import median
 
 from common import LOOMLOG, output_of, peak_bytes, print_machine, print_table
 
-LOOPS, RUNS = 60, 3
+LOOPS, RUNS = 130, 3  # 130 loops of LLVM IR are about as many ops as a flash attention kernel
 
 
 def mlir(loops: int) -> str:
