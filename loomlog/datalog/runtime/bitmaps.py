@@ -47,7 +47,7 @@ def take_bitmap(table: Table, batch: Words, count: int, most_words: int) -> int:
     if not bits:
         return False
     release(table.slots)
-    table.slots, table.mask, table.low_bound, table.high_bound = bits, 0, low, high
+    table.slots, table.size, table.low_bound, table.high_bound = bits, 0, low, high
     for number in range(table.count):
         bit = bit_of(table, table.rows[number])
         bits[bit >> 6] |= 1 << (bit & 63)

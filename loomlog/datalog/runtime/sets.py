@@ -5,7 +5,7 @@ bits of the hash above the row's number plus one. In a packed table the slot is 
 a probe reads no rows either. A packed table has a bitmap instead whenever that is no larger.
 """
 
-from loomlog.datalog.machine.subset import Words, inline, leading_zeros, native, prefetch, scratch
+from loomlog.datalog.machine.subset import Words, inline, native, prefetch, scratch
 from loomlog.datalog.runtime.bitmaps import are_inside, bit_of, has_bit, insert_bits, take_bitmap
 from loomlog.datalog.runtime.memory import Status, allocate, discard_before, enlarge, release, size_of
 from loomlog.datalog.runtime.tables import (
@@ -16,6 +16,8 @@ from loomlog.datalog.runtime.tables import (
     NEVER_NARROW,
     Table,
     copy_row,
+    home,
+    next_slot,
     row_at,
     scramble,
 )
@@ -46,9 +48,10 @@ def _load_limit(size: int) -> int:
 
 @native
 def _slots_for(rows: int) -> int:
+    """A large set also has the sizes halfway between powers of two."""
     size = 32
     while _load_limit(size) < rows:
-        size *= 2
+        size += size if size < _SPARSE_UP_TO else size // 3 if size & (size - 1) else size >> 1
     return size
 
 
@@ -60,9 +63,9 @@ def reserve(table: Table, more: int) -> int:
         return Status.MEMORY
     table.rows, room = Words(rows), min(MAX_ROWS, size_of(rows) // (8 * table.width))
     if not table.low_bound:
-        if _slots_for(wanted) > table.mask + 1 and _rehash(table, _slots_for(wanted)):
+        if _slots_for(wanted) > table.size and _rehash(table, _slots_for(wanted)):
             return Status.MEMORY
-        room = min(room, _load_limit(table.mask + 1))
+        room = min(room, _load_limit(table.size))
     table.room = room
     return Status.OK
 
@@ -72,34 +75,35 @@ def _rehash(table: Table, size: int) -> int:
     old, slots = table.slots, Words(allocate(8 * size))
     if not slots:
         return Status.MEMORY
-    shift, found = leading_zeros(size) + 1, scratch(32)
-    for start in range(0, table.mask, 32):
+    found = scratch(32)
+    for start in range(0, table.size, 32):
         count = 0
         for position in range(start, start + 32):  # without a branch, which could not be predicted
             found[count] = old[position]
             count += old[position] != 0
         for position in range(count):
-            home = found[position] >> shift
-            while slots[home]:
-                home = (home + 1) & (size - 1)
-            slots[home] = found[position]
+            free = home(size, found[position])
+            while slots[free]:
+                free = next_slot(size, free)
+            slots[free] = found[position]
         discard_before(old, 8 * start)
     release(old)
-    table.slots, table.mask, table.shift = slots, size - 1, shift
+    table.slots, table.size = slots, size
     return Status.OK
 
 
 @inline
-def _probe_packed(slots: Words, mask: int, position: int, wanted: int) -> int:
+def _probe_packed(slots: Words, size: int, wanted: int) -> int:
+    position = home(size, wanted)
     while (slots[position] != wanted) & (slots[position] != 0):
-        position = (position + 1) & mask
+        position = next_slot(size, position)
     return position
 
 
 @inline
 def _probe(table: Table, row: Words, tag: int) -> int:
     """The position of the slot that has this row, or else of the empty one where it belongs."""
-    slots, position = table.slots, tag >> table.shift
+    slots, position = table.slots, home(table.size, tag)
     while slots[position]:
         if slots[position] & HIGH_HALF == tag:
             other, difference = row_at(table, (slots[position] & LOW_HALF) - 1), 0
@@ -107,7 +111,7 @@ def _probe(table: Table, row: Words, tag: int) -> int:
                 difference |= other[word] ^ row[word]
             if not difference:
                 break
-        position = (position + 1) & table.mask
+        position = next_slot(table.size, position)
     return position
 
 
@@ -126,8 +130,7 @@ def has_word(table: Table, word: int) -> int:
     """For a packed table."""
     if table.low_bound:
         return has_bit(table, word)
-    wanted = _packed_slot(word)
-    return table.slots[_probe_packed(table.slots, table.mask, wanted >> table.shift, wanted)] != 0
+    return table.slots[_probe_packed(table.slots, table.size, _packed_slot(word))] != 0
 
 
 @native
@@ -146,29 +149,29 @@ def intern_row(table: Table, row: Words) -> int:
 
 @inline
 def prefetch_word(table: Table, word: int) -> None:
-    prefetch(table.slots + (bit_of(table, word) >> 3 if table.low_bound else 8 * (_packed_slot(word) >> table.shift)))
+    prefetch(table.slots + (bit_of(table, word) >> 3 if table.low_bound else 8 * home(table.size, _packed_slot(word))))
 
 
 @native
 def prefetch_row(table: Table, row: Words) -> None:
-    prefetch(table.slots + 8 * (_hash(row, table.width) >> table.shift))
+    prefetch(table.slots + 8 * home(table.size, _hash(row, table.width)))
 
 
 @inline
 def _insert_packed(table: Table, batch: Words, count: int) -> None:
-    rows, total, slots, mask, shift = table.rows, table.count, table.slots, table.mask, table.shift
+    rows, total, slots, size = table.rows, table.count, table.slots, table.size
     hashes, unsure, kept = scratch(BATCH), scratch(BATCH), 0
     for number in range(count):
         wanted = _packed_slot(batch[number])
         hashes[number] = wanted
-        prefetch(slots + 8 * (wanted >> shift))
+        prefetch(slots + 8 * home(size, wanted))
     for number in range(count):  # most duplicates are at home or next door, and are dropped without a branch
         wanted = hashes[number]
-        unsure[kept] = number
-        kept += (slots[wanted >> shift] != wanted) & (slots[(wanted >> shift) + 1] != wanted)
+        unsure[kept], position = number, home(size, wanted)
+        kept += (slots[position] != wanted) & (slots[position + 1] != wanted)
     for number in range(kept):
         wanted = hashes[unsure[number]]
-        position = _probe_packed(slots, mask, wanted >> shift, wanted)
+        position = _probe_packed(slots, size, wanted)
         is_new = slots[position] == 0
         slots[position], rows[total] = wanted, batch[unsure[number]]
         total += is_new
@@ -177,13 +180,13 @@ def _insert_packed(table: Table, batch: Words, count: int) -> None:
 
 @inline
 def _insert_numbered(table: Table, batch: Words, count: int) -> None:
-    slots, shift, width, hashes = table.slots, table.shift, table.width, scratch(BATCH)
+    slots, size, width, hashes = table.slots, table.size, table.width, scratch(BATCH)
     for number in range(count):
         tag = _hash(Words(batch + 8 * width * number), width)
         hashes[number] = tag
-        prefetch(slots + 8 * (tag >> shift))
+        prefetch(slots + 8 * home(size, tag))
     for number in range(count):
-        slot = slots[hashes[number] >> shift]
+        slot = slots[home(size, hashes[number])]
         prefetch(row_at(table, ((slot & LOW_HALF) - 1) & -(slot & HIGH_HALF == hashes[number])))
     for number in range(count):
         _insert(table, Words(batch + 8 * width * number), hashes[number])
@@ -194,7 +197,7 @@ def _choose_form(table: Table, batch: Words, count: int) -> int:
     """Makes the set for the rows that there are, with room for the batch."""
     if table.packed and take_bitmap(table, batch, count, max(_slots_for(table.count + count), _FREE_BITMAP_WORDS)):
         return reserve(table, count)
-    if table.mask:
+    if table.size:
         return reserve(table, count)
     drop_set(table)
     if reserve(table, count):
@@ -206,7 +209,7 @@ def _choose_form(table: Table, batch: Words, count: int) -> int:
 @native
 def insert_batch(table: Table, batch: Words, count: int) -> int:
     wanted = table.count + count
-    fits = are_inside(table, batch, count) if table.low_bound else wanted <= _load_limit(table.mask + 1)
+    fits = are_inside(table, batch, count) if table.low_bound else wanted <= _load_limit(table.size)
     if (not fits and _choose_form(table, batch, count)) or (wanted > table.room and reserve(table, count)):
         return Status.MEMORY
     if table.low_bound:
@@ -230,7 +233,7 @@ def insert_rows(table: Table, rows: int, count: int) -> int:
 def drop_set(table: Table) -> None:
     """A finished relation needs its set only for looking up whole rows."""
     release(table.slots)
-    table.slots, table.mask, table.room, table.low_bound = Words(0), 0, 0, 0
+    table.slots, table.size, table.room, table.low_bound = Words(0), 0, 0, 0
 
 
 @native

@@ -4,7 +4,7 @@ from loomlog.datalog.machine.subset import Struct, Words, inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, enlarge
 from loomlog.datalog.runtime.sets import reserve
-from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, scramble
+from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, home, next_slot, scramble
 
 
 class Symbols(Struct):
@@ -52,13 +52,13 @@ def intern_hashed(symbols: Symbols, text: int, length: int, tag: int) -> int:
     table = symbols.table
     if table.count >= table.room and reserve(table, 1):
         return -1
-    position = tag >> table.shift
+    position = home(table.size, tag)
     while table.slots[position]:
         if table.slots[position] & HIGH_HALF == tag:
             symbol = (table.slots[position] & LOW_HALF) - 1
             if length_of(symbols, symbol) == length and not libc.memcmp(text_of(symbols, symbol), text, length):
                 return symbol
-        position = (position + 1) & table.mask
+        position = next_slot(table.size, position)
     space, symbol = free_space(symbols, length), table.count
     if not space:
         return -1

@@ -21,8 +21,7 @@ class Table(Struct):
     visible: int  # joins do not see the rows from here on
     room: int  # the count up to which neither the rows nor the slots have to grow
     slots: Words
-    mask: int
-    shift: int
+    size: int  # the number of slots, or 0 for a bitmap
     width: int
     packed: int  # a row is one word of narrow columns, and nothing needs to find its number
     low_bound: int  # if the set is a bitmap, the values in each half of a row are below these; or else 0
@@ -36,6 +35,17 @@ class Table(Struct):
 def scramble(word: int) -> int:
     word *= 0x9E3779B97F4A7C15
     return (word ^ (word >> 32)) * 0x2545F4914F6CDD1D
+
+
+@inline
+def home(size: int, hash: int) -> int:
+    """The first slot to try. It rises with the hash's high half, for any number of slots up to 2**32."""
+    return ((hash >> 32) * size) >> 32
+
+
+@inline
+def next_slot(size: int, position: int) -> int:
+    return position + 1 if position + 1 < size else 0
 
 
 @inline

@@ -19,7 +19,7 @@ from loomlog.datalog.runtime.memory import Status, allocate, release
 from loomlog.datalog.runtime.sorting import FLOAT, SIGNED, sorted_rows
 from loomlog.datalog.runtime.strings import MOST_DIGITS, compare, write_decimal
 from loomlog.datalog.runtime.symbols import Symbols, intern_hashed, length_of, text_hash, text_of
-from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, cell, row_at
+from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, cell, home, row_at
 
 SYMBOL = 3
 _FLOAT_STYLE = int.from_bytes(b"%.17g", "little")
@@ -49,8 +49,8 @@ _PENDING_WORDS = _SYMBOLS_AT_ONCE * _FOUND_BYTES // 8
 
 @inline
 def _likely_symbol(symbols: Symbols, found: _Found) -> int:
-    slots, home = symbols.table.slots, found.tag >> symbols.table.shift
-    return max(0, (slots[home + (slots[home] & HIGH_HALF != found.tag)] & LOW_HALF) - 1)
+    slots, first = symbols.table.slots, home(symbols.table.size, found.tag)
+    return max(0, (slots[first + (slots[first] & HIGH_HALF != found.tag)] & LOW_HALF) - 1)
 
 
 @native
@@ -59,7 +59,7 @@ def _intern_together(symbols: Symbols, first: int, count: int) -> int:
     table, end = symbols.table, first + _FOUND_BYTES * count
     for found in range(first, end, _FOUND_BYTES):
         _Found(found).tag = text_hash(_Found(found).text, _Found(found).length)
-        prefetch(table.slots + 8 * (_Found(found).tag >> table.shift))
+        prefetch(table.slots + 8 * home(table.size, _Found(found).tag))
     if table.count:
         for found in range(first, end, _FOUND_BYTES):
             prefetch(row_at(table, _likely_symbol(symbols, _Found(found))))
