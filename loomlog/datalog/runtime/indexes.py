@@ -4,7 +4,8 @@ The key columns make one word, the *fingerprint*. Where that could be ambiguous,
 the rule compares them. A *bucket* is the number of its first entry above its count. Small fingerprints number the
 buckets directly. Others go through a hash table of fingerprints and buckets.
 
-While a relation grows, a bucket has room for a power of two of entries, and moves to the end when it is full.
+While a relation grows, a bucket has room for a power of two of entries, and moves to the end when it is full. Once
+the gaps that this leaves come to a quarter of the rows, the index is built again.
 """
 
 from loomlog.datalog.machine.subset import Struct, Words, below, inline, leading_zeros, native, prefetch
@@ -14,6 +15,7 @@ from loomlog.datalog.runtime.sorting import sort_key, sorted_rows
 from loomlog.datalog.runtime.tables import AHEAD, LOW_HALF, Table, cell, row_at, scramble, set_cell
 
 _ALWAYS_DIRECT = 4096
+_HARMLESS_WASTE = 4096
 CACHED_ROWS = 1 << 15  # a smaller table is not worth prefetching
 
 
@@ -25,6 +27,7 @@ class Index(Struct):
     shift: int
     keys: int  # in the hash table
     used: int  # entries
+    abandoned: int  # of those, by buckets that moved
     indexed: int  # rows
     highest: int  # of the fingerprints, unsigned
     version: int
@@ -95,7 +98,7 @@ def clear_index(index: Index) -> None:
     release(index.buckets)
     release(index.entries)
     index.buckets, index.entries, index.span, index.mask = Words(0), 0, 0, 0
-    index.keys, index.used, index.indexed = 0, 0, 0
+    index.keys, index.used, index.abandoned, index.indexed = 0, 0, 0, 0
 
 
 @native
@@ -218,6 +221,9 @@ def _extend(index: Index) -> int:
         start, size = place[0] >> 32, place[0] & LOW_HALF
         if not size & (size - 1):
             old, start = start, index.used
+            index.abandoned += size
+            if index.abandoned > max(table.visible >> 2, _HARMLESS_WASTE):
+                return _rebuild(index, index.span > 0)
             if _reserve_entries(index, start + max(2 * size, 1)):
                 return Status.MEMORY
             libc.memmove(index.entries + index.stride * start, index.entries + index.stride * old, index.stride * size)

@@ -11,7 +11,7 @@ from loomlog.datalog.runtime import libc
 
 HUGE_PAGE = 1 << 21
 _HEADER = 64
-_LEAST_MAPPED = 1 << 17
+_LEAST_MAPPED = 1 << 15
 _LEAST_HUGE = 3 * HUGE_PAGE  # the last huge page of a block is partly wasted
 _MAY_MOVE = 1
 
