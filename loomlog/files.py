@@ -2,7 +2,7 @@
 
 import io
 import os
-import shutil
+import stat
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
@@ -23,6 +23,11 @@ _BINARY_KINDS = {
 
 def shown_name(path: str | Path) -> str:
     return "<stdin>" if path == STANDARD_STREAM else str(path)
+
+
+def user_folder(variable: str, default: str) -> Path:
+    """Ours, in one of XDG's base folders. `platformdirs` would add a twentieth to a small run's memory."""
+    return Path(os.environ.get(variable) or os.path.expanduser(default), "loomlog")  # noqa: PTH111, which can raise
 
 
 def read_bytes(path: str | Path, mentioned_at: Span | None = None, *, most: int | None = MOST_BYTES) -> bytes:
@@ -80,7 +85,7 @@ def write_files(contents: Mapping[Path, bytes | Iterable[bytes]], *, make_folder
             with draft.open("wb") as file:
                 file.writelines([data] if isinstance(data, bytes) else data)
             if path.is_file():
-                shutil.copymode(path, draft)
+                draft.chmod(stat.S_IMODE(path.stat().st_mode))
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:

@@ -9,7 +9,7 @@ import click
 
 from loomlog.cli import batch, options
 from loomlog.diagnostics import Diagnostic
-from loomlog.files import STANDARD_STREAM, read_source, write_output
+from loomlog.files import STANDARD_STREAM, read_source, user_folder, write_output
 
 if TYPE_CHECKING:
     from loomlog.inputs import Settings
@@ -146,12 +146,12 @@ def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings:
     """
     if file == STANDARD_STREAM:
         raise click.UsageError("the shell reads its questions from standard input, so FILE cannot be `-`")
-    from platformdirs import user_state_path
     from rich.console import Console
 
     from loomlog.questions.shell import Shell
 
-    Shell(partial(_opened, file, level, lowered, own, settings), Console()).run(user_state_path("loomlog") / "history")
+    history = user_folder("XDG_STATE_HOME", "~/.local/state") / "history"
+    Shell(partial(_opened, file, level, lowered, own, settings), Console()).run(history)
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """Carries out `.input` directives."""
 
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -38,9 +39,9 @@ def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) ->
         if is_on(options, "optional") and not path.exists():
             continue
         try:
-            with _opened(path) as file:
+            with _unpacked(path) if path.suffix == ".gz" else path.open(encoding="utf-8-sig") as file:
                 _load(directive, types, str(path), file, sink)
-        except (OSError, UnicodeDecodeError, EOFError, zlib.error) as error:
+        except (OSError, UnicodeDecodeError) as error:
             if path.suffix != ".gz":
                 read_source(path, span, most=None)  # says what is wrong, and where
             raise LoomlogError(
@@ -48,12 +49,16 @@ def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) ->
             ) from error
 
 
-def _opened(path: Path) -> IO[str]:
-    if path.suffix != ".gz":
-        return path.open(encoding="utf-8-sig")
+@contextmanager
+def _unpacked(path: Path) -> Iterator[IO[str]]:
     import gzip
+    import zlib
 
-    return gzip.open(path, "rt", encoding="utf-8-sig")
+    try:
+        with gzip.open(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except (EOFError, zlib.error) as error:
+        raise gzip.BadGzipFile(error) from error
 
 
 def _load(directive: Directive, types: Types, file_name: str, file: IO[str], sink: FactSink) -> None:

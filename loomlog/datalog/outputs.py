@@ -1,7 +1,6 @@
 """Carries out `.output` and `.printsize` directives."""
 
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
@@ -63,6 +62,8 @@ def _text(directive: Directive, results: Results, opening: str, closing: str = "
 
 
 def _compressed(portions: Iterable[bytes]) -> Iterator[bytes]:
+    import zlib
+
     compressor = zlib.compressobj(wbits=zlib.MAX_WBITS + 16)  # with gzip's header
     yield from map(compressor.compress, portions)
     yield compressor.flush()

@@ -5,10 +5,8 @@ from contextlib import suppress
 from importlib.util import source_hash
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import write_files
+from loomlog.files import user_folder, write_files
 
 _CHECKSUM_BYTES = 16
 
@@ -19,7 +17,7 @@ def checksum(data: bytes) -> bytes:
 
 
 def _path(key: str) -> Path:
-    return Path(os.environ.get("LOOMLOG_CACHE") or user_cache_path("loomlog")) / f"{key}.code"
+    return Path(os.environ.get("LOOMLOG_CACHE") or user_folder("XDG_CACHE_HOME", "~/.cache")) / f"{key}.code"
 
 
 def fetch(key: str) -> bytes | None:

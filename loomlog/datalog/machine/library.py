@@ -34,7 +34,7 @@ def _compiler_identity() -> bytes:
     """Everything besides the rules that the machine code depends on."""
     paths = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(llvm_text.__file__)]
     versions = repr((llvmlite.__version__, os.uname().machine)).encode()
-    return cache.checksum(b"".join([versions, *map(Path.read_bytes, paths)]))
+    return cache.checksum(b"".join([versions, *(cache.checksum(path.read_bytes()) for path in paths)]))
 
 
 def digest(description: object) -> str:
