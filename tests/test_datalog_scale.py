@@ -1,5 +1,6 @@
 """Inputs large enough for optimized code, new plans and threads, against networkx and plain Python."""
 
+import re
 from collections import Counter, defaultdict
 from itertools import pairwise
 from random import Random
@@ -10,7 +11,8 @@ import pytest
 from loomlog.datalog.language.checker import check
 from loomlog.datalog.parser import parse
 from loomlog.datalog.planning.plan import plan_rule
-from loomlog.datalog.planning.steps import Fold, Scan
+from loomlog.datalog.planning.steps import Fold, Scan, is_broad
+from loomlog.datalog.syntax import positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source
 from support.datalog import engine_for, rows_of
@@ -165,3 +167,93 @@ def test_max_under_an_inequality_takes_the_first_row_of_a_sorted_index():
     steps = planned("out(a, m) :- p(a, b), m = max c : { q(a, c), c < b }.", None)
     (fold,) = (step for step in steps if isinstance(step, Fold))
     assert fold.first_wins and fold.steps[0].order.descending and len(fold.steps[0].order.bounds) == 1
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+@pytest.mark.parametrize(("groups", "threads"), [(1, 1), (5, 2)])
+def test_inequalities_on_a_growing_relation(naming, groups, threads):
+    """A job runs if two that run ended shortly before and after its start."""
+    random, name = Random(groups), NAMINGS[naming]
+    jobs = {(random.randrange(groups), random.randrange(3000), random.randrange(3000)) for _ in range(4000 * groups)}
+    ended = {(group, end) for group, _, end in sorted(jobs)[::20]}
+    facts = {"job": [(name(g), name(s), name(e)) for g, s, e in jobs], "seed": [(name(g), name(e)) for g, e in ended]}
+    seeds, step = len(ended), name(3) - name(0)
+
+    def has_end(group, times):
+        return any((group, time) in ended for time in times)
+
+    while new := {(g, e) for g, s, e in jobs if has_end(g, range(s - 3, s)) and has_end(g, range(s, s + 3))} - ended:
+        ended |= new
+    text = f""".decl job(group: number, start: number, end: number) .decl seed, out(group: number, end: number)
+    out(g, e) :- seed(g, e).
+    out(g, e) :- job(g, s, e), out(g, a), a < s, a >= s - {step}, out(g, b), b >= s, b < s + {step}."""
+    assert len(ended) > 3 * seeds
+    assert evaluated(text, threads, **facts) == sorted((name(g), name(e)) for g, e in ended)
+
+
+@pytest.mark.parametrize("kind", ["number", "unsigned", "float"])
+def test_a_growing_sorted_index_finds_every_row_between_its_bounds(kind):
+    """Rows come one by one, in no order, and each is paired with the earlier ones near it."""
+    values = Random(0).sample(range(2, 1500) if kind == "unsigned" else range(-750, 750), 700)
+    text = f""".decl next, out(a: {kind}, b: {kind}) .decl seen, probe(a: {kind})
+    seen({values[0]}). seen(b) :- seen(a), next(a, b). seen(a) :- out(a, _). probe(a) :- seen(a).
+    out(a, b) :- probe(a), seen(b), b >= a - 2, b <= a + 2, a >= b - 2, a <= b + 2."""
+    assert rows_of(text, next=list(pairwise(values))) == {(a, b) for a in values for b in values if abs(a - b) <= 2}
+
+
+@pytest.mark.parametrize(("kind", "least"), [("number", -(2**63)), ("unsigned", 0)])
+@pytest.mark.parametrize("test", ["b + 3 > a", "a <= 2 + b", "b - 3 < a", "a >= b - 2", "b + 3 < a", "b - 3 > a"])
+def test_a_bound_on_a_sum_that_wraps(kind, least, test):
+    values = [least + (offset + step) % 2**64 for offset in (0, 2**63) for step in range(-5, 5)]
+    left, operator, right = re.split(" ([<>]=?) ", test)
+
+    def holds(**names):
+        sides = [least + (eval(side, names) - least) % 2**64 for side in (left, right)]
+        return eval(f"{sides[0]} {operator} {sides[1]}")
+
+    text = f".decl p(a: {kind}) .decl out(a: {kind}, b: {kind}) out(a, b) :- p(a), p(b), {test}."
+    assert rows_of(text, p=list(zip(values))) == {(a, b) for a in values for b in values if holds(a=a, b=b)}
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_a_key_that_is_computed_from_another_atom(optimize):
+    text = """.decl n(a: number) .decl out(a: number, steps: number)
+    n(range(2, 5000)). out(1, 0).
+    out(a, s + 1) :- n(a), a % 2 = 0, out(a / 2, s).
+    out(a, s + 1) :- n(a), a % 2 = 1, out(3 * a + 1, s)."""
+
+    def steps(a):
+        return 0 if a == 1 else float("nan") if a >= 5000 else 1 + steps(3 * a + 1 if a % 2 else a // 2)
+
+    assert rows_of(text, optimize) == {(a, steps(a)) for a in range(1, 5000) if steps(a) >= 0}
+
+
+def scans_from_new_rows(rule, sizes=None):
+    program = parse(Source("test.dl", f".decl p, q, out(a: number, b: number) {rule}"))
+    ((_, checked),) = check(program, Types(program))
+    delta = next(atom for atom in positive_atoms(checked.body) if atom.relation == "out")
+    scans = [step for step in plan_rule(checked, {"out"}, delta, sizes).steps if isinstance(step, Scan)]
+    assert [scan.relation for scan in scans if scan.only_new] == ["out"]
+    return " ".join(scan.relation + "*" * is_broad(scan) for scan in scans)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("p(a, b), out(a + 1, b - 1)", "out*"),
+        ("p(a, c), out(a / 2, b), c != b", "p* out"),
+        ("p(a, b), out(a / 2, b / 2)", "p* out"),
+        ("p(a, b), out(c, _), a < c, c < 3 * a", "p* out"),
+        ("p(a, b), out(c, _), a < c, c < a + 3", "out* p"),
+        ("p(a, b), out(c, _), c < a, a < c + 3", "out* p"),
+        ("p(a, _), out(_, b)", "out* p*"),
+    ],
+)
+def test_a_join_starts_from_the_new_rows_unless_that_makes_a_product(body, expected):
+    assert scans_from_new_rows(f"out(a, b) :- {body}.") == expected
+
+
+def test_a_product_with_a_tiny_relation_is_kept():
+    rule = "out(a, b) :- p(a, k), q(k, b), out(c, _), a = c + k."
+    assert scans_from_new_rows(rule, Sizes(p=(10**6, 1), q=(4, 1), out=(1, 1))) == "out* q*"
+    assert scans_from_new_rows(rule, Sizes(p=(10**6, 1), q=(10**5, 1), out=(1, 1))) == "p* out q"

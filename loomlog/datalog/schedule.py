@@ -43,6 +43,8 @@ class IndexKey(NamedTuple):
     columns: tuple[int, ...]
     sorted_by: int | None = None
     primitive: str = "number"  # as which that column is compared
+    in_runs: bool = False  # see `runtime/runs.py`
+    only_new: bool = False  # it has only the rows of the last iteration
 
 
 class IndexLayout(NamedTuple):
@@ -77,8 +79,9 @@ class Job(NamedTuple):
     head: str
     operands: tuple[str | IndexKey | int, ...]
     source: str | None = None  # the relation of the outermost loop
-    only_new: bool = False
-    filled: tuple[str, ...] = ()  # the job can be skipped if one of these is empty,
+    only_new: bool = False  # of the source's rows
+    delta: str | None = None  # the job can be skipped if this has no new rows,
+    filled: tuple[str, ...] = ()  # if one of these is empty,
     aged: tuple[str, ...] = ()  # or if one of these has only new rows
     probed: tuple[str, ...] = ()  # it looks up whole rows in these
     may_be_shared: bool = False  # among threads

@@ -123,6 +123,7 @@ class Evaluation:
             indexes=words(indexes.values()),
             source=table(job.source) if job.source else 0,
             only_new=job.only_new,
+            delta=table(job.delta) if job.delta else 0,
             head=table(job.head),
             may_be_shared=job.may_be_shared,
         )

@@ -92,7 +92,8 @@ class Store:
             known[key] = self.arena.new(
                 Index,
                 table=self.table(key.relation),
-                growing=is_growing,
+                growing=is_growing and not key.only_new,
+                only_new=key.only_new,
                 multiplier=entry.multiplier,
                 key_count=len(key.columns),
                 key_places=self.arena.words(row.places[column] for column in key.columns),

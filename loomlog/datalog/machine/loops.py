@@ -8,7 +8,7 @@ from loomlog.datalog.machine.terms import Terms
 from loomlog.datalog.planning.clauses import Clause
 from loomlog.datalog.planning.plan import Plan
 from loomlog.datalog.planning.steps import Bind, Cut, Fold, Generate, Lookup, Order, Scan, Step, Test, Unpack, index_for
-from loomlog.datalog.runtime import driver, indexes, sets, sorting
+from loomlog.datalog.runtime import driver, indexes, runs, sets, sorting
 from loomlog.datalog.runtime.driver import Worker
 from loomlog.datalog.runtime.indexes import Index
 from loomlog.datalog.runtime.memory import Status
@@ -108,7 +108,8 @@ class Loops:
             first, size = access.bucket(index, key)
             end = self._f.value(f"add i64 {first}, {size}")
             if scan.order:
-                first, end = self._between(index, scan.order, first, end)
+                narrow = self._each_run_between if scan.order.in_runs else self._between
+                first, end = narrow(index, scan.order, first, end)
             entries = access.field(access.operand(index), Index, "entries")
 
             def row_at(number: str) -> str:
@@ -116,7 +117,7 @@ class Loops:
         else:
             table, whole = access.operand(scan.relation), access.layouts(scan.relation)
             places, compared = dict(enumerate(whole.places)), key
-            first, end = ("%first", "%end") if scan.is_source else ("0", access.field(table, Table, "visible"))
+            first, end = ("%first", "%end") if scan.is_source else self._visible_rows(table, scan.only_new)
 
             def row_at(number: str) -> str:
                 """An insertion may move the rows, so each is found afresh and read before the body runs."""
@@ -128,6 +129,8 @@ class Loops:
             lookahead = Lookahead(access, self._terms, scan, later, first, end)
             position = self._open_loop(first, end)
             lookahead.write(position, row_at, places)
+        if scan.order and scan.order.in_runs:
+            del self._onward[-2]  # to a cut, the loops over runs and over their entries are one
         if any(isinstance(step, (Scan, Fold)) for step in later):  # an innermost loop ends soon enough
             access.poll()
         row = row_at(position)
@@ -135,6 +138,25 @@ class Loops:
             self._require(f"eq i64 {access.cell(row, places[column])}, {value}")
         for column, variable in scan.binds.items():
             self._terms.values[variable] = access.cell(row, places[column])
+
+    def _visible_rows(self, table: str, only_new: bool) -> tuple[str, str]:
+        field = self._access.field
+        return field(table, Table, "first_new") if only_new else "0", field(table, Table, "visible")
+
+    def _each_run_between(self, index: IndexKey, order: Order, first: str, end: str) -> tuple[str, str]:
+        """Opens a loop over the runs of a bucket, the last one first."""
+        f, rest, again = self._f, self._variable(end), self._f.label()
+        f.start(again)
+        end = self._load(rest)
+        self._require(f"ne i64 {first}, {end}")
+        self._onward.append(again)
+        length = self._access.call(runs.last_run, f.value(f"sub i64 {end}, {first}"))
+        self._store(rest, start := f.value(f"sub i64 {end}, {length}"))
+        limits = self._variable(start), self._variable(end)
+        with f.when(f.value(f"icmp uge i64 {length}, {runs.LEAST_RUN}")):
+            for limit, value in zip(limits, self._between(index, order, start, end), strict=True):
+                self._store(limit, value)
+        return self._load(limits[0]), self._load(limits[1])
 
     def _between(self, index: IndexKey, order: Order, first: str, end: str) -> tuple[str, str]:
         access = self._access

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from math import prod
 from typing import NamedTuple
 
 from loomlog.datalog.language.grounding import pattern_leaves
-from loomlog.datalog.language.signatures import NUMERIC
+from loomlog.datalog.planning.bounds import order_by_bounds
 from loomlog.datalog.planning.ordering import JoinOrder, Statistics, most_bound
 from loomlog.datalog.planning.steps import (
     Bind,
@@ -22,6 +23,8 @@ from loomlog.datalog.planning.steps import (
     Test,
     Unpack,
     binds,
+    is_broad,
+    may_fault,
     with_cuts,
 )
 from loomlog.datalog.syntax import (
@@ -43,8 +46,8 @@ from loomlog.datalog.syntax import (
     with_parts,
 )
 
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _MAKE_SYMBOLS = ("cat", "substr", "to_string")
+_ASSUMED_ROWS = 10_000  # of a relation that is still to grow
 
 
 class Plan(NamedTuple):
@@ -65,16 +68,44 @@ class _Context(NamedTuple):
 def plan_rule(rule: Rule, growing: Collection[str], delta: Atom | None, statistics: Statistics | None) -> Plan:
     """`growing` names the relations of the rule's own stratum. `delta` matches only their newest rows."""
     uses = Counter(node.name for node in walk_all([rule.head, *rule.body]) if isinstance(node, Variable))
-    planner = _Planner(_Context(growing, bool(delta), statistics, uses, count(), []), set())
-    planner.add([literal for literal in rule.body if literal is not delta])
+    context = _Context(growing, bool(delta), statistics, uses, count(), [])
+    plan = _plan(rule, context, delta, starts_from_delta=True)
+    if delta and (for_each_new_row := _broad_scans(plan)[1:]):
+        # As in `p(x), r(x / 2)`, a key may follow from the other atoms, which no key of theirs follows from.
+        written = _plan(rule, context, delta, starts_from_delta=False)
+        if _is_better(_broad_scans(written), for_each_new_row, context):
+            context.decisions.append([-1])
+            return written
+    return plan
+
+
+def _broad_scans(plan: Plan) -> list[str]:
+    return [step.relation for step in plan.steps if isinstance(step, Scan) and is_broad(step)]
+
+
+def _is_better(for_each_iteration: Sequence[str], for_each_new_row: Sequence[str], context: _Context) -> bool:
+    """Nothing says how many rows an iteration will have, so only a very small cost for each row is accepted."""
+    if len(for_each_iteration) > len(for_each_new_row):
+        return False
+    if not context.statistics or any(name in context.growing for name in for_each_new_row):
+        return True
+    rows = context.statistics.rows
+    has_known_cost = not any(name in context.growing for name in for_each_iteration)
+    once = prod(map(rows, for_each_iteration)) if has_known_cost else _ASSUMED_ROWS
+    return prod(map(rows, for_each_new_row)) ** 2 > once
+
+
+def _plan(rule: Rule, context: _Context, delta: Atom | None, starts_from_delta: bool) -> Plan:
+    planner, first = _Planner(context, set()), delta if starts_from_delta else None
+    planner.add([literal for literal in rule.body if literal is not first], delta)
     row = [planner.flatten(term) for term in rule.head.arguments]
-    steps = planner.finish(delta and planner.flatten_atom(delta))
+    steps = planner.finish(first and planner.flatten_atom(first), may_reorder=first is delta)
     first_loop = next((step for step in steps if isinstance(step, (Scan, Generate))), None)
     if isinstance(first_loop, Scan) and not first_loop.order:
         first_loop.is_source = True
     if not calls([rule.head, *rule.body], "autoinc"):
         steps = list(with_cuts(steps, variables(*row)))
-    return Plan(steps, row, planner.context.decisions)
+    return Plan(steps, row, context.decisions)
 
 
 class _Planner:
@@ -85,13 +116,16 @@ class _Planner:
         self._counts_rows = counts_rows  # every matching row is a solution of its own, as under `count`
         self._steps: list[Step] = []
         self._atoms: list[Atom] = []
+        self._delta: Atom | None = None
         self._tests: list[Test] = []
         self._computed: dict[str, Aggregate | Call] = {}  # the variables that stand for aggregates and ranges
 
-    def add(self, body: Sequence[Literal]) -> None:
+    def add(self, body: Sequence[Literal], delta: Atom | None = None) -> None:
         for literal in body:
             if isinstance(literal, Atom):
                 self._atoms.append(self.flatten_atom(literal))
+                if literal is delta:
+                    self._delta = self._atoms[-1]
             else:
                 left, right = self.flatten(literal.left), self.flatten(literal.right)
                 self._tests.append(Test(literal.operator, left, right, literal.primitive))
@@ -126,7 +160,9 @@ class _Planner:
         self._bound.update(binds(step))
 
     def finish(self, delta: Atom | None = None, may_reorder: bool = True) -> list[Step]:
+        """With `delta`, it starts from the new rows of that atom."""
         if delta:
+            self._delta = delta
             while self._fold():
                 pass
             self._scan(delta)
@@ -181,13 +217,13 @@ class _Planner:
             if not (step := self._settle(test)):
                 continue
             nodes = list(walk([test.left, test.right]))
-            may_fault = any(map(_may_fault, nodes))
-            is_costly = may_fault or (isinstance(step, Bind) and any(map(_allocates, walk([step.term]))))
+            is_risky = any(map(may_fault, nodes))
+            is_costly = is_risky or (isinstance(step, Bind) and any(map(_allocates, walk([step.term]))))
             if calls([test.left, test.right], "autoinc"):
                 waits = not is_last or any(self._is_ready(term) for term in self._computed.values())
             else:
                 is_idle = is_costly and not is_last and binds(step) and not self._leads_to_atom(set(binds(step)))
-                waits = bool(is_idle) or (may_fault and eagerly)
+                waits = bool(is_idle) or (is_risky and eagerly)
             if not waits:
                 self._tests.remove(test)
                 self._do(step)
@@ -237,33 +273,23 @@ class _Planner:
                 key = self._key(atom)
                 if atom.negated or not self._counts_rows or len(key) == len(atom.arguments):
                     self._atoms.remove(atom)
-                    self._do(Lookup(atom.relation, key, atom.negated))
+                    if atom is self._delta:
+                        self._scan(atom)
+                    else:
+                        self._do(Lookup(atom.relation, key, atom.negated))
                     return True
         return False
 
     def _scan(self, atom: Atom) -> Scan:
         key = self._key(atom)
         names = {c: term.name for c, term in enumerate(atom.arguments) if isinstance(term, Variable) and c not in key}
-        self._do(scan := Scan(atom.relation, key, names))
+        self._do(scan := Scan(atom.relation, key, names, only_new=atom is self._delta))
         return scan
 
     def _order_by_bounds(self, scan: Scan) -> None:
         before = self._bound - set(scan.binds.values())
-        if scan.relation in self.context.growing or not before:
-            return
-        bounds: dict[tuple[int, str], list[tuple[str, Term]]] = {}
-        columns = {name: column for column, name in scan.binds.items()}
-        for test in self._tests:
-            if test.operator not in _MIRRORED or test.primitive not in NUMERIC:
-                continue
-            sides = (test.left, test.operator, test.right), (test.right, _MIRRORED[test.operator], test.left)
-            for term, operator, limit in sides:
-                is_fixed = variables(limit) <= before and not any(map(_may_fault, walk([limit])))
-                if isinstance(term, Variable) and term.name in columns and is_fixed and not calls([limit], "autoinc"):
-                    bounds.setdefault((columns[term.name], test.primitive), []).append((operator, limit))
-        if bounds:
-            column, primitive = max(bounds, key=lambda sorting: len(bounds[sorting]))
-            scan.order = Order(column, bounds[column, primitive], primitive)
+        if before and (order := order_by_bounds(scan, self._tests, before)):
+            scan.order = replace(order, in_runs=scan.relation in self.context.growing and not scan.only_new)
 
     def _is_ready(self, term: Aggregate | Call) -> bool:
         return variables(term) <= self._bound
@@ -307,14 +333,6 @@ def _solvable(term: Term) -> set[str]:
     if isinstance(term, Call) and term.functor in ("+", "-") and len(names := variables(term)) == 1:
         return names
     return {leaf.name for leaf in pattern_leaves([term]) if isinstance(leaf, Variable)}
-
-
-def _may_fault(node: Term | Literal) -> bool:
-    if not isinstance(node, Call):
-        return False
-    if node.functor in ("/", "%") and node.primitive != "float":
-        return not (isinstance(divisor := node.arguments[1], Constant) and divisor.value != 0)
-    return node.functor.startswith("@") or (node.functor.startswith("to_") and node.primitive == "symbol")
 
 
 def _allocates(node: Term | Literal) -> bool:

@@ -19,7 +19,7 @@ class Pass(NamedTuple):
 
     clause: Clause
     plan: Plan
-    only_new: bool
+    delta: str | None
     aged: tuple[str, ...]
 
 
@@ -104,7 +104,7 @@ class Stages:
 
         def one(clause: Clause, delta: Atom | None, aged: Sequence[Atom] = ()) -> Pass:
             plan = plan_rule(clause.rule, inside, delta, statistics)
-            return Pass(clause, plan, bool(delta), tuple(atom.relation for atom in aged))
+            return Pass(clause, plan, delta.relation if delta else None, tuple(atom.relation for atom in aged))
 
         def deltas(clause: Clause) -> list[Atom]:
             return [atom for atom in positive_atoms(clause.rule.body) if atom.relation in inside]

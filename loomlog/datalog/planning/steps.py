@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from loomlog.datalog.schedule import IndexKey
-from loomlog.datalog.syntax import Call, Term, variables
+from loomlog.datalog.syntax import Call, Constant, Literal, Term, variables
 
 
 @dataclass(eq=False, repr=False)
@@ -17,6 +17,7 @@ class Order:
     bounds: list[tuple[str, Term]]
     primitive: str
     descending: bool = False
+    in_runs: bool = False  # the relation grows, so the bounds only skip rows, and the rest come in any order
 
 
 @dataclass(eq=False, repr=False)
@@ -27,6 +28,7 @@ class Scan:
     key: dict[int, Term]
     binds: dict[int, str]
     order: Order | None = None
+    only_new: bool = False
     is_source: bool = False  # it runs once, over a range of rows that the driver gives
 
 
@@ -90,8 +92,23 @@ def index_for(scan: Scan) -> IndexKey | None:
     """A source has none: it runs once, so building one would cost more than it saves."""
     columns = tuple(sorted(scan.key))
     if scan.order:
-        return IndexKey(scan.relation, columns, scan.order.column, scan.order.primitive)
-    return IndexKey(scan.relation, columns) if columns and not scan.is_source else None
+        order = scan.order
+        return IndexKey(scan.relation, columns, order.column, order.primitive, order.in_runs, scan.only_new)
+    return IndexKey(scan.relation, columns, only_new=scan.only_new) if columns and not scan.is_source else None
+
+
+def is_broad(scan: Scan) -> bool:
+    """Whether the loops around it leave it about all of its relation to go through."""
+    sides = {"<" in operator for operator, _ in scan.order.bounds} if scan.order else ()
+    return not variables(*scan.key.values()) and len(sides) < 2
+
+
+def may_fault(node: Term | Literal) -> bool:
+    if not isinstance(node, Call):
+        return False
+    if node.functor in ("/", "%") and node.primitive != "float":
+        return not (isinstance(divisor := node.arguments[1], Constant) and divisor.value != 0)
+    return node.functor.startswith("@") or (node.functor.startswith("to_") and node.primitive == "symbol")
 
 
 def terms_of(step: Step) -> list[Term]:

@@ -22,7 +22,8 @@ class Task(Struct):
     conditions: Words  # the addresses of words. If one is 0, the task can derive nothing new.
     indexes: Words
     source: Table
-    only_new: int
+    only_new: int  # of the source's rows
+    delta: Table  # if this has no new rows, the task can derive nothing new
     head: Table
     may_be_shared: int
     nanoseconds: int
@@ -81,7 +82,7 @@ def flush(worker: Worker, count: int) -> int:
 
 @inline
 def _can_derive(task: Task) -> int:
-    if task.only_new and task.source.first_new == task.source.visible:
+    if task.delta and task.delta.first_new == task.delta.visible:
         return False
     position = 0
     while task.conditions[position]:

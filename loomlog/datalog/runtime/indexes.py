@@ -5,12 +5,14 @@ the rule compares them. A *bucket* is the number of its first entry above its co
 buckets directly. Others go through a hash table of fingerprints and buckets.
 
 While a relation grows, a bucket has room for a power of two of entries, and moves to the end when it is full. Once
-the gaps that this leaves come to a quarter of the rows, the index is built again.
+the gaps that this leaves come to a quarter of the rows, the index is built again. An index of only the new
+rows is built again in each iteration.
 """
 
 from loomlog.datalog.machine.subset import Struct, Words, below, inline, leading_zeros, native, prefetch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, enlarge, release, size_of
+from loomlog.datalog.runtime.runs import LEAST_RUN, close_run
 from loomlog.datalog.runtime.sorting import sort_key, sorted_rows
 from loomlog.datalog.runtime.tables import AHEAD, LOW_HALF, Table, cell, row_at, scramble, set_cell
 
@@ -33,13 +35,14 @@ class Index(Struct):
     version: int
     table: Table
     growing: int
+    only_new: int
     multiplier: int
     key_count: int
     key_places: Words
     stride: int
     kept_count: int
     kept_places: Words  # for each column that an entry holds, its place in the row and its place in the entry
-    is_sorted: int  # each bucket by the first of those columns
+    is_sorted: int  # each bucket by the first of those columns; in runs, if it is growing
     order: int
 
 
@@ -154,10 +157,15 @@ def _reserve_entries(index: Index, count: int) -> int:
     return Status.OK
 
 
+@inline
+def _bucket_words(index: Index) -> int:
+    return index.highest + 1 if index.span else 2 * index.mask + 2
+
+
 @native
-def _build(index: Index, rows: int) -> int:
+def _build(index: Index, rows: int, count: int) -> int:
     """Counts each bucket, lays them out, and fills each from its end, which keeps the order of the rows."""
-    count, stride, is_large = index.table.visible, 8 * index.table.width, index.table.visible > CACHED_ROWS
+    stride, is_large = 8 * index.table.width, count > CACHED_ROWS
     for number in range(count):
         if is_large and number + AHEAD < count:
             _prefetch_for(index, rows + stride * (number + AHEAD))
@@ -166,7 +174,7 @@ def _build(index: Index, rows: int) -> int:
             return Status.MEMORY
         place[0] += 1
     used, step = 0, 1 if index.span else 2
-    for position in range(step - 1, index.highest + 1 if index.span else 2 * index.mask + 2, step):
+    for position in range(step - 1, _bucket_words(index), step):
         size = index.buckets[position]
         if size:
             index.buckets[position] = (used + size) << 32 | size
@@ -184,6 +192,21 @@ def _build(index: Index, rows: int) -> int:
     return Status.OK
 
 
+@inline
+def _close_run(index: Index, start: int, size: int) -> int:
+    return close_run(index.entries + index.stride * start, size, index.stride, index.kept_places[1], index.order)
+
+
+@inline
+def _close_all_runs(index: Index) -> int:
+    step = 1 if index.span else 2
+    for position in range(step - 1, _bucket_words(index), step):
+        for size in range(LEAST_RUN, (index.buckets[position] & LOW_HALF) + 1, LEAST_RUN):
+            if _close_run(index, index.buckets[position] >> 32, size):
+                return Status.MEMORY
+    return Status.OK
+
+
 @native
 def _rebuild(index: Index, is_direct: int) -> int:
     clear_index(index)
@@ -191,15 +214,17 @@ def _rebuild(index: Index, is_direct: int) -> int:
         index.buckets, index.span = Words(allocate(8 * index.highest + 8)), index.highest + 1
     if not index.buckets and (is_direct or _grow_pairs(index)):
         return Status.MEMORY
-    table = index.table
-    if not index.is_sorted:
-        return _build(index, table.rows)
-    copy = allocate(8 * table.width * table.visible)
+    table, first = index.table, index.table.first_new if index.only_new else 0
+    rows, count = row_at(table, first), table.visible - first
+    if index.growing or not index.is_sorted:
+        status = _build(index, rows, count)
+        return _close_all_runs(index) if index.is_sorted and not status else status
+    copy = allocate(8 * table.width * count)
     if not copy:
         return Status.MEMORY
-    libc.memmove(copy, table.rows, 8 * table.width * table.visible)
-    ordered = sorted_rows(copy, table.visible, table.width, index.kept_places[0], index.order)
-    status = _build(index, ordered) if ordered else Status.MEMORY
+    libc.memmove(copy, rows, 8 * table.width * count)
+    ordered = sorted_rows(copy, count, table.width, index.kept_places[0], index.order)
+    status = _build(index, ordered, count) if ordered else Status.MEMORY
     release(ordered if ordered else copy)
     return status
 
@@ -229,24 +254,26 @@ def _extend(index: Index) -> int:
             libc.memmove(index.entries + index.stride * start, index.entries + index.stride * old, index.stride * size)
         _write_entry(index, start + size, row_at(table, number))
         place[0] = start << 32 | (size + 1)
+        if index.is_sorted and not (size + 1) % LEAST_RUN and _close_run(index, start, size + 1):
+            return Status.MEMORY
     return Status.OK
 
 
 @native
 def catch_up(index: Index) -> int:
     """Adds the visible rows that the index has not seen."""
-    table = index.table
-    if index.version != table.version:
+    table, first = index.table, index.table.first_new if index.only_new else 0
+    if index.version != table.version or index.only_new:
         clear_index(index)
         index.version, index.highest = table.version, 0
     highest = index.highest
-    for number in range(index.indexed, table.visible):
+    for number in range(max(first, index.indexed), table.visible):
         key = fingerprint(index, row_at(table, number))
         if below(highest, key):
             highest = key
     index.highest = highest
     # Direct buckets are given up later than they are taken up, so that the two forms cannot alternate.
-    is_direct = below(highest, (4 * table.visible + _ALWAYS_DIRECT) << (2 if index.span else 0))
+    is_direct = below(highest, (4 * (table.visible - first) + _ALWAYS_DIRECT) << (2 if index.span else 0))
     status = _extend(index) if index.indexed and is_direct == (index.span > 0) else _rebuild(index, is_direct)
     index.indexed = table.visible
     return status

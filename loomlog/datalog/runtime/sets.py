@@ -1,6 +1,6 @@
 """The set that keeps a table's rows distinct.
 
-It is open-addressed by the top bits of a slot, so it grows in one sequential pass that reads no rows. A slot has 32
+It is open-addressed in the order of its slots, so it grows in one sequential pass that reads no rows. A slot has 32
 bits of the hash above the row's number plus one. In a packed table the slot is the whole hash, which is a bijection, so
 a probe reads no rows either. A packed table has a bitmap instead whenever that is no larger.
 """
