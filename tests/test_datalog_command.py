@@ -116,6 +116,14 @@ def test_a_large_file_comes_out_sorted():
     assert copied("a: symbol, b: number, c: unsigned", text(rows * 2).encode()) == text(sorted(rows))
 
 
+def test_quoted_cells_with_many_lines_span_portions():
+    cells = sorted(f'{n}\n""{"x" * (n % 300)}\n' for n in range(3000))
+    text = "".join(f'"{cell}"\n' for cell in cells)
+    assert copied("a: symbol", text.encode(), "rfc4180=true", "rfc4180=true") == text
+    assert copied("a: symbol", f'z"\n{text}'.encode(), "rfc4180=true", "rfc4180=true") == text + '"z"""\n'
+    assert "r.facts:9001:1" in copied("a: symbol", f'{text}"a"b\n'.encode(), "rfc4180=true", status=1)
+
+
 def test_a_deep_value_is_read_and_written():
     line = "$Node(" * 3000 + "$Leaf" + ", x)" * 3000 + "\n"
     assert copied("a: Tree", line.encode()) == line

@@ -24,6 +24,8 @@ TERMS = [
     ("float", "-(1.0 / 0.0)", "-inf"),
     ("float", "min(-0.5, 2) * to_float(3)", "-1.5"),
     ("float", 'to_float("1e3 metres")', "1000"),
+    ("float", 'to_float("-2.5e1") + to_float(".5") + to_float("0x10")', "-24.5"),
+    ("number", 'to_number("-12") + to_number("-0x10") + strlen(to_string(-(2.0 ^ 1023.0)))', "288"),
     ("float", "mean to_float(b) : e(_, b)", "6.25"),
     ("number", 'to_number(-2.9) + to_number("0x10") + to_number("7up") + to_number("0100")', "121"),
     ("number", 'strlen("é") + strlen("")', "2"),

@@ -17,6 +17,9 @@ _DESCRIPTIONS = {"number": "a 64-bit number", "unsigned": "a 64-bit unsigned num
 _QUOTED = re.compile(r' *"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _BRANCH = re.compile(r" *\$ *([\w?.]+)")
 _NIL = re.compile(" *nil")
+_NO_FIELDS = re.compile(r"\(\)")
+_MARKS = {mark: re.compile(f" *{re.escape(mark)}") for mark in "[](),"}
+_UP_TO = {closer: re.compile(f" *([^,{re.escape(closer)}]*)") for closer in "])"}
 
 
 class CellError(Exception):
@@ -63,7 +66,7 @@ class _Reader:
         return CellError(expected, self.position, self.position + 1)
 
     def _expect(self, mark: str) -> None:
-        if not self._take(re.compile(f" *{re.escape(mark)}")):
+        if not self._take(_MARKS[mark]):
             raise self._fail(f"`{mark}`")
 
     def compound(self, primitive: str) -> Any:
@@ -104,7 +107,7 @@ class _Reader:
         if branch.fields:
             self._expect("(")
         else:
-            self._take(re.compile(r"\(\)"))
+            self._take(_NO_FIELDS)
         return branch.name, branch.fields
 
     def _leaf(self, primitive: str, closer: str) -> Any:
@@ -116,7 +119,7 @@ class _Reader:
             return None
         if quoted := self._take(_QUOTED):
             return re.sub(r"\\(.)", r"\1", quoted[1], flags=re.DOTALL)
-        plain = self._take(re.compile(f" *([^,{re.escape(closer)}]*)"))
+        plain = self._take(_UP_TO[closer])
         return plain[1] if plain else ""
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from loomlog.datalog.cells import CellError, format_cell, read_cell
 from loomlog.datalog.syntax import Row
 from loomlog.datalog.types import Types
+from loomlog.datalog.words import FORMATS
 from loomlog.diagnostics import LoomlogError, Source, Span, counted
 
 Options = Mapping[str, str]
@@ -23,6 +24,16 @@ def delimiter_of(options: Options) -> str:
     return options.get("delimiter", "," if is_on(options, "rfc4180") else "\t")
 
 
+def chosen_columns(options: Options) -> list[int] | None:
+    return [int(column) for column in options["columns"].split(":")] if "columns" in options else None
+
+
+def has_brackets(primitives: Iterable[str], options: Options) -> bool:
+    """Whether a record's own commas could be taken for delimiters."""
+    has_compounds = not {*primitives} <= {"symbol", *FORMATS}
+    return has_compounds and "," in delimiter_of(options) and not is_on(options, "rfc4180")
+
+
 def read_rows(
     source: Source, columns: Sequence[bool | str], options: Options, types: Types | None = None, start: int = 0
 ) -> list[Row]:
@@ -31,21 +42,16 @@ def read_rows(
     delimiter, text = delimiter_of(options), source.text
     if is_on(options, "headers"):
         start = text.find("\n", start) + 1 or len(text)
-    chosen = [int(column) for column in options["columns"].split(":")] if "columns" in options else None
+    chosen = chosen_columns(options)
     if chosen and len(chosen) != len(primitives):
         message = (
             f"`columns` names {counted(len(chosen), 'column')} of {source.name}, but the relation has {len(primitives)}"
         )
         raise LoomlogError("facts", message)
-    has_brackets = (
-        "," in delimiter
-        and types is not None
-        and any(kind in types.records or kind in types.sums for kind in primitives)
-    )
     lines = (
         _quoted_lines(source, start, delimiter)
         if is_on(options, "rfc4180")
-        else _lines(text, start, delimiter, has_brackets)
+        else _lines(text, start, delimiter, has_brackets(primitives, options))
     )
     rows: list[Row] = []
     for cells, first, end in lines:
@@ -71,7 +77,7 @@ def read_rows(
     return rows
 
 
-def _lines(text: str, start: int, delimiter: str, has_brackets: bool) -> Iterator[tuple[_Cells, int, int]]:
+def _lines(text: str, start: int, delimiter: str, in_brackets: bool) -> Iterator[tuple[_Cells, int, int]]:
     lines = text[start:].split("\n")
     for line in lines if lines[-1] else lines[:-1]:
         cells: _Cells = []
@@ -81,7 +87,7 @@ def _lines(text: str, start: int, delimiter: str, has_brackets: bool) -> Iterato
                 cells[-1] = cells[-1][0] + delimiter + piece, cells[-1][1]
             else:
                 cells.append((piece, offset))
-            if has_brackets and (depth > 0 or piece.lstrip().startswith(("[", "$"))):
+            if in_brackets and (depth > 0 or piece.lstrip(" ").startswith(("[", "$"))):
                 depth += sum(map(piece.count, "[(")) - sum(map(piece.count, "])"))
             offset += len(piece) + len(delimiter)
         yield cells, start, start + len(line)

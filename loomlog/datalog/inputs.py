@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
-from loomlog.datalog.fact_files import delimiter_of, is_on, read_rows
+from loomlog.datalog.fact_files import Options, is_on, read_rows
 from loomlog.datalog.planning.strata import components, needs_of
 from loomlog.datalog.syntax import Directive, Program, Row
 from loomlog.datalog.types import Types
@@ -18,7 +18,7 @@ _CHARACTERS_AT_ONCE = 1 << 16
 class FactSink(Protocol):
     def add_rows(self, name: str, rows: list[Row]) -> None: ...
 
-    def add_lines(self, name: str, lines: str, delimiter: str) -> int: ...
+    def add_lines(self, name: str, lines: str, options: Options) -> int: ...
 
 
 def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) -> None:
@@ -64,14 +64,22 @@ def _unpacked(path: Path) -> Iterator[IO[str]]:
 def _load(directive: Directive, types: Types, file_name: str, file: IO[str], sink: FactSink) -> None:
     """A portion at a time, so that a large file is never all in memory."""
     name, options, primitives = directive.relation.text, directive.options, types.primitives(directive.relation.text)
-    if is_on(options, "rfc4180"):  # a row can have several lines
-        sink.add_rows(name, read_rows(Source(file_name, file.read()), primitives, options, types))
-        return
+    has_quotes = is_on(options, "rfc4180")
     skipped = len(file.readline()[:1]) if is_on(options, "headers") else 0
-    while lines := file.read(_CHARACTERS_AT_ONCE):
-        lines = (lines + file.readline()).removesuffix("\n") + "\n"
-        read = 0 if "columns" in options else sink.add_lines(name, lines, delimiter_of(options))
+    while lines := _portion(file, has_quotes):
+        read = sink.add_lines(name, lines, options)
         if not read:
-            in_place = Source(file_name, "\n" * skipped + lines)
+            rest = file.read() if has_quotes else ""  # after a stray quote, the portion may have ended inside a cell
+            in_place = Source(file_name, "\n" * skipped + lines + rest)
             sink.add_rows(name, read_rows(in_place, primitives, {**options, "headers": "false"}, types, skipped))
         skipped += read or lines.count("\n")
+
+
+def _portion(file: IO[str], has_quotes: bool) -> str:
+    """Whole rows. A quoted cell can have several lines."""
+    pieces = [file.read(_CHARACTERS_AT_ONCE) + file.readline()]
+    quotes = pieces[0].count('"') if has_quotes else 0
+    while quotes % 2 and (line := file.readline()):
+        pieces.append(line)
+        quotes += line.count('"')
+    return pieces[0] and "".join(pieces).removesuffix("\n") + "\n"

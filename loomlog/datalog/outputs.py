@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from loomlog.datalog.execution.values import encoded
-from loomlog.datalog.fact_files import delimiter_of, format_rows, is_on
+from loomlog.datalog.fact_files import Options, delimiter_of, format_rows, is_on
 from loomlog.datalog.syntax import Directive, Program, Row
 from loomlog.files import STANDARD_STREAM, write_files
 
@@ -18,7 +18,7 @@ class Results(Protocol):
 
     def rows(self, name: str) -> list[Row]: ...
 
-    def sorted_lines(self, name: str, delimiter: str) -> Iterator[bytes] | None: ...
+    def sorted_lines(self, name: str, options: Options) -> Iterator[bytes] | None: ...
 
 
 def write_outputs(program: Program, folder: Path, results: Results) -> None:
@@ -50,14 +50,10 @@ def write_outputs(program: Program, folder: Path, results: Results) -> None:
 
 
 def _text(directive: Directive, results: Results, opening: str, closing: str = "") -> Iterator[bytes]:
-    name, delimiter, quoted = (
-        directive.relation.text,
-        delimiter_of(directive.options),
-        is_on(directive.options, "rfc4180"),
-    )
+    name, options = directive.relation.text, directive.options
     yield opening.encode()
-    lines = None if quoted else results.sorted_lines(name, delimiter)
-    yield from lines or [encoded(format_rows(results.rows(name), delimiter, quoted))]
+    lines = results.sorted_lines(name, options)
+    yield from lines or [encoded(format_rows(results.rows(name), delimiter_of(options), is_on(options, "rfc4180")))]
     yield closing.encode()
 
 

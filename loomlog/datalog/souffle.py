@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from loomlog.datalog.fact_files import format_rows, read_rows
+from loomlog.datalog.fact_files import Options, format_rows, read_rows
 from loomlog.datalog.language.checker import check
 from loomlog.datalog.language.signatures import PRIMITIVES
 from loomlog.datalog.planning.strata import check_stratification
@@ -101,7 +101,7 @@ class SouffleDatabase:
     def add_rows(self, name: str, rows: list[Row]) -> None:
         self._relations.setdefault(name, []).extend(rows)
 
-    def add_lines(self, name: str, lines: str, delimiter: str) -> int:
+    def add_lines(self, name: str, lines: str, options: Options) -> int:
         return 0
 
     def evaluate(self) -> None:
@@ -113,5 +113,5 @@ class SouffleDatabase:
     def rows(self, name: str) -> list[Row]:
         return self._relations[name]
 
-    def sorted_lines(self, name: str, delimiter: str) -> None:
+    def sorted_lines(self, name: str, options: Options) -> None:
         return None

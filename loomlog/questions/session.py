@@ -11,6 +11,7 @@ from loomlog.backend.analysis import BUNDLED, EngineName
 from loomlog.datalog.asking.conditions import ANY, Fact, variable_types
 from loomlog.datalog.asking.model import Goal, Model
 from loomlog.datalog.asking.proofs import Prover
+from loomlog.datalog.fact_files import Options
 from loomlog.datalog.inputs import load_inputs
 from loomlog.datalog.language.checker import check, check_atoms
 from loomlog.datalog.language.grounding import check_grounding
@@ -64,7 +65,7 @@ class _Rows(dict[str, list[Row]]):
     def add_rows(self, name: str, rows: list[Row]) -> None:
         self.setdefault(name, []).extend(rows)
 
-    def add_lines(self, name: str, lines: str, delimiter: str) -> int:
+    def add_lines(self, name: str, lines: str, options: Options) -> int:
         return 0
 
 

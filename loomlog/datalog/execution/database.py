@@ -11,6 +11,7 @@ from loomlog.datalog.execution.host import Functors, Host
 from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import UNFIT, Values
 from loomlog.datalog.execution.watch import watched
+from loomlog.datalog.fact_files import Options
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.tables import MAX_ROWS
 from loomlog.datalog.stated import declared
@@ -89,9 +90,9 @@ class Database:
 
         return TextFiles(self._store, self._values, self._types)
 
-    def add_lines(self, name: str, lines: str, delimiter: str) -> int:
+    def add_lines(self, name: str, lines: str, options: Options) -> int:
         """Reads whole lines quickly if they are plain, and counts them. Otherwise it adds nothing, and returns 0."""
-        if not (parsed := self._text_files.parse(lines, self._types.primitives(name), delimiter)):
+        if not (parsed := self._text_files.parse(lines, self._types.primitives(name), options)):
             return 0
         cells, rows, read = parsed
         self._insert(name, cells, rows)
@@ -101,9 +102,7 @@ class Database:
         self, threads: int = 1, profiling: bool = False, report: Callable[[Progress], None] | None = None
     ) -> None:
         self._finish_loading()
-        evaluation = Evaluation(
-            self._compilation, self._store, self._values.symbols, self._host.address, threads, profiling
-        )
+        evaluation = Evaluation(self._compilation, self._store, self._values.symbols, self._host, threads, profiling)
 
         def tick() -> None:
             if report and (job := evaluation.job):
@@ -153,9 +152,9 @@ class Database:
         primitives, portions = self._types.primitives(name), self._store.cells(self._store.table(name))
         return [row for cells, count in portions for row in self._values.rows(cells, count, primitives)]
 
-    def sorted_lines(self, name: str, delimiter: str) -> Iterator[bytes] | None:
-        """The text of a relation, in portions. None unless its form is plain."""
-        return self._text_files.sorted_lines(name, delimiter)
+    def sorted_lines(self, name: str, options: Options) -> Iterator[bytes] | None:
+        """The text of a relation, in portions. None if it has no columns."""
+        return self._text_files.sorted_lines(name, options)
 
 
 def _out_of_memory(what: str, span: Span | None) -> LoomlogError:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from loomlog.datalog.execution.compilation import UNLIMITED, Code, Compilation
+from loomlog.datalog.execution.host import Host
 from loomlog.datalog.execution.store import Store, address, address_of_field
 from loomlog.datalog.machine.library import address_of_symbol
 from loomlog.datalog.runtime import driver, sets
@@ -19,7 +20,7 @@ class Evaluation:
     """Another thread may call `stop` and read `job` and `rounds` while it runs."""
 
     def __init__(
-        self, compilation: Compilation, store: Store, symbols: Symbols, host: int, threads: int, profiling: bool
+        self, compilation: Compilation, store: Store, symbols: Symbols, host: Host, threads: int, profiling: bool
     ) -> None:
         self._compilation, self._store, self._arena = compilation, store, store.arena
         self.nanoseconds: Counter[tuple[int, str]] = Counter()  # by rule and head
@@ -28,7 +29,13 @@ class Evaluation:
         self._stratum = store.arena.new(Stratum)
         share = address_of_symbol("threads.share") if threads > 1 else 0
         run = self._run = store.arena.new(
-            Run, symbols=symbols, host=host, profiling=profiling, threads=threads, share=share
+            Run,
+            symbols=symbols,
+            host=host.address,
+            matchers=id(host.matchers),
+            profiling=profiling,
+            threads=threads,
+            share=share,
         )
         widest = max((len(schema.primitives) for schema in compilation.storage.schemas.values()), default=0)
         self._batches = [array("q", bytes(8 * BATCH * max(1, widest))) for _ in range(threads)]

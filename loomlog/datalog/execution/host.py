@@ -20,7 +20,6 @@ _BUILT_IN = {
     "to_number": (("symbol",), "number"),
     "to_unsigned": (("symbol",), "unsigned"),
     "to_float": (("symbol",), "float"),
-    "to_string": (("float",), "symbol"),
 }
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64))
 _CLASSES = {
@@ -55,13 +54,13 @@ class Host:
     def __init__(self, types: Types, values: Values, functors: Functors) -> None:
         self.failure = ""
         self.bad_patterns: list[str] = []
+        self.matchers: dict[int, Callable[[bytes], object]] = {}  # which native code then calls itself
         self._values, self._pattern = values, cache(self._compile)
         functions: dict[str, Callable[..., Any]] = {
             "match": self._match,
             "to_number": lambda text: _leading_number(text, "number"),
             "to_unsigned": lambda text: _leading_number(text, "unsigned"),
             "to_float": lambda text: _leading_number(text, "float"),
-            "to_string": "{:f}".format,
         }
         self._functions = [(name, functions[name], *signature) for name, signature in _BUILT_IN.items()]
         for name, (parameters, result) in types.functors.items():
@@ -86,13 +85,15 @@ class Host:
 
     def _match(self, pattern: int, symbol: int) -> int:
         """Of two symbols' numbers. With a bad pattern, neither `match` nor `!match` holds."""
-        compiled = self._pattern(pattern)
-        return bool(compiled.fullmatch(self._values.texts.data(symbol))) if compiled else -1
+        if not (compiled := self._pattern(pattern)):
+            return -1
+        self.matchers[pattern] = compiled.fullmatch
+        return bool(compiled.fullmatch(self._values.texts.data(symbol)))
 
     def _call(self, number: int, cells: Any) -> int:
         name, function, parameters, result = self._functions[number]
         try:
-            if name == "match":  # often called for every row, so nothing is decoded
+            if name == "match":  # it works on bytes, so nothing is decoded
                 cells[0] = function(cells[0], cells[1])
                 return Status.OK
             value = function(*[self._values.value(cells[position], kind) for position, kind in enumerate(parameters)])

@@ -1,14 +1,16 @@
 """Writes the instructions for terms and tests."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from loomlog.datalog.machine.access import Access
 from loomlog.datalog.machine.arithmetic import Arithmetic
 from loomlog.datalog.machine.subset import call, fetch_and_add
 from loomlog.datalog.planning.steps import Test
-from loomlog.datalog.runtime import sets, strings, symbols
+from loomlog.datalog.runtime import numerals, patterns, sets, strings, symbols
 from loomlog.datalog.runtime.driver import Run
 from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.sorting import ORDERS
 from loomlog.datalog.schedule import record_table
 from loomlog.datalog.syntax import Call, Constant, Record, Term, Variable
 
@@ -54,24 +56,27 @@ class Terms:
                 return access.allocated(access.call(strings.substring, self._symbols(), *operands))
             case "strlen", _:
                 return access.call(symbols.length_of, self._symbols(), *operands)
-            case "to_string", "number" | "unsigned":
-                is_signed = int(primitive == "number")
-                return access.allocated(access.call(strings.decimal, self._symbols(), *operands, is_signed))
-            case "to_number" | "to_unsigned", "symbol":
-                result, plain = f.slot("i64"), access.call(strings.plain_number, self._symbols(), *operands)
-                f.do(f"store i64 {plain}, ptr {result}")
-                with f.when(f.value(f"icmp slt i64 {plain}, 0")):
-                    f.do(f"store i64 {self._in_python(functor, operands)}, ptr {result}")
-                return f.value(f"load i64, ptr {result}")
+            case "to_string", "number" | "unsigned" | "float":
+                return access.allocated(access.call(numerals.to_symbol, self._symbols(), *operands, ORDERS[primitive]))
+            case "to_number" | "to_unsigned" | "to_float", "symbol":
+                kind = ORDERS[functor.removeprefix("to_")]
+                return self._natively_or_in_python(functor, operands, numerals.from_symbol, *operands, kind)
             case "min" | "max", "symbol":
                 best = operands[0]
                 for other in operands[1:]:
                     is_better = self._in_order("<" if functor == "min" else ">", other, best)
                     best = f.value(f"select i1 {is_better}, i64 {other}, i64 {best}")
                 return best
-        if functor in self._hosted and (functor.startswith("@") or primitive == "symbol" or functor == "to_string"):
+        if functor.startswith("@"):
             return self._in_python(functor, operands)
         return self.arithmetic.apply(functor, primitive, operands)
+
+    def _natively_or_in_python(self, name: str, operands: list[str], attempt: Any, *arguments: str | int) -> str:
+        """`attempt` also gets the symbols first and a cell for its result last, and returns whether it has one."""
+        access, result = self._access, self._access.on_stack([])
+        with self._f.when(self._f.value(f"icmp eq i64 {access.call(attempt, self._symbols(), *arguments, result)}, 0")):
+            access.store(result, [self._in_python(name, operands)])
+        return access.cell(result, 1)
 
     def _in_python(self, name: str, operands: list[str]) -> str:
         access = self._access
@@ -86,7 +91,9 @@ class Terms:
     def holds(self, test: Test) -> str:
         left, right, operator = self.value(test.left), self.value(test.right), test.operator
         if operator.endswith("match"):
-            return self._f.value(f"icmp eq i64 {self._in_python('match', [left, right])}, {int(operator == 'match')}")
+            matchers = self._access.field(self._access.run, Run, "matchers")
+            found = self._natively_or_in_python("match", [left, right], patterns.match, matchers, left, right)
+            return self._f.value(f"icmp eq i64 {found}, {int(operator == 'match')}")
         if operator.endswith("contains"):
             found = self._access.call(strings.contains, self._symbols(), left, right)
             return self._f.value(f"icmp eq i64 {found}, {int(operator == 'contains')}")

@@ -2,10 +2,9 @@
 
 from loomlog.datalog.machine.subset import Struct, Words, inline, native
 from loomlog.datalog.runtime.memory import Status, enlarge, release
-from loomlog.datalog.runtime.strings import MOST_DIGITS
-from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of
+from loomlog.datalog.runtime.symbols import Symbols, free_space, intern
 from loomlog.datalog.runtime.tables import Table, row_at
-from loomlog.datalog.runtime.text import SYMBOL, write_value
+from loomlog.datalog.runtime.writing import SYMBOL, most_bytes, write_value
 
 RECORD, SUM, ENUMERATION = range(SYMBOL + 1, SYMBOL + 4)
 
@@ -21,14 +20,15 @@ class Form(Struct):
 
 
 class Shape(Struct):
-    kind: int  # as in `text`, or one of the three above
+    kind: int  # as in `writing`, or one of the three above
     forms: Words  # by tag; for a record, that of `nil` and then its own
     tagged: Table  # the tags and payloads of a sum
 
 
 class Printer(Struct):
     symbols: Symbols
-    punctuation: Shape  # that of symbols
+    punctuation: Shape  # of symbols that are never quoted
+    escape: int  # for the others; see `write_value`
     comma: int
     pending: Words  # a stack of shapes and values, as a list is as deep as it is long
     depth: int
@@ -77,10 +77,11 @@ def _as_symbol(printer: Printer, shape: Shape, value: int) -> int:
             if _open(printer, shape, value):
                 return -1
             continue
-        start = free_space(symbols, length + (length_of(symbols, value) if shape.kind == SYMBOL else MOST_DIGITS))
+        start = free_space(symbols, length + most_bytes(symbols, shape.kind, value))
         if not start:
             return -1
-        length = write_value(symbols, start + length, shape.kind, value) - start
+        escape = 0 if shape == printer.punctuation else printer.escape
+        length = write_value(symbols, start + length, shape.kind, value, escape) - start
     return intern(symbols, start, length)
 
 

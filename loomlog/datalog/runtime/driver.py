@@ -34,6 +34,7 @@ class Run(Struct):
     stop: int  # set from another thread, to a status
     symbols: Symbols
     host: int  # Python's function for the functors that are not native
+    matchers: int  # see `patterns.py`
     counter: int  # for `autoinc`
     task: Task
     profiling: int

@@ -1,11 +1,8 @@
 """The string functors. As in Soufflé, they count bytes."""
 
-from loomlog.datalog.machine.subset import Bytes, Words, below, inline, native, scratch, trailing_zeros
+from loomlog.datalog.machine.subset import Words, below, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
-
-MOST_DIGITS = 32  # bytes, for any number
-_EIGHT_DIGITS = 10**8
 
 
 @native
@@ -46,52 +43,3 @@ def substring(symbols: Symbols, whole: int, start: int, length: int) -> int:
     if not free_space(symbols, length):
         return -1
     return intern(symbols, text_of(symbols, whole) + (start if length else 0), length)
-
-
-@inline
-def _eight_digits(value: int) -> int:
-    """One digit in each byte, the first in the lowest. Each step divides all the lanes of the word at once."""
-    high = value // 10_000
-    fours = high | (value - 10_000 * high) << 32
-    high = (fours * 10486 >> 20) & 0x0000007F0000007F
-    twos = high | (fours - 100 * high) << 16
-    high = (twos * 103 >> 10) & 0x000F000F000F000F
-    return high | (twos - 10 * high) << 8
-
-
-@native
-def write_decimal(text: int, value: int, is_signed: int) -> int:
-    """Returns the end of the number, but may write a word past it."""
-    if is_signed and value < 0:
-        Bytes(text)[0] = ord("-")
-        text, value = text + 1, -value
-    if below(value, _EIGHT_DIGITS):
-        digits = _eight_digits(value)
-        zeros = trailing_zeros(digits | 1 << 56) >> 3
-    else:
-        text, digits, zeros = (
-            write_decimal(text, value // _EIGHT_DIGITS, False),
-            _eight_digits(value % _EIGHT_DIGITS),
-            0,
-        )
-    Words(text)[0] = (digits | 0x3030303030303030) >> 8 * zeros
-    return text + 8 - zeros
-
-
-@native
-def decimal(symbols: Symbols, value: int, is_signed: int) -> int:
-    text = scratch(4)
-    return intern(symbols, text, write_decimal(text, value, is_signed) - text)
-
-
-@native
-def plain_number(symbols: Symbols, symbol: int) -> int:
-    """The value of a symbol that is only a few digits, or else -1."""
-    digits, length, value = Bytes(text_of(symbols, symbol)), length_of(symbols, symbol), 0
-    if not below(length - 1, 18):
-        return -1
-    for position in range(length):
-        if not below(digits[position] - ord("0"), 10):
-            return -1
-        value = 10 * value + digits[position] - ord("0")
-    return value
