@@ -1,6 +1,8 @@
 """What the benchmarks share."""
 
 import argparse
+import ctypes
+import gc
 import platform
 import re
 import subprocess
@@ -32,6 +34,14 @@ def peak_bytes() -> int:
     found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     assert found
     return int(found[1]) * 1024
+
+
+def reset_peak() -> int:
+    """Returns the resident size, after freed memory is given back: a small job could hide in it."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak_bytes()
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from common import LOOMLOG, output_of, peak_bytes, print_machine, print_table
+from common import LOOMLOG, output_of, peak_bytes, print_machine, print_table, reset_peak
 
 LOOPS, RUNS = 130, 3  # 130 loops of LLVM IR are about as many ops as a flash attention kernel
 
@@ -91,8 +91,7 @@ def measure(record: str, tiny: str, path: str, command: str, *flags: str) -> Non
 
     toolchain._worker.ask = timed
     cpu_seconds(tiny)
-    before = peak_bytes()
-    gc.collect()
+    before = reset_peak()
     waits.clear()
     elapsed, inside, grown = cpu_seconds(path), sum(waits), peak_bytes() - before
     gc.collect()
