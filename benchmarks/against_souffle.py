@@ -15,7 +15,9 @@ from typing import NamedTuple
 from common import LOOMLOG, output_of, print_machine, print_table
 from workload_facts import WORKLOADS
 
-from loomlog.datalog.fact_files import format_rows
+from loomlog.datalog.fact_files import delimiter_of, format_rows, is_on
+from loomlog.datalog.parser import parse
+from loomlog.files import read_source
 
 # A child's peak starts at its parent's, so each command is started by a small process of its own.
 _LAUNCHER = """
@@ -51,8 +53,11 @@ def prepare(name: str, folder: Path, souffle: str) -> dict[str, list[str | Path]
     if not (folder / "facts").exists():
         facts = make_facts(Random(1))
         (folder / "facts").mkdir(parents=True)
+        options = {directive.relation.text: directive.options for directive in parse(read_source(program)).directives}
         for relation, rows in facts.items():
-            (folder / "facts" / f"{relation}.facts").write_text(format_rows(rows))
+            form = options.get(relation, {})
+            text = format_rows(rows, delimiter_of(form), is_on(form, "rfc4180"))
+            (folder / "facts" / f"{relation}.facts").write_text(text)
     for threads in (1, 2):  # Soufflé leaves its locks and parallel loops out of a program made for one thread
         if not (folder / f"compiled{threads}").exists():
             output_of([souffle, "-w", f"-j{threads}", "-o", folder / f"compiled{threads}", program])

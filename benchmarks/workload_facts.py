@@ -11,7 +11,7 @@ from scaling import nests
 from loomlog.backend.analysis import BUNDLED
 from loomlog.datalog.fact_files import read_rows
 from loomlog.datalog.parser import parse
-from loomlog.datalog.syntax import Row
+from loomlog.datalog.syntax import Row, Variant
 from loomlog.datalog.types import Types
 from loomlog.files import read_source
 
@@ -92,6 +92,29 @@ def contexts(random: Random) -> Facts:
     return {"call": [(caller, site, callee) for site, (caller, callee) in enumerate(_graph(random, 25_000, 175_000))]}
 
 
+def expressions(random: Random) -> Facts:
+    def tree(depth: int) -> Variant:
+        if not depth or random.random() < 0.1:
+            return Variant("Literal", (random.randrange(1_000),))
+        return Variant(random.choice(["Sum", "Product"]), (tree(depth - 1), tree(depth - 1)))
+
+    return {"statement": [(number, tree(7)) for number in range(6_000)]}
+
+
+def journeys(random: Random) -> Facts:
+    stops, day = 300, 86_400
+    departures = [(*edge, random.randrange(day)) for edge in _graph(random, stops, 1_500_000)]
+    return {"trip": [(start, time, end, time + random.randrange(60, 900)) for start, end, time in departures]}
+
+
+def requests(random: Random) -> Facts:
+    def path() -> str:
+        folder = random.choice(["api/v1", "api/v2", "static"])
+        return f"/{folder}/{random.randrange(10**6)}?sort=name,{random.randrange(9)}"
+
+    return {"log": [(number, path(), f"{random.random() * 900:.3f}") for number in range(700_000)]}
+
+
 def lowering_rules(random: Random) -> Facts:
     """Copies of the facts of one function with many loop nests, as if a file had that many functions."""
     copies, types = 80, Types(parse(read_source(BUNDLED / "lower.dl")))
@@ -122,6 +145,9 @@ WORKLOADS: dict[str, tuple[Path, Callable[[Random], Facts]]] = {
         shortest_paths,
         ledger,
         contexts,
+        expressions,
+        journeys,
+        requests,
     )
 }
 WORKLOADS["lowering_rules"] = (BUNDLED / "lower.dl", lowering_rules)
