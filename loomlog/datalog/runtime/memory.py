@@ -4,7 +4,7 @@ Large blocks come straight from the kernel, so they grow without a copy and can 
 """
 
 from enum import IntEnum
-from mmap import MADV_DONTNEED, MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_PRIVATE, PROT_READ, PROT_WRITE
+from mmap import MADV_DONTNEED, MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_POPULATE, MAP_PRIVATE, PROT_READ, PROT_WRITE
 
 from loomlog.datalog.machine.subset import Words, inline, native
 from loomlog.datalog.runtime import libc
@@ -51,7 +51,9 @@ def allocate(size: int) -> int:
     if total < _LEAST_MAPPED:
         block = libc.calloc(total, 1)
     else:
-        block = libc.mmap(0, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+        # A small page that is read before it is written, as in a hash table, would otherwise fault twice.
+        at_once = MAP_POPULATE if total < _LEAST_HUGE else 0
+        block = libc.mmap(0, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | at_once, -1, 0)
     return _opened(Words(block), total)
 
 
