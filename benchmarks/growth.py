@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from statistics import mean
 
 from common import LOOMLOG, output_of, peak_bytes, print_machine, print_table, reset_peak
 
@@ -95,7 +95,7 @@ def measure(record: str, tiny: str, path: str, command: str, *flags: str) -> Non
     waits.clear()
     elapsed, inside, grown = cpu_seconds(path), sum(waits), peak_bytes() - before
     gc.collect()
-    Path(record).write_text(json.dumps([elapsed - min(map(cpu_seconds, [tiny] * 2)), grown / 1e6, inside]))
+    Path(record).write_text(json.dumps([elapsed - mean(map(cpu_seconds, [tiny] * 2)), grown / 1e6, inside]))
 
 
 def main(folder: Path) -> None:
@@ -107,10 +107,11 @@ def main(folder: Path) -> None:
         for path in (tiny, *paths):
             path.write_text(generate(int(path.stem)))
         output_of([*LOOMLOG, command, tiny, *flags])  # so that no measured process compiles rules
-        for path in paths * RUNS:
+        # Both sizes get the same total work, in turns, so that the machine's changes of speed reach them alike.
+        for path in ([paths[0]] * 5 + [paths[1]] + [paths[0]] * 5) * RUNS:
             output_of([sys.executable, __file__, record, tiny, path, command, *flags])
             runs[path].append(json.loads(record.read_text()))
-        usual, large = ([*map(median, zip(*runs[path], strict=True))] for path in paths)
+        usual, large = ([*map(mean, zip(*runs[path], strict=True))] for path in paths)
         pairs = zip(usual[:2], large[:2], strict=True)
         cells = [cell for small, big in pairs for cell in (f"{small:.2f}", f"{big:.2f}", f"{big / small:.1f}")]
         name = " ".join([command, *(flag for flag in flags if flag == "-O")])
