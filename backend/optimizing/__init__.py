@@ -12,7 +12,7 @@ from loomlog.frontend.mlir.facts import Graphs
 
 def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]) -> list[GraphOp]:
     """A flat graph for each structured one, which is of no further use."""
-    found = rules.entry("values").conclude(Graphs(graphs), (*values.RELATIONS, *wording.OF_VALUES))
+    found = rules.entry("values").conclude(Graphs(graphs), (*values.RELATIONS, *wording.OF_VALUES), values.NEEDED_FOR)
     refuse_constant_writes(found)
     made = list(wording.of_values(found))
     rewrite = values.Rewrite(found)

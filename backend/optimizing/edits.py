@@ -1,12 +1,13 @@
 """The changes that `-O` makes to a structured graph."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from xdsl.dialects.ub import PoisonOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from loomlog.frontend.mlir.builder import Builder, erase
 from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions.compute import POISON_FLAGS
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.places import name_of, set_name
@@ -32,6 +33,10 @@ def write_back(op: Operation, store: ElementAccess, value: SSAValue, guard: SSAV
 
     assert op.parent
     _place(Builder(op.parent, op, op.next_op), store, write, guard)
+
+
+def drop_flags(op: Operation) -> None:
+    op.properties = {name: value for name, value in op.properties.items() if name not in POISON_FLAGS}
 
 
 def mark_window(first: Operation, last: Operation) -> None:
@@ -75,16 +80,18 @@ def with_state(op: Operation, firsts: Sequence[SSAValue], is_loop: bool) -> Oper
     return whole
 
 
-def _copied(values: Iterable[SSAValue], emit: Builder, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
+def _copied(values: Sequence[SSAValue], emit: Builder, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
     """The values, worked out again where `emit` cannot see them."""
-    copies, around = dict(given), emit.block
-
-    def copy(value: SSAValue) -> SSAValue:
-        if value not in copies and isinstance(op := value.owner, Operation) and not _is_visible(op, around):
-            copies.update(zip(op.results, emit.copy(op, [*map(copy, op.operands)]).results, strict=True))
-        return copies.get(value, value)
-
-    return [*map(copy, values)]
+    copies, pending = dict(given), [*reversed(values)]
+    while pending:  # not by recursion, as a chain of arithmetic can be of any length
+        value = pending[-1]
+        if value in copies or not isinstance(op := value.owner, Operation) or _is_visible(op, emit.block):
+            copies.setdefault(pending.pop(), value)
+        elif missing := [operand for operand in op.operands if operand not in copies]:
+            pending += reversed(missing)
+        else:
+            copies.update(zip(op.results, emit.copy(op, [copies[each] for each in op.operands]).results, strict=True))
+    return [copies[value] for value in values]
 
 
 def _is_visible(op: Operation, block: Block) -> bool:

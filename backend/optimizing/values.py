@@ -22,6 +22,7 @@ RELATIONS = (
     *("window_extent", "cell_of", "variable_access", "forwarded", "fetched", "patched", "relayed", "never_empty"),
     *("dead_store", "written_back", "threaded", "resumes", "inherits_write"),
 )
+NEEDED_FOR = {"poison_flags": ("loses_flags",)}
 
 Contents = ChainMap[ElementAccess, SSAValue]  # a cell goes by the name of its first access
 Links = dict[Any, dict[Any, Sequence[Any]]]
@@ -56,6 +57,8 @@ class Rewrite:
         self._relays: dict[Operation, SSAValue] = {}  # what the iteration before has left for a load
         self._data: dict[Operation, SSAValue] = {}  # what each access loads or stores
         self._dropped: list[Operation] = []  # they stay until the end, as their addresses may be copied
+        for (op,) in found.get("loses_flags", ()):
+            edits.drop_flags(op)
         for first, last in found["window_extent"]:
             edits.mark_window(first, last)
 

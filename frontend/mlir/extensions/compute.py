@@ -46,6 +46,10 @@ FLOAT_PREDICATES = (
 )
 ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 EXACT, OVERFLOW, ROUNDING, FASTMATH = "isExact", "overflowFlags", "roundingmode", "fastmath"
+DISJOINT, NON_NEGATIVE = "isDisjoint", "nonNeg"  # only the ops of `llvm` have these
+POISON_FLAGS = (EXACT, OVERFLOW, DISJOINT, NON_NEGATIVE)
+# `ipowi` divides if its exponent is negative.
+DIVISIONS = ("divsi", "divui", "ceildivsi", "ceildivui", "floordivsi", "remsi", "remui", "ipowi")
 
 
 class OverflowFlag(StrEnum):

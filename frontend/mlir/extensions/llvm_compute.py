@@ -33,10 +33,10 @@ from loomlog.dialect.syntax import (
 )
 from loomlog.dialect.types import element_of, is_pointer
 from loomlog.frontend.mlir.extensions import compute
-from loomlog.frontend.mlir.extensions.compute import ANY, EXACT, FLOAT, INTEGER, OVERFLOW, ComputeOp
+from loomlog.frontend.mlir.extensions.compute import ANY, DISJOINT, EXACT, FLOAT, INTEGER, NON_NEGATIVE, OVERFLOW, ComputeOp
 from loomlog.frontend.mlir.extensions.llvm_types import ArrayType, StructType, placement
 
-_WORDS = {"exact": EXACT, "disjoint": "isDisjoint", "nneg": "nonNeg"}
+_WORDS = {"exact": EXACT, "disjoint": DISJOINT, "nneg": NON_NEGATIVE}
 _WRAPS = ("nsw", "nuw")  # in the order of their bits
 _GEP_FLAGS = {"inbounds": 3, "nusw": 2, "nuw": 4}
 _DYNAMIC = -(2**31)

@@ -11,14 +11,17 @@ from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import scf
-from loomlog.frontend.mlir.extensions.compute import ComputeOp
+from loomlog.frontend.mlir.extensions.compute import DIVISIONS, POISON_FLAGS, ComputeOp
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.facts.rows import Add
 from loomlog.frontend.mlir.shapes import shape_of, static_strides
 
-RELATIONS = ("subscript", "dimension", "linear_address", "controlled_by", "pure", "sequential_loop", "advances")
+RELATIONS = (
+    *("subscript", "dimension", "linear_address", "controlled_by", "sequential_loop", "advances"),
+    *("pure", "poison_flags", "may_trap"),
+)
 
 _SIGNS = {"add": 1, "sub": -1}
 _LARGEST = 2**31  # so that a stride times an extent cannot overflow in a rule
@@ -27,6 +30,10 @@ _LARGEST = 2**31  # so that a stride times an extent cannot overflow in a rule
 def observe(op: Operation, add: Add) -> None:
     if isinstance(op, (ComputeOp, *CONSTANTS)):
         add("pure", op)
+        if any(flag in op.properties for flag in POISON_FLAGS):
+            add("poison_flags", op)
+        if isinstance(op, ComputeOp) and op.meaning in DIVISIONS:
+            add("may_trap", op)
     elif isinstance(op, ElementAccess | AtomicUpdateOp):
         add("element_access", op, op.memory, len(op.indices))
         for axis, value in enumerate(op.indices):
