@@ -105,8 +105,9 @@ def _integer(op: Operation, add: Add) -> None:
     for value, bits in widths.items():
         add("integer_bits", value, bits)
     if (number := literal(result)) is not None:
-        half = 1 << min(widths[result], 64) - 1
-        _sum(result, [((number + half) % (2 * half) - half, 1)], add)
+        half = 1 << widths[result] - 1
+        if _fits(signed := (number + half) % (2 * half) - half):
+            _sum(result, [(signed, 1)], add)
         return
     narrowest = min(widths.values())
     if meaning in ("index_cast", "extsi") and widths.get(op.operands[0]) == narrowest:
@@ -146,10 +147,15 @@ def _linear_access(op: AccessOp, add: Add) -> None:
 
 def _range(counter: SSAValue, bounds: Sequence[int | SSAValue], add: Add) -> None:
     lower, upper, step = map(literal, bounds)
-    if lower is not None and upper is not None and step is not None and step > 0:
+    if lower is not None and upper is not None and step is not None and step > 0 and _fits(lower) and _fits(step):
         count = max(0, -((lower - upper) // step))
-        add("counter_range", counter, wrapped(lower), wrapped(step), min(count, 2**32))
+        add("counter_range", counter, lower, step, min(count, 2**32))
         add("integer_bits", counter, _bits(counter, index_width(op_of(counter))))
+
+
+def _fits(number: int) -> bool:
+    """In a cell of a fact. One that does not is left unknown."""
+    return wrapped(number) == number
 
 
 def _bits(integer: SSAValue, index: int) -> int:

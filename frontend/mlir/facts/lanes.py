@@ -44,7 +44,7 @@ def _vector(op: Operation, result: SSAValue, add: Add) -> None:
         numbers = numbers_in(stated(result)) or []
         if isinstance(op, dialect.UnpackOp) and (packed := literal(op.operands[0])) is not None:
             numbers = [packed >> position * bits for position in range(lane_count(result.type))]
-        for position, number in enumerate(numbers):
+        for position, number in enumerate(numbers if bits <= 64 else ()):  # a wider lane may not fit in a fact
             add("lane_value", result, position, wrapped(int(number) % 2**bits))
         if len(set(numbers)) == 1 or (isinstance(op, BroadcastOp) and lane_count(op.operands[0].type) == 1):
             add("uniform", result)
