@@ -45,7 +45,8 @@ def spread(graph: GraphOp, rules: Rules) -> list[Diagnostic]:
         return []
     if sum(isinstance(op, MemoryOp) for op in ops) > MAX_ACCESSES:
         raise LoomlogError("limit", f"`--parallel` compares at most {MAX_ACCESSES:,} accesses", span_of(graph))
-    rates, found = Rates(graph, rules), rules.entry("spread").conclude(Graphs([graph]), _RELATIONS)
+    rates = Rates(graph, rules)
+    found = rules.entry("spread").conclude(Graphs([graph]), _RELATIONS, {"may_trap": ("unused_trap",)})
     for refusal in _refusals(graph, rates, found):
         raise refusal
     loops, solos = ([piece for (piece,) in found[name]] for name in ("spread", "solo"))
@@ -58,6 +59,8 @@ def spread(graph: GraphOp, rules: Rules) -> list[Diagnostic]:
     for phase in loops:
         if phase not in inner_of.values():
             rewrite.deal_out(phase, rewrite.grid_at(phase))
+    for (op,) in found.get("unused_trap", ()):
+        _leave_out(op)
     graph.attributes[marks.KERNEL] = UnitAttr()
     return [Diagnostic("remark", "parallel", f"`{graph.sym_name.data}` is spread over the grid", labels)]
 
@@ -181,6 +184,12 @@ def _replace(old: SSAValue, new: SSAValue) -> None:
     set_name(new, name_of(old))
     set_name(old, None)  # xDSL would check the name again
     old.replace_all_uses_with(new)
+
+
+def _leave_out(op: Operation) -> None:
+    """A `sync` takes its place, as events may still wait for its token."""
+    _replace(op.results[0], Builder.before(op).add(dialect.SyncOp, op.operands, op.operand_types).results[0])
+    erase(op)
 
 
 def _resized(builder: Builder, value: SSAValue, type: Attribute) -> SSAValue:
