@@ -58,8 +58,9 @@ def _check_form(op: ParallelOp | ForallOp) -> None:
         reject(op, f"{op.name} must not retain an execution-resource mapping")
     last = op.regions[0].block.last_op
     if op.results or (last and any(nested_ops(last))):
-        is_forall = isinstance(op, ForallOp)
-        reject(op, "scf.forall must be in effect form" if is_forall else "scf.parallel reductions must be normalized")
+        if isinstance(op, ForallOp):
+            reject(op, "scf.forall must be in effect form")
+        reject(op, "scf.parallel reductions must be normalized", "write the reduction as `scf.for` with `iter_args`")
     lane_ranges(op)
     for inner in nested_ops(op):
         if isinstance(inner, FenceOp):

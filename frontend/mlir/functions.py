@@ -249,7 +249,8 @@ class Conversion:
         if isinstance(terminator, AffineYieldOp):
             Builder(block, terminator).add(scf.YieldOp, operands, [])
         else:
-            Builder(block, terminator).copy(terminator, operands, [each.clone() for each in terminator.regions])
+            regions = [self._region(each, values) for each in terminator.regions]
+            Builder(block, terminator).copy(terminator, operands, regions)
         return Region(block)
 
     def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
