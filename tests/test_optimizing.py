@@ -276,5 +276,5 @@ def test_random_programs_agree_with_sequential_execution(seed):
 
 def test_the_random_programs_have_every_kind_of_subscript():
     forms = {form for seed in range(24) for form in random_program(seed).forms}
-    assert forms == {"shifted", "scaled", "reversed", "triangular", "indirect", "wrapped"}
+    assert forms >= {"shifted", "scaled", "reversed", "triangular", "indirect", "wrapped"}
     assert any(Sweep(seed).case(0)[1] for seed in range(5))

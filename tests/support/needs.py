@@ -31,6 +31,11 @@ def kernel(name):
     return shared(f"corpus/kernels/{name}.mlir").read_text()
 
 
+def fault(name):
+    """One of the project's own smallest inputs for a kind of fault."""
+    return (PROJECT / "tests/inputs/faults" / name).read_text()
+
+
 def tool(name, *arguments, given=b""):
     if not shutil.which(name):
         _missing(name)

@@ -9,6 +9,7 @@ from loomlog.dialect import CarryOp, DemuxOp, SyncOp
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import EVENT
 from support.driver import RULES, Program, assert_same, lines_of, lower
+from support.hazards import Hazards, harmful_poison
 from support.nests import Nest
 from support.sweeps import Sweep
 
@@ -23,6 +24,8 @@ def random_program(seed):
     """Most are small, so that many can be tried."""
     if seed % 200 == 199:
         return Nest(seed, plain=seed % 7 == 0)
+    if seed % 5 == 2:
+        return Hazards(seed, plain=seed % 7 == 0, steps=3)
     return Sweep(seed, plain=seed % 7 == 0, steps=24 if seed % 50 == 49 else 6)
 
 
@@ -33,7 +36,8 @@ def trial(nest, engines=("simulator", "simulator"), *, optimize=True, by_text=Fa
     assert not found, str(found[0])
     for case, on in enumerate(engines):
         values, aliases, expected = nest.case(case)
-        assert_same(program.run(*values, aliases=aliases, on=on, seed=case), expected)
+        with harmful_poison():
+            assert_same(program.run(*values, aliases=aliases, on=on, seed=case), expected)
 
 
 def with_one_edge_less(program):
