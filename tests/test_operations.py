@@ -156,7 +156,9 @@ def test_every_op_is_tested():
 def test_the_device_has_every_op_that_needs_no_library(target):
     approximate = [f"%r = math.{name} fastmath<afn> : T" for name in ("sin %a", "cos %a", "powf %a, %b")]
     floats = [*EXACT_FLOATS, *LIBRARY[:5], *approximate]
-    for snippets, type in (([*ANY_INTEGERS, *DIVISIONS, *SHIFTS], "i64"), (floats, "f32"), (EXACT_FLOATS, "f64")):
+    narrow = [snippet for snippet in floats if "truncf" not in snippet and "bitcast" not in snippet]
+    tables = {"i64": [*ANY_INTEGERS, *DIVISIONS, *SHIFTS], "f32": floats, "f64": EXACT_FLOATS}
+    for type, snippets in (tables | dict.fromkeys(["f16", "bf16"], narrow)).items():
         assert build(table(snippets, type, 1), target).startswith(b"\x7fELF")
 
 

@@ -8,7 +8,7 @@ from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.codegen import linker, toolchain
+from loomlog.backend.codegen import floats, linker, toolchain
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
@@ -193,6 +193,8 @@ class _Kernel(Body):
 
     def library(self, op: ComputeOp, name: str, type: Scalar, operands: Sequence[str]) -> str:
         approximates = "afn" in op.flag_names(FASTMATH)
+        if type.bits <= 32 and name == "pow" and approximates:
+            return floats.approximate_power(self.f, llvm_type(type), operands, flags(op))
         if type.bits <= 32 and (name in _ACCURATE or (name in _APPROXIMATE and approximates)):
             return intrinsic(self.f, name, llvm_type(type), operands, flags(op))
         hint = None

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from xdsl.ir import Operation
 
+from loomlog.backend.codegen import floats
 from loomlog.backend.scalars import Number, Scalar, Vector, layout_around
 from loomlog.dialect import marks
 from loomlog.dialect.types import element_of
@@ -91,6 +92,12 @@ def compute(
     t, a, b, marked = llvm_type(scalar), operands[0], operands[-1], flags(op)
     if not scalar.is_float and ("div" in name or name.startswith("rem")):
         machine.check_division(op, name.endswith("si"), scalar, a, b)
+    if name == "fma" and scalar.name == "bf16":
+        return [floats.narrow_fma(f, t, operands)]
+    if name == "remf" and scalar.name == "bf16":
+        return [floats.remainder_of_bfloats(f, operands, marked)]
+    if name in ("sitofp", "uitofp") and result.name == "bf16":
+        a = floats.rounded_to_odd(f, a, scalar.bits, signed=name == "sitofp")
     if name in _BINARY:
         return [f.value(f"{_BINARY[name]}{marked} {t} {a}, {b}")]
     if name in _INTRINSICS:

@@ -185,6 +185,13 @@ def _divide(a: float, b: float) -> float:
     return math.nan if a != a or not a else math.copysign(math.inf, a) * math.copysign(1, b)
 
 
+def _narrow_fma(a: float, b: float, addend: float) -> float:
+    """The product is exact in double precision. The sum is rounded to odd, which keeps the second rounding right."""
+    total = a * b + addend
+    error = math.fsum((a * b, addend, -total)) if math.isfinite(total) else 0
+    return math.nextafter(total, error * math.inf) if error and total / math.ulp(total) % 2 == 0 else total
+
+
 def _extreme(choose: Function) -> Function:
     return lambda a, b: math.nan if a != a or b != b else choose(a, b, key=lambda x: (x, math.copysign(1, x)))
 
@@ -194,8 +201,7 @@ def _on_floats(name: str, operands: list[Scalar]) -> Function:
     rounded = type.rounded
 
     def library(name: str, arity: int = 1) -> Function:
-        # For a narrow type, a product in double precision is exact, so `fma` rounds only once.
-        function = _library(name, arity, type.bits == 32 or (type.bits < 32 and name != "fma"))
+        function = _narrow_fma if name == "fma" and type.bits < 32 else _library(name, arity, type.bits <= 32)
         return lambda *values: rounded(function(*values))
 
     def integer_power(base: float, exponent: int) -> float:
