@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
@@ -21,9 +21,10 @@ from loomlog.backend.lowering.emitter import Emitter, Scope, Token
 from loomlog.backend.lowering.refusals import refuse, reject
 from loomlog.dialect import marks
 from loomlog.frontend.mlir.places import opcode
-from loomlog.frontend.mlir.shapes import Shape, footprint, row_major, shape_of
+from loomlog.frontend.mlir.shapes import Shape, footprint, row_major, shape_of, stated_strides
 
 Number = int | Token
+_Derived = TypeVar("_Derived")
 
 
 class Layout(NamedTuple):
@@ -157,21 +158,16 @@ class Arithmetic:
         if shape is None:
             return source
         _require_fit(op, len(shape.sizes) == len(source.sizes))
-        known = (size if stated is None else stated for stated, size in zip(shape.sizes, source.sizes, strict=True))
-        return source._replace(sizes=tuple(known))
+        # The type has the last word, as the stride of a dimension of size one does not follow from the addresses.
+        strides = _stated_or(stated_strides(shape), source.strides)
+        return Layout(source.offset, _stated_or(shape.sizes, source.sizes), strides)
 
     def _subview(
         self, op: memref.SubviewOp, source: Layout, offsets: list[Number], sizes: list[Number], steps: list[Number]
     ) -> Layout:
         _require_fit(op, len(offsets) == len(sizes) == len(steps) == len(source.sizes))
         offset = reduce(self.add, map(self.multiply, offsets, source.strides), source.offset)
-        wanted, kept = list(op.result.type.get_shape()), []
-        for position, size in enumerate(sizes):
-            if wanted and wanted[0] == (size if isinstance(size, int) else DYNAMIC_INDEX):
-                kept.append(position)
-                wanted.pop(0)
-            else:
-                _require_fit(op, size == 1)  # a rank-reducing subview drops dimensions of size one
+        kept = _kept_dimensions(op, sizes, steps)
         strides = tuple(self.multiply(steps[position], source.strides[position]) for position in kept)
         return Layout(offset, tuple(sizes[position] for position in kept), strides)
 
@@ -189,6 +185,35 @@ class Arithmetic:
             for stride in self._row_major([sizes[member] for member in group], innermost)
         ]
         return Layout(source.offset, tuple(sizes), tuple(strides or [1] * len(sizes)))
+
+
+def _kept_dimensions(op: memref.SubviewOp, sizes: Sequence[Number], steps: Sequence[Number]) -> list[int]:
+    """A rank-reducing subview drops dimensions of size one. The strides in its types say which, as in MLIR."""
+    stated = [size if isinstance(size, int) else DYNAMIC_INDEX for size in sizes]
+    wanted, source, result = op.result.type.get_shape(), shape_of(op.source.type), shape_of(op.result.type)
+    kept = None
+    if source and result:
+        strides = [
+            stride * step if stride is not None and isinstance(step, int) else None
+            for stride, step in zip(stated_strides(source), steps, strict=True)
+        ]
+        kept = _last_match([*zip(stated, strides, strict=True)], [*zip(wanted, stated_strides(result), strict=True)])
+    kept = kept or _last_match(stated, wanted)
+    _require_fit(op, all(size == 1 or position in kept for position, size in enumerate(sizes)))
+    return kept
+
+
+def _last_match(items: Sequence[object], wanted: Sequence[object]) -> list[int]:
+    """The positions of `wanted` as a subsequence of `items`, each as late as it can be. Empty if it is none."""
+    positions: list[int] = []
+    for position in reversed(range(len(items))):
+        if len(positions) < len(wanted) and items[position] == wanted[-1 - len(positions)]:
+            positions.insert(0, position)
+    return positions if len(positions) == len(wanted) else []
+
+
+def _stated_or(stated: Sequence[int | None], derived: Sequence[_Derived]) -> tuple[int | _Derived, ...]:
+    return tuple(other if number is None else number for number, other in zip(stated, derived, strict=True))
 
 
 def _require_fit(op: Operation, fits: bool) -> None:

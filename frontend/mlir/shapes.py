@@ -80,12 +80,18 @@ def row_major(sizes: Sequence[int]) -> list[int]:
     return [prod(sizes[position + 1 :]) for position in range(len(sizes))]
 
 
+def stated_strides(shape: Shape) -> Sequence[int | None]:
+    """None for each that the type leaves open."""
+    if shape.strides is not None:
+        return shape.strides
+    strides = row_major([size or 0 for size in shape.sizes])
+    return [None if None in shape.sizes[axis + 1 :] else stride for axis, stride in enumerate(strides)]
+
+
 def static_strides(memory: Attribute) -> list[int] | None:
     """None unless the type says them all."""
     shape = shape_of(memory)
-    if shape is None or None in (shape.sizes[1:] if shape.strides is None else shape.strides):
-        return None
-    return resolved(shape, repeat(0))[1]
+    return None if shape is None or None in stated_strides(shape) else resolved(shape, repeat(0))[1]
 
 
 def footprint(shape: Shape, given: Iterable[int]) -> int:
