@@ -257,18 +257,16 @@ def test_llvm_carries_nothing_over_a_barrier():
     ]
 
 
-def last_one_sums(ordering, before="", after=""):
+def last_one_sums(ordering, before="", after="", scope="system", fence_scope="system"):
     """Each work-item writes its own element and takes a ticket. The last adds up all elements."""
     contract = (
         "#dataflow.rmw_contract<kind = add, "
-        f"access = <ordering = {ordering}, sync_scope = <system>, source_alignment_bytes = 4>>"
+        f"access = <ordering = {ordering}, sync_scope = <{scope}>, source_alignment_bytes = 4>>"
     )
 
     def fence(kind):
-        return (
-            kind
-            and f"dataflow.fence %go {{contract = #dataflow.fence_contract<ordering = {kind}, sync_scope = <system>>}}"
-        )
+        stated = f"#dataflow.fence_contract<ordering = {kind}, sync_scope = <{fence_scope}>>"
+        return kind and f"dataflow.fence %go {{contract = {stated}}}"
 
     return kernel(
         f"""%go = ub.poison : none
@@ -305,6 +303,23 @@ def last_one_sums(ordering, before="", after=""):
 def test_what_acquires_comes_after_what_released(orderings, is_ordered):
     outcome, saved = Program(last_one_sums(*orderings)).attempt(np.zeros(6), [0], grid=3, block=2)
     assert saved["arg0"][0] == 6 if is_ordered else outcome.diagnostics[0].code == "race"
+
+
+@pytest.mark.parametrize(
+    ("key", "reach"), [("singlethread-one-as", 0), ("wavefront", 1), ("workgroup", 2), ("agent", 3), ("one-as", 3)]
+)
+def test_a_scope_orders_only_the_work_items_within_it(key, reach):
+    scope = f'target, "amdgpu", "{key}"'
+    programs = (
+        last_one_sums("acq_rel", scope=scope),
+        last_one_sums("monotonic", "release", "acquire", fence_scope=scope),
+    )
+    launches = {"block": 6}, {"block": 6, "subgroup_size": 4}, {"grid": 3, "block": 2}
+    for program in map(Program, programs):
+        outcomes = [program.attempt(np.zeros(6), [0], **launch)[0] for launch in launches]
+        assert [[each.code for each in outcome.diagnostics] for outcome in outcomes] == [[]] * reach + [["race"]] * (
+            3 - reach
+        )
 
 
 @pytest.mark.parametrize(

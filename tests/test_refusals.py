@@ -84,7 +84,7 @@ CONTRACT = [
         "residual memory operation 'llvm.intr.memcpy'",
     ),
     (plain("%x = llvm.atomicrmw add %p, %v monotonic : !llvm.ptr, i32 // here"), "explicit power-of-two alignment"),
-    (plain('llvm.fence syncscope("agent") seq_cst // here'), "requires a supported ordering/scope"),
+    (plain('llvm.fence syncscope("block") seq_cst // here'), "requires a supported ordering/scope"),
     (plain("scf.forall (%l) in (2) { // here\n} {loom.parallel_group = 1}"), "unsupported author metadata"),
     (plain("scf.forall (%l) in (2) { // here\n} {mapping = [#gpu.thread<x>]}"), "execution-resource mapping"),
     (

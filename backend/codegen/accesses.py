@@ -57,7 +57,8 @@ def natural_alignment(type: Scalar) -> int:
 
 
 def ordering(contract: Contract) -> str:
-    scope = ' syncscope("singlethread")' if contract.scope and contract.scope.kind == "single_thread" else ""
+    name = contract.scope.llvm_name if contract.scope else ""
+    scope = f' syncscope("{name}")' if name else ""
     return f"{scope} {' '.join(contract.orderings)}"
 
 

@@ -22,7 +22,6 @@ from loomlog.frontend.mlir.extensions.compute import SelectOp
 from loomlog.frontend.mlir.extensions.llvm_compute import BitcastOp, FieldOp
 from loomlog.frontend.mlir.places import name_of, nested_ops, set_name
 
-_SCOPES = {None: "system", StringAttr(""): "system", StringAttr("singlethread"): "single_thread"}
 _FORMS: dict[type[Operation], tuple[type[MemoryOp], type[contracts.ContractAttr]]] = {
     llvm_memory.LoadOp: (dialect.LoadOp, contracts.AtomicAccessAttr),
     llvm_memory.StoreOp: (dialect.StoreOp, contracts.AtomicAccessAttr),
@@ -193,18 +192,20 @@ def _contract(op: llvm_memory.MemoryOp) -> dict[str, Attribute]:
     if not op.orderings:
         return {CONTRACT: contracts.PlainAccessAttr(Contract(volatile=True))} if op.is_volatile else {}
     _, kind = _FORMS[type(op)]
-    scope = _SCOPES.get(op.properties.get("syncscope"))  # type: ignore[arg-type]
+    named = op.properties.get("syncscope", StringAttr(""))
+    scope = SyncScope.from_llvm(named.data if isinstance(named, StringAttr) else str(named))
     contract = Contract(
         ordering=op.orderings[0],
         failure_ordering=next(iter(op.orderings[1:]), None),
-        scope=SyncScope(scope or ""),
+        scope=scope,
         alignment=(integer_of(op.attributes.get("alignment")) or 0) if op.operands else None,
         granularity=contracts.WHOLE_PAYLOAD if op.operands and is_fixed_vector(op.data_type) else None,
         volatile=op.is_volatile,
         weak="weak" in op.properties,
         kind=op.kind and op.kind.lstrip("_"),
     )
-    if problem := kind.problem(contract) if scope else 'the scope must be the default or "singlethread"':
+    scopes = f"the scope must be the default, or one of AMDGPU's: {', '.join(contracts.AMDGPU_KEYS)}"
+    if problem := kind.problem(contract) if scope.is_resolved else scopes:
         reject(op, f"'{op.name}' requires a supported ordering/scope and an explicit power-of-two alignment", problem)
     return {CONTRACT: kind(contract)}
 

@@ -63,7 +63,7 @@ class Access(Actor):
     """Addresses elements of its own memref."""
 
     site: Site
-    synchronization: Synchronization | None
+    synchronizations: Sequence[Synchronization]
 
     def __init__(
         self, op: AccessOp, binding: Binding, interface: Interface, on_uninitialized: Callable[[Access], None]
@@ -142,20 +142,25 @@ class Access(Actor):
                 data = data[1:] if results[1] else ()
             elif self._update:
                 data = [self._update(results[0], data[0])]
-        synchronization, released = self.synchronization, NOTHING
-        if synchronization and self._reads:
-            released = storage.released.get(offset, NOTHING)
-            past = synchronization.read(self._orderings[0 if data else -1], released, past)
+        for each in self.synchronizations if self._reads else ():
+            released = storage.released.get(offset, {}).get(each.group, NOTHING)
+            past = each.read(self._orderings[0 if data else -1], released, past)
         if data:
             past = storage.write(self.site, offset, size, past, self._atomic)
-            if synchronization:
-                storage.released[offset] = join(released, synchronization.published(self._orderings[0], past))
+            if self.synchronizations:
+                self._publish(storage, offset, past)
             storage.data[offset : offset + size] = self._element.pack(data[0])[:size]
         else:
             past = storage.read(self.site, offset, size, past, self._atomic)
         if results and not initialized:
             self._on_uninitialized(self)
         return past, results
+
+    def _publish(self, storage: Storage, offset: int, past: Past) -> None:
+        """An update hands on what was released before it, and a store does not."""
+        released = storage.released[offset] = storage.released.get(offset, {}) if self._reads else {}
+        for each in self.synchronizations:
+            released[each.group] = join(released.get(each.group, NOTHING), each.published(self._orderings[0], past))
 
 
 class PointerAccess(Access):

@@ -23,7 +23,8 @@ class Race(Exception):
 class Storage:
     def __init__(self, data: bytearray, initialized: bool, numbers: Iterator[int]) -> None:
         self.data, self._initialized, self._numbers = data, initialized, numbers
-        self.released: dict[int, Past] = {}  # by offset: what an atomic that acquires the value there comes after
+        # By offset and group of work-items: what an atomic that acquires the value there comes after.
+        self.released: dict[int, dict[range, Past]] = {}
         self.is_written = False  # reads of storage that no op can write need no record
         self._granule = 0
         # By granule: the last plain write, and what has come since.

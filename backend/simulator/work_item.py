@@ -22,7 +22,7 @@ from loomlog.backend.simulator.arithmetic import Function, function_of
 from loomlog.backend.simulator.causality import NOTHING, Site
 from loomlog.backend.simulator.meetings import Barrier, Meeting, Shuffle
 from loomlog.backend.simulator.storage import Race, Storage
-from loomlog.backend.simulator.synchronization import Fence, Synchronization
+from loomlog.backend.simulator.synchronization import Fence, Synchronization, groups_within
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect import marks
 from loomlog.dialect.adapters import BitsOp
@@ -102,7 +102,7 @@ class WorkItem:
     def __init__(self, simulation: Simulation, number: int, workgroup_memory: dict[object, Binding]) -> None:
         self._simulation, self._number, self._workgroup_memory = simulation, number, workgroup_memory
         self._interface, self._call, self._options = simulation.interface, simulation.call, simulation.options
-        self._synchronization = Synchronization() if self._call.launch.items > 1 else None
+        self._synchronization = cache(Synchronization)
         self._woken: dict[Actor, None] = {}
         self._accesses: dict[Access, None] = {}  # those that may be ready
         self._private_memory: dict[object, Binding] = {}
@@ -159,15 +159,16 @@ class WorkItem:
             return Allocate(op, self._binding(op.results[0]), scalar(op.results[0]), self._simulation.index)
         return Actor(op)
 
-    def _synchronizing(self, op: MemoryOp) -> Synchronization | None:
-        scope = op.contract.scope
-        return self._synchronization if scope and scope.kind != "single_thread" else None
+    def _synchronizing(self, op: MemoryOp) -> list[Synchronization]:
+        scope, launch = op.contract.scope, self._call.launch
+        groups = groups_within(scope, self._number, launch) if scope else []
+        return [self._synchronization(group) for group in dict.fromkeys(groups) if len(group) > 1]
 
     def _access(self, op: AccessOp) -> Access:
         address = self._interface.scalar(op.address).lane
         kind = PointerAccess if address.is_pointer else Access
         access = kind(op, self._binding(op.memory), self._interface, self._simulation.on_uninitialized)
-        access.site, access.synchronization = Site(op, self._number), self._synchronizing(op)
+        access.site, access.synchronizations = Site(op, self._number), self._synchronizing(op)
         access.latency = self._options.memory_latency
         if isinstance(access, PointerAccess):
             access.bind(AddressSpace(self._interface, self._call.buffers, address.bits), self._simulation.bindings)

@@ -20,11 +20,27 @@ UPDATE_KINDS = (
     *("fadd", "fsub", "fmax", "fmin", "fmaximum", "fminimum", "fmaximumnum", "fminimumnum"),
 )
 _SCOPE_KINDS = ("system", "single_thread", "target")
+AMDGPU = "amdgpu"  # the one namespace of target scopes that is resolved; its keys are LLVM's names
+_AMDGPU_SCOPES = ("singlethread", "wavefront", "workgroup", "cluster", "agent")
+AMDGPU_KEYS = (*_AMDGPU_SCOPES, "one-as", *(f"{scope}-one-as" for scope in _AMDGPU_SCOPES))
 
 
 class SyncScope(NamedTuple):
     kind: str
     names: tuple[str, ...] = ()  # a target's namespace and key
+
+    @staticmethod
+    def from_llvm(name: str) -> "SyncScope":
+        neutral = {"": "system", "singlethread": "single_thread"}
+        return SyncScope(neutral[name]) if name in neutral else SyncScope("target", (AMDGPU, name))
+
+    @property
+    def llvm_name(self) -> str:
+        return self.names[-1] if self.names else "singlethread" if self.kind == "single_thread" else ""
+
+    @property
+    def is_resolved(self) -> bool:
+        return not self.names or (self.names[0] == AMDGPU and self.names[1] in AMDGPU_KEYS)
 
     def __str__(self) -> str:
         return f"<{', '.join([self.kind, *(str(StringAttr(name)) for name in self.names)])}>"

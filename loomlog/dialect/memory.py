@@ -59,7 +59,7 @@ class MemoryOp(Operation):
         for name, other in self.attributes.items():
             require(not isinstance(other, ContractAttr), f"'{name}' must not carry a second aggregate memory contract")
             require(not isinstance(other, SyncScopeAttr), f"'{name}' must not carry a second synchronization scope")
-        if (scope := self.contract.scope) and scope.names:
+        if (scope := self.contract.scope) and not scope.is_resolved:
             require(False, f"target synchronization scope '{'::'.join(scope.names)}' is unresolved")
 
 

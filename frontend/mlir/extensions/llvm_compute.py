@@ -33,7 +33,16 @@ from loomlog.dialect.syntax import (
 )
 from loomlog.dialect.types import element_of, is_pointer
 from loomlog.frontend.mlir.extensions import compute
-from loomlog.frontend.mlir.extensions.compute import ANY, DISJOINT, EXACT, FLOAT, INTEGER, NON_NEGATIVE, OVERFLOW, ComputeOp
+from loomlog.frontend.mlir.extensions.compute import (
+    ANY,
+    DISJOINT,
+    EXACT,
+    FLOAT,
+    INTEGER,
+    NON_NEGATIVE,
+    OVERFLOW,
+    ComputeOp,
+)
 from loomlog.frontend.mlir.extensions.llvm_types import ArrayType, StructType, placement
 
 _WORDS = {"exact": EXACT, "disjoint": DISJOINT, "nneg": NON_NEGATIVE}
