@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from loomlog.backend.codegen.toolchain import TARGETS
 from support.driver import ENGINES, Program, assert_same, build, lower
 from support.mlir_oracle import run_with_mlir, sample_arguments, signature
 from support.needs import kernel, kernel_names, tool
 from support.rewrites import shuffled
+from support.targets import TARGETS
 
 pytestmark = pytest.mark.parametrize("name", kernel_names())
 

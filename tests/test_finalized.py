@@ -2,10 +2,10 @@
 
 import pytest
 
-from loomlog.backend.codegen.toolchain import TARGETS
 from support.driver import ENGINES, Program, as_lists, build, errors, graph, lines_of, lower, marked_line, refusal
 from support.orders import Sample, observed
 from support.rewrites import rewired
+from support.targets import TARGETS
 
 M = "memref<4xi32>"
 ROUTE, MERGE = ": (i1, none) -> (none, none)", ": (i1, none, none) -> none"

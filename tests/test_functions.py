@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pytest
 
-from loomlog.backend.codegen.toolchain import TARGETS
 from support.driver import ENGINES, Program, as_lists, assert_same, build, lines_of, lower, marked_line, refusal, unit
 from support.mlir_oracle import run_with_mlir, sample_arguments
 from support.needs import tool
+from support.targets import TARGETS
 
 _SUM = """linalg.reduce ins(%a : {0}) outs(%b : {1}) dimensions = [1] (%x: f32, %acc: f32) {{
       %sum = arith.addf %x, %acc : f32

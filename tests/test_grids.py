@@ -8,10 +8,10 @@ import sys
 import numpy as np
 import pytest
 
-from loomlog.backend.codegen.toolchain import TARGETS
 from support.driver import ENGINES, Program, build, errors, fmt, lines_of, lower, marked_line, refusal, unit
 from support.grids import examples, source
 from support.needs import PROJECT, tool
+from support.targets import TARGETS
 
 M = "memref<?xi32>"
 SHARED = "memref<64xi32, #gpu.address_space<workgroup>>"

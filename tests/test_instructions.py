@@ -7,10 +7,10 @@ from functools import cache
 
 import pytest
 
-from loomlog.backend.codegen.toolchain import TARGETS
 from support import machine
 from support.machine import instructions, llc, loomlog, report
 from support.needs import SHARED, shared, tool
+from support.targets import TARGETS
 
 CORPUS = sorted(path.name for path in (SHARED / "corpus/llvm").glob("*.ll")) or ["absent"]
 ASYNCHRONOUS = ("triton3.9-flash_attention-gfx950.ll", "triton3.9-matmul-gfx950.ll")  # LLVM 22 lacks their intrinsics

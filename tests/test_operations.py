@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.frontend.mlir.extensions.compute import FLOAT_PREDICATES, OPS
 from support.driver import ENGINES, Program, assert_same, build, lines_of, marked_line, refusal
 from support.mlir_oracle import dtype_of, run_with_mlir
+from support.targets import TARGETS
 
 INTEGERS = [0, 1, -1, 2, -2, 7, -7, 100, 127, -128]
 FLOATS = [0.0, -0.0, 0.5, -1.5, 2.5, 1e-3, 100.25, np.inf, -np.inf, np.nan]

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pytest
 
-from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.dialect.contracts import UPDATE_KINDS
 from support.driver import ENGINES, Program, as_lists, atomic, build, graph, lower, refusal
 from support.orders import Sample, observed
+from support.targets import TARGETS
 
 END = "dataflow.graph.return %start : none"
 

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from loomlog.backend.codegen.toolchain import TARGETS
 from support.driver import ENGINES, Program, as_lists, build
 from support.needs import shared
+from support.targets import TARGETS
 
 CASES = [
     ("if", [True, 1, [5, 6, 7]], {"arg2": [5, 0, 7]}),
