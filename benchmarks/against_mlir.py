@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from common import LOOMLOG, kernels, output_of, print_machine, print_table, seconds
+from common import LOOMLOG, TARGETS, kernels, output_of, print_machine, print_table, seconds
 
 from loomlog import pipeline
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import device
-from loomlog.backend.codegen.toolchain import DEFAULT_TARGET, TARGETS
+from loomlog.backend.codegen.targets import DEFAULT_TARGET, CodeOptions, Target
 from loomlog.files import read_source
 
 ROUNDS = 5
@@ -48,7 +48,8 @@ def peer_build(path: Path, target: str, folder: Path) -> bytes:
 
 
 def own_build(path: Path, target: str, rules: Rules) -> bytes:
-    return device.build(pipeline.Unit(read_source(path), rules).flat_graphs(), rules, target, "hsaco")
+    options = CodeOptions(Target.parse(target))
+    return device.build(pipeline.Unit(read_source(path), rules).flat_graphs(), rules, options, "hsaco")
 
 
 def instructions(code: bytes) -> int:

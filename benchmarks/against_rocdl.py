@@ -5,11 +5,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from against_mlir import instructions
-from common import kernels, output_of, print_machine, print_table
+from common import TARGETS, kernels, output_of, print_machine, print_table
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import device
-from loomlog.backend.codegen.toolchain import DEFAULT_TARGET, TARGETS
+from loomlog.backend.codegen.targets import DEFAULT_TARGET, CodeOptions, Target
 from loomlog.files import read_source
 from loomlog.pipeline import Unit
 
@@ -35,8 +35,8 @@ def figures(code: bytes, assembly: bytes) -> Figures:
 
 
 def own(path: Path, target: str, rules: Rules) -> Figures:
-    graphs = Unit(read_source(path), rules).flat_graphs()
-    return figures(device.build(graphs, rules, target, "object"), device.build(graphs, rules, target, "asm"))
+    graphs, options = Unit(read_source(path), rules).flat_graphs(), CodeOptions(Target.parse(target))
+    return figures(device.build(graphs, rules, options, "object"), device.build(graphs, rules, options, "asm"))
 
 
 def peer(path: Path, target: str) -> Figures:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 LOOMLOG = [sys.executable, "-m", "loomlog"]
+TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
 
 
 def kernels(description: str | None) -> list[Path]:

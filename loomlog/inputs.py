@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
+from loomlog.backend.codegen.targets import CodeOptions, Target
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
 from loomlog.files import BITCODE, decoded, read_bytes, shown_name
 from loomlog.frontend.subject import Language, Subject
@@ -93,7 +94,8 @@ class Input:
         unit = self.mlir(parallel=parallel)
         graphs = unit.flat_graphs(graph)
         self.notes, self.remarks = unit.notes, unit.remarks
-        return device.build(graphs, self.settings.rules, self.target, product, () if skip_check else unit.as_written)
+        options = CodeOptions(Target.parse(self.target))
+        return device.build(graphs, self.settings.rules, options, product, () if skip_check else unit.as_written)
 
     def require(self, feature: str, *languages: Language) -> None:
         if self.language not in languages:

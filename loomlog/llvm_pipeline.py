@@ -6,6 +6,7 @@ from functools import cached_property
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import linker, toolchain
+from loomlog.backend.codegen.targets import CodeOptions, Target
 from loomlog.backend.rewriting.rounds import rewrite
 from loomlog.backend.rewriting.volatile import hidden_volatile_loads, protect_volatile_loads
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
@@ -29,7 +30,8 @@ class LlvmUnit:
         printed, triple = _verified(name, written or data)
         self.source = written or Source(name, printed)
         self.named_processor = named_processor(printed, triple)
-        self.processor = target or self.named_processor or toolchain.DEFAULT_TARGET
+        self.options = CodeOptions(Target.parse(target or self.named_processor or toolchain.DEFAULT_TARGET))
+        self.processor = self.options.target.processor.name
         if self.named_processor not in (None, self.processor):
             printed = without_attributes(printed, r'"target-(?:cpu|features)"="[^"]*"')
         self._printed = printed
@@ -48,7 +50,7 @@ class LlvmUnit:
             if call.callee in self._subject.module.unknown_intrinsics:
                 raise LoomlogError("cannot-build", f"LLVM 22 has no intrinsic `{call.callee[1:]}`", call.span)
         try:
-            code = toolchain.emit_module(self._protected_text, self.processor, product, self._place)
+            code = toolchain.emit_module(self._protected_text, self.options, product, self._place)
         except LoomlogError as error:
             for call in _calls(self._subject.module):
                 if error.diagnostic.message.endswith(f"Cannot select: intrinsic %{call.opcode}"):
@@ -60,11 +62,10 @@ class LlvmUnit:
     def rewritten_text(self) -> str:
         """After the rules' rewrites, and no pass of LLVM's."""
         subject = self._read(self._printed, self.source)
-        toolchain.require_known(self.processor)
         is_changed, self.remarks = rewrite(subject, self._rules)
         if not is_changed and not self._assume_noalias:
             return self._printed
-        return toolchain.transform_module(str(subject.module), self.processor, "verify", None)
+        return toolchain.transform_module(str(subject.module), self.options, "verify", None)
 
     @cached_property
     def _subject(self) -> Functions:
@@ -86,12 +87,12 @@ class LlvmUnit:
     def _optimized_text(self) -> str:
         printed, source = without_attributes(self._printed, "optnone"), self.source
         if " = alloca " in printed:
-            printed = toolchain.transform_module(printed, self.processor, "promote", None)
+            printed = toolchain.transform_module(printed, self.options, "promote", None)
             source = Source(f"{source.name} (without allocas)", printed)
         subject = self._read(printed, source)
         _, self.remarks = rewrite(subject, self._rules)
         protect_volatile_loads(subject, self._rules)
-        return toolchain.transform_module(str(subject.module), self.processor, "optimize", None)
+        return toolchain.transform_module(str(subject.module), self.options, "optimize", None)
 
     @property
     def _place(self) -> Span | None:

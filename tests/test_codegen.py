@@ -6,10 +6,12 @@ import pytest
 
 from loomlog import __version__
 from loomlog.backend.codegen import elf, linker, toolchain
+from loomlog.backend.codegen.targets import CodeOptions, Target
 from support.driver import ENGINES, Program, build, graph, lines_of, lower, marked_line, refusal
 from support.needs import tool
 from support.nests import Nest
 from support.rewrites import shuffled
+from support.targets import TARGETS
 
 # Sums the counter in every iteration but the last, and returns that with the last counter.
 LOOKAHEAD = graph(
@@ -185,11 +187,14 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %i) {
 }"""
 
 
-@pytest.mark.parametrize("target", toolchain.TARGETS)
+@pytest.mark.parametrize("target", TARGETS)
 def test_the_linker_gives_llds_bytes(target, tmp_path):
     several = "\n".join([*(Nest(seed).text.replace("@f", f"@kernel_{seed}") for seed in range(3)), private(5000)])
     objects = [build(text, target, "object") for text in (THREE_LANES, several)]
-    for image in [*objects, toolchain.compile_for_device(TABLE_AND_CALL, target, "object", None)]:
+    for image in [
+        *objects,
+        toolchain.compile_for_device(TABLE_AND_CALL, CodeOptions(Target.parse(target)), "object", None),
+    ]:
         (tmp_path / "a.o").write_bytes(image)
         expected = tool("ld.lld-22", "-shared", "-s", "--hash-style=sysv", "-z", "norelro", tmp_path / "a.o", "-o", "-")
         assert linker.link(image, comment_of(expected)) == expected
@@ -205,4 +210,5 @@ def test_our_comment_names_loomlog():
 
 def test_the_linker_refuses_an_undefined_symbol():
     text = "declare void @absent()\ndefine amdgpu_kernel void @k() { call void @absent() ret void }"
-    assert "`absent`" in refusal(linker.link, toolchain.compile_for_device(text, "gfx942", "object", None), b"").message
+    image = toolchain.compile_for_device(text, CodeOptions(Target.parse("gfx942")), "object", None)
+    assert "`absent`" in refusal(linker.link, image, b"").message

@@ -12,6 +12,7 @@ from loomlog.backend.codegen import floats, linker, toolchain
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
+from loomlog.backend.codegen.targets import CodeOptions, Processor
 from loomlog.backend.faults import allocation_too_large
 from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import MAX_STORAGE_BYTES, Interface
@@ -36,9 +37,14 @@ _APPROXIMATE = ("sin", "cos", "pow")
 
 
 def build(
-    graphs: Sequence[GraphOp], rules: Rules, target: str, product: toolchain.Product, unchecked: Sequence[GraphOp] = ()
+    graphs: Sequence[GraphOp],
+    rules: Rules,
+    options: CodeOptions,
+    product: toolchain.Product,
+    unchecked: Sequence[GraphOp] = (),
+    written_for: Processor | None = None,
 ) -> bytes:
-    """Those in `unchecked` are still to pass the finalized-graph check."""
+    """Those in `unchecked` are still to pass the finalized-graph check. `written_for` is what the file names."""
     kernels: dict[str, GraphOp] = {}
     for graph in graphs:
         name = graph.sym_name.data
@@ -51,10 +57,11 @@ def build(
     for graph in unchecked:
         check_finalized(graph, rules)
     text = "".join(
-        _Kernel(Interface(graph), rates[number], number, target).text() for number, graph in enumerate(graphs)
+        _Kernel(Interface(graph), rates[number], number, options, written_for).text()
+        for number, graph in enumerate(graphs)
     )
     place = span_of(graphs[0]) if len(graphs) == 1 else None
-    code = toolchain.compile_for_device(text, target, "object" if product == "hsaco" else product, place)
+    code = toolchain.compile_for_device(text, options, "object" if product == "hsaco" else product, place)
     return linker.link(code) if product == "hsaco" else code
 
 
@@ -65,11 +72,26 @@ def _escaped(data: bytes | bytearray) -> str:
 class _Kernel(Body):
     VARIABLE_SPACE = "addrspace(5)"
 
-    def __init__(self, interface: Interface, rates: Rates, number: int, target: str) -> None:
+    def __init__(
+        self, interface: Interface, rates: Rates, number: int, options: CodeOptions, written_for: Processor | None
+    ) -> None:
         super().__init__(interface, rates)
-        self._number, self._globals, self._target = number, list[str](), target
-        self._lanes = 64 if target.startswith("gfx9") else 32
+        self._number, self._globals, self._options = number, list[str](), options
+        self._target, self._written_for = options.target, written_for or options.target.processor
         self._block, self._grid = (known_size(interface.graph, mark) for mark in (marks.BLOCK_SIZE, marks.GRID_SIZE))
+
+    @property
+    def _lanes(self) -> int:
+        """A kernel that asks for this means something else with another wave size."""
+        lanes, named = self._target.processor.lanes, self._written_for
+        if lanes != named.lanes:
+            message = (
+                f"`{self.interface.name}` uses subgroups, which have {named.lanes} lanes on the {named.name} "
+                f"that the file names, but {lanes} on {self._target}"
+            )
+            advice = "if it is right for both sizes, change or remove the file's `#rocdl.target`"
+            raise LoomlogError("target", message, span_of(self.interface.graph), help=advice)
+        return lanes
 
     def text(self) -> str:
         parameters: list[str] = []
@@ -115,6 +137,9 @@ class _Kernel(Body):
     def _attributes(self) -> str:
         """These become the metadata that tells a host how it may be launched."""
         attributes = ' "uniform-work-group-size"="true"' * (marks.KERNEL in self.interface.graph.attributes)
+        attributes += f' "target-cpu"="{self._target.processor.name}"'
+        if features := ",".join(self._target.llvm_features):
+            attributes += f' "target-features"="{features}"'
         if self._grid:
             attributes += f' "amdgpu-max-num-workgroups"="{",".join(map(str, self._grid))}"'
         if self._block:

@@ -3,6 +3,7 @@
 import atexit
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -11,15 +12,24 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 from select import select
+from types import SimpleNamespace
 from typing import Any, Literal
 
 from loomlog.backend.codegen.targets import DEFAULT_TARGET as DEFAULT_TARGET
 from loomlog.backend.codegen.targets import TARGETS as TARGETS
+from loomlog.backend.codegen.targets import CodeOptions, Target
 from loomlog.diagnostics import LoomlogError, Span
 
 COMPILE_SECONDS = 300.0
 
 Product = Literal["hsaco", "object", "asm", "llvm"]
+
+_OWN_SIGNALS = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGTRAP)
+# As LLVM, the C++ library, the dynamic loader and Python say that memory or the like ran out.
+_EXHAUSTED = re.compile(
+    r"LLVM ERROR: out of memory|terminate called .*std::bad_alloc|cannot allocate memory"
+    r"|MemoryError|OSError: |ImportError: |RuntimeError: can't start new thread"
+)
 
 
 class _Worker:
@@ -32,11 +42,15 @@ class _Worker:
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None or self._process.poll() is not None:
-            self._errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self.stop()
             command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), str(os.getpid())]
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
-            )
+            try:
+                self._errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                self._process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+                )
+            except OSError as error:
+                raise LoomlogError("system", f"cannot start the process that runs LLVM: {error.strerror}") from None
         return self._process
 
     def stop(self) -> None:
@@ -66,6 +80,12 @@ class _Worker:
     def _failure(self, status: int, place: Span | None) -> LoomlogError:
         self._errors.seek(0)
         lines = self._errors.read().decode(errors="replace").splitlines()
+        if status < 0 and -status not in _OWN_SIGNALS:
+            notes = ["the system does that when it runs out of memory"] * (status == -signal.SIGKILL)
+            message = f"the process that runs LLVM was ended by signal {-status} ({signal.strsignal(-status)})"
+            return LoomlogError("system", message, notes=notes)
+        if lack := next(filter(_EXHAUSTED.match, lines), None):
+            return LoomlogError("system", f"the process that runs LLVM failed: {lack.removeprefix('LLVM ERROR: ')}")
         said = [line for line in lines if line.strip() and not line.startswith("warning: ")]
         ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         reason = (
@@ -84,29 +104,32 @@ def warm_up() -> None:
     _worker.start()
 
 
-def require_known(target: str) -> str:
-    if target not in TARGETS:  # LLVM aborts on a processor that it does not know
-        notes = [f"the targets are {', '.join(TARGETS)}"]
-        raise LoomlogError("target", f"unknown target `{target}`", notes=notes, help="choose one with `--target`")
-    return target
+def _plain(options: CodeOptions) -> SimpleNamespace:
+    """In types that the worker can unpickle."""
+    fields = dict(vars(options))
+    target = fields.pop("target")
+    return SimpleNamespace(processor=target.processor.name, features=",".join(target.llvm_features), **fields)
 
 
-def compile_for_device(text: str, target: str, product: str, place: Span | None) -> bytes:
-    return bytes(_worker.ask("compile_for_device", (text, require_known(target), product), COMPILE_SECONDS, place))
+def compile_for_device(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
+    return bytes(_worker.ask("compile_for_device", (text, _plain(options), product), COMPILE_SECONDS, place))
 
 
 def read_module(given: str | bytes, name: str) -> tuple[str, str]:
     """The module as LLVM prints it, and its triple. Or else nothing, and LLVM's complaint."""
-    printed, remark = _worker.ask("read_module", (given, name, DEFAULT_TARGET), COMPILE_SECONDS, None)
+    options = _plain(CodeOptions(Target.parse(DEFAULT_TARGET)))
+    printed, remark = _worker.ask("read_module", (given, name, options), COMPILE_SECONDS, None)
     return printed, remark
 
 
-def transform_module(text: str, target: str, step: Literal["verify", "promote", "optimize"], place: Span | None) -> str:
-    return str(_worker.ask("transform_module", (text, require_known(target), step), COMPILE_SECONDS, place))
+def transform_module(
+    text: str, options: CodeOptions, step: Literal["verify", "promote", "optimize"], place: Span | None
+) -> str:
+    return str(_worker.ask("transform_module", (text, _plain(options), step), COMPILE_SECONDS, place))
 
 
-def emit_module(text: str, target: str, product: str, place: Span | None) -> bytes:
-    return bytes(_worker.ask("emit_module", (text, require_known(target), product), COMPILE_SECONDS, place))
+def emit_module(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
+    return bytes(_worker.ask("emit_module", (text, _plain(options), product), COMPILE_SECONDS, place))
 
 
 def run_on_host(text: str, blocks: list[bytearray], place: Span) -> None:

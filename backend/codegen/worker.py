@@ -1,27 +1,45 @@
 """The child process that runs LLVM, which aborts or exits on many inputs. It imports nothing of loomlog.
 
-It answers pickled requests on its standard input until that closes.
+It answers pickled requests on its standard input until that closes. `options` has LLVM's `processor` and `features`,
+and the other fields of `targets.CodeOptions`.
 """
 
 import ctypes
 import gc
 import os
 import pickle
+import re
 import signal
 import sys
 import threading
 import time
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import llvmlite.binding as llvm
 
+_VERSION_FLAG = re.compile(r'^(!\d+ = !\{i32 \d+, !"amdhsa_code_object_version", i32 )\d+', re.MULTILINE)
+_UNUSED_NODE = "!2000000000"
+
+
+def _device(options: SimpleNamespace) -> Any:
+    return _machine(options.processor, options.features)
+
 
 @cache
-def _device(processor: str) -> Any:
+def _machine(processor: str, features: str) -> Any:
     target = llvm.Target.from_triple("amdgcn-amd-amdhsa")
-    return target.create_target_machine(cpu=processor, opt=3, reloc="pic", codemodel="small")
+    return target.create_target_machine(cpu=processor, features=features, opt=3, reloc="pic", codemodel="small")
+
+
+def _versioned(text: str, options: SimpleNamespace) -> str:
+    """A module flag is the only way to choose the code object's version."""
+    number = options.code_object_version * 100
+    text, found = _VERSION_FLAG.subn(rf"\g<1>{number}", text)
+    flag = f'{_UNUSED_NODE} = !{{i32 1, !"amdhsa_code_object_version", i32 {number}}}'
+    return text if found else f"{text}\n!llvm.module.flags = !{{{_UNUSED_NODE}}}\n{flag}\n"
 
 
 def _optimized(text: str, machine: Any, level: int, *, one_thread: bool = False) -> Any:
@@ -37,14 +55,14 @@ def _optimized(text: str, machine: Any, level: int, *, one_thread: bool = False)
     return module
 
 
-def compile_for_device(text: str, processor: str, product: str) -> bytes:
-    machine = _device(processor)
-    return _product(_optimized(text, machine, 3), machine, product)
+def compile_for_device(text: str, options: SimpleNamespace, product: str) -> bytes:
+    machine = _device(options)
+    return _product(_optimized(_versioned(text, options), machine, 3), machine, product)
 
 
-def read_module(given: str | bytes, name: str, processor: str) -> tuple[str, str]:
+def read_module(given: str | bytes, name: str, options: SimpleNamespace) -> tuple[str, str]:
     """The module as LLVM prints it, and the triple that it came with. Or else nothing, and LLVM's complaint."""
-    machine = _device(processor)
+    machine = _device(options)
     try:
         if isinstance(given, bytes):
             module = llvm.parse_bitcode(given, llvm.create_context())
@@ -62,11 +80,11 @@ def read_module(given: str | bytes, name: str, processor: str) -> tuple[str, str
     return _printed(module), triple
 
 
-def transform_module(text: str, processor: str, step: str) -> str:
+def transform_module(text: str, options: SimpleNamespace, step: str) -> str:
     """The step is only to "verify", or to "promote" allocas, or to "optimize"."""
     module = llvm.parse_assembly(text, llvm.create_context())
     module.verify()
-    builder = llvm.create_pass_builder(_device(processor), llvm.create_pipeline_tuning_options(speed_level=3))
+    builder = llvm.create_pass_builder(_device(options), llvm.create_pipeline_tuning_options(speed_level=3))
     passes = builder.getModulePassManager() if step == "optimize" else llvm.create_new_module_pass_manager()
     if step == "promote":
         passes.add_sroa_pass()
@@ -79,15 +97,15 @@ def _printed(module: Any) -> str:
     return str(module)
 
 
-def emit_module(text: str, processor: str, product: str) -> bytes:
+def emit_module(text: str, options: SimpleNamespace, product: str) -> bytes:
     """Code generation alone, as `llc -O3` does it."""
-    module = llvm.parse_assembly(text, llvm.create_context())
+    module = llvm.parse_assembly(_versioned(text, options), llvm.create_context())
     module.verify()
     for symbol in (*module.functions, *module.global_variables):  # so that no address comes from a table
         is_local = symbol.linkage in (llvm.Linkage.internal, llvm.Linkage.private, llvm.Linkage.appending)
         if not symbol.is_declaration and not is_local and symbol.visibility == llvm.Visibility.default:
             symbol.visibility = "protected"
-    return _product(module, _device(processor), product)
+    return _product(module, _device(options), product)
 
 
 def _product(module: Any, machine: Any, product: str) -> bytes:

@@ -14,6 +14,7 @@ from mutation import mutate
 with atheris.instrument_imports(include=["loomlog.dialect", "loomlog.frontend"]):
     from loomlog.backend.analysis import Rules
     from loomlog.backend.codegen import device
+    from loomlog.backend.codegen.targets import CodeOptions, Target
     from loomlog.diagnostics import LoomlogError, Source
     from loomlog.frontend.mlir.parser import parse
     from loomlog.frontend.mlir.printer import to_text
@@ -31,7 +32,7 @@ def try_one(data: bytes) -> None:
     assert to_text(parse(Source("printed.mlir", printed))) == printed
     with suppress(LoomlogError):
         unit = Unit(source, RULES)
-        device.build(unit.flat_graphs(), RULES, "gfx942", "llvm", unit.as_written)
+        device.build(unit.flat_graphs(), RULES, CodeOptions(Target.parse("gfx942")), "llvm", unit.as_written)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import pytest
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import device
 from loomlog.backend.codegen.host import run_on_host
+from loomlog.backend.codegen.targets import CodeOptions, Target
 from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import Interface
 from loomlog.backend.launch import launch_of
@@ -44,7 +45,8 @@ def lower(text, rules=RULES, **options):
 
 def build(text, target="gfx942", product="hsaco", rules=RULES, check=True):
     parsed = unit(text, rules)
-    return device.build(parsed.flat_graphs(), rules, target, product, parsed.as_written if check else ())
+    options = CodeOptions(Target.parse(target))
+    return device.build(parsed.flat_graphs(), rules, options, product, parsed.as_written if check else ())
 
 
 class Program:
