@@ -19,7 +19,7 @@ def test_a_rank_reducing_subview_has_the_strides_of_its_type(on):
 
 
 def reducing_subviews():
-    """Each way to keep some of the dimensions of size one, with the source's strides all known, and with its first left open."""
+    """Each way to keep some of the dimensions of size one, with all strides known, and with the first few open."""
     random = Random(0)
     for sizes in product((1, 2), repeat=4):
         units = [axis for axis, size in enumerate(sizes) if size == 1]

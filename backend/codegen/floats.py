@@ -8,7 +8,7 @@ _SINGLE_PRECISION = 24  # the significant bits of an `f32`
 
 
 def narrow_fma(f: Function, type: str, operands: Sequence[str]) -> str:
-    """For a type of 16 bits. The product is exact as a `double`, and a sum that is rounded to odd rounds right again."""
+    """Of 16 bits. The product is exact as a `double`, and a sum that is rounded to odd rounds right again."""
     a, b, addend = (f.value(f"fpext {type} {operand} to double") for operand in operands)
 
     def minus(left: str, right: str) -> str:
