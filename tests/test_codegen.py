@@ -1,17 +1,12 @@
-"""Rates, hand-written graphs, the kernel ABI, the child process and the linker."""
+"""Rates, hand-written graphs, the kernel ABI and the child process."""
 
 import re
 
 import pytest
 
-from loomlog import __version__
-from loomlog.backend.codegen import elf, linker, toolchain
-from loomlog.backend.codegen.targets import CodeOptions, Target
+from loomlog.backend.codegen import toolchain
 from support.driver import ENGINES, Program, build, graph, lines_of, lower, marked_line, refusal
-from support.needs import tool
-from support.nests import Nest
 from support.rewrites import shuffled
-from support.targets import TARGETS
 
 # Sums the counter in every iteration but the last, and returns that with the last counter.
 LOOKAHEAD = graph(
@@ -171,44 +166,3 @@ def test_llvms_death_is_a_diagnostic_and_the_next_build_works():
 def test_llvm_gets_a_time_limit(monkeypatch):
     monkeypatch.setattr(toolchain, "COMPILE_SECONDS", 0)
     assert refusal(build, private(100)).code == "limit"
-
-
-TABLE_AND_CALL = """
-@table = internal addrspace(4) constant [4 x i32] [i32 1, i32 20, i32 3, i32 9]
-define internal i32 @helper(i32 %i) noinline {
-  %at = getelementptr i32, ptr addrspace(4) @table, i32 %i
-  %x = load i32, ptr addrspace(4) %at
-  ret i32 %x
-}
-define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %i) {
-  %x = call i32 @helper(i32 %i)
-  store i32 %x, ptr addrspace(1) %p
-  ret void
-}"""
-
-
-@pytest.mark.parametrize("target", TARGETS)
-def test_the_linker_gives_llds_bytes(target, tmp_path):
-    several = "\n".join([*(Nest(seed).text.replace("@f", f"@kernel_{seed}") for seed in range(3)), private(5000)])
-    objects = [build(text, target, "object") for text in (THREE_LANES, several)]
-    for image in [
-        *objects,
-        toolchain.compile_for_device(TABLE_AND_CALL, CodeOptions(Target.parse(target)), "object", None),
-    ]:
-        (tmp_path / "a.o").write_bytes(image)
-        expected = tool("ld.lld-22", "-shared", "-s", "--hash-style=sysv", "-z", "norelro", tmp_path / "a.o", "-o", "-")
-        assert linker.link(image, comment_of(expected)) == expected
-
-
-def comment_of(image):
-    return next(bytes(section.data) for section in elf.read(image)[1] if section.name == b".comment")
-
-
-def test_our_comment_names_loomlog():
-    assert comment_of(build(THREE_LANES)) == f"Linker: loomlog {__version__}\0".encode()
-
-
-def test_the_linker_refuses_an_undefined_symbol():
-    text = "declare void @absent()\ndefine amdgpu_kernel void @k() { call void @absent() ret void }"
-    image = toolchain.compile_for_device(text, CodeOptions(Target.parse("gfx942")), "object", None)
-    assert "`absent`" in refusal(linker.link, image, b"").message

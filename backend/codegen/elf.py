@@ -72,6 +72,19 @@ class Symbol(NamedTuple):
     value: int
     size: int
 
+    @property
+    def type(self) -> int:
+        return self.info & 0xF
+
+    @property
+    def is_local(self) -> bool:
+        return self.info == self.type
+
+    @property
+    def is_exported(self) -> bool:
+        """Its visibility is default or protected."""
+        return not self.is_local and self.visibility & 3 in (0, 3)
+
 
 @dataclass(eq=False)
 class Section:
@@ -92,6 +105,10 @@ class Section:
         return SECTION_HEADER.pack(
             name, self.kind, self.flags, *place, self.link, self.info, self.alignment, self.entry_size
         )
+
+
+def aligned(number: int, alignment: int) -> int:
+    return -(-number // alignment) * alignment
 
 
 def string_at(table: bytes | bytearray, offset: int) -> bytes:

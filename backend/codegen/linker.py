@@ -1,8 +1,8 @@
 """Links one AMDGPU object into a code object.
 
 With no GPU to load it on, the evidence that it loads is that its bytes are those of
-`ld.lld -shared -s --hash-style=sysv -z norelro`, apart from the text in `.comment`. lld also shares
-equal strings in debug sections, and this does not.
+`ld.lld -shared --hash-style=sysv -z norelro`, apart from the text in `.comment`. ROCm's loader finds kernels
+in `.symtab`, not in `.dynsym`.
 """
 
 import struct
@@ -10,7 +10,8 @@ from collections.abc import Iterator
 
 from loomlog import __version__
 from loomlog.backend.codegen import elf
-from loomlog.backend.codegen.elf import Flag, Kind, Section, Symbol, Tag
+from loomlog.backend.codegen.elf import Flag, Kind, Section, Symbol, Tag, aligned
+from loomlog.backend.codegen.sections import Gathered
 from loomlog.diagnostics import LoomlogError
 
 _PAGE = 4096
@@ -20,17 +21,12 @@ _LOAD, _DYNAMIC, _NOTE, _PROGRAM_HEADERS, _STACK = 1, 2, 4, 6, 0x6474E551
 _READ, _WRITE, _EXECUTE = 4, 2, 1
 _RELATIVE = {5: ("<Q", 0), 10: ("<I", 0), 11: ("<I", 32)}  # REL64, REL32_LO, REL32_HI: the field, and the bits to drop
 _ABSOLUTE_32, _ABSOLUTE_64, _MOVES_WITH_IMAGE = 6, 3, 13
-_HIDDEN = (1, 2)
-_PREFIXES = (b".text", b".rodata", b".data.rel.ro", b".data", b".bss")
+_SECTION_SYMBOL, _HIDDEN = 3, 2
 _COMMENT = f"Linker: loomlog {__version__}\0".encode()
 
 
 def link(image: bytes, comment: bytes = _COMMENT) -> bytes:
     return _Link(image, comment).run()
-
-
-def _align(number: int, alignment: int) -> int:
-    return -(-number // alignment) * alignment
 
 
 def _refuse(problem: str, name: bytes) -> LoomlogError:
@@ -46,13 +42,16 @@ class _Link:
         for symbol, name in zip(self._symbols[1:], self._names[1:], strict=True):
             if not symbol.section or symbol.section == _LDS:
                 raise _refuse("nothing defines the symbol", name)
-        self._exported = [
-            number
-            for number, symbol in enumerate(self._symbols)
-            if symbol.info >> 4 and symbol.visibility & 3 not in _HIDDEN
-        ]
-        self._placed: dict[int, tuple[Section, int]] = {}
-        merged = self._merge()
+        self._exported = [number for number, symbol in enumerate(self._symbols) if symbol.is_exported]
+        self._listed = [number for number in range(1, len(self._symbols)) if self._is_listed(number)]
+        self._gathered = Gathered(self._inputs, comment)
+        merged = self._gathered.outputs
+
+        strings, self._listed_offsets = elf.string_table([*(self._names[each] for each in self._listed), b"_DYNAMIC"])
+        self._symtab = Section(b".symtab", Kind.SYMBOLS, alignment=8, entry_size=elf.SYMBOL.size)
+        self._symtab.data = bytearray(elf.SYMBOL.size * (len(self._listed_offsets) + 1))
+        self._shstrtab = Section(b".shstrtab", Kind.STRINGS)
+        self._strtab = Section(b".strtab", Kind.STRINGS, data=strings)
 
         strings, self._name_offsets = elf.string_table([self._names[number] for number in self._exported])
         self._dynsym = Section(
@@ -85,29 +84,17 @@ class _Link:
         self._sections = [
             *(section for segment in self._segments for section in segment),
             *merged.values(),
-            Section(b".comment", Kind.BITS, Flag.MERGE | Flag.STRINGS, entry_size=1, data=bytearray(comment)),
-            Section(b".shstrtab", Kind.STRINGS),
+            self._symtab,
+            self._shstrtab,
+            self._strtab,
         ]
+        self._numbers = {section: number for number, section in enumerate(self._sections, 1)}
 
-    def _merge(self) -> dict[bytes, Section]:
-        merged: dict[bytes, Section] = {}
-        for number, section in enumerate(self._inputs):
-            if section.kind not in (Kind.BITS, Kind.NOTE, Kind.ZEROS):
-                if section.flags & Flag.LOAD:
-                    raise _refuse("cannot link the section", section.name)
-                continue
-            if section.name in (b".note.GNU-stack", b".comment"):
-                continue
-            name = next((each for each in _PREFIXES if (section.name + b".").startswith(each + b".")), section.name)
-            output = merged.setdefault(name, Section(name, section.kind, entry_size=section.entry_size))
-            output.flags |= section.flags & ~Flag.GROUP.value
-            output.alignment = max(output.alignment, section.alignment)
-            offset = _align(output.size, section.alignment or 1)
-            if section.kind != Kind.ZEROS:
-                output.data += bytes(offset - output.size) + section.data
-            output.size = offset + section.size
-            self._placed[number] = output, offset
-        return merged
+    def _is_listed(self, number: int) -> bool:
+        """Whether it goes into `.symtab`. A `.L` label in a merged section is there only for relocations."""
+        symbol = self._symbols[number]
+        is_label = symbol.is_local and self._names[number].startswith(b".L") and symbol.section != _ABSOLUTE
+        return symbol.type != _SECTION_SYMBOL and not (is_label and self._inputs[symbol.section].flags & Flag.MERGE)
 
     def _hash_table(self) -> bytearray:
         size = len(self._exported) + 1
@@ -118,8 +105,8 @@ class _Link:
         return bytearray(struct.pack(f"<{2 + 2 * size}I", size, size, *buckets, *chains))
 
     def run(self) -> bytes:
-        self._sections[-1].data, names = elf.string_table([section.name for section in self._sections])
-        end = _align(self._lay_out(), 8)
+        self._shstrtab.data, names = elf.string_table([section.name for section in self._sections])
+        end = aligned(self._lay_out(), 8)
         self._relocate()
         self._fill_tables()
         image = bytearray(end + elf.SECTION_HEADER.size)
@@ -130,7 +117,7 @@ class _Link:
             program_header_size=elf.PROGRAM_HEADER.size,
             program_header_count=_SEGMENTS,
             section_count=len(self._sections) + 1,
-            section_names=len(self._sections),
+            section_names=self._numbers[self._shstrtab],
         )
         start = elf.HEADER.pack(*header) + self._program_headers()
         image[: len(start)] = start
@@ -145,24 +132,26 @@ class _Link:
         later_segments = [segment[0] for segment in self._segments[1:]]
         for section in self._sections:
             if section in later_segments:
-                address = _align(address, _PAGE) + address % _PAGE
-            address = _align(address, section.alignment)
+                address = aligned(address, _PAGE) + address % _PAGE
+            address = aligned(address, section.alignment)
             if section.kind != Kind.ZEROS:
-                offset, section.size = _align(offset, section.alignment), len(section.data)
+                offset, section.size = aligned(offset, section.alignment), len(section.data)
             section.offset, section.address = offset, address if section.flags & Flag.LOAD else 0
             offset, address = offset + len(section.data), address + section.size
         return offset
 
-    def _address(self, section: int, offset: int) -> int:
-        if section == _ABSOLUTE:
-            return offset
-        output, start = self._placed[section]
-        return output.address + start + offset
+    def _linked(self, symbol: Symbol) -> Symbol:
+        """With its section, address and binding in the code object."""
+        symbol = symbol if symbol.is_exported else symbol._replace(info=symbol.type)
+        if symbol.section == _ABSOLUTE:
+            return symbol
+        output, offset = self._gathered.place(self._inputs[symbol.section], symbol.value)
+        return symbol._replace(section=self._numbers[output], value=output.address + offset)
 
     def _relocations(self) -> Iterator[tuple[Section, int, int, int, int]]:
         """The output section and the offset in it, the kind, the number of the symbol, and the addend."""
         for table in (section for section in self._inputs if section.kind == Kind.RELOCATIONS):
-            output, start = self._placed[table.info]
+            output, start = self._gathered.place(self._inputs[table.info], 0)
             for offset, kind, number, addend in elf.RELOCATION.iter_unpack(table.data):
                 yield output, start + offset, kind, number, addend
 
@@ -170,7 +159,9 @@ class _Link:
         fixups = []
         for output, offset, kind, number, addend in self._relocations():
             symbol = self._symbols[number]
-            target = self._address(symbol.section, symbol.value) + addend
+            if symbol.type == _SECTION_SYMBOL:  # the addend chooses the piece of a merged section
+                symbol, addend = symbol._replace(value=symbol.value + addend), 0
+            target = self._linked(symbol).value + addend
             if kind in _RELATIVE:
                 form, dropped = _RELATIVE[kind]
                 field = target - output.address - offset >> dropped
@@ -185,14 +176,24 @@ class _Link:
         self._fixups.data[:] = b"".join(elf.RELOCATION.pack(*fixup) for fixup in sorted(fixups))
 
     def _fill_tables(self) -> None:
-        numbers = {section: number for number, section in enumerate(self._sections, 1)}
+        def packed(symbols: list[Symbol]) -> bytes:
+            return bytes(elf.SYMBOL.size) + b"".join(elf.SYMBOL.pack(*symbol) for symbol in symbols)
+
+        def named(numbers: list[int], names: list[int]) -> list[Symbol]:
+            pairs = zip(numbers, names, strict=True)
+            return [self._linked(self._symbols[number])._replace(name=name) for number, name in pairs]
+
+        numbers = self._numbers
         self._dynsym.link = self._dynamic.link = numbers[self._dynstr]
         self._hash.link = self._fixups.link = numbers[self._dynsym]
-        for index, (number, name) in enumerate(zip(self._exported, self._name_offsets, strict=True), 1):
-            symbol = self._symbols[number]
-            section = _ABSOLUTE if symbol.section == _ABSOLUTE else numbers[self._placed[symbol.section][0]]
-            linked = symbol._replace(name=name, section=section, value=self._address(symbol.section, symbol.value))
-            elf.SYMBOL.pack_into(self._dynsym.data, index * elf.SYMBOL.size, *linked)
+        self._dynsym.data[:] = packed(named(self._exported, self._name_offsets))
+        *names, last = self._listed_offsets
+        listed = [
+            *named(self._listed, names),
+            Symbol(last, 0, _HIDDEN, numbers[self._dynamic], self._dynamic.address, 0),
+        ]
+        self._symtab.data[:] = packed(sorted(listed, key=lambda symbol: symbol.is_exported))
+        self._symtab.link, self._symtab.info = numbers[self._strtab], 1 + len(listed) - len(self._exported)
         self._dynamic.data[:] = b"".join(elf.DYNAMIC_ENTRY.pack(*entry) for entry in self._tags().items())
 
     def _tags(self) -> dict[Tag, int]:
