@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from loomlog.backend.codegen import toolchain
+from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Target
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
@@ -142,9 +142,11 @@ def load(
     optimize: bool = False,
     assume_noalias: bool = False,
     rules: Sequence[AnyPath] = (),
+    code_object_version: Literal[5, 6] | None = None,
 ) -> Module:
     """Reads MLIR, LLVM IR or assembly. The keywords are the command line's flags."""
-    return Module(Input(os.fspath(path), _settings(language, target, optimize, assume_noalias)), _sources(rules))
+    settings = _settings(language, target, optimize, assume_noalias, code_object_version)
+    return Module(Input(os.fspath(path), settings), _sources(rules))
 
 
 def loads(
@@ -155,9 +157,10 @@ def loads(
     optimize: bool = False,
     assume_noalias: bool = False,
     rules: Sequence[AnyPath] = (),
+    code_object_version: Literal[5, 6] | None = None,
 ) -> Module:
     """As `load`, from a string."""
-    settings = _settings(language, target, optimize, assume_noalias)
+    settings = _settings(language, target, optimize, assume_noalias, code_object_version)
     return Module(Input("<string>", settings, text.encode(errors="surrogatepass")), _sources(rules))
 
 
@@ -174,10 +177,18 @@ def solve(
     return Engine(program, wanted, functors=functors).run(facts or {})
 
 
-def _settings(language: Language | None, target: str | None, optimize: bool, assume_noalias: bool) -> Settings:
+def _settings(
+    language: Language | None, target: str | None, optimize: bool, assume_noalias: bool, version: int | None
+) -> Settings:
     _one_of("language", language, (None, *get_args(Language)))
-    _one_of("target", target, (None, *toolchain.TARGETS))
-    return Settings(assume_noalias=assume_noalias, optimize=optimize, target=target, language=language)
+    _one_of("code_object_version", version, (None, *CODE_OBJECT_VERSIONS))
+    try:
+        target = None if target is None else str(Target.parse(target))
+    except LoomlogError as error:
+        raise ValueError("; ".join([error.diagnostic.message, *error.diagnostic.notes])) from None
+    return Settings(
+        assume_noalias=assume_noalias, optimize=optimize, target=target, language=language, code_object_version=version
+    )
 
 
 def _sources(paths: Sequence[AnyPath]) -> list[Source]:

@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Literal
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
-from loomlog.backend.codegen.targets import CodeOptions, Target
-from loomlog.diagnostics import Diagnostic, LoomlogError, Source
+from loomlog.backend.codegen.targets import (
+    CODE_OBJECT_VERSIONS,
+    DEFAULT_TARGET,
+    PROCESSORS,
+    CodeOptions,
+    Target,
+    override_remarks,
+)
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, decoded, read_bytes, shown_name
 from loomlog.frontend.subject import Language, Subject
 
@@ -35,6 +42,7 @@ class Settings:
     optimize: bool = False
     target: str | None = None
     language: Language | None = None  # else the file's suffix tells
+    code_object_version: int | None = None  # else the file's, or the latest
 
 
 class Input:
@@ -45,7 +53,7 @@ class Input:
         self._data = read_bytes(path) if data is None else data
         by_name = SUFFIXES.get(PurePath(path).suffix.lower(), "mlir")
         self.language: Language = settings.language or ("llvm" if self._data.startswith(BITCODE) else by_name)
-        self.notes: list[Diagnostic] = []  # what `build` left out
+        self.notes: list[Diagnostic] = []  # what `build` left out or overrode
         self.remarks: list[Diagnostic] = []  # what `-O` did in it
         if self.language == "llvm":
             toolchain.warm_up()
@@ -58,15 +66,34 @@ class Input:
     @property
     def named_target(self) -> str | None:
         if self.language == "mlir":
-            named = re.search(r'#rocdl\.target<[^>]*\bchip = "(\w+)"', self.source.text)
-            return named[1] if named else None
-        return self.llvm.named_processor if self.language == "llvm" else self._listing.processor
+            return self._chip.text if self._chip else None
+        return self.llvm.choice.named if self.language == "llvm" else self._listing.processor
+
+    @cached_property
+    def _chip(self) -> Span | None:
+        named = re.search(r'#rocdl\.target<[^>]*\bchip = "([-+:\w]+)"', self.source.text)
+        return Span(self.source, *named.span(1)) if named else None
 
     @property
     def target(self) -> str:
         """Assembly is for the processor that it names, whatever the settings say."""
+        if self.language == "llvm":
+            return str(self.llvm.choice.target)
         chosen = None if self.language == "asm" else self.settings.target
-        return chosen or self.named_target or toolchain.DEFAULT_TARGET
+        return chosen or self.named_target or DEFAULT_TARGET
+
+    @property
+    def target_remarks(self) -> list[Diagnostic]:
+        """Where the settings and the file disagree."""
+        if self.language == "llvm":
+            return self.llvm.choice.remarks
+        if self.settings.target is None:
+            return []
+        target = Target.parse(self.settings.target)
+        if self.language == "mlir":
+            return override_remarks(self.named_target, target, self._chip)
+        message = f"{self.name} is assembly for {self.target}, so `--target {target}` does not apply"
+        return [Diagnostic("remark", "target", message)] * (self.target != target.processor.name)
 
     def subject(self, level: Level | None = None) -> Subject:
         """By default at the level that the file is written at."""
@@ -86,16 +113,17 @@ class Input:
             self.require("`--graph`" if graph else "`--parallel`", "mlir")
         if self.language == "llvm":
             code = self.llvm.code(product)
-            self.remarks = self.llvm.remarks
+            self.notes, self.remarks = self.target_remarks, self.llvm.remarks
             return code
         toolchain.warm_up()
         from loomlog.backend.codegen import device
 
         unit = self.mlir(parallel=parallel)
         graphs = unit.flat_graphs(graph)
-        self.notes, self.remarks = unit.notes, unit.remarks
-        options = CodeOptions(Target.parse(self.target))
-        return device.build(graphs, self.settings.rules, options, product, () if skip_check else unit.as_written)
+        self.notes, self.remarks = [*unit.notes, *self.target_remarks], unit.remarks
+        options = CodeOptions(Target.parse(self.target), self.settings.code_object_version or CODE_OBJECT_VERSIONS[-1])
+        unchecked, named = () if skip_check else unit.as_written, (self.named_target or "").partition(":")[0]
+        return device.build(graphs, self.settings.rules, options, product, unchecked, PROCESSORS.get(named))
 
     def require(self, feature: str, *languages: Language) -> None:
         if self.language not in languages:
@@ -116,7 +144,13 @@ class Input:
 
         settings = self.settings
         return LlvmUnit(
-            self.name, self._data, settings.rules, settings.assume_noalias, settings.optimize, settings.target
+            self.name,
+            self._data,
+            settings.rules,
+            settings.assume_noalias,
+            settings.optimize,
+            settings.target,
+            settings.code_object_version,
         )
 
     @cached_property
@@ -127,4 +161,5 @@ class Input:
     def _listing(self) -> "Listing":
         from loomlog.frontend.assembly import parse
 
-        return parse(self.assembly(), self.settings.target if self.language == "asm" else self.target)
+        target = self.settings.target if self.language == "asm" else self.target
+        return parse(self.assembly(), target and Target.parse(target).processor.name)

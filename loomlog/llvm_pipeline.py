@@ -6,7 +6,8 @@ from functools import cached_property
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import linker, toolchain
-from loomlog.backend.codegen.targets import CodeOptions, Target
+from loomlog.backend.codegen.llvm_targets import TargetChoice
+from loomlog.backend.codegen.targets import CodeOptions
 from loomlog.backend.rewriting.rounds import rewrite
 from loomlog.backend.rewriting.volatile import hidden_volatile_loads, protect_volatile_loads
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
@@ -16,26 +17,36 @@ from loomlog.frontend.llvm.ir import Instruction, Module
 from loomlog.frontend.llvm.places import locate
 from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.llvm.spellings import for_llvm_22
-from loomlog.frontend.llvm.targets import named_processor, vouch_for_arguments, without_attributes
+from loomlog.frontend.llvm.targets import vouch_for_arguments, with_kernels_exported, without_attributes
 
 
 class LlvmUnit:
     """One verified module. Under `optimize`, its subject and its code are those of the optimized module."""
 
     def __init__(
-        self, name: str, data: bytes, rules: Rules, assume_noalias: bool, optimize: bool, target: str | None
+        self,
+        name: str,
+        data: bytes,
+        rules: Rules,
+        assume_noalias: bool,
+        optimize: bool,
+        target: str | None,
+        code_object_version: int | None = None,
     ) -> None:
         self._rules, self._assume_noalias, self._optimize = rules, assume_noalias, optimize
         written = None if data.startswith(BITCODE) else decoded(name, data)
         printed, triple = _verified(name, written or data)
         self.source = written or Source(name, printed)
-        self.named_processor = named_processor(printed, triple)
-        self.options = CodeOptions(Target.parse(target or self.named_processor or toolchain.DEFAULT_TARGET))
-        self.processor = self.options.target.processor.name
-        if self.named_processor not in (None, self.processor):
-            printed = without_attributes(printed, r'"target-(?:cpu|features)"="[^"]*"')
-        self._printed = printed
+        self.choice = TargetChoice(self.source, printed, triple, target)
+        self.processor, self._version = self.choice.target.processor.name, code_object_version
+        self._printed, self._is_retargeted = self.choice.printed, self.choice.printed != printed
         self.remarks: list[Diagnostic] = []
+        if self.choice.changes_model:
+            self.choice.check_encodings(self._read(self._printed, self.source), rules)
+
+    @cached_property
+    def options(self) -> CodeOptions:
+        return self.choice.options(self._version)
 
     def subject(self) -> Functions:
         return self._subject
@@ -50,7 +61,9 @@ class LlvmUnit:
             if call.callee in self._subject.module.unknown_intrinsics:
                 raise LoomlogError("cannot-build", f"LLVM 22 has no intrinsic `{call.callee[1:]}`", call.span)
         try:
-            code = toolchain.emit_module(self._protected_text, self.options, product, self._place)
+            code = toolchain.emit_module(
+                with_kernels_exported(self._protected_text), self.options, product, self._place
+            )
         except LoomlogError as error:
             for call in _calls(self._subject.module):
                 if error.diagnostic.message.endswith(f"Cannot select: intrinsic %{call.opcode}"):
@@ -63,9 +76,9 @@ class LlvmUnit:
         """After the rules' rewrites, and no pass of LLVM's."""
         subject = self._read(self._printed, self.source)
         is_changed, self.remarks = rewrite(subject, self._rules)
-        if not is_changed and not self._assume_noalias:
+        if not (is_changed or self._assume_noalias or self._is_retargeted):
             return self._printed
-        return toolchain.transform_module(str(subject.module), self.options, "verify", None)
+        return toolchain.transform_module(str(subject.module), CodeOptions(self.choice.target), "verify", None)
 
     @cached_property
     def _subject(self) -> Functions:
@@ -85,7 +98,7 @@ class LlvmUnit:
         return str(copy.module)
 
     def _optimized_text(self) -> str:
-        printed, source = without_attributes(self._printed, "optnone"), self.source
+        printed, source = with_kernels_exported(without_attributes(self._printed, "optnone")), self.source
         if " = alloca " in printed:
             printed = toolchain.transform_module(printed, self.options, "promote", None)
             source = Source(f"{source.name} (without allocas)", printed)

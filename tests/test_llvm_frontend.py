@@ -5,12 +5,12 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from loomlog.backend.codegen import elf, linker
 from loomlog.cli import commands
 from loomlog.diagnostics import Source
 from loomlog.frontend.llvm.layout import Layout
 from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.llvm.spellings import for_llvm_22
+from support.code_objects import assert_linked_as_lld_does
 from support.driver import refusal
 from support.llvm_ir import DESCRIPTOR, GLOBAL, RULES, corpus_names, given, instructions, opt
 from support.needs import shared, tool
@@ -62,15 +62,6 @@ def kernel(body, parameters=f"{GLOBAL} %p", after=""):
 
 def without_comments(text):
     return re.sub(r" *; preds.*", "", text)
-
-
-def assert_linked_as_lld_does(image, folder):
-    """Without debug sections, in which lld shares equal strings."""
-    (folder / "in.o").write_bytes(image)
-    tool("llvm-objcopy-22", "-g", folder / "in.o")
-    expected = tool("ld.lld-22", "-shared", "-s", "--hash-style=sysv", "-z", "norelro", folder / "in.o", "-o", "-")
-    (comment,) = (bytes(section.data) for section in elf.read(expected)[1] if section.name == b".comment")
-    assert linker.link((folder / "in.o").read_bytes(), comment) == expected
 
 
 @pytest.mark.parametrize("name", corpus_names("llvm"))
@@ -206,8 +197,9 @@ def test_assembly_can_have_what_a_code_object_cannot():
 
 
 def test_the_flag_overrides_the_processor_that_the_file_names():
-    read = given(shared("corpus/llvm/hip-buffer_accumulate-gfx942.ll").read_text(), target="gfx1100")
-    assert "buffer_load_b32" in instructions(read.assembly().text, "buffer_accumulate")
+    read = given(shared("corpus/llvm/hip-buffer_accumulate-gfx942.ll").read_text(), target="gfx908")
+    assert "s_load_dwordx4" in instructions(read.assembly().text, "buffer_accumulate")
+    assert "amdhsa--gfx908" in read.assembly().text
 
 
 @pytest.mark.parametrize("optimize", [False, True])

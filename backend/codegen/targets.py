@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loomlog import rules
-from loomlog.diagnostics import LoomlogError, did_you_mean
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Span, did_you_mean
 
 DEFAULT_TARGET = "gfx942"
 CODE_OBJECT_VERSIONS = (5, 6)
@@ -85,3 +85,11 @@ class CodeOptions:
         if self.code_object_version < (least := self.target.processor.least_version):
             message = f"{self.target} needs code object version {least}, not {self.code_object_version}"
             raise LoomlogError("target", message, help=f"give `--code-object-version {least}`, or another `--target`")
+
+
+def override_remarks(named: str | None, target: Target, place: Span | None) -> list[Diagnostic]:
+    """One, if the file names another target."""
+    if not named or named == str(target):
+        return []
+    message = f"`--target {target}` overrides the {named} that the file names"
+    return [Diagnostic("remark", "target", message, [Label(place)] if place else [])]

@@ -1,4 +1,4 @@
-"""Rewrites what LLVM 23 prints, as Triton 3.9 does, into what LLVM 22 reads. Every line keeps its number."""
+"""Rewrites what other LLVMs print, as Triton's do, into what LLVM 22 reads. Every line keeps its number."""
 
 import math
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from loomlog.diagnostics import LoomlogError, Source, Span
+from loomlog.frontend.llvm.descriptors import with_wide_extents
 from loomlog.frontend.llvm.words import NAME
 
 _SUSPECT = re.compile(r"[-+ \t.](?:\d+\.|f0x|inf|[qs]?nan|async)")
@@ -31,7 +32,7 @@ def for_llvm_22(source: Source) -> str:
             pieces.append(source.text[done:start])
             done = len(source.text) if end < 0 else end
             pieces += _rewritten_line(source, start, done)
-    return "".join([*pieces, source.text[done:]])
+    return with_wide_extents("".join([*pieces, source.text[done:]]))
 
 
 def _rewritten_line(source: Source, start: int, end: int) -> Iterator[str]:

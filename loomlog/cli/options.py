@@ -9,7 +9,21 @@ from typing import Any
 import click
 
 from loomlog.backend.codegen import targets
-from loomlog.diagnostics import Diagnostic
+from loomlog.diagnostics import Diagnostic, LoomlogError
+
+
+class _TargetId(click.ParamType):
+    name = "target"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return str(targets.Target.parse(value))
+        except LoomlogError as error:
+            self.fail("; ".join([error.diagnostic.message, *error.diagnostic.notes]), param, ctx)
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        return click.Choice(targets.TARGETS).shell_complete(ctx, param, incomplete)
+
 
 file = click.argument("file")
 output = click.option("-o", "--output", default="-", metavar="OUT", help="Write here, not to standard output.")
@@ -25,8 +39,14 @@ form = click.option(
 optimize = click.option("-O", "optimize", is_flag=True, help="Use everything that the rules can prove.")
 target = click.option(
     "--target",
-    type=click.Choice(targets.TARGETS),
-    help=f"The processor.  [default: the one that the file names, else {targets.DEFAULT_TARGET}]",
+    type=_TargetId(),
+    help="A processor such as gfx1100 or gfx11-generic, or a target ID such as gfx942:sramecc+:xnack-.  "
+    f"[default: the one that the file names, else {targets.DEFAULT_TARGET}]",
+)
+code_object_version = click.option(
+    "--code-object-version",
+    type=click.Choice(targets.CODE_OBJECT_VERSIONS),
+    help="5 also loads before ROCm 6.3; a generic target needs 6.  [default: the one that the file names, else 6]",
 )
 language = click.option(
     "--lang", "language", type=click.Choice(["mlir", "llvm", "asm"]), help="The language, if no suffix tells it."
@@ -71,7 +91,8 @@ def settings(command: Callable[..., None]) -> Callable[..., None]:
     def with_settings(**given: Any) -> None:
         from loomlog.inputs import Settings
 
-        command(settings=Settings(**{field.name: given.pop(field.name) for field in fields(Settings)}), **given)
+        flags = {field.name: given.pop(field.name) for field in fields(Settings) if field.name in given}
+        command(settings=Settings(**flags), **given)
 
     return with_settings
 

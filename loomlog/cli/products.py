@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--parallel", is_flag=True, help="Spread the outermost independent loops over the grid.")
 @options.skip_check
 @click.option("--remarks", is_flag=True, help="Say what `-O` did, and what stopped it.")
+@options.code_object_version
 @options.settings
 def build(
     file: str,
@@ -74,7 +75,7 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
     read = Input(file, replace(settings, language=settings.language or "llvm") if file == STANDARD_STREAM else settings)
     read.require("`opt`", "llvm")
     write_output(output, read.llvm.rewritten_text().encode())
-    for remark in read.llvm.remarks if remarks else ():
+    for remark in (*read.target_remarks, *(read.llvm.remarks if remarks else ())):
         options.report(remark)
     if settings.target is None and not read.named_target:
         click.echo(f"rewritten for {read.target}, the default `--target`", err=True)
