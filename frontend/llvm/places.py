@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from functools import cache
 
 from loomlog.diagnostics import Source, Span
+from loomlog.frontend.llvm.descriptors import WIDENED
 from loomlog.frontend.llvm.ir import Function, Instruction, Module
 from loomlog.frontend.llvm.words import NAME, plain_name, unescaped
 from loomlog.frontend.subject import Origin
@@ -43,6 +44,8 @@ def _locate_in(function: Function, source: Source, start: int, end: int) -> None
     for argument in function.arguments:
         argument.span = places.get(argument.name, function.span)
     instructions = [instruction for instruction in function.instructions() if not instruction.is_record]
+    if source.text.find(WIDENED, start, end) < 0:
+        instructions = [each for each in instructions if not (each.result and each.result.name.startswith(WIDENED))]
     for instruction, position in _pairs(instructions, [found["word"] or "=" for found in written]):
         first, text = written[position].start("text"), written[position]["text"]
         instruction.span = Span(source, first, first + len(text.rstrip()))
