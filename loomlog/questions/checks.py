@@ -31,6 +31,7 @@ class Checks:
     def of(self, given: Input) -> Iterator[Diagnostic]:
         own = {self.level or ("machine" if given.language == "asm" else "ir"): self.own}
         try:
+            yield from given.target_remarks
             if given.language == "mlir":
                 yield from self._graphs(given.source, given.settings, own.get("ir", ()))
             elif given.language == "llvm" or self.level == "ir":

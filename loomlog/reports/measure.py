@@ -20,13 +20,14 @@ Figures = dict[str, list[Any]]  # the traffic of each function with that name
 def measure(given: Input) -> list[Kernel]:
     """One entry for each function that `given` defines. If LLVM cannot compile it, they have no machine level."""
     rules, file = given.settings.rules, given.name
+    notes = [remark.message for remark in given.target_remarks]
     if given.language == "asm":
-        return _kernels(file, given.target, {"machine": _figures(given.subject(), rules, file)})
-    levels, notes = {"ir": _figures(given.subject("ir"), rules, file)}, []
+        return _kernels(file, given.target, {"machine": _figures(given.subject(), rules, file)}, notes)
+    levels = {"ir": _figures(given.subject("ir"), rules, file)}
     try:
         machine = given.subject("machine") if levels["ir"] else None
     except LoomlogError as error:
-        machine, notes = None, [f"no machine level: {error.diagnostic.message}"]
+        machine, notes = None, [*notes, f"no machine level: {error.diagnostic.message}"]
     if machine:
         levels["machine"] = _figures(machine, rules, file)
     return _kernels(file, given.target, levels, notes)
