@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Target
+from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Contraction, Target
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
@@ -143,9 +143,13 @@ def load(
     assume_noalias: bool = False,
     rules: Sequence[AnyPath] = (),
     code_object_version: Literal[5, 6] | None = None,
+    fp_contract: Literal["on", "fast"] | None = None,
+    unsafe_fp_atomics: bool = False,
 ) -> Module:
     """Reads MLIR, LLVM IR or assembly. The keywords are the command line's flags."""
-    settings = _settings(language, target, optimize, assume_noalias, code_object_version)
+    settings = _settings(
+        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics
+    )
     return Module(Input(os.fspath(path), settings), _sources(rules))
 
 
@@ -158,9 +162,13 @@ def loads(
     assume_noalias: bool = False,
     rules: Sequence[AnyPath] = (),
     code_object_version: Literal[5, 6] | None = None,
+    fp_contract: Literal["on", "fast"] | None = None,
+    unsafe_fp_atomics: bool = False,
 ) -> Module:
     """As `load`, from a string."""
-    settings = _settings(language, target, optimize, assume_noalias, code_object_version)
+    settings = _settings(
+        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics
+    )
     return Module(Input("<string>", settings, text.encode(errors="surrogatepass")), _sources(rules))
 
 
@@ -178,16 +186,29 @@ def solve(
 
 
 def _settings(
-    language: Language | None, target: str | None, optimize: bool, assume_noalias: bool, version: int | None
+    language: Language | None,
+    target: str | None,
+    optimize: bool,
+    assume_noalias: bool,
+    version: int | None,
+    fp_contract: Contraction | None,
+    unsafe_fp_atomics: bool,
 ) -> Settings:
     _one_of("language", language, (None, *get_args(Language)))
     _one_of("code_object_version", version, (None, *CODE_OBJECT_VERSIONS))
+    _one_of("fp_contract", fp_contract, (None, *get_args(Contraction)))
     try:
         target = None if target is None else str(Target.parse(target))
     except LoomlogError as error:
         raise ValueError("; ".join([error.diagnostic.message, *error.diagnostic.notes])) from None
     return Settings(
-        assume_noalias=assume_noalias, optimize=optimize, target=target, language=language, code_object_version=version
+        assume_noalias=assume_noalias,
+        optimize=optimize,
+        target=target,
+        language=language,
+        code_object_version=version,
+        fp_contract=fp_contract,
+        unsafe_fp_atomics=unsafe_fp_atomics,
     )
 
 

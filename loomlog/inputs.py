@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from loomlog.backend.analysis import Rules
@@ -13,6 +13,7 @@ from loomlog.backend.codegen.targets import (
     DEFAULT_TARGET,
     PROCESSORS,
     CodeOptions,
+    Contraction,
     Target,
     override_remarks,
 )
@@ -33,6 +34,7 @@ SUFFIXES: dict[str, Language] = {
     **dict.fromkeys([".s", ".amdgcn"], "asm"),
 }
 LANGUAGE_NAMES: dict[Language, str] = {"mlir": "MLIR", "llvm": "LLVM IR", "asm": "assembly"}
+_NO_FUSION = re.compile(rb'"enable_fp_fusion":\s*false')
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,17 @@ class Settings:
     target: str | None = None
     language: Language | None = None  # else the file's suffix tells
     code_object_version: int | None = None  # else the file's, or the latest
+    fp_contract: Contraction | None = None  # else as the file's own compiler would, under `optimize`
+    unsafe_fp_atomics: bool = False
 
 
 class Input:
     """The file is read once, so it may be a pipe. If `data` is given, it is not read at all."""
 
     def __init__(self, path: str, settings: Settings, data: bytes | None = None) -> None:
-        self.name, self.settings = shown_name(path), settings
+        self.name, self.settings, self._path = shown_name(path), settings, Path(path)
         self._data = read_bytes(path) if data is None else data
-        by_name = SUFFIXES.get(PurePath(path).suffix.lower(), "mlir")
+        by_name = SUFFIXES.get(self._path.suffix.lower(), "mlir")
         self.language: Language = settings.language or ("llvm" if self._data.startswith(BITCODE) else by_name)
         self.notes: list[Diagnostic] = []  # what `build` left out or overrode
         self.remarks: list[Diagnostic] = []  # what `-O` did in it
@@ -112,7 +116,7 @@ class Input:
         if graph or parallel:
             self.require("`--graph`" if graph else "`--parallel`", "mlir")
         if self.language == "llvm":
-            code = self.llvm.code(product)
+            code = self.llvm.code(product, self._fp_contract, self.settings.unsafe_fp_atomics)
             self.notes, self.remarks = self.target_remarks, self.llvm.remarks
             return code
         toolchain.warm_up()
@@ -121,9 +125,20 @@ class Input:
         unit = self.mlir(parallel=parallel)
         graphs = unit.flat_graphs(graph)
         self.notes, self.remarks = [*unit.notes, *self.target_remarks], unit.remarks
-        options = CodeOptions(Target.parse(self.target), self.settings.code_object_version or CODE_OBJECT_VERSIONS[-1])
+        version = self.settings.code_object_version or CODE_OBJECT_VERSIONS[-1]
+        options = CodeOptions(Target.parse(self.target), version, self._fp_contract, self.settings.unsafe_fp_atomics)
         unchecked, named = () if skip_check else unit.as_written, (self.named_target or "").partition(":")[0]
         return device.build(graphs, self.settings.rules, options, product, unchecked, PROCESSORS.get(named))
+
+    @property
+    def _fp_contract(self) -> Contraction:
+        """Triton fuses by an option of its code generator, which leaves no trace in its IR, only in its metadata."""
+        if self.settings.fp_contract or not (self.settings.optimize and self.language == "llvm"):
+            return self.settings.fp_contract or "on"
+        if not (self.llvm.is_from_triton or self._path.suffix == ".llir"):
+            return "on"
+        metadata = self._path.with_suffix(".json")
+        return "on" if metadata.is_file() and _NO_FUSION.search(read_bytes(str(metadata))) else "fast"
 
     def require(self, feature: str, *languages: Language) -> None:
         if self.language not in languages:

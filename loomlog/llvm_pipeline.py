@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import linker, toolchain
 from loomlog.backend.codegen.llvm_targets import TargetChoice
-from loomlog.backend.codegen.targets import CodeOptions
+from loomlog.backend.codegen.targets import CodeOptions, Contraction
+from loomlog.backend.rewriting.barriers import Barriers
 from loomlog.backend.rewriting.rounds import rewrite
 from loomlog.backend.rewriting.volatile import hidden_volatile_loads, protect_volatile_loads
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
@@ -17,7 +19,9 @@ from loomlog.frontend.llvm.ir import Instruction, Module
 from loomlog.frontend.llvm.places import locate
 from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.llvm.spellings import for_llvm_22
-from loomlog.frontend.llvm.targets import vouch_for_arguments, with_kernels_exported, without_attributes
+from loomlog.frontend.llvm.targets import is_from_triton, vouch_for_arguments, with_kernels_exported, without_attributes
+
+_EMPTY_ASSEMBLY = re.compile(r' asm (?:\w+ )*"", ')  # it needs no assembler
 
 
 class LlvmUnit:
@@ -51,7 +55,14 @@ class LlvmUnit:
     def subject(self) -> Functions:
         return self._subject
 
-    def code(self, product: toolchain.Product) -> bytes:
+    @property
+    def is_from_triton(self) -> bool:
+        return is_from_triton(self._printed)
+
+    def code(
+        self, product: toolchain.Product, fp_contract: Contraction = "on", unsafe_fp_atomics: bool = False
+    ) -> bytes:
+        options = replace(self.options, fp_contract=fp_contract, unsafe_fp_atomics=unsafe_fp_atomics)
         if not self._subject.functions:
             raise LoomlogError("no-graph", f"{self.source.name} defines no function")
         if product in ("hsaco", "object"):
@@ -61,9 +72,7 @@ class LlvmUnit:
             if call.callee in self._subject.module.unknown_intrinsics:
                 raise LoomlogError("cannot-build", f"LLVM 22 has no intrinsic `{call.callee[1:]}`", call.span)
         try:
-            code = toolchain.emit_module(
-                with_kernels_exported(self._protected_text), self.options, product, self._place
-            )
+            code = toolchain.emit_module(with_kernels_exported(self._protected_text), options, product, self._place)
         except LoomlogError as error:
             for call in _calls(self._subject.module):
                 if error.diagnostic.message.endswith(f"Cannot select: intrinsic %{call.opcode}"):
@@ -76,27 +85,35 @@ class LlvmUnit:
         """After the rules' rewrites, and no pass of LLVM's."""
         subject = self._read(self._printed, self.source)
         is_changed, self.remarks = rewrite(subject, self._rules)
+        if self._assume_noalias:  # whoever compiles this would move accesses across barriers on the strength of it
+            Barriers(subject, self._rules).weaken_aliasing()
         if not (is_changed or self._assume_noalias or self._is_retargeted):
             return self._printed
         return toolchain.transform_module(str(subject.module), CodeOptions(self.choice.target), "verify", None)
 
     @cached_property
     def _subject(self) -> Functions:
+        return self._fresh_subject()
+
+    def _fresh_subject(self) -> Functions:
         if not self._optimize:
             return self._read(self._printed, self.source)
-        return self._read(self._protected_text, Source(f"{self.source.name} (after -O)", self._protected_text))
+        return self._read(self._optimized_text, Source(f"{self.source.name} (after -O)", self._optimized_text))
 
     @cached_property
     def _protected_text(self) -> str:
         """What code is generated from."""
-        if self._optimize:
-            return self._optimized_text()
-        if not hidden_volatile_loads(self._subject, self._rules):
+        has_volatile = not self._optimize and hidden_volatile_loads(self._subject, self._rules)
+        if not has_volatile and not Barriers(self._subject, self._rules):
             return str(self._subject.module)
-        copy = self._read(self._printed, self.source)
-        protect_volatile_loads(copy, self._rules)
+        copy = self._fresh_subject()
+        barriers = Barriers(copy, self._rules)
+        if has_volatile:
+            protect_volatile_loads(copy, self._rules)
+        barriers.protect()
         return str(copy.module)
 
+    @cached_property
     def _optimized_text(self) -> str:
         printed, source = with_kernels_exported(without_attributes(self._printed, "optnone")), self.source
         if " = alloca " in printed:
@@ -104,6 +121,7 @@ class LlvmUnit:
             source = Source(f"{source.name} (without allocas)", printed)
         subject = self._read(printed, source)
         _, self.remarks = rewrite(subject, self._rules)
+        Barriers(subject, self._rules).weaken_aliasing()
         protect_volatile_loads(subject, self._rules)
         return toolchain.transform_module(str(subject.module), self.options, "optimize", None)
 
@@ -167,7 +185,7 @@ def _unlinkable(module: Module) -> Iterator[LoomlogError]:
     if any(isinstance(part, str) and part.startswith("module asm ") for part in module.parts):
         yield LoomlogError("cannot-build", "a code object cannot have inline assembly (`module asm`)", help=advice)
     for call in _calls(module):
-        if call.callee == "asm":
+        if call.callee == "asm" and not _EMPTY_ASSEMBLY.search(call.texts[0]):
             notes = ["loomlog's LLVM has no assembler"]
             message = "a code object cannot have inline assembly"
             yield LoomlogError("cannot-build", message, call.span, notes=notes, help=advice)

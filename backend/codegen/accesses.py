@@ -125,9 +125,10 @@ class Access:
     def _atomic(self, pointer: str, data: Sequence[str]) -> list[str]:
         f, element, contract, own = self._f, self._element, self._contract, llvm_type(self._element)
         is_vector, kind = isinstance(element, Vector), contract.kind
-        if kind and kind != "xchg" and (is_vector or kind in _NOT_IN_LLVM):
+        computes = kind not in (None, "xchg")
+        if kind and computes and ((is_vector and not element.lane.is_float) or kind in _NOT_IN_LLVM):
             return [self._retried(pointer, lambda old: self._updated(kind, old, data[0]))]
-        type = f"i{element.bits}" if is_vector else own
+        type = f"i{element.bits}" if is_vector and not computes else own
         operands = "".join(f", {type} {_reinterpreted(f, each, own, type)}" for each in data)
         tail = f"{ordering(contract)}, align {self._atomic_alignment}"
         if contract.failure_ordering:

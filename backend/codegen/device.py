@@ -13,16 +13,20 @@ from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
 from loomlog.backend.codegen.targets import CodeOptions, Processor
+from loomlog.backend.codegen.work_items import is_barrier
 from loomlog.backend.faults import allocation_too_large
 from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import MAX_STORAGE_BYTES, Interface
 from loomlog.backend.launch import known_size
+from loomlog.backend.rewriting.barriers import Barriers
 from loomlog.backend.scalars import Scalar
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import address_space, element_of
+from loomlog.frontend.llvm.facts import Functions
+from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.mlir.extensions.compute import FASTMATH, ComputeOp
 from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
@@ -61,8 +65,18 @@ def build(
         for number, graph in enumerate(graphs)
     )
     place = span_of(graphs[0]) if len(graphs) == 1 else None
+    if any(is_barrier(op) for graph in graphs for op in graph.body.block.ops):
+        text = _with_barriers_protected(text, rules, options)
     code = toolchain.compile_for_device(text, options, "object" if product == "hsaco" else product, place)
     return linker.link(code) if product == "hsaco" else code
+
+
+def _with_barriers_protected(text: str, rules: Rules, options: CodeOptions) -> str:
+    printed, complaint = toolchain.read_module(text, "kernels")
+    assert printed, complaint
+    module = read_module(printed)
+    Barriers(Functions(module, module.functions, options.target.processor.name), rules).protect()
+    return str(module)
 
 
 def _escaped(data: bytes | bytearray) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from loomlog import rules
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Span, did_you_mean
@@ -11,6 +11,8 @@ from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Span, did_you_m
 DEFAULT_TARGET = "gfx942"
 CODE_OBJECT_VERSIONS = (5, 6)
 FEATURES = ("sramecc", "xnack")  # in the order that a target ID has them
+
+Contraction = Literal["on", "fast"]  # a product and a sum may be fused where their flags allow it, or anywhere
 
 _TRIPLE = re.compile(r"amdgcn-amd-amdhsa-(?:unknown)?-")
 
@@ -80,6 +82,8 @@ class CodeOptions:
 
     target: Target
     code_object_version: int = CODE_OBJECT_VERSIONS[-1]
+    fp_contract: Contraction = "on"
+    unsafe_fp_atomics: bool = False
 
     def __post_init__(self) -> None:
         if self.code_object_version < (least := self.target.processor.least_version):

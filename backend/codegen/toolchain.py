@@ -15,6 +15,7 @@ from select import select
 from types import SimpleNamespace
 from typing import Any, Literal
 
+from loomlog.backend.codegen.float_modes import with_float_modes
 from loomlog.backend.codegen.targets import DEFAULT_TARGET as DEFAULT_TARGET
 from loomlog.backend.codegen.targets import TARGETS as TARGETS
 from loomlog.backend.codegen.targets import CodeOptions, Target
@@ -112,6 +113,7 @@ def _plain(options: CodeOptions) -> SimpleNamespace:
 
 
 def compile_for_device(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
+    text = with_float_modes(text, options)
     return bytes(_worker.ask("compile_for_device", (text, _plain(options), product), COMPILE_SECONDS, place))
 
 
@@ -129,6 +131,7 @@ def transform_module(
 
 
 def emit_module(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
+    text = with_float_modes(text, options)
     return bytes(_worker.ask("emit_module", (text, _plain(options), product), COMPILE_SECONDS, place))
 
 

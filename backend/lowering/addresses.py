@@ -159,8 +159,9 @@ class Arithmetic:
             return source
         _require_fit(op, len(shape.sizes) == len(source.sizes))
         # The type has the last word, as the stride of a dimension of size one does not follow from the addresses.
-        strides = _stated_or(stated_strides(shape), source.strides)
-        return Layout(source.offset, _stated_or(shape.sizes, source.sizes), strides)
+        return source._replace(
+            sizes=_stated_or(shape.sizes, source.sizes), strides=_stated_or(stated_strides(shape), source.strides)
+        )
 
     def _subview(
         self, op: memref.SubviewOp, source: Layout, offsets: list[Number], sizes: list[Number], steps: list[Number]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from loomlog.frontend.llvm.ir import Function, Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of, number_bits, space_of
 from loomlog.frontend.llvm.reader import attributes_in
-from loomlog.frontend.llvm.words import NAME, items
+from loomlog.frontend.llvm.words import NAME, items, plain_name
 from loomlog.frontend.subject import Row
 
 Add = Callable[..., None]
@@ -74,6 +74,7 @@ def observe(instruction: Instruction, module: Module, add: Add) -> None:
         for scope in _members(module, operands[0].name):
             add("declares_scope", instruction, scope)
     elif opcode == "call":
+        add("callee", instruction, plain_name(instruction.callee) if instruction.callee.startswith("@") else "")
         promised = attributes_in(module, f"{instruction.texts[-1]} {module.declarations.get(instruction.callee, '')}")
         if all(word in promised for word in _HARMLESS) and ("nosync" in promised or "convergent" not in promised):
             add("touches_nothing", instruction)

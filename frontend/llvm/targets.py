@@ -4,14 +4,17 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from loomlog.frontend.llvm.ir import Function
-from loomlog.frontend.llvm.words import NAME, fields
+from loomlog.frontend.llvm.ir import Function, Value
+from loomlog.frontend.llvm.words import NAME, Word, fields
 
 _VERSIONED_TRIPLE = re.compile(r"amdgpu(\d+)\.([0-9a-f]+)-")
 _VERSION = re.compile(r'^!\d+ = !\{i32 \d+, !"amdhsa_code_object_version", i32 (\d+)', re.MULTILINE)
 _GROUP = re.compile(r"^attributes #(\d+) = \{(.*) \}$", re.MULTILINE)
 _BEFORE_GROUP = re.compile(r"(?: (?:local_)?unnamed_addr)?(?: addrspace\(\d+\))?(?P<use> #(?P<group>\d+))?")
 _TARGET_ATTRIBUTE = re.compile(r' "target-(cpu|features)"="([^"]*)"')
+_TRITON = re.compile(
+    r'^(?:@global_smem = external |!\d+ = distinct !DICompileUnit\(.* producer: "triton")', re.MULTILINE
+)
 _UNEXPORTED_KERNEL = re.compile(
     r"^define (?:(?:internal|private|linkonce|linkonce_odr) )?((?:\w+ )*?)(?:hidden )?(?=amdgpu_kernel )", re.MULTILINE
 )
@@ -78,14 +81,29 @@ def without_attributes(printed: str, pattern: str) -> str:
     return re.sub(r"^attributes #.*", without, printed, flags=re.MULTILINE)
 
 
+def is_from_triton(printed: str) -> bool:
+    return bool(_TRITON.search(printed))
+
+
 def vouch_for_arguments(function: Function) -> None:
     """Makes each pointer argument `noalias`."""
     header = function.header
-    name = re.search(rf"@{NAME}\(", header)
-    assert name
-    (_, end), *_ = fields(header, name.start())[0]
-    for words in reversed(fields(header, name.end(), end - 1)):
+    for words in reversed(_parameters(header)):
         written = [header[start:stop] for start, stop in words]
         if written[0] == "ptr" and "noalias" not in written:
             header = f"{header[: words[-1][0]]}noalias {header[words[-1][0] :]}"
     function.header = header
+
+
+def drop_noalias(function: Function, argument: Value) -> None:
+    header = function.header
+    for start, stop in _parameters(header)[function.arguments.index(argument)]:
+        if header[start:stop] == "noalias":
+            function.header = header[:start] + header[stop + 1 :]
+
+
+def _parameters(header: str) -> list[list[Word]]:
+    name = re.search(rf"@{NAME}\(", header)
+    assert name
+    (_, end), *_ = fields(header, name.start())[0]
+    return fields(header, name.end(), end - 1)

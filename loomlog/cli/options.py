@@ -48,6 +48,18 @@ code_object_version = click.option(
     type=click.Choice(targets.CODE_OBJECT_VERSIONS),
     help="5 also loads before ROCm 6.3; a generic target needs 6.  [default: the one that the file names, else 6]",
 )
+fp_contract = click.option(
+    "--fp-contract",
+    type=click.Choice(["on", "fast"]),
+    help="Fuse a multiply and an add only where their flags allow it, or anywhere.  "
+    "[default: on, but fast for Triton's IR under -O]",
+)
+unsafe_fp_atomics = click.option(
+    "--unsafe-fp-atomics",
+    is_flag=True,
+    help="Vouch that float atomics are on this device's coarse-grained memory, and may flush subnormal numbers. "
+    "They then use the hardware's instructions.",
+)
 language = click.option(
     "--lang", "language", type=click.Choice(["mlir", "llvm", "asm"]), help="The language, if no suffix tells it."
 )

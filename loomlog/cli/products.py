@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 @options.skip_check
 @click.option("--remarks", is_flag=True, help="Say what `-O` did, and what stopped it.")
 @options.code_object_version
+@options.fp_contract
+@options.unsafe_fp_atomics
 @options.settings
 def build(
     file: str,

@@ -18,6 +18,7 @@ from loomlog.backend.simulator.machine import Options, simulate
 from loomlog.diagnostics import LoomlogError, Source
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
+from loomlog.inputs import Input, Settings
 from loomlog.pipeline import Unit
 from loomlog.running.arguments import Arguments
 from loomlog.running.arrays import load_arguments, saved_outcome
@@ -47,6 +48,11 @@ def build(text, target="gfx942", product="hsaco", rules=RULES, check=True):
     parsed = unit(text, rules)
     options = CodeOptions(Target.parse(target))
     return device.build(parsed.flat_graphs(), rules, options, product, parsed.as_written if check else ())
+
+
+def built(text, language, product="asm", **settings):
+    """As text, by all the steps of `build`."""
+    return Input("test", Settings(RULES, language=language, **settings), text.encode()).build(product).decode()
 
 
 class Program:
