@@ -27,6 +27,25 @@ def test_an_address_holds_where_it_is_used(name, values, expected, on):
         assert_same(Program(fault(f"{name}.mlir"), optimize=True).run(*values, on=on), expected)
 
 
+def test_a_bound_that_is_computed_past_64_bits_limits_no_loop():
+    text = """func.func @f(%n: i128, %m: memref<8xi32>) {
+      %c0 = arith.constant 0 : i128
+      %c1 = arith.constant 1 : i128
+      %half = arith.constant 4294967296 : i128
+      %square = arith.muli %half, %half : i128
+      %huge = arith.addi %square, %c1 : i128
+      %limit = arith.minsi %n, %huge : i128
+      scf.for %i = %c0 to %limit step %c1 : i128 {
+        %at = arith.index_cast %i : i128 to index
+        %x = affine.load %m[2] : memref<8xi32>
+        %y = arith.addi %x, %x : i32
+        memref.store %y, %m[%at] : memref<8xi32>
+      }
+      return
+    }"""
+    assert_same(Program(text, optimize=True).run(4, M), {"arg1": [6, 6, 6, 12, 5, 6, 7, 8]})
+
+
 def test_a_load_still_leaves_its_loop_once_its_flag_is_gone():
     lowered = lower(fault("hoist_nuw_wrong.mlir"), optimize=True)
     assert (lowered.count("dataflow.load"), lowered.count("nuw")) == (1, 0)
