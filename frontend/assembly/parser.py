@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from loomlog.diagnostics import LoomlogError, Source, Span
 from loomlog.frontend.assembly.blocks import ENDS_BLOCK, link
+from loomlog.frontend.assembly.ending import Ending, check_whole
 from loomlog.frontend.assembly.listing import Block, Function, Instruction, Listing
 from loomlog.frontend.assembly.statements import STRING, SYMBOL, kernel_metadata, statements, unquoted
 from loomlog.frontend.subject import Origin
@@ -40,6 +41,7 @@ class _Parser:
         self._loose: list[Block] = []  # the labels since the last function ended
         self._described: str | None = None  # the function that comments and directives give figures for
         self._is_text, self._is_inline = True, False
+        self._in_descriptor = self._has_metadata = False
 
     def listing(self, target: str | None) -> Listing:
         for found in statements(self._source):
@@ -60,6 +62,8 @@ class _Parser:
                 raise LoomlogError("syntax", "expected an instruction, a directive or a label", self._span(found))
         functions = list(self._functions.values())
         self._check_architecture(functions)
+        ending = Ending(self._function, self._in_descriptor, self._has_metadata)
+        check_whole(self._source, functions, self._declared, ending)
         for function in functions:
             function.figures = self._figures.get(function.name, {})
             link(function, self._labels)
@@ -105,9 +109,9 @@ class _Parser:
             if self._function and self._is_text:
                 self._instruction(name, found)
         elif name == ".amdhsa_kernel":
-            self._described = unquoted(operands.strip())
+            self._described, self._in_descriptor = unquoted(operands.strip()), True
         elif name == ".end_amdhsa_kernel":
-            self._described = None
+            self._described, self._in_descriptor = None, False
         elif name.startswith(".amdhsa_"):
             self._state(self._described, name, operands.strip())
         elif name in (".text", ".section", ".data", ".rodata", ".bss"):
@@ -135,6 +139,7 @@ class _Parser:
         if not found["closed"]:
             place = Span(self._source, document.start - 1, document.start)
             raise LoomlogError("syntax", "the metadata has no `.end_amdgpu_metadata`: is the file cut short?", place)
+        self._has_metadata = True
         for fields in kernel_metadata(document):
             name = fields.get(".symbol", "").removesuffix(".kd") or fields.get(".name")
             for key, value in fields.items():
