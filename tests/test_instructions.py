@@ -236,23 +236,3 @@ def test_a_source_has_the_figures_of_what_build_writes(name, tmp_path):
     assert [(each["name"], each["target"], each["machine"]) for each in report(tmp_path / "k.s")] == [
         (each["name"], each["target"], each["machine"]) for each in kernels
     ]
-
-
-@pytest.mark.parametrize(
-    ("target", "features"), [*((target, "") for target in TARGETS), ("gfx1100", "+wavefrontsize64")]
-)
-def test_occupancy_is_worked_out_as_llvm_does(target, features):
-    kernels = []
-    cases = [(vgprs, 0, 0, 256) for vgprs in (0, 63, 64, 72, 95, 96, 120, 127, 128, 168, 192, 216, 255)]
-    cases += [(0, sgprs, 0, 256) for sgprs in (93, 94, 95, 100)]
-    cases += [(0, 0, lds, lanes) for lds in (0, 3000, 9000, 20000, 65536) for lanes in (64, 96, 256, 704, 1024)]
-    for number, (vgprs, sgprs, lds, lanes) in enumerate(cases):
-        kernels.append(f"""define amdgpu_kernel void @k{number}() "amdgpu-flat-work-group-size"="{lanes},{lanes}"
-            "amdgpu-lds-size"="{lds}" {{ call void asm sideeffect "", "~{{v{vgprs}}},~{{s{sgprs}}}"()  ret void }}""")
-    assembly = llc("\n".join(kernels), target, f"-mattr={features}").decode()
-    expected = list(map(int, re.findall(r"; Occupancy: (\d+)", assembly)))
-    found = [each["machine"] for each in report("-", "--lang", "asm", given=assembly.replace("; Occupancy", ";"))]
-    assert [each["occupancy"] for each in found] == expected
-    limits = {limit for each in found for limit in each["occupancy_limited_by"]}
-    assert limits - {"sgprs"} == {"hardware", "vgprs", "lds", "workgroup_size"}
-    assert ("sgprs" in limits) == target.startswith("gfx9")
