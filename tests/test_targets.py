@@ -57,7 +57,7 @@ def test_a_row_is_what_llvm_says(name):
 
 
 @pytest.mark.parametrize(
-    "table", ["processor_capacity", "processor_generation", "processor_encoding", "target_buffers"]
+    "table", ["processor_capacity", "processor_generation", "processor_lds", "processor_encoding", "target_buffers"]
 )
 def test_each_model_is_in_each_table(table):
     rows = (BUNDLED / f"tables/{table}.facts").read_text().splitlines()
@@ -72,14 +72,17 @@ def test_a_target_id_reaches_the_flags_and_the_note(spelt, source):
     assert target_of(image) == "gfx942:sramecc+:xnack-"
 
 
-@pytest.mark.parametrize("setting", "+-")
-def test_a_target_id_reaches_the_code(setting):
-    """Under XNACK a load may be replayed, so it keeps its address."""
-    text = kernel("gfx90a", "+dpp")
-    expected = llc(kernel("gfx90a", f"+dpp,{setting}xnack"), "gfx90a", f"-mattr={setting}xnack").decode()
-    found = given(text, target=f"gfx90a:xnack{setting}").assembly().text
-    assert re.findall(r"\t(?:[sv]_|.amdhsa_res).*", found) == re.findall(r"\t(?:[sv]_|.amdhsa_res).*", expected)
-    assert f".amdhsa_reserve_xnack_mask {int(setting == '+')}" in found
+def test_a_target_id_reaches_the_code():
+    """Under XNACK a load may be replayed, so it must not overwrite its address."""
+    body = f"%x = load volatile i32, ptr addrspace(4) %c\nstore volatile i32 %x, {GLOBAL} %p"
+    text = kernel("gfx90a", "+dpp", body).replace(f"{DESCRIPTOR} %r", "[9 x i64] %gap, ptr addrspace(4) %c")
+
+    def code(assembly):
+        return re.findall(r"\t(?:[sv]|global)_.*", assembly)
+
+    found = [code(given(text, target=f"gfx90a:xnack{sign}").assembly().text) for sign in "+-"]
+    assert found == [code(llc(text.replace("+dpp", f"+dpp,{sign}xnack"), "gfx90a").decode()) for sign in "+-"]
+    assert found[0] != found[1]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ _LONGEST_ARGUMENTS = 2000
 
 def with_wide_extents(text: str) -> str:
     """Every line keeps its number."""
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for maker in _MAKER.finditer(text):
         (_, end), *_ = fields(text, maker.start(), min(maker.end() + _LONGEST_ARGUMENTS, len(text)))[0]
         arguments = fields(text, maker.end() + 1, end - 1)

@@ -12,7 +12,7 @@ from loomlog.backend.codegen import targets
 from loomlog.diagnostics import Diagnostic, LoomlogError
 
 
-class _TargetId(click.ParamType):
+class _TargetId(click.types.StringParamType):
     name = "target"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
