@@ -200,7 +200,8 @@ def _settings(
     try:
         target = None if target is None else str(Target.parse(target))
     except LoomlogError as error:
-        raise ValueError("; ".join([error.diagnostic.message, *error.diagnostic.notes])) from None
+        causes = "; ".join([error.diagnostic.message, *error.diagnostic.notes])
+        raise ValueError(f"`target` is a processor or a target ID: {causes}") from None
     return Settings(
         assume_noalias=assume_noalias,
         optimize=optimize,
