@@ -54,6 +54,13 @@ class _Worker:
                 raise LoomlogError("system", f"cannot start the process that runs LLVM: {error.strerror}") from None
         return self._process
 
+    def warm_up(self) -> None:
+        if self._lock.acquire(blocking=False):  # or another thread is using it
+            try:
+                self.start()
+            finally:
+                self._lock.release()
+
     def stop(self) -> None:
         process, self._process = self._process, None
         if process:
@@ -102,7 +109,7 @@ _worker = _Worker()
 
 def warm_up() -> None:
     """Lets the child load LLVM while this process does other work."""
-    _worker.start()
+    _worker.warm_up()
 
 
 def _plain(options: CodeOptions) -> SimpleNamespace:
