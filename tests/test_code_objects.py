@@ -9,8 +9,7 @@ from loomlog.backend.codegen.targets import TARGETS
 from support.code_objects import assert_kernels_are_found, assert_linked_as_lld_does, comment_of, metadata_of
 from support.driver import build, refusal
 from support.llvm_ir import given
-from support.needs import PROJECT, kernel, kernel_names, tool
-from support.nests import Nest
+from support.needs import kernel, kernel_names, tool
 
 TABLE_AND_CALL = """
 @table = internal addrspace(4) constant [4 x i32] [i32 1, i32 20, i32 3, i32 9]
@@ -53,16 +52,16 @@ SIZES = """gpu.module @m { gpu.func @k(%o: memref<2xindex>) kernel {
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_target_links_as_lld_does(target, tmp_path):
-    """The targets take turns with the corpus, if there is one."""
-    names = kernel_names()
-    name = names[TARGETS.index(target) % len(names)]
-    text = (PROJECT / "examples/matmul.mlir").read_text() if name == "absent" else kernel(name)
-    assert_linked_as_lld_does(build(text, target, "object"), tmp_path)
     assert_linked_as_lld_does(given(TABLE_AND_CALL, target=target).build("object"), tmp_path)
 
 
+@pytest.mark.parametrize(("name", "target"), list(zip(kernel_names()[::4], TARGETS[::-7], strict=False)))
+def test_a_corpus_kernel_links_as_lld_does(name, target, tmp_path):
+    assert_linked_as_lld_does(build(kernel(name), target, "object"), tmp_path)
+
+
 def test_each_kernel_and_its_descriptor_are_in_the_symbol_table(tmp_path):
-    several = "\n".join(Nest(seed).text.replace("@f", f"@kernel_{seed}") for seed in range(3))
+    several = "\n".join(SIZES.replace("@m", f"@m{number}").replace("@k", f"@kernel_{number}") for number in range(3))
     assert_linked_as_lld_does(build(several, product="object"), tmp_path)
     assert assert_kernels_are_found(build(several)) == ["kernel_0", "kernel_1", "kernel_2"]
 

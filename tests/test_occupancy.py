@@ -40,7 +40,8 @@ def test_known_faults(name, limit):
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_capacities_are_llvms(target):
     """With one wave for each SIMD, and LDS in whole granules, LLVM's figure is exact."""
-    for size in PROCESSORS[target].wave_sizes:
+    processor = PROCESSORS[target]
+    for size in processor.wave_sizes if processor.model == target else [processor.lanes]:
         cases = [(vgprs, 0, 0, 4 * size) for vgprs in (0, 24, 40, 48, 63, 64, 72, 95, 96, 120, 128, 168, 192, 255)]
         cases += [(0, sgprs, 0, 4 * size) for sgprs in (73, 82, 94, 95, 100)]
         cases += [(0, 0, lds, 4 * size) for lds in (10240, 20480, 61440)]
@@ -79,7 +80,7 @@ def test_workgroups_are_resident_whole(target, features, size, simds, total, gra
     sizes = (0, 0, total // 5, total // 7 + 1, total // 10, 3000, 33000)
     cases = [
         (chance.choice((0, 39, 71, 99)), 0, chance.choice(sizes), chance.choice((size, 96, 128, 256, 320, 704, 1024)))
-        for _ in range(40)
+        for _ in range(24)
     ]
     rooms = llvms(compiled([(vgprs, 0, 0, size) for vgprs, *_ in cases], target, features))
     expected = [

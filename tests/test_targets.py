@@ -150,8 +150,9 @@ def test_a_target_that_changes_the_meaning_is_refused(text, target, fragment):
         (kernel("gfx942") + kernel("gfx90a", name="other"), "gfx942", 64, "gfx942 and gfx90a"),
         (kernel(features="+wavefrontsize64"), "gfx1100", 64, None),
         (kernel("gfx1100", "-xnack"), "gfx1100", 32, None),
+        (kernel(features="+xnack"), "gfx90a:xnack+", 64, None),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_any_other_override_gets_a_remark(text, target, lanes, named):
     built = loomlog("build", "-", "--lang", "llvm", "-o", "-", "--target", target, given=text)
@@ -159,9 +160,10 @@ def test_any_other_override_gets_a_remark(text, target, lanes, named):
     assert f"overrides the {named} that" in built.stderr if named else not built.stderr
 
 
-@pytest.mark.parametrize("command", ["opt", "report", "check"])
-def test_each_command_remarks_on_an_override(command):
-    assert "overrides the gfx942" in loomlog(command, FAULTS / "sum64.ll", "--target", "gfx950").output
+@pytest.mark.parametrize("command", ["opt", "report", "check", "facts -o facts"])
+def test_each_command_remarks_on_an_override(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "overrides the gfx942" in loomlog(*command.split(), FAULTS / "sum64.ll", "--target", "gfx950").output
 
 
 def test_assembly_keeps_its_target_and_says_so():

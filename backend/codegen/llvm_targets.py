@@ -44,9 +44,10 @@ class TargetChoice:
             raise LoomlogError("target", message, self._place, help="choose one target with `--target`")
 
         self._processors = [PROCESSORS[name] for name in names if name in PROCESSORS]
-        has = PROCESSORS[name].features if (name := names[0] or DEFAULT_TARGET) in PROCESSORS else FEATURES
+        name = names[0] or Target.parse(wanted or DEFAULT_TARGET).processor.name
+        has = PROCESSORS[name].features if name in PROCESSORS else FEATURES
         suffix = "".join(f":{setting}" for setting in sorted(settings) if setting[:-1] in has)
-        self.named = " and ".join(name + suffix for name in names) if names[0] else None
+        self.named = " and ".join(each + suffix for each in names) if names[0] else None
         self.target = Target.parse(wanted or name + suffix)
         self._keeps_features = names in ([""], [self.target.processor.name])
         self.remarks = override_remarks(self.named or (suffix and name + suffix), self.target, self._place)

@@ -103,6 +103,9 @@ def facts(file: str, output: Path, level: "Level | None", settings: "Settings") 
         """The format cannot quote, so what would end a cell is written as MLIR writes it."""
         return re.sub(r"[\t\n\r]", lambda found: f"\\{ord(found[0]):02X}", cell) if isinstance(cell, str) else cell
 
-    relations = settings.rules.facts(Input(file, settings).subject(level))
+    given = Input(file, settings)
+    relations = settings.rules.facts(given.subject(level))
+    for remark in given.target_remarks:
+        options.report(remark)
     texts = {name: format_rows(tuple(map(escaped, row)) for row in rows) for name, rows in relations.items()}
     write_files({output / f"{name}.facts": text.encode() for name, text in texts.items()}, make_folders=True)
