@@ -2,12 +2,16 @@
 
 import io
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from itertools import takewhile
 from pathlib import Path
+from typing import BinaryIO
 
+from loomlog import signals
 from loomlog.diagnostics import LoomlogError, Source, Span
 
 STANDARD_STREAM = "-"
@@ -19,6 +23,21 @@ _BINARY_KINDS = {
     b"\x7fELF": ("a code object or another ELF file", "give the assembly or LLVM IR that it was made from"),
     BITCODE: ("LLVM bitcode", "this takes text; `build`, `opt`, `report`, `check` and `query` take bitcode"),
 }
+# Controls but tab and newline, marks that reorder a line, and bytes that are no UTF-8.
+_OBEYED = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udcff]"
+
+
+class OutputError(OSError):
+    """Standard output or standard error takes no more."""
+
+
+def system_failure(error: OSError) -> LoomlogError:
+    cause = error.strerror or error
+    if isinstance(error, OutputError):
+        return LoomlogError("file", f"cannot write the output: {cause}")
+    if error.filename:
+        return LoomlogError("file", f"cannot use {error.filename}: {cause}")
+    return LoomlogError("system", f"the operating system refused: {cause}")
 
 
 def shown_name(path: str | Path) -> str:
@@ -28,6 +47,17 @@ def shown_name(path: str | Path) -> str:
 def user_folder(variable: str, default: str) -> Path:
     """Ours, in one of XDG's base folders. `platformdirs` would add a twentieth to a small run's memory."""
     return Path(os.environ.get(variable) or os.path.expanduser(default), "loomlog")  # noqa: PTH111, which can raise
+
+
+def is_present(path: Path) -> bool:
+    """A broken link is, so that reading it is an error. So is what a folder that cannot be searched may hold."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError:
+        pass
+    return True
 
 
 def read_bytes(path: str | Path, mentioned_at: Span | None = None, *, most: int | None = MOST_BYTES) -> bytes:
@@ -63,34 +93,61 @@ def decoded(name: str, data: bytes, mentioned_at: Span | None = None) -> Source:
         ) from error
 
 
-def write_output(path: str, data: bytes) -> None:
+def write_output(path: str, data: bytes | Iterable[bytes]) -> None:
     if path == STANDARD_STREAM:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        _write(sys.stdout.buffer, data)
     else:
         write_files({Path(path): data})
 
 
+def _write(file: BinaryIO, data: bytes | Iterable[bytes]) -> None:
+    """A terminal is shown the characters that it would obey. A file or a pipe gets the bytes as they are."""
+    portions = [data] if isinstance(data, bytes) else data
+    file.writelines(map(_escaped, portions) if file.isatty() else portions)
+    file.flush()
+
+
+def _escaped(data: bytes) -> bytes:
+    return re.sub(_OBEYED, lambda found: ascii(found[0])[1:-1], data.decode(errors="surrogateescape")).encode()
+
+
+def draft_name() -> str:
+    return f".loomlog-{os.urandom(8).hex()}"
+
+
 def write_files(contents: Mapping[Path, bytes | Iterable[bytes]], *, make_folders: bool = False) -> None:
-    """Replaces no file until the new contents of all of them are on disk."""
+    """Replaces no file until the new contents of all of them are on disk, and then no signal stops it halfway."""
     drafts: dict[Path, Path] = {}
+    made: list[Path] = []
     try:
         for path, data in contents.items():
-            if make_folders:
+            draft, mode = path, _mode(path)
+            if make_folders and mode is None:
+                made += reversed([*takewhile(lambda folder: not is_present(folder), path.parents)])
                 path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path
-            if path.is_file() or not path.exists():  # a device or a pipe cannot be replaced
-                target = path.resolve()
-                draft = drafts.setdefault(target, target.with_name(f".loomlog-{os.urandom(8).hex()}"))
+            if mode is None or stat.S_ISREG(mode):  # a device or a pipe cannot be replaced
+                target = Path(os.path.realpath(path))
+                draft = drafts.setdefault(target, target.with_name(draft_name()))
             with draft.open("wb") as file:
-                file.writelines([data] if isinstance(data, bytes) else data)
-            if path.is_file():
-                draft.chmod(stat.S_IMODE(path.stat().st_mode))
-        for path, draft in drafts.items():
-            draft.replace(path)
+                if mode is not None and draft != path:
+                    draft.chmod(stat.S_IMODE(mode))
+                _write(file, data)
+        with signals.deferred():
+            for path, draft in drafts.items():
+                draft.replace(path)
+            drafts, made = {}, []
     except OSError as error:
         raise LoomlogError("file", f"cannot write {path}: {error.strerror}") from error
     finally:
-        for draft in drafts.values():
-            if os.path.lexists(draft):
-                draft.unlink()
+        with signals.deferred():
+            for remove in (*(draft.unlink for draft in drafts.values()), *(folder.rmdir for folder in made[::-1])):
+                with suppress(OSError):
+                    remove()
+
+
+def _mode(path: Path) -> int | None:
+    """None if there is no such file yet. `exists` would say the same of a loop of links."""
+    try:
+        return path.stat().st_mode
+    except FileNotFoundError:
+        return None

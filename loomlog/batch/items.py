@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -91,15 +92,24 @@ def _in_folder(root: str) -> Iterator[Item]:
     for folder, inner, names in os.walk(root, onerror=errors.append):
         inner[:] = sorted(name for name in inner if not name.startswith("."))
         present = {Path(folder, name) for name in names if not name.startswith(".")}
+        present -= {*filter(_is_special, present)}
         for path in sorted(present):
             if path.suffix == ".amdgcn":
                 ir, launch = (str(each) if each in present else None for each in map(path.with_suffix, _COMPANIONS))
                 yield Item(str(path), ir, launch)
             elif path.suffix == ".llir" and path.with_suffix(".amdgcn") in present:
                 continue
-            elif path.suffix.lower() in SUFFIXES and not path.is_fifo():
+            elif path.suffix.lower() in SUFFIXES:
                 yield Item(str(path))
     yield from (_failed(error.filename, f"cannot read {error.filename}: {error.strerror}") for error in errors)
+
+
+def _is_special(path: Path) -> bool:
+    """A pipe or a device, which may never end. What cannot be looked at fails when it is read."""
+    try:
+        return not stat.S_ISREG(path.stat().st_mode)
+    except OSError:
+        return False
 
 
 def _failed(path: str, message: str, *notes: str) -> Item:

@@ -3,17 +3,19 @@
 import gc
 import multiprocessing
 import signal
+import time
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from loomlog import signals
 from loomlog.batch.items import Item
 from loomlog.batch.tasks import Result, Task, lost
 from loomlog.diagnostics import Diagnostic
 
-_PATIENCE_SECONDS = 5.0
+_PATIENCE_SECONDS = 3.0
 
 
 def finished(
@@ -27,9 +29,10 @@ def finished(
 
     def start() -> Connection:
         ours, theirs = context.Pipe()
-        with theirs:
-            workers[ours] = context.Process(target=_serve, args=(theirs, gc.get_threshold()), daemon=True)
-            workers[ours].start()
+        with theirs, signals.deferred():
+            process = context.Process(target=_serve, args=(theirs, gc.get_threshold()), daemon=True)
+            process.start()
+            workers[ours] = process
         return ours
 
     def give(worker: Connection) -> None:
@@ -55,9 +58,11 @@ def finished(
         for worker, process in workers.items():
             worker.close()
             if worker in busy:
-                process.kill()
+                process.terminate()  # it has drafts and a child of its own
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         for process in workers.values():
-            process.join(_PATIENCE_SECONDS)
+            process.join(max(0, deadline - time.monotonic()))
+            process.kill()
 
 
 def _ending(process: BaseProcess) -> str:
@@ -68,6 +73,7 @@ def _ending(process: BaseProcess) -> str:
 
 def _serve(parent: Connection, thresholds: tuple[int, int, int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    signals.unwind_on_termination()
     gc.set_threshold(*thresholds)
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:

@@ -12,7 +12,7 @@ from loomlog import __version__
 from loomlog.backend.analysis import BUNDLED, EngineName, Rules
 from loomlog.batch.items import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import read_bytes, write_files
+from loomlog.files import read_bytes, system_failure, write_files
 from loomlog.inputs import Settings
 
 Result = TypeVar("Result")
@@ -30,6 +30,8 @@ def attempt(work: Callable[[Item], Result], item: Item) -> Result | Diagnostic:
         return Diagnostic("error", "limit", f"out of memory on {item.path}")
     except RecursionError:
         return Diagnostic("error", "limit", f"{item.path} is nested too deeply")
+    except OSError as error:
+        return system_failure(error).diagnostic
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         note = f"this is a bug in loomlog, at {frame.filename}:{frame.lineno}"

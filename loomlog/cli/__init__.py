@@ -1,16 +1,18 @@
 """The `loomlog` command. Each subcommand imports what it needs when it runs, to keep start-up short."""
 
-import errno
 import gc
-import os
 import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import Any
 
 import click
 
-from loomlog import __version__
+from loomlog import __version__, signals
+from loomlog.cli import streams
 from loomlog.cli.options import report
 from loomlog.diagnostics import LoomlogError
+from loomlog.files import system_failure
 
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
@@ -36,17 +38,25 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:  # it may quote a file's name
+            from loomlog.render import plain
+
+            error.message = plain(error.message)
+            raise
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().main(*arguments, **options)
         except LoomlogError as error:
-            report(error.diagnostic)
+            failure = error
         except MemoryError:
-            report(LoomlogError("limit", "out of memory").diagnostic)
+            failure = LoomlogError("limit", "out of memory")
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # click ends quietly on a closed pipe
-                raise
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
-            report(LoomlogError("file", f"cannot write the output: {error.strerror}").diagnostic)
+            failure = system_failure(error)
         except RecursionError:
-            report(LoomlogError("limit", "the input is nested too deeply").diagnostic)
+            failure = LoomlogError("limit", "the input is nested too deeply")
+        with suppress(OSError):  # standard error may be what failed
+            report(failure.diagnostic)
         sys.exit(1)
 
 
@@ -66,5 +76,7 @@ def commands() -> None:
 
 
 def main() -> None:
+    streams.install()
+    signals.unwind_on_termination()
     gc.set_threshold(*GC_THRESHOLDS)
     commands(prog_name="loomlog")

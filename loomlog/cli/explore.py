@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from loomlog import signals
 from loomlog.cli import batch, options
 from loomlog.diagnostics import Diagnostic
 from loomlog.files import STANDARD_STREAM, read_source, user_folder, write_output
@@ -185,4 +186,6 @@ def draw(
     detail: Any = "memory" if memory else "every op" if every_op else "usual"
     picture = picture_of(opened.mlir().flat_graphs(graph), settings.rules, detail)
     is_dot = form == "dot" or (not form and suffix in (".dot", ".gv"))
-    write_output(output, picture.as_dot().encode() if is_dot else picture.as_svg())
+    with signals.immediate():
+        drawn = picture.as_dot().encode() if is_dot else picture.as_svg()
+    write_output(output, drawn)

@@ -161,4 +161,8 @@ def _show(output: str, parts: Iterable["RenderableType"]) -> None:
     with console.capture() as captured:
         for part in parts:
             console.print(part)
-    write_output(output, "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()).encode())
+    text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+    if is_terminal:  # its escapes are our own colours
+        console.file.write(text)
+    else:
+        write_output(output, text.encode())

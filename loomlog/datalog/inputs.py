@@ -10,7 +10,7 @@ from loomlog.datalog.planning.strata import components, needs_of
 from loomlog.datalog.syntax import Directive, Program, Row
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError, Source
-from loomlog.files import STANDARD_STREAM, read_source
+from loomlog.files import STANDARD_STREAM, is_present, read_source
 
 _CHARACTERS_AT_ONCE = 1 << 16
 
@@ -36,7 +36,7 @@ def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) ->
             )
             continue
         path = folder / options.get("filename", f"{options.get('name', name)}.facts")
-        if is_on(options, "optional") and not path.exists():
+        if is_on(options, "optional") and not is_present(path) and is_present(folder):
             continue
         try:
             with _unpacked(path) if path.suffix == ".gz" else path.open(encoding="utf-8-sig") as file:

@@ -1,6 +1,5 @@
 """Carries out `.output` and `.printsize` directives."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
@@ -8,7 +7,7 @@ from typing import Protocol
 from loomlog.datalog.execution.values import encoded
 from loomlog.datalog.fact_files import Options, delimiter_of, format_rows, is_on
 from loomlog.datalog.syntax import Directive, Program, Row
-from loomlog.files import STANDARD_STREAM, write_files
+from loomlog.files import STANDARD_STREAM, write_files, write_output
 
 _RULE = 15
 
@@ -45,8 +44,7 @@ def write_outputs(program: Program, folder: Path, results: Results) -> None:
                 files[folder / options.get("filename", f"{title}.csv")] = _text(directive, results, header)
     write_files(files, make_folders=True)
     for portions in printed:
-        sys.stdout.buffer.writelines(portions)
-    sys.stdout.buffer.flush()
+        write_output(STANDARD_STREAM, portions)
 
 
 def _text(directive: Directive, results: Results, opening: str, closing: str = "") -> Iterator[bytes]:

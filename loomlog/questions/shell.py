@@ -15,6 +15,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from loomlog.diagnostics import LoomlogError, did_you_mean
+from loomlog.files import OutputError
 from loomlog.questions import display
 from loomlog.questions.explanation import explain
 from loomlog.questions.library import sentence_of, signature_of
@@ -73,7 +74,7 @@ class Shell:
         except (MemoryError, RecursionError) as error:
             cause = "out of memory" if isinstance(error, MemoryError) else "this is nested too deeply"
             show(LoomlogError("limit", cause).diagnostic)
-        except BrokenPipeError:
+        except (BrokenPipeError, OutputError):
             raise
         except Exception as error:
             show(LoomlogError("internal", repr(error), notes=["this is a bug in loomlog"]).diagnostic)

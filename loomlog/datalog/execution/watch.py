@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from loomlog import signals
 from loomlog.datalog.runtime.memory import Status
 
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -28,6 +29,7 @@ def watched(work: Callable[[], Status], stop: Callable[[Status], None], tick: Ca
             finished.set()
 
     thread, interrupted = threading.Thread(target=guarded, daemon=True), 0.0
+    ending: SystemExit | None = None
     while not finished.is_set():  # the caller frees the tables next, so nothing may end this early
         try:
             if not thread.ident:
@@ -43,6 +45,11 @@ def watched(work: Callable[[], Status], stop: Callable[[Status], None], tick: Ca
                 signal.raise_signal(signal.SIGINT)
             interrupted = interrupted or time.monotonic()
             stop(Status.STOPPED)
+        except SystemExit as error:  # from the handler of another signal
+            ending = error
+            stop(Status.STOPPED)
+    if ending:
+        raise ending
     if isinstance(outcome[0], BaseException):
         raise outcome[0]
     return Status.STOPPED if interrupted else outcome[0]
@@ -50,7 +57,8 @@ def watched(work: Callable[[], Status], stop: Callable[[Status], None], tick: Ca
 
 def _start(thread: threading.Thread) -> None:
     try:
-        thread.start()
+        with signals.deferred():  # or it could be started twice
+            thread.start()
     except RuntimeError as error:  # there was no room for its stack
         raise MemoryError from error
 

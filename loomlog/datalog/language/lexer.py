@@ -1,12 +1,13 @@
 """Datalog text to tokens, with included files spliced in."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from loomlog.diagnostics import LoomlogError, Source, Span
-from loomlog.files import read_source
+from loomlog.files import is_present, read_source
 
 MAX_INCLUDE_DEPTH = 32
 
@@ -46,7 +47,7 @@ class Lexer:
     def __init__(self, include_folders: Sequence[Path], macros: Sequence[str]) -> None:
         self.sources: list[Source] = []
         self._folders, self._macros = include_folders, macros
-        self._included_once: set[Path] = set()
+        self._included_once: set[str] = set()
 
     def tokens(self, source: Source) -> list[Token]:
         end = len(source.text.rstrip())
@@ -64,7 +65,7 @@ class Lexer:
             tokens = scan(piece)
             for token in tokens:
                 if token.text == ".once":
-                    self._included_once.add(Path(piece.name).resolve())
+                    self._included_once.add(os.path.realpath(piece.name))
                 elif token.text == ".include":
                     yield from self._include(next(tokens, token), depth)
                 else:
@@ -75,8 +76,8 @@ class Lexer:
             raise LoomlogError("datalog-syntax", "expected a file name in quotes after `.include`", name.span)
         folders = (Path(name.span.source.name).parent, *self._folders)
         candidates = [folder / string_value(name) for folder in folders]
-        path = next((path for path in candidates if path.exists()), candidates[0])
-        if path.resolve() in self._included_once:
+        path = next((path for path in candidates if is_present(path)), candidates[0])
+        if os.path.realpath(path) in self._included_once:
             return
         if depth == MAX_INCLUDE_DEPTH:
             message = f"files are included more than {MAX_INCLUDE_DEPTH} deep"

@@ -11,7 +11,7 @@ import pcpp
 
 from loomlog.datalog.language.lexer import MAX_INCLUDE_DEPTH
 from loomlog.diagnostics import LoomlogError, Source, Span
-from loomlog.files import read_source
+from loomlog.files import is_present, read_source
 
 
 def preprocess(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> list[Source]:
@@ -68,7 +68,7 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         raise LoomlogError("datalog-preprocessor", msg[:1].lower() + msg[1:], self._line(file, line))
 
     def on_file_open(self, is_system_include: bool, includepath: str) -> io.StringIO:
-        if not Path(includepath).is_file():
+        if not is_present(Path(includepath)) or os.path.isdir(includepath):  # noqa: PTH112, which can raise
             raise FileNotFoundError(includepath)
         place = self._line(self.lastdirective.source, self.lastdirective.lineno)
         if self.include_depth > MAX_INCLUDE_DEPTH:
