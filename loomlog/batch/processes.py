@@ -13,6 +13,7 @@ from typing import Any
 from loomlog import signals
 from loomlog.batch.items import Item
 from loomlog.batch.tasks import Result, Task, lost
+from loomlog.datalog.machine import cache
 from loomlog.diagnostics import Diagnostic
 
 _PATIENCE_SECONDS = 3.0
@@ -47,10 +48,12 @@ def finished(
             ready: Any = wait(list(busy))[0]
             position = busy.pop(ready)
             try:
-                outcome = ready.recv()
+                outcome, warnings = ready.recv()
             except (EOFError, OSError):
-                outcome = lost(items[position], _ending(workers.pop(ready)))
+                outcome, warnings = lost(items[position], _ending(workers.pop(ready))), []
                 ready.close()
+            for warning in warnings:
+                cache.warn_once(warning)
             if waiting:
                 give(ready if ready in workers else start())
             yield position, outcome
@@ -75,7 +78,9 @@ def _serve(parent: Connection, thresholds: tuple[int, int, int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     signals.unwind_on_termination()
     gc.set_threshold(*thresholds)
+    warnings: list[Diagnostic] = []
+    cache.show_warning = warnings.append  # or each worker would show the same one
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
             task, item = parent.recv()
-            parent.send(task(item))
+            parent.send((task(item), warnings))

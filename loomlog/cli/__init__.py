@@ -11,6 +11,7 @@ import click
 from loomlog import __version__, signals
 from loomlog.cli import streams
 from loomlog.cli.options import report
+from loomlog.datalog.machine import cache
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import system_failure
 
@@ -45,6 +46,7 @@ class _Commands(click.Group):
             raise
 
     def main(self, *arguments: Any, **options: Any) -> Any:
+        shown_before, cache.show_warning = cache.show_warning, report
         try:
             return super().main(*arguments, **options)
         except LoomlogError as error:
@@ -55,6 +57,8 @@ class _Commands(click.Group):
             failure = system_failure(error)
         except RecursionError:
             failure = LoomlogError("limit", "the input is nested too deeply")
+        finally:
+            cache.show_warning = shown_before
         with suppress(OSError):  # standard error may be what failed
             report(failure.diagnostic)
         sys.exit(1)

@@ -60,6 +60,7 @@ def datalog(
     from loomlog.datalog import feedback
     from loomlog.datalog.engine import Engine
     from loomlog.datalog.inputs import load_inputs
+    from loomlog.datalog.machine import cache
     from loomlog.datalog.outputs import write_outputs
     from loomlog.datalog.parser import parse
 
@@ -67,12 +68,12 @@ def datalog(
         raise click.UsageError("`--profile` and `--functors` need `--engine native`")
     atexit.register(gc.freeze)  # or Python ends by searching everything for garbage
     program = parse(read_source(program_file), include_dir, " ".join(macro).split())
+    warn = cache.show_warning = (lambda _: None) if no_warn else options.report
     if engine == "souffle":
         _run_on_souffle(program, fact_dir, output_dir, jobs)
         return
     functions = _functions_in(functors) if functors else {}
     native = Engine(program, program.named_by("output"), counted=program.named_by("printsize"), functors=functions)
-    warn = (lambda _: None) if no_warn else options.report
     for warning in feedback.empty_relations(program):
         warn(warning)
     with native.database() as database:

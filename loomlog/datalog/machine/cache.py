@@ -1,14 +1,29 @@
-"""Compiled programs on disk. A missing, damaged or unwritable entry only costs time."""
+"""Compiled programs on disk. A missing, damaged or unwritable entry only costs time.
 
+An entry is unpickled and run, so nothing is used that another user could have put there.
+"""
+
+import errno
 import os
-from contextlib import suppress
+import stat
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import source_hash
 from pathlib import Path
 
-from loomlog.diagnostics import LoomlogError
-from loomlog.files import user_folder, write_files
+from loomlog.diagnostics import Diagnostic
+from loomlog.files import draft_name, user_folder
 
 _CHECKSUM_BYTES = 16
+_MOST_LINKS = 40
+
+_warned: set[Path] = set()
+show_warning: Callable[[Diagnostic], None] = lambda each: warnings.warn(str(each), RuntimeWarning, stacklevel=1)  # noqa: E731
+
+
+class _Untrusted(Exception):
+    """Says what another user can change."""
 
 
 def checksum(data: bytes) -> bytes:
@@ -16,19 +31,110 @@ def checksum(data: bytes) -> bytes:
     return source_hash(data) + source_hash(data + b"\0")
 
 
-def _path(key: str) -> Path:
-    return Path(os.environ.get("LOOMLOG_CACHE") or user_folder("XDG_CACHE_HOME", "~/.cache")) / f"{key}.code"
+def _folder() -> Path:
+    return Path(os.environ.get("LOOMLOG_CACHE") or user_folder("XDG_CACHE_HOME", "~/.cache"))
+
+
+def warn_once(warning: Diagnostic) -> None:
+    if (folder := _folder()) not in _warned:
+        _warned.add(folder)
+        show_warning(warning)
 
 
 def fetch(key: str) -> bytes | None:
     with suppress(OSError):
-        entry = _path(key).read_bytes()
+        try:
+            entry = _read(f"{key}.code")
+        except _Untrusted as cause:
+            advice = "remove it, or set `LOOMLOG_CACHE` to a folder that only you can change"
+            warn_once(Diagnostic("warning", "cache", f"the cache is ignored: {cause}", help=advice))
+            return None
         expected, code = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
         if expected == checksum(key.encode() + code):
             return code
     return None
 
 
+def _read(name: str) -> bytes:
+    with _opened_folder() as folder:
+        path = _folder() / name
+        _require_private(os.stat(name, dir_fd=folder, follow_symlinks=False), path)  # also if it cannot be opened
+        with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+            _require_private(os.fstat(file.fileno()), path)
+            return file.read()
+
+
 def store(key: str, code: bytes) -> None:
-    with suppress(LoomlogError):
-        write_files({_path(key): checksum(key.encode() + code) + code}, make_folders=True)
+    """It takes the place of whatever has its name, and follows no link."""
+    with suppress(OSError, _Untrusted), _opened_folder() as folder:
+        draft = draft_name()
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+                file.write(checksum(key.encode() + code) + code)
+            os.replace(draft, f"{key}.code", src_dir_fd=folder, dst_dir_fd=folder)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft, dir_fd=folder)
+            raise
+
+
+@contextmanager
+def _opened_folder() -> Iterator[int]:
+    path = _reached(_folder())
+    folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        _require_private(os.fstat(folder), path)
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def _require_private(status: os.stat_result, path: Path) -> None:
+    if status.st_uid != os.geteuid():
+        raise _Untrusted(f"another user owns {path}")
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+        raise _Untrusted(f"{path} is not a plain file")
+    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise _Untrusted(f"other users may write to {path}")
+
+
+def _reached(folder: Path) -> Path:
+    """Its real path, made if need be. Whoever can replace a step of the way could lead it to any folder of ours."""
+    here, links = Path("/"), 0
+    status = here.stat()
+    owners = {os.geteuid(), 0, status.st_uid}  # in a user namespace, root has another number
+    steps = [*reversed(folder.absolute().parts)]
+    while steps:
+        if not stat.S_ISDIR(status.st_mode):
+            raise NotADirectoryError
+        if not status.st_mode & stat.S_ISVTX and _is_shared(status, here):
+            raise _Untrusted(f"other users may write to {here}, on the way to {folder}")
+        path = here / steps.pop()
+        if not os.path.lexists(path):
+            path.mkdir(0o700, exist_ok=True)
+        if (found := path.lstat()).st_uid not in owners:
+            raise _Untrusted(f"another user owns {path}" + f", on the way to {folder}" * (path != folder))
+        if not stat.S_ISLNK(found.st_mode):
+            here, status = Path(os.path.normpath(path)), found
+        elif (links := links + 1) > _MOST_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        else:
+            steps += reversed(path.readlink().parts)
+    return here
+
+
+def _is_shared(status: os.stat_result, path: Path) -> bool:
+    """Systems that give each user a group of their own let that group write, as with a umask of 002."""
+    if status.st_mode & stat.S_IWOTH or not status.st_mode & stat.S_IWGRP:
+        return bool(status.st_mode & stat.S_IWOTH)
+    import grp
+    import pwd
+
+    with suppress(OSError):
+        if "system.posix_acl_access" in os.listxattr(path):  # then the group's bits stand for anyone that it names
+            return True
+    try:
+        user, group = pwd.getpwuid(os.geteuid()), grp.getgrgid(status.st_gid)
+    except KeyError:
+        return True
+    return (group.gr_gid, group.gr_name) != (user.pw_gid, user.pw_name) or bool({*group.gr_mem} - {user.pw_name})
