@@ -12,7 +12,7 @@ from loomlog.datalog.parser import parse
 from loomlog.datalog.syntax import Atom, Program, Row, walk_all
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import read_source
+from loomlog.files import is_present, read_source
 from loomlog.frontend.subject import Language, Subject
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Analysis:
         self.tables: dict[str, list[Row]] = {
             name: read_rows(read_source(table), [column.primitive == "symbol" for column in columns[name]], {})
             for name in self.inputs
-            if name in columns and (table := folder / "tables" / f"{name}.facts").exists()
+            if name in columns and is_present(table := folder / "tables" / f"{name}.facts")
         }
         atoms = (node for rule in self.program.rules for node in walk_all(rule.body) if isinstance(node, Atom))
         self._consulted = {*(atom.relation for atom in atoms), *self.program.named_by("output")} & {*self.inputs}

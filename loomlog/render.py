@@ -63,4 +63,9 @@ def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) 
 
 def plain(text: str) -> str:
     """Without tabs, and without characters that a terminal would obey."""
-    return "".join(c if c.isprintable() else "    " if c == "\t" else ascii(c)[1:-1] for c in text)
+    return escaped(text.replace("\t", "    "))
+
+
+def escaped(text: str) -> str:
+    """What cannot be printed is written as in Python."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loomlog.cli import options
-from loomlog.diagnostics import LoomlogError
+from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import read_source
 
 if TYPE_CHECKING:
@@ -70,14 +70,14 @@ def datalog(
     program = parse(read_source(program_file), include_dir, " ".join(macro).split())
     warn = cache.show_warning = (lambda _: None) if no_warn else options.report
     if engine == "souffle":
-        _run_on_souffle(program, fact_dir, output_dir, jobs)
+        _run_on_souffle(program, fact_dir, output_dir, jobs, warn)
         return
     functions = _functions_in(functors) if functors else {}
     native = Engine(program, program.named_by("output"), counted=program.named_by("printsize"), functors=functions)
     for warning in feedback.empty_relations(program):
         warn(warning)
     with native.database() as database:
-        load_inputs(program, native.types, fact_dir, database)
+        load_inputs(program, native.types, fact_dir, database, warn)
         with feedback.ProgressLine() as progress:
             database.evaluate(jobs, profile, progress.show)
         for warning in database.warnings:
@@ -87,14 +87,16 @@ def datalog(
         click.echo(feedback.profile_table(database.costs), err=True, nl=False)
 
 
-def _run_on_souffle(program: "Program", fact_dir: Path, output_dir: Path, threads: int) -> None:
+def _run_on_souffle(
+    program: "Program", fact_dir: Path, output_dir: Path, threads: int, warn: Callable[[Diagnostic], None]
+) -> None:
     from loomlog.datalog.inputs import load_inputs
     from loomlog.datalog.outputs import write_outputs
     from loomlog.datalog.souffle import SouffleDatabase, SouffleEngine
 
     engine = SouffleEngine(program, program.named_by("output", "printsize"), threads=threads)
     database = SouffleDatabase(engine)
-    load_inputs(program, engine.types, fact_dir, database)
+    load_inputs(program, engine.types, fact_dir, database, warn)
     database.evaluate()
     write_outputs(program, output_dir, database)
 

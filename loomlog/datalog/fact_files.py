@@ -1,7 +1,8 @@
 """Soufflé's `.facts` and `.csv` files: one row a line, with tabs between the cells, unless options say otherwise."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from loomlog.datalog.cells import CellError, format_cell, read_cell
 from loomlog.datalog.syntax import Row
@@ -11,6 +12,7 @@ from loomlog.diagnostics import LoomlogError, Source, Span, counted
 
 Options = Mapping[str, str]
 _Cells = list[tuple[str, int]]  # each with its offset
+_Line = tuple[_Cells, int, int]  # with its start and its end
 
 _EMPTY_ROW = "()"
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
@@ -34,14 +36,35 @@ def has_brackets(primitives: Iterable[str], options: Options) -> bool:
     return has_compounds and "," in delimiter_of(options) and not is_on(options, "rfc4180")
 
 
+def is_blank(line: str, options: Options) -> bool:
+    return not line.replace(delimiter_of(options), "").strip(" \t\n")
+
+
+def can_be_blank(primitives: Sequence[str], options: Options) -> bool:
+    """Whether a row can be written as a blank line."""
+    return {*primitives} <= {"symbol"} and not is_on(options, "rfc4180")
+
+
 def read_rows(
     source: Source, columns: Sequence[bool | str], options: Options, types: Types | None = None, start: int = 0
 ) -> list[Row]:
-    """A column is given by its primitive, or as True for `symbol` and False for `number`."""
+    return [row for row, _ in placed_rows(source, columns, options, types, start)]
+
+
+def placed_rows(
+    source: Source,
+    columns: Sequence[bool | str],
+    options: Options,
+    types: Types | None = None,
+    start: int = 0,
+    doubt: Callable[[Span], None] = lambda _: None,
+) -> Iterator[tuple[Row, int]]:
+    """Each row, with its offset. `doubt` is told of blank lines that are rows, though they may not be meant as such.
+
+    A column is given by its primitive, or as True for `symbol` and False for `number`.
+    """
     primitives = [kind if isinstance(kind, str) else "symbol" if kind else "number" for kind in columns]
     delimiter, text = delimiter_of(options), source.text
-    if is_on(options, "headers"):
-        start = text.find("\n", start) + 1 or len(text)
     chosen = chosen_columns(options)
     if chosen and len(chosen) != len(primitives):
         message = (
@@ -53,31 +76,55 @@ def read_rows(
         if is_on(options, "rfc4180")
         else _lines(text, start, delimiter, has_brackets(primitives, options))
     )
-    rows: list[Row] = []
-    for cells, first, end in lines:
-        # A blank line is a row only where it can be one: with no columns, or of a single, empty symbol.
-        if first == end and primitives not in ([], ["symbol"]):
-            continue
+    wanted = max(chosen) + 1 if chosen else len(primitives)
+    for cells, first, end in _rows_among(lines, source, primitives, options, doubt):
         if not primitives and text[first:end] in ("", _EMPTY_ROW):
             cells = []
-        wanted = max(chosen) + 1 if chosen else len(primitives)
-        if len(cells) < wanted or (len(cells) > wanted and not chosen):
+        if len(cells) < wanted or (not chosen and any(cell.strip(" ") for cell, _ in cells[wanted:])):
             message = f"expected {counted(wanted, 'column')}, found {len(cells)}"
             raise LoomlogError(
                 "facts", message, Span(source, first, end), help=f"columns are separated by {delimiter!r}"
             )
         row = []
-        for (cell, offset), primitive in zip([cells[c] for c in chosen] if chosen else cells, primitives, strict=True):
+        for (cell, offset), primitive in zip([cells[c] for c in chosen] if chosen else cells, primitives, strict=False):
             try:
                 row.append(read_cell(cell, primitive, types))
             except CellError as error:
                 span = Span(source, offset + error.start, offset + error.end)
                 raise LoomlogError("facts", f"expected {error.expected}", span) from None
-        rows.append(tuple(row))
-    return rows
+        yield tuple(row), first
 
 
-def _lines(text: str, start: int, delimiter: str, in_brackets: bool) -> Iterator[tuple[_Cells, int, int]]:
+def _rows_among(
+    lines: Iterable[_Line], source: Source, primitives: Sequence[str], options: Options, doubt: Callable[[Span], None]
+) -> Iterator[_Line]:
+    """A blank line that fits the relation is a row, as in Soufflé, unless only blank lines follow it.
+
+    Even then it is one where `format_rows` could have put it: first, or in order after the row before.
+    """
+    chosen, may_be_row = chosen_columns(options), can_be_blank(primitives, options)
+    fitting = range(max(chosen) + 1, sys.maxsize) if chosen else [len(primitives) or 1]
+    previous: _Cells = []
+    held: list[_Line] = []
+    for line in lines:
+        cells, first, end = line
+        if not is_blank(source.text[first:end], options):
+            if held and previous:
+                doubt(Span(source, *held[0][1:]))
+            yield from (*held, line)
+            previous, held = cells, []
+        elif may_be_row and len(cells) in fitting and (primitives or first == end):
+            held.append(line)
+    for line in held:
+        if [cell for cell, _ in line[0]] <= [cell for cell, _ in previous]:
+            break
+        if primitives and not previous:
+            doubt(Span(source, *line[1:]))
+        yield line
+        previous = line[0]
+
+
+def _lines(text: str, start: int, delimiter: str, in_brackets: bool) -> Iterator[_Line]:
     lines = text[start:].split("\n")
     for line in lines if lines[-1] else lines[:-1]:
         cells: _Cells = []
@@ -94,7 +141,7 @@ def _lines(text: str, start: int, delimiter: str, in_brackets: bool) -> Iterator
         start += len(line) + 1
 
 
-def _quoted_lines(source: Source, position: int, delimiter: str) -> Iterator[tuple[_Cells, int, int]]:
+def _quoted_lines(source: Source, position: int, delimiter: str) -> Iterator[_Line]:
     """The `csv` module gives no columns, and takes only delimiters of one character."""
     text, cell_end = source.text, re.compile(rf"{re.escape(delimiter)}|(\n|\Z)")
     cells: _Cells = []

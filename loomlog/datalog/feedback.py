@@ -27,8 +27,10 @@ def empty_relations(program: Program) -> Iterator[Diagnostic]:
 
 
 def profile_table(costs: Sequence[Cost]) -> str:
+    from loomlog.render import plain
+
     rows = [
-        (f"{cost.seconds:.3f}", f"{cost.rows:,}", cost.relation, str(cost.span))
+        (f"{cost.seconds:.3f}", f"{cost.rows:,}", cost.relation, plain(str(cost.span)))
         for cost in sorted(costs, key=lambda cost: -cost.seconds)
     ]
     rows.insert(0, ("seconds", "new tuples", "relation", "rule"))
@@ -56,10 +58,11 @@ class ProgressLine:
         from rich.console import Console
         from rich.text import Text
 
+        from loomlog.render import plain
+
         rounds = f", iteration {progress.rounds:,}" * (progress.rounds > 1)
-        text = Text(
-            f"{elapsed:.0f} s: {progress.relation} has {counted(progress.rows, 'tuple')}{rounds} ({progress.span})"
-        )
+        place = plain(str(progress.span))
+        text = Text(f"{elapsed:.0f} s: {progress.relation} has {counted(progress.rows, 'tuple')}{rounds} ({place})")
         if not self._status:
             self._status = self._stack.enter_context(Console(stderr=True).status(text))
         self._status.update(text)

@@ -1,15 +1,16 @@
 """Carries out `.input` directives."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
-from loomlog.datalog.fact_files import Options, is_on, read_rows
+from loomlog.datalog.fact_files import Options, is_blank, is_on, placed_rows
 from loomlog.datalog.planning.strata import components, needs_of
 from loomlog.datalog.syntax import Directive, Program, Row
 from loomlog.datalog.types import Types
-from loomlog.diagnostics import LoomlogError, Source
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
 from loomlog.files import STANDARD_STREAM, is_present, read_source
 
 _CHARACTERS_AT_ONCE = 1 << 16
@@ -21,7 +22,9 @@ class FactSink(Protocol):
     def add_lines(self, name: str, lines: str, options: Options) -> int: ...
 
 
-def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) -> None:
+def load_inputs(
+    program: Program, types: Types, folder: Path, sink: FactSink, warn: Callable[[Diagnostic], None]
+) -> None:
     """As in Soufflé, an input that no output needs is not read."""
     needed = {
         name for group in components(needs_of(program.rules), program.named_by("output", "printsize")) for name in group
@@ -31,16 +34,15 @@ def load_inputs(program: Program, types: Types, folder: Path, sink: FactSink) ->
             continue
         options, (name, span) = directive.options, directive.relation
         if options.get("IO") == "stdin":
-            sink.add_rows(
-                name, read_rows(read_source(STANDARD_STREAM, span, most=None), types.primitives(name), options, types)
-            )
+            source = read_source(STANDARD_STREAM, span, most=None)
+            _load(directive, types, source.name, io.StringIO(source.text), sink, warn)
             continue
         path = folder / options.get("filename", f"{options.get('name', name)}.facts")
         if is_on(options, "optional") and not is_present(path) and is_present(folder):
             continue
         try:
             with _unpacked(path) if path.suffix == ".gz" else path.open(encoding="utf-8-sig") as file:
-                _load(directive, types, str(path), file, sink)
+                _load(directive, types, str(path), file, sink, warn)
         except (OSError, UnicodeDecodeError) as error:
             if path.suffix != ".gz":
                 read_source(path, span, most=None)  # says what is wrong, and where
@@ -61,25 +63,42 @@ def _unpacked(path: Path) -> Iterator[IO[str]]:
         raise gzip.BadGzipFile(error) from error
 
 
-def _load(directive: Directive, types: Types, file_name: str, file: IO[str], sink: FactSink) -> None:
+def _load(
+    directive: Directive, types: Types, file_name: str, file: IO[str], sink: FactSink, warn: Callable[[Diagnostic], None]
+) -> None:
     """A portion at a time, so that a large file is never all in memory."""
     name, options, primitives = directive.relation.text, directive.options, types.primitives(directive.relation.text)
-    has_quotes = is_on(options, "rfc4180")
-    skipped = len(file.readline()[:1]) if is_on(options, "headers") else 0
-    while lines := _portion(file, has_quotes):
-        read = sink.add_lines(name, lines, options)
+    has_quotes, skipped, previous = is_on(options, "rfc4180"), 0, ""
+    doubts: list[Span] = []
+    for line in file if is_on(options, "headers") else ():
+        skipped += 1
+        if not (primitives and is_blank(line, options)):
+            break
+    while lines := _portion(file, options):
+        read = 0 if previous and lines.startswith("\n") else sink.add_lines(name, lines, options)
         if not read:
             rest = file.read() if has_quotes else ""  # after a stray quote, the portion may have ended inside a cell
-            in_place = Source(file_name, "\n" * skipped + lines + rest)
-            sink.add_rows(name, read_rows(in_place, primitives, {**options, "headers": "false"}, types, skipped))
+            start = skipped - bool(previous)
+            in_place = Source(file_name, "\n" * start + previous + lines + rest)
+            rows = placed_rows(in_place, primitives, options, types, start, doubts.append)
+            sink.add_rows(name, [row for row, _ in rows])
+            del doubts[1:]
         skipped += read or lines.count("\n")
+        previous = "" if has_quotes else _last_line(lines)  # what a blank line means depends on the row before
+    for place in doubts:
+        message = f"this blank line is read as a row of `{name}`, as Soufflé reads it"
+        warn(Diagnostic("warning", "facts", message, [Label(place)], help="remove it, unless you mean a blank symbol"))
 
 
-def _portion(file: IO[str], has_quotes: bool) -> str:
-    """Whole rows. A quoted cell can have several lines."""
-    pieces = [file.read(_CHARACTERS_AT_ONCE) + file.readline()]
+def _portion(file: IO[str], options: Options) -> str:
+    """Whole rows. A quoted cell can have several lines. Only the last portion ends with a blank line."""
+    has_quotes, pieces = is_on(options, "rfc4180"), [file.read(_CHARACTERS_AT_ONCE) + file.readline()]
     quotes = pieces[0].count('"') if has_quotes else 0
-    while quotes % 2 and (line := file.readline()):
+    while pieces[0] and (quotes % 2 or is_blank(_last_line(pieces[-1]), options)) and (line := file.readline()):
         pieces.append(line)
-        quotes += line.count('"')
+        quotes += line.count('"') * has_quotes
     return pieces[0] and "".join(pieces).removesuffix("\n") + "\n"
+
+
+def _last_line(text: str) -> str:
+    return text[text.rfind("\n", 0, -1) + 1 :]

@@ -20,7 +20,7 @@ from loomlog.questions.explanation import Explanation, Step
 from loomlog.questions.names import Node
 from loomlog.questions.session import Answers
 from loomlog.questions.wording import written
-from loomlog.render import plain
+from loomlog.render import escaped, plain
 
 _STYLES = {"missing": "yellow", "false": "bold red", "attempt": "italic", "folded": "italic", "given": "green"}
 _PREFIXES = {"absent": "!", "missing": "no ", "false": "fails: "}
@@ -90,7 +90,8 @@ def answers_as_json(answers: Answers) -> str:
 def answers_as_csv(answers: Answers) -> str:
     def cell(value: Any) -> str:
         """A spreadsheet would run text that starts like a formula."""
-        return "'" * (isinstance(value, str | Node) and str(value).startswith(tuple("=+-@\t\r"))) + _cell(value)
+        is_formula = isinstance(value, str | Node) and str(value).startswith(tuple("=+-@\t\r"))
+        return "'" * is_formula + escaped(_cell(value))
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([answers.variables, *(map(cell, row) for row in answers.rows)])

@@ -9,13 +9,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from loomlog.backend.analysis import BUNDLED
-from loomlog.datalog.fact_files import read_rows
+from loomlog.datalog.fact_files import placed_rows, read_rows
 from loomlog.datalog.language.lexer import Lexer, Token
 from loomlog.datalog.parser import parse_tokens
 from loomlog.datalog.syntax import Constant, Program, Relation, Row, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source, Span
-from loomlog.files import read_source
+from loomlog.files import is_present, read_source
 from loomlog.frontend.subject import Language
 
 _HIDDEN = "bundled_"
@@ -81,13 +81,13 @@ class Library:
         return {
             name: read_rows(read_source(path), types.primitives(name), {})
             for name, path in paths.items()
-            if path.exists()
+            if is_present(path)
         }
 
     def place_of_row(self, table: str, row: Row) -> str:
-        lines = read_source(self.folder / "tables" / f"{table}.facts").text.split("\n")
-        numbers = [number for number, line in enumerate(lines, 1) if line]
-        return f"tables/{table}.facts:{numbers[self.tables[table].index(row)]}"
+        source = read_source(self.folder / "tables" / f"{table}.facts")
+        rows = placed_rows(source, Types(self.bundled).primitives(table), {})
+        return f"tables/{table}.facts:{source.position(next(start for each, start in rows if each == row))[0]}"
 
     @cached_property
     def lacking(self) -> set[str]:

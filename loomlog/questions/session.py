@@ -113,7 +113,7 @@ class Session:
         for each in program.directives:
             if each.kind == "input" and not is_bundled(each.relation.span):
                 alone = replace(program, rules=[], directives=[each, Directive("output", each.relation, {})])
-                load_inputs(alone, types, Path(each.relation.span.source.name).parent, read)
+                load_inputs(alone, types, Path(each.relation.span.source.name).parent, read, lambda _: None)
         return program, self._facts | read
 
     def _check_relations(self, program: Program, literals: Sequence[Literal], head: Atom | None = None) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from loomlog.datalog.execution.store import Store, address, succeed
 from loomlog.datalog.execution.values import Values, encoded
-from loomlog.datalog.fact_files import Options, chosen_columns, delimiter_of, has_brackets, is_on
+from loomlog.datalog.fact_files import Options, can_be_blank, chosen_columns, delimiter_of, has_brackets, is_on
 from loomlog.datalog.machine.library import address_of_symbol
 from loomlog.datalog.machine.subset import Bytes
 from loomlog.datalog.runtime import memory, reading, writing
@@ -59,7 +59,7 @@ class TextFiles:
             targets=self._arena.words(targets.get(column, 0) for column in columns),
             width=len(primitives),
             allows_more="columns" in options,
-            skips_blank_lines=[*primitives] != ["symbol"],
+            skips_empty_lines=len(columns) > 1 or not can_be_blank(primitives, options),
             has_quotes=is_on(options, "rfc4180"),
             has_brackets=has_brackets(primitives, options),
             read_compound=address_of_symbol("compound_reading.read_compound") if max(kinds) > SKIPPED else 0,

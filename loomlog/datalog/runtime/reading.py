@@ -18,7 +18,7 @@ class Reader(Struct):
     targets: Words  # and its column in the relation
     width: int  # of the relation
     allows_more: int  # columns
-    skips_blank_lines: int
+    skips_empty_lines: int
     has_quotes: int
     has_brackets: int  # a delimiter inside them does not count
     delimiter: Bytes  # no number has its first byte in it
@@ -76,6 +76,19 @@ def _is_delimiter(reader: Reader, text: int) -> int:
 
 
 @inline
+def _may_be_blank(reader: Reader, text: Bytes) -> int:
+    """Whether the line has only spaces, control characters and delimiters."""
+    while text[0] != ord("\n"):
+        if _is_delimiter(reader, text):
+            text = Bytes(text + reader.delimiter_length)
+        elif text[0] > ord(" "):
+            return False
+        else:
+            text = Bytes(text + 1)
+    return True
+
+
+@inline
 def _end_of_plain(reader: Reader, text: Bytes) -> int:
     length, first = 0, reader.delimiter[0]
     while text[length] != ord("\n") and not (text[length] == first and _is_delimiter(reader, text + length)):
@@ -130,9 +143,14 @@ def parse_rows(reader: Reader, text: Bytes, limit: int, cells: Words) -> int:
     """Reads whole lines, which it may overwrite. Returns the number of rows, or -1."""
     count, column, pending, waiting, after = 0, 0, scratch(_PENDING_WORDS), 0, scratch(1)
     while text < limit:
-        if text[0] == ord("\n") and not column and reader.skips_blank_lines:
-            text, reader.done = Bytes(text + 1), reader.done + 1
-            continue
+        if not column and _may_be_blank(reader, text):
+            if text[0] != ord("\n"):
+                return -1
+            if reader.skips_empty_lines:
+                text, reader.done = Bytes(text + 1), reader.done + 1
+                continue
+            if count or text + 1 == limit:  # only before other rows is the empty symbol beyond doubt
+                return -1
         kind, cell = SKIPPED, cells
         if column < reader.columns:
             kind, cell = reader.kinds[column], Words(cells + 8 * reader.targets[column])
