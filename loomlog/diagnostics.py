@@ -95,6 +95,12 @@ class LoomlogError(Exception):
         notes, help = diagnostic.notes, diagnostic.help
         return cls(diagnostic.code, diagnostic.message, related=diagnostic.labels, notes=notes, help=help)
 
+    @property
+    def is_about_input(self) -> bool:
+        """Otherwise the machine, a file or the rules failed, and going on without the result would hide that."""
+        code = self.diagnostic.code
+        return code not in ("system", "file", "rules", "facts", "souffle") and not code.startswith("datalog-")
+
     def __reduce__(self) -> tuple[object, ...]:
         return LoomlogError.of, (self.diagnostic,)
 

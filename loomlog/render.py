@@ -23,7 +23,9 @@ def render(diagnostic: Diagnostic) -> Text:
     labels = list(dict.fromkeys(diagnostic.labels))
     margin = " " * max((len(str(label.span.position[0])) for label in labels), default=0)
     lines = [
-        Text.assemble((f"{diagnostic.severity}[{diagnostic.code}]", colour), (f": {plain(diagnostic.message)}", "bold"))
+        Text.assemble(
+            (f"{diagnostic.severity}[{plain(diagnostic.code)}]", colour), (f": {plain(diagnostic.message)}", "bold")
+        )
     ]
     for source in dict.fromkeys(label.span.source for label in labels):
         here = [label for label in labels if label.span.source is source]
@@ -63,9 +65,4 @@ def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) 
 
 def plain(text: str) -> str:
     """Without tabs, and without characters that a terminal would obey."""
-    return escaped(text.replace("\t", "    "))
-
-
-def escaped(text: str) -> str:
-    """What cannot be printed is written as in Python."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() else "    " if c == "\t" else ascii(c)[1:-1] for c in text)

@@ -14,7 +14,8 @@ import click
 from loomlog.cli import batch, options
 from loomlog.diagnostics import Diagnostic, did_you_mean
 from loomlog.files import STANDARD_STREAM, shown_name, write_output
-from loomlog.reports.data import FORMAT_VERSION, METRICS, Failure, Kernel, Report
+from loomlog.reports.data import FORMAT_VERSION, LEVELS, METRICS, Failure, Kernel, Report
+from loomlog.reports.metrics import Metric, possible_groups
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 Measure = Callable[[Sequence[Sequence[str]]], list[Report]]
 
+_MOST_LISTED = 30
 _UNBOUNDED_WIDTH = 1000  # for a file or a pipe, where a folded name cannot be searched for
 
 
@@ -40,7 +42,10 @@ def _measuring(command: Callable[..., None]) -> Callable[..., None]:
         def measure(sides: Sequence[Sequence[str]]) -> list[Report]:
             found = [find_items(paths) for paths in sides]
             outcomes = iter(run(measure_item, [item for items in found for item in items], settings, jobs, scheduler))
-            return [_gathered((shown_name(item.path), next(outcomes)) for item in items) for items in found]
+            return [
+                _gathered(paths, [(shown_name(item.path), next(outcomes)) for item in items])
+                for paths, items in zip(sides, found, strict=True)
+            ]
 
         command(measure=measure, **others)
 
@@ -84,15 +89,26 @@ def report(
         sys.exit(1)
 
 
-def _metrics(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str]:
-    from loomlog.reports.compare import is_metric
-
-    names = [name.strip() for each in given for name in each.split(",")]
-    for name in names:
-        if not is_metric(name):
+def _metrics(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[Metric]:
+    metrics = []
+    for name in dict.fromkeys(name.strip() for each in given for name in each.split(",")):
+        if not (metric := Metric.parse(name)):
             known = [*METRICS, *(f"machine.{metric}" for metric in METRICS)]
-            raise click.BadParameter(f"`{name}` is no metric: {did_you_mean(name, known) or ', '.join(METRICS)}")
-    return list(dict.fromkeys(names))
+            bare = name.partition(".")[2]
+            advice = f"that level lacks `{bare}`" if name.startswith(LEVELS) and Metric.parse(bare) else None
+            raise click.BadParameter(
+                f"`{name}` is no metric: {advice or did_you_mean(name, known) or ', '.join(METRICS)}"
+            )
+        metrics.append(metric)
+    return metrics
+
+
+def _require_group(metric: Metric, kernels: Sequence[Kernel]) -> None:
+    """A misspelt one would count as empty on both sides. Roots are known only once the kernels are measured."""
+    if metric.view and metric.group not in (groups := sorted(possible_groups(metric, kernels))):
+        advice = did_you_mean(metric.group, groups) or f"it has {', '.join(groups[:_MOST_LISTED])}"
+        message = f"`{metric}` is no metric: `{metric.view}` has no `{metric.group}`; {advice}"
+        raise click.BadParameter(message, param_hint="'--fail-on'")
 
 
 @click.command()
@@ -108,12 +124,13 @@ def _metrics(context: click.Context, option: click.Parameter, given: Sequence[st
 @options.output
 @options.form
 @_measuring
-def diff(old: str, new: str, fail_on: list[str], output: str, form: str, measure: Measure) -> None:
+def diff(old: str, new: str, fail_on: list[Metric], output: str, form: str, measure: Measure) -> None:
     """Show how traffic and resources changed. OLD and NEW are anything that `report` takes.
 
     \b
     Example: loomlog diff examples/accumulate.ll examples --fail-on spills,read_bytes
     """
+    from loomlog.reports import gate
     from loomlog.reports.compare import compare
 
     if old == new == STANDARD_STREAM:
@@ -122,8 +139,10 @@ def diff(old: str, new: str, fail_on: list[str], output: str, form: str, measure
     errors = [*before.get("errors", ()), *after.get("errors", ())]
     if any("errors" in side and not side["kernels"] for side in (before, after)):
         sys.exit(1)
-    comparison = compare(before["kernels"], after["kernels"])
-    failures = list(comparison.failures(fail_on))
+    for metric in fail_on:
+        _require_group(metric, [*before["kernels"], *after["kernels"]])
+    comparison = compare(before, after)
+    failures = list(gate.failures(comparison, fail_on))
     if form == "json":
         verdict = {"failures": failures} | ({"errors": errors} if errors else {})
         _write_json(output, {"format_version": FORMAT_VERSION, **comparison.as_json(), **verdict})
@@ -137,15 +156,28 @@ def diff(old: str, new: str, fail_on: list[str], output: str, form: str, measure
         sys.exit(1)
 
 
-def _gathered(outcomes: Iterable[tuple[str, list[Kernel] | Diagnostic]]) -> Report:
-    gathered = Report(format_version=FORMAT_VERSION, kernels=[])
+def _gathered(given: Sequence[str], outcomes: Iterable[tuple[str, list[Kernel] | Report | Diagnostic]]) -> Report:
+    kernels: list[Kernel] = []
+    errors: list[Failure] = []
+    folder = given[0] if os.path.isdir(given[0]) else None  # noqa: PTH112, which can raise
     for path, outcome in outcomes:
         if isinstance(outcome, Diagnostic):
             is_placed = outcome.labels or path in outcome.message
             options.report(outcome if is_placed else replace(outcome, notes=[*outcome.notes, f"in {path}"]))
-            gathered.setdefault("errors", []).append(Failure(file=path, code=outcome.code, message=outcome.message))
+            errors.append(Failure(file=path, code=outcome.code, message=outcome.message))
+        elif isinstance(outcome, list):
+            kernels += outcome
         else:
-            gathered["kernels"] += outcome
+            kernels, folder = kernels + outcome["kernels"], folder or outcome.get("folder")
+            for error in outcome.get("errors", ()):
+                note = f"in {error['file']}, when {path} was saved"
+                options.report(Diagnostic("error", error["code"], error["message"], notes=[note]))
+                errors.append(error)
+    gathered = Report(format_version=FORMAT_VERSION, kernels=kernels)
+    if folder and len(given) == 1:
+        gathered["folder"] = folder
+    if errors:
+        gathered["errors"] = errors
     return gathered
 
 

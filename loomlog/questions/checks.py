@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from loomlog.batch import Item
-from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span, did_you_mean
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
 
@@ -24,7 +24,7 @@ class Checks:
         """A kernel of a Triton cache has both its levels at hand."""
         if not (item.ir_path or item.launch_path):
             return list(self.of(item.input(settings)))
-        levels: list[Level] = ["ir", "machine"] if item.ir_path else ["machine"]
+        levels: list[Level] = ["ir", "machine"] if item.ir_path or self.level == "ir" else ["machine"]
         own = {self.level or "machine": self.own}
         return [d for each in levels for d in self._derived(item.subject(settings, each), settings, own.get(each, ()))]
 
@@ -61,18 +61,25 @@ class Checks:
         try:
             subject = given.subject("machine")
         except LoomlogError as error:
-            if given.language == "asm" or self.level == "machine":
+            if given.language == "asm" or self.level == "machine" or not error.is_about_input:
                 raise
             message = f"{given.name} does not compile for {given.target}, so its machine code is not checked"
             yield Diagnostic("remark", "not-compiled", message, notes=[error.diagnostic.message])
         else:
-            yield from self._derived(subject, given.settings, own)
+            yield from self._derived(subject, given.settings, own, is_written=given.language == "asm")
 
-    def _derived(self, subject: Subject, settings: Settings, own: Sequence[Source]) -> Iterator[Diagnostic]:
+    def _derived(
+        self, subject: Subject, settings: Settings, own: Sequence[Source], *, is_written: bool = True
+    ) -> Iterator[Diagnostic]:
+        """`is_written` is false for code that was compiled here, which may have lost a function by inlining."""
         from loomlog.questions.library import shared_library
         from loomlog.questions.session import Session
 
         session = Session(subject, shared_library(subject.language, settings.rules.folder, own), settings.rules.engine)
+        if self.graph is not None and subject.language != "mlir" and is_written:
+            names = {name for _, name in session.rows("function")}
+            if (wanted := self.graph.removeprefix("@")) not in names:
+                raise LoomlogError("no-graph", f"there is no function `{wanted}`", help=did_you_mean(wanted, names))
         if not (found := session.rows("diagnostic")):
             return
         labels = defaultdict(list)

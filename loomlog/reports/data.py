@@ -75,7 +75,10 @@ class Failure(TypedDict):
 
 
 class Report(TypedDict):
+    """It has a `folder` if that one folder was given."""
+
     format_version: NotRequired[int]
+    folder: NotRequired[str]
     kernels: list[Kernel]
     errors: NotRequired[list[Failure]]
 

@@ -9,7 +9,7 @@ from loomlog.batch import Item
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Settings
-from loomlog.reports.data import ACCESS_METRICS, TRAFFIC_METRICS, VIEWS, Kernel, Machine, load
+from loomlog.reports.data import ACCESS_METRICS, TRAFFIC_METRICS, VIEWS, Kernel, Machine, Report, load
 
 _SAVED_REPORT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"|\xff\xfe\{')
 _KEY_ORDER = {key: position for position, key in enumerate(Machine.__annotations__)}
@@ -27,16 +27,18 @@ def measure(given: Input) -> list[Kernel]:
     try:
         machine = given.subject("machine") if levels["ir"] else None
     except LoomlogError as error:
+        if not error.is_about_input:
+            raise
         machine, notes = None, [*notes, f"no machine level: {error.diagnostic.message}"]
     if machine:
         levels["machine"] = _figures(machine, rules, file)
     return _kernels(file, given.target, levels, notes)
 
 
-def measure_item(item: Item, settings: Settings) -> list[Kernel]:
+def measure_item(item: Item, settings: Settings) -> list[Kernel] | Report:
     """Also takes a saved report, and a kernel of a Triton cache."""
     if item.path.endswith(".json") or _SAVED_REPORT.match(item.data(item.path)):
-        return load(item.path, item.data(item.path))["kernels"]
+        return load(item.path, item.data(item.path))
     if not (item.ir_path or item.launch_path):
         return measure(item.input(settings))
     listing, launch = item.subject(settings), item.launch()
@@ -45,7 +47,7 @@ def measure_item(item: Item, settings: Settings) -> list[Kernel]:
         try:
             levels["ir"] = _figures(item.subject(settings, "ir"), settings.rules, item.ir_path)
         except LoomlogError as error:
-            if error.diagnostic.code == "rules":
+            if not error.is_about_input:
                 raise
             notes.append(f"no ir level: {error.diagnostic.message}")
     levels["machine"] = _figures(listing, settings.rules, item.path)

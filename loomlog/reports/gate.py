@@ -1,0 +1,90 @@
+"""`diff --fail-on`. What cannot be compared fails too, so that a job never passes for want of a figure."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+
+from loomlog.reports.compare import Change, Comparison, Pair
+from loomlog.reports.data import ACCESS_METRICS, Kernel
+from loomlog.reports.metrics import KERNEL_METRICS, Metric, groups_of, is_callee
+
+# A figure leaves out what these count, so it proves nothing once they rise.
+_LEFT_OUT = {
+    "read_bytes": "unknown_width_reads",
+    "write_bytes": "unknown_width_writes",
+    "scratch_bytes": "dynamic_stack",
+    "lds_bytes": "dynamic_lds",
+    "occupancy": "dynamic_lds",
+}
+
+
+def failures(comparison: Comparison, metrics: Sequence[Metric]) -> Iterator[str]:
+    gone = {kernel["name"] for kernel in comparison.removed} if metrics else ()
+    for name in dict.fromkeys(kernel["name"] for kernel in comparison.added if kernel["name"] in gone):
+        yield f"`{name}`: several kernels have this name, and nothing tells which to compare"
+    old_files = _compiled([*(pair.old for pair in comparison.pairs), *comparison.removed])
+    new_files = _compiled([*(pair.new for pair in comparison.pairs), *comparison.added])
+    for metric in metrics:
+        pairs = [
+            pair
+            for pair in comparison.pairs
+            if not (_cannot_have(pair.old, metric, old_files) and _cannot_have(pair.new, metric, new_files))
+        ]
+        if all(metric.at(level).of(side) is None for pair in pairs for side in pair for level in metric.levels):
+            yield f"no kernel has {metric} on both sides"
+        else:
+            yield from (f"`{pair.new['name']}`: {fault}" for pair in pairs for fault in _faults(pair, metric))
+
+
+def _compiled(kernels: Iterable[Kernel]) -> set[str]:
+    return {kernel["file"] for kernel in kernels if "machine" in kernel}
+
+
+def _cannot_have(function: Kernel, metric: Metric, compiled: Container[str]) -> bool:
+    """A function that is inlined everywhere has no code, and one that is called has no launch."""
+    if "ir" in metric.levels:
+        return False
+    if "machine" in function:
+        return metric.name in KERNEL_METRICS and is_callee(function["machine"])
+    return function["file"] in compiled and not function.get("notes")
+
+
+def _faults(pair: Pair, metric: Metric) -> Iterator[str]:
+    changes = {level: pair.change(metric.at(level)) for level in metric.levels}
+    is_compared = any(None not in change for change in changes.values())
+    for level, change in changes.items():
+        lacking = [side for side, value in zip(pair, change[1:], strict=True) if value is None]
+        # Assembly has no IR, and an inlined function no code. Then the other level is all that there is to compare.
+        has_no_level = not any(level in side or side.get("notes") for side in lacking)
+        is_lost = level == "machine" and change.old is not None
+        if change.is_worse:
+            yield _went(change)
+        elif not lacking:
+            yield from (f"{change.metric} cannot be compared: {each}" for each in _doubts(pair, metric.at(level)))
+        elif is_lost or not (is_compared and has_no_level):
+            yield _unknown(change, lacking)
+
+
+def _doubts(pair: Pair, metric: Metric) -> Iterator[str]:
+    """Ways in which the figure may have risen unseen."""
+    others = [metric._replace(name=_LEFT_OUT[metric.name])] if metric.name in _LEFT_OUT else []
+    if metric.name in ACCESS_METRICS or (metric.view == "mix" and metric.group != "unclassified"):
+        others.append(Metric(metric.level, "", "", "unclassified"))
+    if metric.view.startswith("by_"):
+        others.append(metric._replace(group="unknown"))
+    yield from (_went(change) for change in map(pair.change, others) if change.is_worse)
+    if metric.view == "by_root":
+        old, new = (groups_of(side, metric) for side in pair)
+        if metric.group in old - new and new - old:
+            yield f"{metric.group} is gone, and may now be called {min(new - old)}"
+
+
+def _went(change: Change) -> str:
+    return f"{change.metric} went from {change.old:,} to {change.new:,}"
+
+
+def _unknown(change: Change, lacking: Sequence[Kernel]) -> str:
+    why = "".join(f" ({note})" for note in lacking[-1].get("notes", ()))
+    if change.old is not None:
+        return f"{change.metric} was {change.old:,}, and is no longer known{why}"
+    if change.new is not None:
+        return f"{change.metric} is {change.new:,}, and was not known{why}"
+    return f"{change.metric} is known on neither side, in {lacking[-1]['file']}{why}"
