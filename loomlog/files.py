@@ -103,12 +103,15 @@ def write_output(path: str, data: bytes | Iterable[bytes]) -> None:
 def _write(file: BinaryIO, data: bytes | Iterable[bytes]) -> None:
     """A terminal is shown the characters that it would obey. A file or a pipe gets the bytes as they are."""
     portions = [data] if isinstance(data, bytes) else data
-    file.writelines(map(_escaped, portions) if file.isatty() else portions)
+    if file.isatty():
+        portions = (escaped(each.decode(errors="surrogateescape")).encode() for each in portions)
+    file.writelines(portions)
     file.flush()
 
 
-def _escaped(data: bytes) -> bytes:
-    return re.sub(_OBEYED, lambda found: ascii(found[0])[1:-1], data.decode(errors="surrogateescape")).encode()
+def escaped(text: str) -> str:
+    """What a terminal would obey is written as in Python."""
+    return re.sub(_OBEYED, lambda found: ascii(found[0])[1:-1], text)
 
 
 def draft_name() -> str:

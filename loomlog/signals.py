@@ -11,7 +11,7 @@ _SECONDS_TO_UNWIND = 5
 
 
 def unwind_on_termination() -> None:
-    """SIGTERM and SIGHUP raise `SystemExit`. The process still dies of the signal, after the later `atexit` functions."""
+    """SIGTERM and SIGHUP raise `SystemExit`. After the `atexit` functions, the signal itself ends the process."""
     received: list[int] = []
 
     def die(*_: object) -> None:

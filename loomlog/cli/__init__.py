@@ -13,7 +13,7 @@ from loomlog.cli import streams
 from loomlog.cli.options import report
 from loomlog.datalog.machine import cache
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import system_failure
+from loomlog.files import escaped, system_failure
 
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
@@ -40,10 +40,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:  # it may quote a file's name
-            from loomlog.render import plain
-
-            error.message = plain(error.message)
-            raise
+            message = error.format_message()
+            raise error if escaped(message) == message else click.UsageError(escaped(message), error.ctx) from None
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         shown_before, cache.show_warning = cache.show_warning, report

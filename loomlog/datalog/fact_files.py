@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from loomlog.datalog.cells import CellError, format_cell, read_cell
 from loomlog.datalog.syntax import Row
@@ -57,9 +58,9 @@ def placed_rows(
     options: Options,
     types: Types | None = None,
     start: int = 0,
-    doubt: Callable[[Span], None] = lambda _: None,
+    doubt: Callable[[Span, bool], None] = lambda *_: None,
 ) -> Iterator[tuple[Row, int]]:
-    """Each row, with its offset. `doubt` is told of blank lines that are rows, though they may not be meant as such.
+    """Each row, with its offset. `doubt` is told of each blank line that could be meant either way, and if it is a row.
 
     A column is given by its primitive, or as True for `symbol` and False for `number`.
     """
@@ -96,32 +97,37 @@ def placed_rows(
 
 
 def _rows_among(
-    lines: Iterable[_Line], source: Source, primitives: Sequence[str], options: Options, doubt: Callable[[Span], None]
+    lines: Iterable[_Line],
+    source: Source,
+    primitives: Sequence[str],
+    options: Options,
+    doubt: Callable[[Span, bool], None],
 ) -> Iterator[_Line]:
-    """A blank line that fits the relation is a row, as in Soufflé, unless only blank lines follow it.
+    """A blank line that fits the relation is a row where `format_rows` could have put it: first, or in order.
 
-    Even then it is one where `format_rows` could have put it: first, or in order after the row before.
+    Soufflé does not sort, so empty symbols are a row anywhere but at the end.
     """
     chosen, may_be_row = chosen_columns(options), can_be_blank(primitives, options)
     fitting = range(max(chosen) + 1, sys.maxsize) if chosen else [len(primitives) or 1]
-    previous: _Cells = []
+    previous: list[str] = []
     held: list[_Line] = []
-    for line in lines:
-        cells, first, end = line
-        if not is_blank(source.text[first:end], options):
-            if held and previous:
-                doubt(Span(source, *held[0][1:]))
-            yield from (*held, line)
-            previous, held = cells, []
-        elif may_be_row and len(cells) in fitting and (primitives or first == end):
-            held.append(line)
-    for line in held:
-        if [cell for cell, _ in line[0]] <= [cell for cell, _ in previous]:
-            break
-        if primitives and not previous:
-            doubt(Span(source, *line[1:]))
-        yield line
-        previous = line[0]
+    for line in chain(lines, [None]):
+        if line and is_blank(source.text[line[1] : line[2]], options):
+            held += [line] * (may_be_row and len(line[0]) in fitting and bool(primitives or line[1] == line[2]))
+            continue
+        for blank in held:
+            cells = [cell for cell, _ in blank[0]]
+            is_in_order, is_inside, is_empty = cells > previous, line is not None, not any(cells)
+            is_row = is_in_order or (is_inside and is_empty)
+            is_usual = (is_in_order and is_empty) if is_inside else not is_row
+            if primitives and not is_usual:
+                doubt(Span(source, *blank[1:]), is_row)
+            if is_row:
+                previous = max(previous, cells)
+                yield blank
+        if line:
+            previous, held = [cell for cell, _ in line[0]] if may_be_row else [], []
+            yield line
 
 
 def _lines(text: str, start: int, delimiter: str, in_brackets: bool) -> Iterator[_Line]:

@@ -64,12 +64,17 @@ def _unpacked(path: Path) -> Iterator[IO[str]]:
 
 
 def _load(
-    directive: Directive, types: Types, file_name: str, file: IO[str], sink: FactSink, warn: Callable[[Diagnostic], None]
+    directive: Directive,
+    types: Types,
+    file_name: str,
+    file: IO[str],
+    sink: FactSink,
+    warn: Callable[[Diagnostic], None],
 ) -> None:
     """A portion at a time, so that a large file is never all in memory."""
     name, options, primitives = directive.relation.text, directive.options, types.primitives(directive.relation.text)
     has_quotes, skipped, previous = is_on(options, "rfc4180"), 0, ""
-    doubts: list[Span] = []
+    doubts: list[tuple[Span, bool]] = []
     for line in file if is_on(options, "headers") else ():
         skipped += 1
         if not (primitives and is_blank(line, options)):
@@ -80,14 +85,15 @@ def _load(
             rest = file.read() if has_quotes else ""  # after a stray quote, the portion may have ended inside a cell
             start = skipped - bool(previous)
             in_place = Source(file_name, "\n" * start + previous + lines + rest)
-            rows = placed_rows(in_place, primitives, options, types, start, doubts.append)
+            rows = placed_rows(in_place, primitives, options, types, start, lambda *each: doubts.append(each))
             sink.add_rows(name, [row for row, _ in rows])
             del doubts[1:]
         skipped += read or lines.count("\n")
         previous = "" if has_quotes else _last_line(lines)  # what a blank line means depends on the row before
-    for place in doubts:
-        message = f"this blank line is read as a row of `{name}`, as Soufflé reads it"
-        warn(Diagnostic("warning", "facts", message, [Label(place)], help="remove it, unless you mean a blank symbol"))
+    for place, is_row in doubts:
+        message = f"this blank line is {'read as' if is_row else 'not read as'} a row of `{name}`"
+        advice = 'remove it; a blank symbol is beyond doubt as `""`, with `rfc4180=true`'
+        warn(Diagnostic("warning", "facts", message, [Label(place)], help=advice))
 
 
 def _portion(file: IO[str], options: Options) -> str:

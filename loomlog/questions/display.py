@@ -16,11 +16,12 @@ from rich.text import Text
 
 from loomlog.datalog.syntax import Variant
 from loomlog.diagnostics import Span, counted
+from loomlog.files import escaped
 from loomlog.questions.explanation import Explanation, Step
 from loomlog.questions.names import Node
 from loomlog.questions.session import Answers
 from loomlog.questions.wording import written
-from loomlog.render import escaped, plain
+from loomlog.render import plain
 
 _STYLES = {"missing": "yellow", "false": "bold red", "attempt": "italic", "folded": "italic", "given": "green"}
 _PREFIXES = {"absent": "!", "missing": "no ", "false": "fails: "}
@@ -91,7 +92,7 @@ def answers_as_csv(answers: Answers) -> str:
     def cell(value: Any) -> str:
         """A spreadsheet would run text that starts like a formula."""
         is_formula = isinstance(value, str | Node) and str(value).startswith(tuple("=+-@\t\r"))
-        return "'" * is_formula + escaped(_cell(value))
+        return "'" * is_formula + escaped(_cell(value)).replace("\t", "\\t").replace("\n", "\\n")
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([answers.variables, *(map(cell, row) for row in answers.rows)])

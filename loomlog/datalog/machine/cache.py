@@ -19,7 +19,13 @@ _CHECKSUM_BYTES = 16
 _MOST_LINKS = 40
 
 _warned: set[Path] = set()
-show_warning: Callable[[Diagnostic], None] = lambda each: warnings.warn(str(each), RuntimeWarning, stacklevel=1)  # noqa: E731
+
+
+def _warn_in_python(warning: Diagnostic) -> None:
+    warnings.warn(f"{warning.message}; {warning.help}", RuntimeWarning, stacklevel=1)
+
+
+show_warning: Callable[[Diagnostic], None] = _warn_in_python  # the commands have their own way
 
 
 class _Untrusted(Exception):
@@ -46,8 +52,8 @@ def fetch(key: str) -> bytes | None:
         try:
             entry = _read(f"{key}.code")
         except _Untrusted as cause:
-            advice = "remove it, or set `LOOMLOG_CACHE` to a folder that only you can change"
-            warn_once(Diagnostic("warning", "cache", f"the cache is ignored: {cause}", help=advice))
+            advice = "if it is yours, use `chmod go-w`; or set `LOOMLOG_CACHE` to a folder that only you can change"
+            warn_once(Diagnostic("warning", "cache", f"ignoring code in the cache, since {cause}", help=advice))
             return None
         expected, code = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
         if expected == checksum(key.encode() + code):
@@ -59,7 +65,7 @@ def _read(name: str) -> bytes:
     with _opened_folder() as folder:
         path = _folder() / name
         _require_private(os.stat(name, dir_fd=folder, follow_symlinks=False), path)  # also if it cannot be opened
-        with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
             _require_private(os.fstat(file.fileno()), path)
             return file.read()
 
@@ -69,7 +75,7 @@ def store(key: str, code: bytes) -> None:
     with suppress(OSError, _Untrusted), _opened_folder() as folder:
         draft = draft_name()
         try:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
                 file.write(checksum(key.encode() + code) + code)
             os.replace(draft, f"{key}.code", src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
