@@ -1,17 +1,16 @@
 """Signals that end a process. They unwind it, so that it leaves no draft and no child behind."""
 
-import atexit
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _ENDING = (signal.SIGTERM, signal.SIGHUP)
 _SECONDS_TO_UNWIND = 5
 
 
-def unwind_on_termination() -> None:
-    """SIGTERM and SIGHUP raise `SystemExit`. After the `atexit` functions, the signal itself ends the process."""
+def unwind_on_termination() -> Callable[[], None]:
+    """SIGTERM and SIGHUP raise `SystemExit`. Returns a function that ends the process by the signal, if one came."""
     received: list[int] = []
 
     def die(*_: object) -> None:
@@ -26,10 +25,10 @@ def unwind_on_termination() -> None:
             signal.alarm(_SECONDS_TO_UNWIND)
             raise SystemExit(128 + number)
 
-    atexit.register(die)
     for number in _ENDING:
         if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` keeps its meaning
             signal.signal(number, unwind)
+    return die
 
 
 @contextmanager

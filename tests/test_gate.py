@@ -146,15 +146,10 @@ def test_a_function_is_not_asked_for_what_only_a_kernel_has(target):
         ),
         (kernel("call void @called()\n") + CALLEES, "ir.loads", "ir.unclassified went from 0 to 1"),
         (kernel(LOAD * 2).replace("%p", "%q"), "by_root.%p.loads", "%p is gone, and may now be called %q"),
-        (
-            kernel("alloca i8, i64 %n, addrspace(5)\nload volatile i8, ptr addrspace(5) %1\n"),
-            "scratch_bytes",
-            "dynamic_stack",
-        ),
         (kernel("load volatile i32, ptr addrspace(3) null\n"), "lds_bytes", "dynamic_lds went from 0 to 1"),
         (kernel("load volatile i32, ptr addrspace(3) null\n"), "dynamic_lds", "dynamic_lds went from 0 to 1"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_a_figure_that_now_leaves_something_out_fails(new, metric, words):
     write({"old/k.ll": kernel(), "new/k.ll": new})

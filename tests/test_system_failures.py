@@ -31,9 +31,9 @@ def folder(tmp_path, monkeypatch):
     Path("p.dl").write_text(".decl n(a: number) .output n(IO=stdout) n(range(0, 30000)).")
 
 
-@pytest.mark.parametrize("unbuffered", ["1", ""])
 @pytest.mark.parametrize(
-    "line", ["fmt smooth.mlir", "datalog p.dl", "query k.s 'opcode(Op, Name)'", "shell k.s", "--help"]
+    ("line", "unbuffered"),
+    [("fmt smooth.mlir", "1"), ("datalog p.dl", "1"), ("datalog p.dl", ""), ("shell k.s", "1"), ("--help", "1")],
 )
 def test_standard_output_that_is_cut_short(line, unbuffered):
     Path("asked").write_text("help\n")

@@ -1,5 +1,6 @@
 """The `loomlog` command. Each subcommand imports what it needs when it runs, to keep start-up short."""
 
+import atexit
 import gc
 import sys
 from contextlib import suppress
@@ -79,6 +80,6 @@ def commands() -> None:
 
 def main() -> None:
     streams.install()
-    signals.unwind_on_termination()
+    atexit.register(signals.unwind_on_termination())  # first, so that it runs last
     gc.set_threshold(*GC_THRESHOLDS)
     commands(prog_name="loomlog")
