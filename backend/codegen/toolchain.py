@@ -15,6 +15,7 @@ from select import select
 from types import SimpleNamespace
 from typing import Any, Literal
 
+from loomlog import signals
 from loomlog.backend.codegen.float_modes import with_float_modes
 from loomlog.backend.codegen.targets import DEFAULT_TARGET as DEFAULT_TARGET
 from loomlog.backend.codegen.targets import TARGETS as TARGETS
@@ -47,9 +48,10 @@ class _Worker:
             command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), str(os.getpid())]
             try:
                 self._errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-                self._process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
-                )
+                with signals.deferred():  # or `stop` would not know of it
+                    self._process = subprocess.Popen(
+                        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+                    )
             except OSError as error:
                 raise LoomlogError("system", f"cannot start the process that runs LLVM: {error.strerror}") from None
         return self._process
