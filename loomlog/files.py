@@ -102,10 +102,9 @@ def write_output(path: str, data: bytes | Iterable[bytes]) -> None:
 
 def _write(file: BinaryIO, data: bytes | Iterable[bytes]) -> None:
     """A terminal is shown the characters that it would obey. A file or a pipe gets the bytes as they are."""
-    portions = [data] if isinstance(data, bytes) else data
-    if file.isatty():
-        portions = (escaped(each.decode(errors="surrogateescape")).encode() for each in portions)
-    file.writelines(portions)
+    is_terminal = file.isatty()
+    for portion in [data] if isinstance(data, bytes) else data:
+        file.write(escaped(portion.decode(errors="surrogateescape")).encode() if is_terminal else portion)
     file.flush()
 
 
