@@ -148,6 +148,15 @@ def test_a_loop_of_links(line):
     assert Path("loop").is_symlink()
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_tables_that_cannot_be_read_do_not_count_as_empty(jobs):
+    shutil.copytree(PROJECT / "rules", "rules")
+    Path("rules/tables").chmod(0)
+    failed = finished(f"report k.s k.s --rules-dir rules -j {jobs}", preexec_fn=obey_permissions)
+    Path("rules/tables").chmod(0o700)
+    assert (failed.returncode, failed.stdout) == (1, "") and "rules/tables" in failed.stderr
+
+
 @pytest.fixture
 def killed_at(monkeypatch):
     """Kills the process that runs LLVM when it is given one of these jobs."""

@@ -1,12 +1,13 @@
 """A job as a worker gets it, and what becomes of its failures."""
 
+import os
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 from loomlog import __version__
 from loomlog.backend.analysis import BUNDLED, EngineName, Rules
@@ -57,7 +58,7 @@ class Task(Generic[Result]):
         flags = {field.name: getattr(settings, field.name) for field in fields(settings) if field.name != "rules"}
         folder, files = settings.rules.folder, None
         if folder != BUNDLED:
-            paths = sorted([*folder.rglob("*.dl"), *folder.rglob("*.facts")])
+            paths = sorted(_rule_files(folder))
             files = tuple((str(path.relative_to(folder)), read_bytes(path)) for path in paths)
         return cls(job, flags, settings.rules.engine, files, __version__)
 
@@ -69,6 +70,17 @@ class Task(Generic[Result]):
             raise LoomlogError("worker", f"the worker that had {item.path} runs loomlog {__version__}")
         rules, _ = _unpacked(self.rule_files, self.engine)
         return self.job(item, Settings(rules, **self.flags))
+
+
+def _rule_files(root: Path) -> Iterator[Path]:
+    """All of them or an error, since a table that is left out would count as empty."""
+
+    def refuse(error: OSError) -> NoReturn:
+        raise system_failure(error)
+
+    for folder, inner, names in os.walk(root, onerror=refuse, followlinks=True):
+        inner[:] = [name for name in inner if not name.startswith(".")]
+        yield from (Path(folder, name) for name in names if name.endswith((".dl", ".facts")))
 
 
 @lru_cache(maxsize=4)
