@@ -3,8 +3,9 @@
 import re
 from bisect import bisect_right
 
+from xxhash import xxh3_64_intdigest
+
 from loomlog.backend.codegen.elf import Flag, Kind, Section, aligned
-from loomlog.backend.codegen.xxh3 import xxh3
 from loomlog.diagnostics import LoomlogError
 
 _PREFIXES = (b".text", b".rodata", b".data.rel.ro", b".data", b".bss")
@@ -54,7 +55,7 @@ def _shared(section: Section) -> tuple[bytearray, list[tuple[int, int]]]:
     piece = rb"((?:.{%d})*?)\0{%d}" % (size, size) if section.flags & Flag.STRINGS else rb"(.{%d})" % size
     pieces = list(re.finditer(piece, bytes(section.data), re.DOTALL))
     data, starts = bytearray(), dict[bytes, int]()
-    for each in sorted(pieces, key=lambda each: (xxh3(each[1]) & 0xFFFFFFFF) >> _SHARD_SHIFT):
+    for each in sorted(pieces, key=lambda each: (xxh3_64_intdigest(each[1]) & 0xFFFFFFFF) >> _SHARD_SHIFT):
         if each[0] not in starts:
             starts[each[0]] = aligned(len(data), section.alignment or 1)
             data += bytes(starts[each[0]] - len(data)) + each[0]
