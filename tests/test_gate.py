@@ -130,6 +130,11 @@ def test_assembly_without_metadata_fails_on_resources_but_not_on_traffic():
     assert failures("read_bytes,mix.wait") == []
 
 
+def test_a_remark_on_the_target_is_no_missing_level():
+    write({"k.s": '.amdgcn_target "amdgcn-amd-amdhsa--gfx90a"\nk:\ns_endpgm'})
+    assert failures("read_bytes --target gfx942", "k.s", "k.s") == []
+
+
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 def test_a_function_is_not_asked_for_what_only_a_kernel_has(target):
     write({"k.ll": kernel("call void @called()\ncall void @inlined()\n") + CALLEES})

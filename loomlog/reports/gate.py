@@ -44,7 +44,12 @@ def _cannot_have(function: Kernel, metric: Metric, compiled: Container[str]) -> 
         return False
     if "machine" in function:
         return metric.name in KERNEL_METRICS and is_callee(function["machine"])
-    return function["file"] in compiled and not function.get("notes")
+    return function["file"] in compiled and not _why_lacking(function, "machine")
+
+
+def _why_lacking(kernel: Kernel, level: str) -> list[str]:
+    """Empty where the input simply has no such level."""
+    return [note for note in kernel.get("notes", ()) if note.startswith(f"no {level} level")]
 
 
 def _faults(pair: Pair, metric: Metric) -> Iterator[str]:
@@ -53,14 +58,14 @@ def _faults(pair: Pair, metric: Metric) -> Iterator[str]:
     for level, change in changes.items():
         lacking = [side for side, value in zip(pair, change[1:], strict=True) if value is None]
         # Assembly has no IR, and an inlined function no code. Then the other level is all that there is to compare.
-        has_no_level = not any(level in side or side.get("notes") for side in lacking)
+        has_no_level = not any(level in side or _why_lacking(side, level) for side in lacking)
         is_lost = level == "machine" and change.old is not None
         if change.is_worse:
             yield _went(change)
         elif not lacking:
             yield from (f"{change.metric} cannot be compared: {each}" for each in _doubts(pair, metric.at(level)))
         elif is_lost or not (is_compared and has_no_level):
-            yield _unknown(change, lacking)
+            yield _unknown(change, lacking, level)
 
 
 def _doubts(pair: Pair, metric: Metric) -> Iterator[str]:
@@ -81,8 +86,8 @@ def _went(change: Change) -> str:
     return f"{change.metric} went from {change.old:,} to {change.new:,}"
 
 
-def _unknown(change: Change, lacking: Sequence[Kernel]) -> str:
-    why = "".join(f" ({note})" for note in lacking[-1].get("notes", ()))
+def _unknown(change: Change, lacking: Sequence[Kernel], level: str) -> str:
+    why = "".join(f" ({note})" for note in _why_lacking(lacking[-1], level))
     if change.old is not None:
         return f"{change.metric} was {change.old:,}, and is no longer known{why}"
     if change.new is not None:
