@@ -93,7 +93,11 @@ def test_help_and_version_load_nothing_heavy():
 
 def test_shell_completion():
     asked = {"_LOOMLOG_COMPLETE": "bash_complete", "COMP_WORDS": "loomlog build k.ll --target gfx12", "COMP_CWORD": "4"}
-    assert process("", env=os.environ | asked).stdout.split() == ["plain,gfx1200", "plain,gfx1201", "plain,gfx12-generic"]
+    assert process("", env=os.environ | asked).stdout.split() == [
+        "plain,gfx1200",
+        "plain,gfx1201",
+        "plain,gfx12-generic",
+    ]
 
 
 @pytest.mark.parametrize("line", ["opt examples/accumulate.ll", "report examples/accumulate.ll"])

@@ -33,6 +33,8 @@ def _measuring(command: Callable[..., None]) -> Callable[..., None]:
 
     @batch.jobs
     @batch.scheduler
+    @options.fp_contract
+    @options.unsafe_fp_atomics
     @options.settings
     @wraps(command)
     def with_measure(settings: "Settings", jobs: int, scheduler: str | None, **others: Any) -> None:
