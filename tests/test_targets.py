@@ -249,3 +249,9 @@ def test_a_narrow_extent_is_unsigned_and_moves_no_place(narrow, wide, suffix):
     assert given(text(narrow)).build("hsaco") == given(text(wide, "\n%wide = zext i32 %0 to i64")).build("hsaco")
     (function,) = given(text(narrow)).subject().functions
     assert all(each.opcode in each.span.text for each in function.instructions() if each.opcode != "zext")
+
+
+@pytest.mark.parametrize(("command", "question"), [("query", "function(F, Name)"), ("why", 'processor("gfx90a")')])
+def test_a_question_remarks_on_an_override(command, question):
+    said = loomlog(command, "-", question, "--lang=llvm", "--target=gfx90a", given=kernel("gfx942")).stderr
+    assert "`--target gfx90a` overrides the gfx942" in said

@@ -33,6 +33,8 @@ def _opened(file: str, level: Any, lowered: bool, own: tuple[Path, ...], setting
         raise click.UsageError("a proof takes many small questions, so this command needs `--engine native`")
     given = Input(file, settings)
     subject = lowered_subject(given, level) if lowered else given.subject(level)
+    for remark in given.target_remarks:
+        options.report(remark)
     return Session(subject, Library(subject.language, settings.rules.folder, [*map(read_source, dict.fromkeys(own))]))
 
 
@@ -93,8 +95,9 @@ def query(
     paths = [item.ir_path if level == "ir" and item.ir_path else item.path for item in items]
     outcomes = dict(zip(paths, run(job, items, settings, jobs, scheduler), strict=True))
     answers, failures = gathered(outcomes, is_single=paths == files[:1])
-    for failure in failures:
-        options.report(failure)
+    remarks = (remark for each in outcomes.values() if not isinstance(each, Diagnostic) for remark in each.remarks)
+    for diagnostic in (*remarks, *failures):
+        options.report(diagnostic)
     if answers and form == "text":
         display.show_answers(Console(), answers)
     elif answers:

@@ -17,7 +17,8 @@ def answers_of(
 ) -> Answers:
     subject = lowered_subject(item.input(settings), level) if lowered else item.subject(settings, level)
     library = shared_library(subject.language, settings.rules.folder, own)
-    return Session(subject, library, settings.rules.engine).query(goal)
+    answers = Session(subject, library, settings.rules.engine).query(goal)
+    return replace(answers, remarks=item.input(settings, level).target_remarks) if settings.target else answers
 
 
 def gathered(outcomes: Mapping[str, Answers | Diagnostic], is_single: bool) -> tuple[Answers | None, list[Diagnostic]]:

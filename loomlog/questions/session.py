@@ -34,7 +34,7 @@ from loomlog.datalog.syntax import (
     walk_all,
 )
 from loomlog.datalog.types import Type, Types
-from loomlog.diagnostics import LoomlogError, Source, Span, did_you_mean
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import LANGUAGE_NAMES, Input, Level
 from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
@@ -48,6 +48,7 @@ class Answers:
 
     variables: Sequence[str]
     rows: Sequence[tuple[Any, ...]]
+    remarks: Sequence[Diagnostic] = ()  # about how the input was read
 
     def as_dicts(self) -> list[dict[str, Any]]:
         return [dict(zip(self.variables, row, strict=True)) for row in self.rows]
