@@ -7,7 +7,8 @@ from click.testing import CliRunner
 
 from loomlog.cli import commands
 from support.buffer_model import Compiled, Machine
-from support.llvm_ir import DESCRIPTOR, GLOBAL, RULES, corpus_names, counts, given, instructions, opt, remarks
+from support.buffer_text import buffer, function, load, loop, store, when
+from support.llvm_ir import GLOBAL, RULES, corpus_names, counts, given, instructions, opt, remarks
 from support.needs import shared, tool
 
 # Stores, loads, and each of those inside loops: as it is, and under --assume-noalias if that differs.
@@ -23,45 +24,6 @@ GAINS = {
     **{f"triton3.9-store_in_loop-{kind}": [(1, 0, 0, 0)] for kind in ("gfx1100", "gfx942", "gfx942-preopt", "gfx950")},
     "triton3.9-zero_then_write-gfx942": [(1, 1, 0, 0)],
 }
-
-
-def buffer(name, base="%p", extent=4096, flags=0x27000, stride=0):
-    make = f"call {DESCRIPTOR} @llvm.amdgcn.make.buffer.rsrc.p8.p1"
-    return f"{name} = {make}({GLOBAL} {base}, i16 {stride}, i64 {extent}, i32 {flags})"
-
-
-def store(offset="%o", to="%r", value="i32 1", soffset=0, aux=0, after=""):
-    suffix = {"i32": "i32", "i8": "i8", "<4": "v4i32"}[value.split()[0]]
-    call = f"call void @llvm.amdgcn.raw.ptr.buffer.store.{suffix}"
-    return f"{call}({value}, {DESCRIPTOR} {to}, i32 {offset}, i32 {soffset}, i32 {aux}){after}"
-
-
-def load(offset="%o", of="%r", soffset=0, aux=0, name="%x", after=""):
-    call = "call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32"
-    return f"{name} = {call}({DESCRIPTOR} {of}, i32 {offset}, i32 {soffset}, i32 {aux}){after}"
-
-
-def function(*lines, result="0", after=""):
-    """`%r` is a linear buffer at `%p`, and `%s` one at `%q`. Nothing is known of `%u`. The lines start at line 5."""
-    parameters = f"{GLOBAL} %p, {GLOBAL} %q, {DESCRIPTOR} %u, ptr addrspace(3) %lds, ptr %flat, i32 %o, i32 %n, i1 %c"
-    body = "\n".join(["entry:", buffer("%r"), buffer("%s", "%q"), *lines, f"ret i32 {result}"])
-    return f"define i32 @f({parameters}) {{\n{body}\n}}\n{after}"
-
-
-def loop(*lines, name="i", bound="%n", before="entry"):
-    """It tests first, and so may not run at all."""
-    return "\n".join(
-        [
-            f"br label %{name}.head\n{name}.head:\n%{name} = phi i32 [0, %{before}], [%{name}.next, %{name}.latch]",
-            f"%{name}.more = icmp slt i32 %{name}, {bound}\nbr i1 %{name}.more, label %{name}.body, label %{name}.done",
-            *(f"{name}.body:", *lines, f"br label %{name}.latch\n{name}.latch:\n%{name}.next = add i32 %{name}, 1"),
-            f"br label %{name}.head\n{name}.done:",
-        ]
-    )
-
-
-def when(condition, *lines):
-    return "\n".join([f"br i1 {condition}, label %then, label %end\nthen:", *lines, "br label %end\nend:"])
 
 
 @pytest.mark.parametrize("name", corpus_names("buffer-cases"))
@@ -209,6 +171,19 @@ VARYING = "%odd = trunc i32 %i to i1"
 )
 def test_loops(body, expected):
     assert counts(opt(function(body))) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ([load(name="%y"), when("%c", load())], (0, 1, 0, 0)),
+        ([store(), store(to="%s"), store(), "fence release"], (2, 0, 2, 0)),
+        ([load(name="%y"), when("%c", store(to="%s")), load()], (1, 2, 1, 1)),
+        ([store(0), when("%c", "fence release"), load(0)], (1, 1, 1, 1)),
+    ],
+)
+def test_a_loop_that_never_ends(body, expected):
+    assert counts(opt(function("br label %ever\never:", *body, "br label %ever\nafter:"))) == expected
 
 
 def test_clock_reads_are_neither_merged_nor_moved():

@@ -38,8 +38,8 @@ def test_memory_and_results_are_the_same(seed):
     ("file", "old", "new"),
     [
         ("reuse.dl", "!uncertain(location); confined(load)", "true"),
-        ("neighbours.dl", "moves_in(location, header), goes_back(op, header).", "goes_back(op, header), false."),
-        ("dead_stores.dl", 'boundary(op, _); clashes(location, op, "read")', "boundary(op, _)"),
+        ("clobbers.dl", "promising(location), moves_in(location, header),", "moves_in(location, header), false,"),
+        ("dead_stores.dl", 'looks_for("forward", "read").', ""),
     ],
     ids=["no range check", "no renewal", "no overlap"],
 )

@@ -1,8 +1,9 @@
 """Changes to one function: new blocks on edges, new instructions, phis, and replaced values."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from itertools import count
+from typing import NamedTuple
 
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Value
 
@@ -20,13 +21,17 @@ class Editor:
         for block in function.blocks:
             for successor in block.successors:
                 self.predecessors[successor].append(block)
-        self.new_blocks: dict[Block, Block] = {}  # each with the block that it was put before
+        self._new_blocks: dict[Block, Block] = {}  # each with the block that it was put before
         results = (each.result for each in self.block_of if each.result)
         self._names = {value.name for value in (*function.arguments, *function.blocks, *results)}
         self._suffixes: dict[str, count[int]] = defaultdict(count)
         self._replacements: dict[Value, Value] = {}
         self._removed: set[Instruction] = set()
-        self._after: dict[Instruction, list[Instruction]] = defaultdict(list)
+        self._after: dict[Instruction, Block] = defaultdict(lambda: Block(""))  # only holds instructions
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self._function.blocks, *self._new_blocks]
 
     def name(self, wish: str) -> str:
         names = (f"%{wish}.{number}" if number else f"%{wish}" for number in self._suffixes[wish])
@@ -43,7 +48,7 @@ class Editor:
     def split(self, sources: Collection[Block], target: Block, name: str) -> Block:
         """A new, empty block takes all edges from `sources` to `target`, and goes on to `target`."""
         block = Block(self.name(name), "label", instructions=[jump(target)])
-        self.new_blocks[block] = target
+        self._new_blocks[block] = target
         self.predecessors[block] = [each for each in self.predecessors[target] if each in sources]
         self.predecessors[target] = [*(each for each in self.predecessors[target] if each not in sources), block]
         for terminator in (source.instructions[-1] for source in sources):
@@ -56,71 +61,64 @@ class Editor:
             phi.operands = [each for edge in edges for each in edge]
         return block
 
-    def guarded(self, block: Block, condition: Value, name: str) -> tuple[Block, Block]:
-        """The empty `block` goes on through a new one if `condition` holds. Gives that, and where the two ways meet."""
-        join = self.split([block], block.successors[0], f"{name}.done")
-        body = self.split([block], join, name)
-        block.instructions[-1] = Instruction("br", ["br i1 ", ", label ", ", label ", ""], [condition, body, join])
-        self.predecessors[join].append(block)
-        return body, join
-
     def phi(self, block: Block, result: Value, incoming: Iterable[tuple[Value, Block]]) -> Value:
         operands = [each for edge in incoming for each in edge]
         block.instructions.insert(0, Instruction("phi", [f"phi {result.type} "], operands, result))
         return result
 
-    def reaching(
-        self, blocks: Iterable[Block], at_end: Callable[[Block], Value | None], type: str, name: str
-    ) -> dict[Block, Value]:
-        """The value of a variable at the start of each of `blocks`, given what some blocks leave in it."""
-        starts: dict[Block, Value] = {}
-        pending = list(blocks)
-        while pending:
-            if (block := pending.pop()) not in starts:
-                starts[block] = Value("", type)
-                pending += (each for each in self.predecessors[block] if not at_end(each))
-        sources = {block: [at_end(each) or starts[each] for each in self.predecessors[block]] for block in starts}
-        same: dict[Value, Value] = {}
-        remaining, before = list(reversed(starts)), None
-        while len(remaining) != before:  # a phi with one source besides itself is that source
-            before = len(remaining)
-            for block in remaining:
-                distinct = {_resolved(each, same) for each in sources[block]} - {starts[block]}
-                if len(distinct) <= 1:
-                    same[starts[block]] = distinct.pop() if distinct else Value("poison", type)
-            remaining = [block for block in remaining if starts[block] not in same]
-        for block in remaining:
-            starts[block].name = self.name(name)
-            values = (_resolved(each, same) for each in sources[block])
-            self.phi(block, starts[block], zip(values, self.predecessors[block], strict=True))
-        return {block: _resolved(value, same) for block, value in starts.items()}
-
     def finish(self) -> None:
         before: dict[Block, list[Block]] = defaultdict(list)
-        for block, target in self.new_blocks.items():
+        for block, target in self._new_blocks.items():
             before[target].append(block)
 
         def with_new(block: Block) -> list[Block]:
             return [*(each for new in before[block] for each in with_new(new)), block]
 
+        added = {instruction: block.instructions for instruction, block in self._after.items()}
         self._function.blocks = [each for block in self._function.blocks for each in with_new(block)]
         for block in self._function.blocks:
-            kept = (each for old in block.instructions for each in (old, *self._after.get(old, ())))
+            kept = (each for old in block.instructions for each in (old, *added.get(old, ())))
             block.instructions = [each for each in kept if each not in self._removed]
             for instruction in block.instructions:
-                instruction.operands = [_resolved(each, self._replacements) for each in instruction.operands]
+                instruction.operands = [resolved(each, self._replacements) for each in instruction.operands]
+
+
+class Branch(NamedTuple):
+    start: Block
+    body: Block  # runs only if the condition holds
+    end: Block
+
+
+class Insertion:
+    """New blocks on the edges from `sources` to `target`: one, and then a row of branches."""
+
+    def __init__(self, editor: Editor, sources: Collection[Block], target: Block, name: str) -> None:
+        self._editor, self._target, self._name = editor, target, name
+        self.first = self.last = editor.split(sources, target, name)
+        self._has_own_end = False
+
+    def branch(self, condition: Value, name: str) -> Branch:
+        editor, start = self._editor, self.last
+        if start is not self.first and not self._has_own_end:  # or each further branch would rewrite the target's phis
+            self._target, self._has_own_end = editor.split([start], self._target, f"{self._name}.done"), True
+        self.last = end = editor.split([start], self._target, f"{name}.done")
+        body = editor.split([start], end, name)
+        start.instructions[-1] = Instruction("br", ["br i1 ", ", label ", ", label ", ""], [condition, body, end])
+        editor.predecessors[end].append(start)
+        return Branch(start, body, end)
 
 
 class Code:
     """A place to add instructions. They get the source line of `like`."""
 
-    def __init__(self, editor: Editor, instructions: list[Instruction], like: Instruction) -> None:
-        self._editor, self._instructions, self._like = editor, instructions, like
+    def __init__(self, editor: Editor, block: Block, like: Instruction) -> None:
+        self._editor, self.block, self._like = editor, block, like
 
     def add(self, instruction: Instruction) -> None:
         """Before the terminator, if there is one."""
-        is_ended = bool(self._instructions) and self._instructions[-1].opcode == "br"
-        self._instructions.insert(len(self._instructions) - is_ended, instruction)
+        instructions = self.block.instructions
+        is_ended = bool(instructions) and instructions[-1].opcode == "br"
+        instructions.insert(len(instructions) - is_ended, instruction)
 
     def value(self, template: str, type: str, *operands: Value, name: str = "") -> Value:
         """Each `$` in `template` is an operand."""
@@ -144,7 +142,7 @@ def jump(target: Block) -> Instruction:
     return Instruction("br", ["br label ", ""], [target])
 
 
-def _resolved(value: Value, replacements: dict[Value, Value]) -> Value:
+def resolved(value: Value, replacements: dict[Value, Value]) -> Value:
     passed = []
     while value in replacements:
         passed.append(value)

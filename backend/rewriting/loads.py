@@ -3,24 +3,35 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+from loomlog.backend.rewriting.copies import Copier
 from loomlog.backend.rewriting.editor import Code, Editor
 from loomlog.backend.rewriting.orders import Orders
+from loomlog.backend.rewriting.preloads import Preheader
+from loomlog.backend.rewriting.variables import Variables
 from loomlog.frontend.llvm.ir import Block, Instruction, Value
 from loomlog.frontend.llvm.layout import lanes_of, number_bits
 
-_PROMISES_ABOUT_VALUE = ("!range", "!nonnull", "!align")  # a value that breaks one is poison
+
+def replace_loads(groups: Sequence[Instruction], editor: Editor, orders: Orders) -> None:
+    copier = Copier(orders)
+    preheader = cache(lambda header: Preheader(header, editor, orders, copier))
+    scopes = {group: orders.about("replace_load", group)[0][1] for group in groups}
+    hoisted = {group: preheader(scope).hoist(group) for group, scope in scopes.items() if isinstance(scope, Block)}
+    variables = Variables(editor)
+    for group in groups:
+        _replace_group(group, hoisted.get(group, {}), editor, variables, orders)
 
 
-def replace_loads(loads: Sequence[Instruction], hoisted: Mapping[Block, Value], editor: Editor, orders: Orders) -> None:
-    """All are of one location. `hoisted` has the value of a copy before their loop, at the end of a block."""
-    type, replaced = loads[0].value.type, set(loads)
-    providers = {provider for load in loads for provider in orders.about("take_from", load)} - replaced
+def _replace_group(
+    group: Instruction, hoisted: Mapping[Block, Value], editor: Editor, variables: Variables, orders: Orders
+) -> None:
+    """`hoisted` has the value of a copy before the group's loop, at the end of a block."""
+    replaced = {load for load, _ in orders.about("replace_load", group)}
+    type, providers = orders.about("carried_as", group)[0].value.type, set(orders.about("take_from", group))
 
     @cache
     def provided(provider: Instruction) -> Value:
         code = editor.after(provider)
-        for kind in _PROMISES_ABOUT_VALUE:
-            provider.metadata.pop(kind, None)
         return code.cast(provider.result or _stored(provider, code, orders), type)
 
     last: dict[Block, Instruction] = {}
@@ -32,11 +43,11 @@ def replace_loads(loads: Sequence[Instruction], hoisted: Mapping[Block, Value], 
         else:
             last[block] = access
 
-    def at_end(block: Block) -> Value | None:
-        return provided(last[block]) if block in last else hoisted.get(block)
+    def at_end(block: Block) -> Value:
+        return provided(last[block]) if block in last else hoisted[block]
 
     unprovided = [editor.block_of[load] for load, provider in provider_of.items() if not provider]
-    at_start = editor.reaching(unprovided, at_end, type, "held")
+    at_start = variables.at_starts(unprovided, {*last, *hoisted}, at_end, type, "held")
     for load, provider in provider_of.items():
         value = provided(provider) if provider else at_start[editor.block_of[load]]
         editor.remove(load, editor.after(load).cast(value, load.value.type))
@@ -58,11 +69,14 @@ def _stored(store: Instruction, code: Code, orders: Orders) -> Value:
         if size <= 4:
             fits = code.value("icmp uge i32 $, $", "i1", room, Value(str(size), "i32"))
         else:
-            dwords, ends = f"<{size // 4} x i32>", ", ".join(f"i32 {end}" for end in range(4, size + 1, 4))
-            poison, zeros = Value("poison", dwords), Value("zeroinitializer", dwords)
-            first = code.value(f"insertelement {dwords} $, i32 $, i32 $", dwords, poison, room, Value("0", "i32"))
-            rooms = code.value(f"shufflevector {dwords} $, {dwords} $, {dwords} $", dwords, first, poison, zeros)
-            fits = code.value(f"icmp uge {dwords} $, $", f"<{size // 4} x i1>", rooms, Value(f"<{ends}>", dwords))
-            value = code.cast(value, dwords)
+            # Narrower lanes stay as they are, since a dword is poison if a part of it is.
+            parts = max(lanes, size // 4)
+            ends = ", ".join(f"i32 {part * size // parts // 4 * 4 + 4}" for part in range(parts))
+            vector = f"<{parts} x i32>"
+            poison, zeros = Value("poison", vector), Value("zeroinitializer", vector)
+            first = code.value(f"insertelement {vector} $, i32 $, i32 $", vector, poison, room, Value("0", "i32"))
+            rooms = code.value(f"shufflevector {vector} $, {vector} $, {vector} $", vector, first, poison, zeros)
+            fits = code.value(f"icmp uge {vector} $, $", f"<{parts} x i1>", rooms, Value(f"<{ends}>", vector))
+            value = value if parts == lanes else code.cast(value, vector)
         return code.select(fits, value, Value("zeroinitializer", value.type), name="landed")
     return value

@@ -37,6 +37,7 @@ _CAUSES = {
 _LEFT_ALONE = {
     "optnone": ("it is marked `optnone`", "`build -O` and `report -O` drop that mark"),
     "irreducible": ("it has a cycle with more than one way in", None),
+    "depth": ("its loops are nested more than 64 deep", None),
     "limit": ("it has more than 4,096 memory accesses", None),
 }
 
@@ -61,8 +62,14 @@ class Remarks:
 
     def left_alone(self, function: Function, reason: str) -> None:
         why, advice = _LEFT_ALONE[reason]
+        self._kept_function(function, f"left `{function.name}` as it is, since {why}", advice)
+
+    def unfinished(self, function: Function, rounds: int) -> None:
+        message = f"stopped rewriting `{function.name}` after {rounds} rounds"
+        self._kept_function(function, message, "`opt` on the result goes on from there")
+
+    def _kept_function(self, function: Function, message: str, advice: str | None) -> None:
         labels = [Label(function.span)] if function.span else []
-        message = f"left `{function.name}` as it is, since {why}"
         self._first[function] = Diagnostic("remark", "kept-function", message, labels, help=advice)
 
     def _add(

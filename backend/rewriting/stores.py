@@ -2,48 +2,60 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
-from loomlog.backend.rewriting.editor import FALSE, TRUE, Code, Editor
-from loomlog.backend.rewriting.orders import Copier, Orders
+from loomlog.backend.rewriting.copies import Copier
+from loomlog.backend.rewriting.editor import FALSE, TRUE, Code, Editor, Insertion
+from loomlog.backend.rewriting.orders import Orders
+from loomlog.backend.rewriting.variables import Variables
 from loomlog.frontend.llvm.ir import Block, Instruction, Value
 
 Edges = tuple[frozenset[Block], Block]  # several sources, and one target
 
 
-class Deferrals:
-    def __init__(self, editor: Editor, orders: Orders) -> None:
-        self._editor, self._orders = editor, orders
-        self._continued: dict[Edges, Block] = {}  # the block that now leads to the target in place of the sources
+def defer_stores(groups: Sequence[Instruction], editor: Editor, orders: Orders) -> list[Instruction]:
+    """Gives the groups that were put off. One that shares only some of its edges with another has its turn later."""
+    flushes: dict[Edges, Insertion] = {}
+    exits: dict[Instruction, tuple[Insertion, ...]] = {}
+    for group in groups:
+        wanted = _exits(group, orders)
+        new = [edges for edges in wanted if edges not in flushes]
+        if all(target in source.successors for sources, target in new for source in sources):
+            flushes |= {edges: Insertion(editor, *edges, "flush") for edges in new}
+            exits[group] = tuple(flushes[edges] for edges in wanted)
+    variables, copier = Variables(editor), Copier(orders)
 
-    def defer(self, stores: Sequence[Instruction]) -> bool:
-        """Unless another group has changed some of their edges. They then have their turn in the next round."""
-        editor, first = self._editor, stores[0]
-        sources: dict[Block, set[Block]] = defaultdict(set)
-        for source, target in self._orders.about("flush_on", first):
-            sources[target].add(source)
-        exits = [(frozenset(blocks), target) for target, blocks in sources.items()]
-        now = {edges: {self._continued[edges]} if edges in self._continued else edges[0] for edges in exits}
-        if any(target not in source.successors for (_, target), blocks in now.items() for source in blocks):
-            return False
+    @cache
+    def ran(storing: frozenset[Block], before: frozenset[Block], starts: tuple[Block, ...]) -> dict[Block, Value]:
+        return variables.at_starts(starts, storing | before, lambda end: TRUE if end in storing else FALSE, "i1", "ran")
 
-        type, region = first.operands[0].type, set(self._orders.about("deferred_in", first))
-        last = {editor.block_of[store]: store for store in stores}
+    def pending(group: Instruction) -> list[tuple[Insertion, Value, Value]]:
+        """At each exit, whether a store ran, and the last value."""
+        type, before = group.operands[0].type, frozenset(orders.about("defer_after", group))
+        last = {editor.block_of[store]: store for store, _ in orders.about("defer_store", group)}
         stored = {block: editor.after(store).cast(store.operands[0], type) for block, store in last.items()}
-        nothing = Value("poison", type)
+        ends = dict.fromkeys(before, Value("poison", type)) | stored
+        starts = tuple(flush.first for flush in exits[group])
+        flags = ran(frozenset(last), before, starts)
+        values = variables.at_starts(starts, ends, ends.__getitem__, type, "last")
+        return [(flush, flags[flush.first], values[flush.first]) for flush in exits[group]]
 
-        def is_outside(block: Block) -> bool:
-            return block not in region and block not in editor.new_blocks
+    @cache
+    def block_for(flush: Insertion, flag: Value) -> Block:
+        return flush.first if flag is TRUE else flush.branch(flag, "store").body
 
-        flushes = [editor.split(now[edges], edges[1], "flush") for edges in exits]
-        ran = editor.reaching(flushes, lambda b: TRUE if b in stored else FALSE if is_outside(b) else None, "i1", "ran")
-        values = editor.reaching(flushes, lambda b: stored.get(b, nothing if is_outside(b) else None), type, "last")
-        for edges, block in zip(exits, flushes, strict=True):
-            body, self._continued[edges] = block, block
-            if ran[block] is FALSE:
-                continue
-            if ran[block] is not TRUE:
-                body, self._continued[edges] = editor.guarded(block, ran[block], "store")
-            Copier(first, self._orders, {}).access(Code(editor, body.instructions, first), stores, values[block])
-        for store in stores:
+    # All phis come first, as the branches on the flags change the edges.
+    for group, places in [(group, pending(group)) for group in exits]:
+        for flush, flag, value in places:
+            if flag is not FALSE:
+                copier.access(group, Code(editor, block_for(flush, flag), group), value)
+        for store, _ in orders.about("defer_store", group):
             editor.remove(store)
-        return True
+    return list(exits)
+
+
+def _exits(group: Instruction, orders: Orders) -> list[Edges]:
+    sources: dict[Block, set[Block]] = defaultdict(set)
+    for source, target in orders.about("flush_on", group):
+        sources[target].add(source)
+    return [(frozenset(blocks), target) for target, blocks in sources.items()]

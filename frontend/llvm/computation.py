@@ -1,18 +1,17 @@
 """How values are computed: sums, ranges, lanes and branches."""
 
 import re
-from functools import lru_cache
 
 from loomlog.frontend.llvm.ir import Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of
+from loomlog.frontend.llvm.promises import flags_of, without_promises
 from loomlog.frontend.llvm.storage import Add
 from loomlog.frontend.llvm.words import NAME, items
 
-POISON_FLAGS = re.compile(r" (?:nuw|nsw|nusw|inbounds|exact|nneg|samesign|nnan|ninf)(?= )")
-
 _NAMED = {"true": 1, "false": 0}
 _DISPLACED = re.compile(rf"getelementptr[a-z ]*\(i8, (ptr[^@]* @{NAME}), i\d+ (\d{{1,9}})\)")
-_RANGE = re.compile(r"[^@(]* range\(i\d+ (\d+), (\d+)\)")
+_RANGE = re.compile(r"[^@(]* range\(i\d+ (\d{1,10}), (\d{1,10})\)")
+_CHANGES_RESULT = ("disjoint", "reassoc", "nsz", "arcp", "contract", "afn")  # the other flags can only make it poison
 
 
 def _wrapped(number: int) -> int:
@@ -46,11 +45,7 @@ def observe(instruction: Instruction, module: Module, layout: Layout, add: Add) 
         for value, block in instruction.incoming:
             add("incoming", result, block, value)
         return
-    add(
-        "spelling",
-        result,
-        f"{instruction.callee} {result.type}" if instruction.callee else _spelling(*instruction.texts),
-    )
+    add("spelling", result, _spelling(instruction))
     if instruction.callee:
         stated = _RANGE.match(instruction.texts[0]) or _RANGE.match(module.declarations.get(instruction.callee, ""))
         if stated and int(stated[1]) < int(stated[2]) <= 2**32:
@@ -69,9 +64,9 @@ def observe(instruction: Instruction, module: Module, layout: Layout, add: Add) 
         add("addend", result, _wrapped(constant))
 
 
-@lru_cache(4096)
-def _spelling(*texts: str) -> str:
-    return POISON_FLAGS.sub("", "_".join(texts))
+def _spelling(instruction: Instruction) -> str:
+    text = f"{instruction.callee} {instruction.value.type}" if instruction.callee else without_promises(instruction)
+    return " ".join([text, *(flag for flag in flags_of(instruction) if flag in _CHANGES_RESULT)])
 
 
 def _signed(value: Value) -> int | None:
@@ -86,7 +81,7 @@ def _terms(instruction: Instruction, layout: Layout) -> list[tuple[Value | None,
     opcode, operands = instruction.opcode, instruction.operands
     if opcode in ("add", "sub") or instruction.texts[0].startswith("or disjoint "):
         return [(operands[0], 1), (operands[1], -1 if opcode == "sub" else 1)]
-    if opcode == "shl" and (shift := literal(operands[1])) in range(64):
+    if opcode == "shl" and (shift := literal(operands[1])) in range(integer_bits(operands[0].type) or 0):
         return [(operands[0], 1 << (shift or 0))]
     if opcode == "mul":
         for part, factor in (operands, operands[::-1]):

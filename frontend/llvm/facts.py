@@ -7,7 +7,7 @@ from typing import Any
 
 from loomlog.diagnostics import Span
 from loomlog.frontend.control_flow import flow_rows, post_dominator_rows
-from loomlog.frontend.llvm import computation, storage
+from loomlog.frontend.llvm import computation, promises, storage
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout
 from loomlog.frontend.llvm.places import Origins
@@ -117,3 +117,5 @@ class Observations:
         storage.observe(instruction, module, self._add)
         if "spelling" in self._wanted:
             computation.observe(instruction, module, self._layout, self._add)
+        if "promise" in self._wanted:
+            promises.observe(instruction, self._add)

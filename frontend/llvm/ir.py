@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, takewhile
 
 from loomlog.diagnostics import Span
 
@@ -27,7 +27,7 @@ class Block(Value):
 
     @property
     def phis(self) -> list[Instruction]:
-        return [instruction for instruction in self.instructions if instruction.opcode == "phi"]
+        return list(takewhile(lambda instruction: instruction.opcode == "phi", self.instructions))
 
     @property
     def successors(self) -> list[Block]:

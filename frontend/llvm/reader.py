@@ -80,7 +80,7 @@ class _FunctionReader:
         for words in fields(header, signature.end(), end - 1):
             if len(words) > 1:  # not `...`
                 name = header[slice(*words[-1])]
-                self._locals[name] = Value(name, _type_at(header, words, 0)[0])
+                self._locals[name] = Value(name, type_at(header, words, 0)[0])
                 function.arguments.append(self._locals[name])
                 function.argument_attributes.append([header[slice(*word)] for word in words[1:-1]])
 
@@ -154,7 +154,7 @@ class _FunctionReader:
 
     def _call(self, text: str) -> tuple[list[Slot], str, str]:
         words = [word for field in fields(text) for word in field]
-        type = _type_at(text, words, _first_type(text, words))[0]
+        type = type_at(text, words, first_type(text, words))[0]
         for start, end in words:
             if callee := _CALLEE.match(text, start):
                 slots = [(*callee.span(1), "ptr")] if callee[1].startswith("%") else []
@@ -164,11 +164,11 @@ class _FunctionReader:
         return self._local_slots(text, 0), "", type
 
 
-def _first_type(text: str, words: list[Word]) -> int:
+def first_type(text: str, words: list[Word]) -> int:
     return next((position for position, word in enumerate(words) if _TYPE.match(text, *word)), len(words))
 
 
-def _type_at(text: str, words: list[Word], position: int) -> tuple[str, int]:
+def type_at(text: str, words: list[Word], position: int) -> tuple[str, int]:
     """The type, and the position of the word after it."""
     last = position + (position + 1 < len(words) and text.startswith("addrspace(", words[position + 1][0]))
     return text[words[position][0] : words[last][1]], last + 1
@@ -176,15 +176,15 @@ def _type_at(text: str, words: list[Word], position: int) -> tuple[str, int]:
 
 def _typed(text: str, words: list[Word]) -> tuple[list[Slot], str]:
     """The operand of a field such as `i32 noundef %x`, if it has one, and the last type that the field names."""
-    if (position := _first_type(text, words)) == len(words):
+    if (position := first_type(text, words)) == len(words):
         return [], ""
-    type, first = _type_at(text, words, position)
+    type, first = type_at(text, words, position)
     end = next((each for each in range(first + 1, len(words)) if _AFTER_VALUE.match(text, *words[each])), len(words))
     if first == end:
         return [], type
     start = next((each for each in range(first, end - 1) if _EXPRESSION.match(text, *words[each])), end - 1)
     is_cast = end < len(words) and text[slice(*words[end])] == "to"
-    return [(words[start][0], words[end - 1][1], type)], _type_at(text, words, end + 1)[0] if is_cast else type
+    return [(words[start][0], words[end - 1][1], type)], type_at(text, words, end + 1)[0] if is_cast else type
 
 
 def _typed_fields(text: str, opcode: str) -> tuple[list[Slot], str]:
@@ -200,7 +200,7 @@ def _typed_fields(text: str, opcode: str) -> tuple[list[Slot], str]:
 
 def _phi(text: str) -> tuple[list[Slot], str]:
     edges = fields(text)
-    type = _type_at(text, edges[0], _first_type(text, edges[0]))[0]
+    type = type_at(text, edges[0], first_type(text, edges[0]))[0]
     slots: list[Slot] = []
     for start, end in (words[-1] for words in edges if text.startswith("[ ", words[-1][0])):
         value, (block,) = fields(text, start + 1, end - 1)
