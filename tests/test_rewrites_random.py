@@ -9,21 +9,27 @@ from loomlog.backend.analysis import BUNDLED, Rules
 from support.buffer_model import Compiled, Machine
 from support.buffer_programs import module
 from support.llvm_ir import given
+from support.poison_model import Interpreted, refines
 
 FUNCTIONS, INPUTS = 60, 12
 KINDS = {"dead-store", "repeated-load", "forwarded-load", "hoisted-load", "sunk-store", "merged-store"}
 
 
+def runs():
+    inputs = [(number, reading) for number in range(INPUTS) for reading in (False, True)]
+    return [(f"f{number}", each) for number in range(FUNCTIONS) for each in inputs]
+
+
 def differences(seed, done, **settings):
     text = module(seed, FUNCTIONS)
     unit = given(text, **settings).llvm
-    before, after = Compiled(text), Compiled(unit.rewritten_text())
+    before, after = Interpreted(text), Interpreted(unit.rewritten_text())
     done.update(remark.code for remark in unit.remarks)
-    for name in (f"f{number}" for number in range(FUNCTIONS)):
-        for inputs in ((number, reading) for number in range(INPUTS) for reading in (False, True)):
-            expected = before.run(name, Machine(*inputs))
-            faults = expected[-1]
-            if not faults and after.run(name, Machine(*inputs)) != expected:
+    for name, inputs in runs():
+        if expected := before.run(name, Machine(*inputs)):
+            done["defined"] += 1
+            found = after.run(name, Machine(*inputs))
+            if not found or not refines(found, expected):
                 yield name, inputs
 
 
@@ -32,6 +38,16 @@ def test_memory_and_results_are_the_same(seed):
     done = Counter()
     assert list(differences(seed, done)) == []
     assert done.keys() >= KINDS
+    assert done["defined"] > len(runs()) / 2
+
+
+def test_the_interpreter_agrees_with_the_host():
+    text = module(0, FUNCTIONS)
+    interpreted, compiled = Interpreted(text), Compiled(text)
+    defined = {run: outcome for run in runs()[::5] if (outcome := interpreted.run(run[0], Machine(*run[1])))}
+    assert len(defined) > FUNCTIONS
+    for (name, inputs), expected in defined.items():
+        assert refines(compiled.run(name, Machine(*inputs))[:3], expected)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import llvmlite.binding as llvm
 
 SIZE = 128
 _HANDLE = 1 << 40  # a descriptor is a multiple of this, so that a fat pointer can be that plus an offset
-_BYTES = {"i32": 4, "float": 4, "i16": 2, "<2 x i32>": 8, "<4 x float>": 16, "i64": 8, "<4 x i32>": 16}
+_BYTES = {"i32": 4, "float": 4, "i16": 2, "<2 x i32>": 8, "<4 x i16>": 8, "i64": 8, "<4 x float>": 16, "<4 x i32>": 16}
 _TYPE = "|".join(map(re.escape, _BYTES))
 _DECLARED = re.compile(
     rf"declare ({_TYPE}|void) @llvm\.amdgcn\.((\w+)(\.ptr)?\.buffer\.(?:load|store)\.\w+)\(({_TYPE})?.*"
@@ -21,9 +21,10 @@ class Machine:
 
     def __init__(self, seed, soffset_is_checked):
         rng = random.Random(seed)
-        self.memory = (ctypes.c_uint8 * (2 * SIZE))(*(rng.randrange(256) for _ in range(2 * SIZE)))
+        noise = rng.randbytes(2 * SIZE).translate(bytes(range(192)) + b"\xff" * 64)  # many floats are NaNs
+        self.memory = (ctypes.c_uint8 * (2 * SIZE)).from_buffer_copy(noise)
         self.soffset_is_checked, self.descriptors, self.seen, self.faults = soffset_is_checked, [], [], False
-        start = ctypes.addressof(self.memory)
+        self.start = start = ctypes.addressof(self.memory)
         pointers = [start + 8, start + rng.choice([8, 8, 12, 40]), start + SIZE + 8]
         unknown = self.describe(start + rng.choice([8, 12, 40]), rng.choice([0, 6, 16, 40]), rng.random() < 0.3)
         numbers = [
@@ -35,18 +36,27 @@ class Machine:
         self.descriptors.append((base, extent, is_swizzled))
         return len(self.descriptors) * _HANDLE + _HANDLE // 2
 
-    def move(self, handle, index, voffset, soffset, aux, data, size, is_store):
+    def places(self, handle, index, voffset, soffset, aux, size):
+        """Where each byte of an access is in the memory, or None if it is out of range or faults."""
         base, extent, is_swizzled = self.descriptors[handle // _HANDLE - 1]
+        found = []
         for part in range(0, size, 4):
             length, offset = min(4, size - part), voffset + part
             place = base + soffset + (offset % 8 if is_swizzled or aux & 8 else offset) + index % 4 * 8 * is_swizzled
+            place -= self.start
             is_in_range = offset + soffset * self.soffset_is_checked + length <= extent and index < 3
-            is_mapped = 0 <= place - ctypes.addressof(self.memory) <= 2 * SIZE - length
+            is_mapped = 0 <= place <= 2 * SIZE - length
             self.faults |= is_in_range and not is_mapped
-            if is_in_range and is_mapped:
-                ctypes.memmove(*((place, data + part) if is_store else (data + part, place)), length)
-            elif not is_store:
-                ctypes.memset(data + part, 0, length)
+            found += range(place, place + length) if is_in_range and is_mapped else [None] * length
+        return found
+
+    def move(self, handle, index, voffset, soffset, aux, data, size, is_store):
+        register = (ctypes.c_uint8 * size).from_address(data)
+        for byte, place in enumerate(self.places(handle, index, voffset, soffset, aux, size)):
+            if not is_store:
+                register[byte] = 0 if place is None else self.memory[place]
+            elif place is not None:
+                self.memory[place] = register[byte]
 
     def barrier(self):
         """Other lanes read everything, and change it."""
