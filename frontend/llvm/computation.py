@@ -4,7 +4,7 @@ import re
 
 from loomlog.frontend.llvm.ir import Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of
-from loomlog.frontend.llvm.promises import flags_of, without_promises
+from loomlog.frontend.llvm.promises import flags_of, text_with
 from loomlog.frontend.llvm.storage import Add
 from loomlog.frontend.llvm.words import NAME, items
 
@@ -65,8 +65,10 @@ def observe(instruction: Instruction, module: Module, layout: Layout, add: Add) 
 
 
 def _spelling(instruction: Instruction) -> str:
-    text = f"{instruction.callee} {instruction.value.type}" if instruction.callee else without_promises(instruction)
-    return " ".join([text, *(flag for flag in flags_of(instruction) if flag in _CHANGES_RESULT)])
+    if not instruction.callee:
+        return text_with(instruction, _CHANGES_RESULT)
+    flags = (flag for flag in flags_of(instruction) if flag in _CHANGES_RESULT)
+    return " ".join([instruction.callee, instruction.value.type, *flags])
 
 
 def _signed(value: Value) -> int | None:

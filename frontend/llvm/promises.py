@@ -39,9 +39,9 @@ def flags_of(instruction: Instruction) -> list[str]:
     return [name for name, _, _ in _written(*instruction.texts)[1] if name in _FLAGS]
 
 
-def without_promises(instruction: Instruction) -> str:
-    """Its text, with a mark for each operand."""
-    return _stripped(instruction, lambda _: False).replace(_OPERAND, "_")
+def text_with(instruction: Instruction, promises: Container[str]) -> str:
+    """Its text with no other promises, and with a mark for each operand."""
+    return _stripped(instruction, promises.__contains__).replace(_OPERAND, "_")
 
 
 def keep_promises(instruction: Instruction, is_kept: Callable[[str], bool]) -> None:
