@@ -59,7 +59,7 @@ def changed_kernels(path: Path, rules: Rules) -> Iterator[list[object]]:
         given = Input(str(path), Settings(rules, noalias))
         given.llvm.rewritten_text()
         done = [remark.message for remark in given.llvm.remarks if not remark.code.startswith("kept")]
-        optimized = Input(str(path), Settings(rules, noalias, optimize=True))
+        optimized = Input(str(path), Settings(rules, noalias, optimize=True, fp_contract="on"))  # as the peers
         ours = figures(optimized)
         done += [remark.message for remark in optimized.remarks if not remark.code.startswith("kept")]
         if done and done != before:

@@ -11,7 +11,7 @@ from loomlog.backend.codegen.llvm_targets import TargetChoice
 from loomlog.backend.codegen.targets import CodeOptions, Contraction
 from loomlog.backend.rewriting.barriers import Barriers
 from loomlog.backend.rewriting.rounds import rewrite
-from loomlog.backend.rewriting.volatile import hidden_volatile_loads, protect_volatile_loads
+from loomlog.backend.rewriting.volatile import protect_volatile_loads
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, decoded
 from loomlog.frontend.llvm.facts import Functions
@@ -93,25 +93,19 @@ class LlvmUnit:
 
     @cached_property
     def _subject(self) -> Functions:
-        return self._fresh_subject()
-
-    def _fresh_subject(self) -> Functions:
         if not self._optimize:
             return self._read(self._printed, self.source)
         return self._read(self._optimized_text, Source(f"{self.source.name} (after -O)", self._optimized_text))
 
     @cached_property
     def _protected_text(self) -> str:
-        """What code is generated from."""
-        has_volatile = not self._optimize and hidden_volatile_loads(self._subject, self._rules)
-        if not has_volatile and not Barriers(self._subject, self._rules):
+        """What code is generated from. Questions stay about the subject as it was written."""
+        barriers = Barriers(self._subject, self._rules)
+        with self._subject.module.restoring():
+            if not self._optimize:
+                protect_volatile_loads(self._subject, self._rules)
+            barriers.protect()
             return str(self._subject.module)
-        copy = self._fresh_subject()
-        barriers = Barriers(copy, self._rules)
-        if has_volatile:
-            protect_volatile_loads(copy, self._rules)
-        barriers.protect()
-        return str(copy.module)
 
     @cached_property
     def _optimized_text(self) -> str:

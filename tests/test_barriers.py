@@ -6,6 +6,8 @@ from itertools import product
 import pytest
 
 import loomlog
+from loomlog.backend.analysis import Rules
+from loomlog.inputs import Input, Settings
 from support.driver import ENGINES, Program, built
 from support.machine import llc
 from support.machine import loomlog as command
@@ -144,3 +146,16 @@ def test_emitted_ir_builds_again_to_the_same_order():
 def test_every_work_item_sees_the_counter_as_it_was(on):
     saved = Program(fault("take.mlir"), optimize=True, assume_noalias=True).run([1000], [0] * 128, block=128, on=on)
     assert saved["arg1"].tolist() == [0, *range(1001, 1128)]
+
+
+def test_building_leaves_the_module_that_questions_are_about_as_it_was():
+    volatile = (
+        "%v = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(ptr addrspace(8) null, i32 0, i32 0, i32 -2147483648)"
+    )
+    text = kernel(f"{volatile}\n{BODIES['a load on each side'][0]}", "uniform", BARRIERS["with inherited scopes"])
+    given = Input("k.ll", Settings(Rules()), text.encode())
+    written = str(given.llvm.subject().module)
+    emitted = given.build("llvm").decode()
+    assert "~{memory}" in emitted
+    assert "atomic.buffer.load" in emitted
+    assert str(given.llvm.subject().module) == written

@@ -12,13 +12,10 @@ _SCALAR_WAIT = "call void @llvm.amdgcn.s.wait.kmcnt(i16 0)"
 
 
 class Barriers:
-    """The changes that one module needs. It is false if that needs none."""
+    """The changes that one module needs."""
 
     def __init__(self, subject: Functions, rules: Rules) -> None:
         self._subject, self._found = subject, rules.entry("llvm/barriers").conclude(subject, _RELATIONS)
-
-    def __bool__(self) -> bool:
-        return any(self._found[name] for name in _RELATIONS)
 
     def weaken_aliasing(self) -> None:
         """This is enough for LLVM's passes over IR."""

@@ -10,7 +10,7 @@ from loomlog.frontend.llvm.ir import Instruction, Module
 _FENCE = 'fence syncscope("singlethread") seq_cst'
 
 
-def hidden_volatile_loads(subject: Functions, rules: Rules) -> dict[Instruction, str]:
+def _hidden_volatile_loads(subject: Functions, rules: Rules) -> dict[Instruction, str]:
     """Each with its manner."""
     found = rules.entry("llvm/build").conclude(subject, ("diagnostic", "hidden_volatile"))
     for severity, code, op, message in found["diagnostic"]:
@@ -20,7 +20,7 @@ def hidden_volatile_loads(subject: Functions, rules: Rules) -> dict[Instruction,
 
 
 def protect_volatile_loads(subject: Functions, rules: Rules) -> None:
-    loads, module = hidden_volatile_loads(subject, rules), subject.module
+    loads, module = _hidden_volatile_loads(subject, rules), subject.module
     if not loads:
         return
     for block in (block for function in subject.functions for block in function.blocks):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 
@@ -116,6 +117,27 @@ class Module:
     @property
     def functions(self) -> list[Function]:
         return [part for part in self.parts if isinstance(part, Function)]
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """Undoes edits to its text and to the order of its instructions, but not to operands or to the list of blocks.
+
+        That is several times cheaper than reading a copy.
+        """
+        parts, declarations = [*self.parts], {**self.declarations}
+        headers = {function: function.header for function in self.functions}
+        code = {block: [*block.instructions] for function in headers for block in function.blocks}
+        texts = {op: ([*op.texts], {**op.metadata}) for instructions in code.values() for op in instructions}
+        try:
+            yield
+        finally:
+            self.parts, self.declarations = parts, declarations
+            for function, header in headers.items():
+                function.header = header
+            for block, instructions in code.items():
+                block.instructions = instructions
+            for op, saved in texts.items():
+                op.texts, op.metadata = saved
 
     def __str__(self) -> str:
         return "".join(f"{part}\n" for part in self.parts)
