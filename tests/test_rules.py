@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from loomlog.backend.analysis import BUNDLED, Analysis, Rules
+from loomlog.backend.analysis import BUNDLED, Analysis, Rules, programs_for
+from loomlog.datalog.syntax import Aggregate, Call, walk_all
 from loomlog.diagnostics import Source
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
@@ -165,3 +166,11 @@ def test_rules_are_commented_and_name_no_opcode(path):
     lines = path.read_text().splitlines()
     assert all(lines[number - 1].startswith("/// ") for number, line in enumerate(lines) if line.startswith(".decl"))
     assert [line for line in lines if re.search(r'"\w+\.\w+"', line) and not line.startswith(".include")] == []
+
+
+@pytest.mark.parametrize("name", [name for language in ("mlir", "llvm", "asm") for name in programs_for(language)])
+def test_no_rule_has_two_aggregates_of_computed_terms(name):
+    """Soufflé gives both terms one name, and then aborts."""
+    for rule in RULES.entry(name).program.rules:
+        aggregates = [node for node in walk_all([rule.head, *rule.body]) if isinstance(node, Aggregate)]
+        assert sum(isinstance(each.target, Call) for each in aggregates) < 2, rule.head.relation
