@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from loomlog.backend.analysis import BUNDLED, Analysis, Rules, programs_for
-from loomlog.datalog.syntax import Aggregate, Call, walk_all
+from loomlog.datalog.syntax import Aggregate, Call, walk, walk_all
 from loomlog.diagnostics import Source
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
@@ -169,8 +169,10 @@ def test_rules_are_commented_and_name_no_opcode(path):
 
 
 @pytest.mark.parametrize("name", [name for language in ("mlir", "llvm", "asm") for name in programs_for(language)])
-def test_no_rule_has_two_aggregates_of_computed_terms(name):
-    """Soufflé gives both terms one name, and then aborts."""
+def test_aggregates_have_forms_that_souffle_runs(name):
+    """It aborts on two aggregates of computed terms in a rule, and can get one inside another wrong."""
     for rule in RULES.entry(name).program.rules:
-        aggregates = [node for node in walk_all([rule.head, *rule.body]) if isinstance(node, Aggregate)]
+        nodes = [rule.head, *rule.body]
+        aggregates = [node for node in walk_all(nodes) if isinstance(node, Aggregate)]
         assert sum(isinstance(each.target, Call) for each in aggregates) < 2, rule.head.relation
+        assert aggregates == [node for node in walk(nodes) if isinstance(node, Aggregate)], rule.head.relation
