@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from loomlog.backend.analysis import BUNDLED, Analysis, Rules, programs_for
-from loomlog.datalog.syntax import Aggregate, Call, walk, walk_all
+from loomlog.datalog.syntax import Aggregate, Call, Cast, Record, walk, walk_all
 from loomlog.diagnostics import Source
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
@@ -169,10 +169,12 @@ def test_rules_are_commented_and_name_no_opcode(path):
 
 
 @pytest.mark.parametrize("name", [name for language in ("mlir", "llvm", "asm") for name in programs_for(language)])
-def test_aggregates_have_forms_that_souffle_runs(name):
-    """It aborts on two aggregates of computed terms in a rule, and can get one inside another wrong."""
+def test_rules_keep_to_forms_that_souffle_gets_right(name):
+    """Soufflé is seldom installed, so this looks for the forms themselves."""
     for rule in RULES.entry(name).program.rules:
-        nodes = [rule.head, *rule.body]
+        nodes, where = [rule.head, *rule.body], rule.head.relation
         aggregates = [node for node in walk_all(nodes) if isinstance(node, Aggregate)]
-        assert sum(isinstance(each.target, Call) for each in aggregates) < 2, rule.head.relation
-        assert aggregates == [node for node in walk(nodes) if isinstance(node, Aggregate)], rule.head.relation
+        assert sum(isinstance(each.target, Call) for each in aggregates) < 2, f"{where} aggregates two computed terms"
+        assert aggregates == [node for node in walk(nodes) if isinstance(node, Aggregate)], f"{where} nests aggregates"
+        fields = [field for node in walk_all(rule.body) if isinstance(node, Record) for field in node.arguments]
+        assert not any(isinstance(field, Cast) for field in fields), f"{where} matches a field with a cast"
