@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from typing import get_args
 
 import pytest
 
@@ -12,6 +13,7 @@ from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import opcode, span_of
+from loomlog.frontend.subject import Language
 from support.driver import RULES, Program, build, errors, lower, refusal, unit
 
 FILES = sorted(BUNDLED.rglob("*.dl"))
@@ -168,7 +170,7 @@ def test_rules_are_commented_and_name_no_opcode(path):
     assert [line for line in lines if re.search(r'"\w+\.\w+"', line) and not line.startswith(".include")] == []
 
 
-@pytest.mark.parametrize("name", [name for language in ("mlir", "llvm", "asm") for name in programs_for(language)])
+@pytest.mark.parametrize("name", [name for language in get_args(Language) for name in programs_for(language)])
 def test_rules_keep_to_forms_that_souffle_gets_right(name):
     """Soufflé is seldom installed, so this looks for the forms themselves."""
     for rule in RULES.entry(name).program.rules:
