@@ -1,6 +1,7 @@
 """Words what `rules/races.dl` finds wrong with a finalized graph."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from xdsl.ir import Operation
@@ -32,6 +33,15 @@ def check_flat(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iter
             yield from (each for each in check_races(graph, rules, []) if each.diagnostic.code == "race")
     else:
         yield from check_races(graph, rules, warnings)
+
+
+def require_race_free(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> None:
+    """Code runs the ops in one order of many, so a graph that was given flat must compute the same in all."""
+    check_finalized(graph, rules)
+    for error in check_races(graph, rules, warnings):
+        if error.diagnostic.code == "race":
+            hint = "order them by an event, or give `--skip-check` if they never meet"
+            raise LoomlogError.of(replace(error.diagnostic, help=hint))
 
 
 def check_races(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iterator[LoomlogError]:

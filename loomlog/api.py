@@ -94,26 +94,25 @@ class Module:
         seed: int = 0,
         grid: Sequence[int] | None = None,
         block: Sequence[int] | None = None,
-        subgroup_size: Literal[32, 64] = 64,
+        subgroup_size: Literal[32, 64] | None = None,
     ) -> Run:
         """Takes numbers and arrays, and changes none. An array that is given twice is one storage."""
         import numpy as np
 
         from loomlog.backend.codegen.host import run_on_host
-        from loomlog.backend.finalized import check_finalized
+        from loomlog.backend.codegen.mlir_targets import lanes_to_run
         from loomlog.backend.interface import Interface
         from loomlog.backend.launch import launch_of
         from loomlog.backend.simulator.machine import Options, simulate
         from loomlog.running.arguments import Arguments
         from loomlog.running.arrays import bind_array, saved_outcome
 
-        _one_of("subgroup_size", subgroup_size, (32, 64))
+        _one_of("subgroup_size", subgroup_size, (None, 32, 64))
         _one_of("on", on, ("simulator", "cpu"))
         self._input.require("`run`", "mlir")
         unit, rules = self._input.mlir(), self._input.settings.rules
         (flat,) = unit.flat_graphs(graph, one=True, on_grid=bool(grid or block))
-        for written in unit.as_written:
-            check_finalized(written, rules)
+        unit.check_as_written(for_code=on == "cpu")
         interface, aliases, first = Interface(flat), [], dict[int, int]()
         if len(arguments) != len(interface.arguments):
             raise ValueError(f"`{interface.name}` takes {len(interface.arguments)} arguments, not {len(arguments)}")
@@ -124,7 +123,8 @@ class Module:
             else:
                 bind_array(bound, number, np.asarray(value))
         call = bound.call([], [], aliases)
-        call.launch = launch_of(flat, _sizes("grid", grid), _sizes("block", block), subgroup_size)
+        lanes = subgroup_size or lanes_to_run(flat, self._input.settings.target)
+        call.launch = launch_of(flat, _sizes("grid", grid), _sizes("block", block), lanes)
         outcome = run_on_host(interface, call, rules) if on == "cpu" else simulate(interface, call, Options(seed))
         if outcome.status != "pass":
             raise LoomlogError.of(next(each for each in outcome.diagnostics if each.severity == "error"))

@@ -1,6 +1,7 @@
 """One input file of any language, and the settings that it is read under."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,19 +10,17 @@ from typing import TYPE_CHECKING, Literal
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
 from loomlog.backend.codegen.targets import (
-    CODE_OBJECT_VERSIONS,
     DEFAULT_TARGET,
-    PROCESSORS,
     CodeOptions,
     Contraction,
     Target,
-    override_remarks,
 )
-from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source
 from loomlog.files import BITCODE, decoded, read_bytes, shown_name
 from loomlog.frontend.subject import Language, Subject
 
 if TYPE_CHECKING:
+    from loomlog.backend.codegen.mlir_targets import TargetChoice
     from loomlog.frontend.assembly import Listing
     from loomlog.llvm_pipeline import LlvmUnit
     from loomlog.pipeline import Unit
@@ -59,6 +58,7 @@ class Input:
         self.language: Language = settings.language or ("llvm" if self._data.startswith(BITCODE) else by_name)
         self.notes: list[Diagnostic] = []  # what `build` left out or overrode
         self.remarks: list[Diagnostic] = []  # what `-O` did in it
+        self.built_for: str | None = None  # what the file names for the kernels that it built
         if self.language == "llvm":
             toolchain.warm_up()
 
@@ -70,21 +70,25 @@ class Input:
     @property
     def named_target(self) -> str | None:
         if self.language == "mlir":
-            return self._chip.text if self._chip else None
+            return self._mlir_choice.named
         return self.llvm.choice.named if self.language == "llvm" else self._listing.processor
 
     @cached_property
-    def _chip(self) -> Span | None:
-        named = re.search(r'#rocdl\.target<[^>]*\bchip = "([-+:\w]+)"', self.source.text)
-        return Span(self.source, *named.span(1)) if named else None
+    def _mlir_choice(self) -> "TargetChoice":
+        from loomlog.backend.codegen.mlir_targets import TargetChoice
+
+        named = []
+        if "rocdl" in self.source.text:  # or parsing it once more is wasted
+            with suppress(LoomlogError):  # the step that wants its ops says what is wrong, piece by piece
+                named = self.mlir().named_targets()
+        return TargetChoice(named, self.settings.target)
 
     @property
     def target(self) -> str:
         """Assembly is for the processor that it names, whatever the settings say."""
         if self.language == "llvm":
             return str(self.llvm.choice.target)
-        chosen = None if self.language == "asm" else self.settings.target
-        return chosen or self.named_target or DEFAULT_TARGET
+        return self._mlir_choice.name if self.language == "mlir" else self.named_target or DEFAULT_TARGET
 
     @property
     def target_remarks(self) -> list[Diagnostic]:
@@ -93,9 +97,9 @@ class Input:
             return self.llvm.choice.remarks
         if self.settings.target is None:
             return []
-        target = Target.parse(self.settings.target)
         if self.language == "mlir":
-            return override_remarks(self.named_target, target, self._chip)
+            return self._mlir_choice.remarks
+        target = Target.parse(self.settings.target)
         message = f"{self.name} is assembly for {self.target}, so `--target {target}` does not apply"
         return [Diagnostic("remark", "target", message)] * (self.target != target.processor.name)
 
@@ -118,17 +122,19 @@ class Input:
         if self.language == "llvm":
             code = self.llvm.code(product, self._fp_contract, self.settings.unsafe_fp_atomics)
             self.notes, self.remarks = self.target_remarks, self.llvm.remarks
+            self.built_for = self.llvm.choice.named
             return code
         toolchain.warm_up()
         from loomlog.backend.codegen import device
+        from loomlog.backend.codegen.mlir_targets import TargetChoice
 
-        unit = self.mlir(parallel=parallel)
+        unit, settings = self.mlir(parallel=parallel), self.settings
         graphs = unit.flat_graphs(graph)
-        self.notes, self.remarks = [*unit.notes, *self.target_remarks], unit.remarks
-        version = self.settings.code_object_version or CODE_OBJECT_VERSIONS[-1]
-        options = CodeOptions(Target.parse(self.target), version, self._fp_contract, self.settings.unsafe_fp_atomics)
-        unchecked, named = () if skip_check else unit.as_written, (self.named_target or "").partition(":")[0]
-        return device.build(graphs, self.settings.rules, options, product, unchecked, PROCESSORS.get(named))
+        choice = TargetChoice.of(graphs, settings.target)
+        version = choice.code_object_version(settings.code_object_version)
+        options = CodeOptions(choice.target, version, self._fp_contract, settings.unsafe_fp_atomics)
+        self.notes, self.remarks, self.built_for = [*unit.notes, *choice.remarks], unit.remarks, choice.named
+        return device.build(graphs, settings.rules, options, product, () if skip_check else unit.as_written, self.notes)
 
     @property
     def _fp_contract(self) -> Contraction:

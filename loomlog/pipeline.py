@@ -8,10 +8,11 @@ from xdsl.dialects.func import FuncOp
 
 from loomlog.backend import lowering
 from loomlog.backend.analysis import Rules
+from loomlog.backend.finalized import check_finalized
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.backend.lowering.threads import launched_graphs, splice_launches, structured_kernel
-from loomlog.backend.races import check_flat
+from loomlog.backend.races import check_flat, require_race_free
 from loomlog.backend.spread import spread
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
@@ -23,6 +24,7 @@ from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.kernels import rename_twins, skipped_hosts
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
+from loomlog.frontend.mlir.targets import NamedTarget, targets_in
 
 Entry = GraphOp | FuncOp
 Named = TypeVar("Named", bound=Entry | ThreadOp)
@@ -50,7 +52,7 @@ class Unit:
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
 
     def lowered_text(self) -> str:
-        self._flat(self._entries(), keeps=lowering.is_lowered)
+        self._flat(self._entries(), keeps=lambda graph: lowering.is_lowered(graph, self._rules))
         for graph in self.as_written:
             check_index_width(graph)
             check_lowerable(graph)
@@ -81,6 +83,14 @@ class Unit:
             self.notes += spread(flat[op], self._rules)
         return [flat[op] for op in chosen]
 
+    def check_as_written(self, *, for_code: bool) -> None:
+        """After `flat_graphs`. The simulator finds a race as it happens, but generated code cannot."""
+        for graph in self.as_written:
+            if for_code:
+                require_race_free(graph, self._rules, self.notes)
+            else:
+                check_finalized(graph, self._rules)
+
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
         """The first that each graph has or else every race, and one for each launch that breaks a promise."""
         entries = _select(self._name, self._entries(), name, one=False)
@@ -91,6 +101,9 @@ class Unit:
             except LoomlogError as error:
                 yield error
         yield from self._boundary.broken_promises()
+
+    def named_targets(self) -> list[NamedTarget]:
+        return targets_in(self._module)
 
     def subject(self) -> Graphs:
         """Functions have become graphs, but nothing is lowered."""

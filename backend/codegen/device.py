@@ -11,16 +11,17 @@ from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import floats, linker, toolchain
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
+from loomlog.backend.codegen.mlir_targets import kernel_target
 from loomlog.backend.codegen.rates import Rates
-from loomlog.backend.codegen.targets import CodeOptions, Processor
+from loomlog.backend.codegen.targets import CodeOptions
 from loomlog.backend.codegen.work_items import is_barrier
 from loomlog.backend.faults import allocation_too_large
-from loomlog.backend.finalized import check_finalized
 from loomlog.backend.interface import MAX_STORAGE_BYTES, Interface
 from loomlog.backend.launch import known_size
+from loomlog.backend.races import require_race_free
 from loomlog.backend.rewriting.barriers import Barriers
 from loomlog.backend.scalars import Scalar
-from loomlog.diagnostics import Label, LoomlogError
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
@@ -46,9 +47,9 @@ def build(
     options: CodeOptions,
     product: toolchain.Product,
     unchecked: Sequence[GraphOp] = (),
-    written_for: Processor | None = None,
+    warnings: list[Diagnostic] | None = None,
 ) -> bytes:
-    """Those in `unchecked` are still to pass the finalized-graph check. `written_for` is what the file names."""
+    """Those in `unchecked` were given flat, and are still to be found finalized and free of races."""
     kernels: dict[str, GraphOp] = {}
     for graph in graphs:
         name = graph.sym_name.data
@@ -59,10 +60,9 @@ def build(
             raise LoomlogError("cannot-build", f"LLVM cannot have a kernel called {name!r}", span_of(graph))
     rates = [Rates(graph, rules) for graph in graphs]  # a clash of rates says more than its consequences do
     for graph in unchecked:
-        check_finalized(graph, rules)
+        require_race_free(graph, rules, [] if warnings is None else warnings)
     text = "".join(
-        _Kernel(Interface(graph), rates[number], number, options, written_for).text()
-        for number, graph in enumerate(graphs)
+        _Kernel(Interface(graph), rates[number], number, options).text() for number, graph in enumerate(graphs)
     )
     place = span_of(graphs[0]) if len(graphs) == 1 else None
     if any(is_barrier(op) for graph in graphs for op in graph.body.block.ops):
@@ -86,26 +86,11 @@ def _escaped(data: bytes | bytearray) -> str:
 class _Kernel(Body):
     VARIABLE_SPACE = "addrspace(5)"
 
-    def __init__(
-        self, interface: Interface, rates: Rates, number: int, options: CodeOptions, written_for: Processor | None
-    ) -> None:
+    def __init__(self, interface: Interface, rates: Rates, number: int, options: CodeOptions) -> None:
         super().__init__(interface, rates)
-        self._number, self._globals, self._options = number, list[str](), options
-        self._target, self._written_for = options.target, written_for or options.target.processor
+        self._number, self._globals, self._target = number, list[str](), options.target
+        self._lanes, self._features = kernel_target(interface.graph, options.target)
         self._block, self._grid = (known_size(interface.graph, mark) for mark in (marks.BLOCK_SIZE, marks.GRID_SIZE))
-
-    @property
-    def _lanes(self) -> int:
-        """A kernel that asks for this means something else with another wave size."""
-        lanes, named = self._target.processor.lanes, self._written_for
-        if lanes != named.lanes:
-            message = (
-                f"`{self.interface.name}` uses subgroups, which have {named.lanes} lanes on the {named.name} "
-                f"that the file names, but {lanes} on {self._target}"
-            )
-            advice = "if it is right for both sizes, change or remove the file's `#rocdl.target`"
-            raise LoomlogError("target", message, span_of(self.interface.graph), help=advice)
-        return lanes
 
     def text(self) -> str:
         parameters: list[str] = []
@@ -152,7 +137,7 @@ class _Kernel(Body):
         """These become the metadata that tells a host how it may be launched."""
         attributes = ' "uniform-work-group-size"="true"' * (marks.KERNEL in self.interface.graph.attributes)
         attributes += f' "target-cpu"="{self._target.processor.name}"'
-        if features := ",".join(self._target.llvm_features):
+        if features := ",".join([*self._target.llvm_features, *self._features]):
             attributes += f' "target-features"="{features}"'
         if self._grid:
             attributes += f' "amdgpu-max-num-workgroups"="{",".join(map(str, self._grid))}"'

@@ -1,6 +1,7 @@
 """The processors that loomlog builds for, their target IDs, and the options of code generation."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -14,7 +15,10 @@ FEATURES = ("sramecc", "xnack")  # in the order that a target ID has them
 
 Contraction = Literal["on", "fast"]  # a product and a sum may be fused where their flags allow it, or anywhere
 
+WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
+
 _TRIPLE = re.compile(r"amdgcn-amd-amdhsa-(?:unknown)?-")
+_MODES = ("+wavefrontsize64", "+cumode")
 
 
 class Processor(NamedTuple):
@@ -89,6 +93,11 @@ class CodeOptions:
         if self.code_object_version < (least := self.target.processor.least_version):
             message = f"{self.target} needs code object version {least}, not {self.code_object_version}"
             raise LoomlogError("target", message, help=f"give `--code-object-version {least}`, or another `--target`")
+
+
+def carried_features(features: Iterable[str], processor: Processor) -> list[str]:
+    """Those of another processor's that hold on this one too: its modes, if it has a choice."""
+    return [each for each in features if each in _MODES and len(processor.wave_sizes) > 1]
 
 
 def override_remarks(named: str | None, target: Target, place: Span | None) -> list[Diagnostic]:

@@ -11,6 +11,7 @@ from loomlog.backend.lowering.flatten import Flattening
 from loomlog.backend.lowering.parallel import check_parallel
 from loomlog.backend.lowering.pointers import PointerRewrite, uses_llvm
 from loomlog.backend.lowering.refusals import ROUTING, check_index_width, check_lowerable, reject
+from loomlog.backend.lowering.text_order import needs_own_events, put_in_text_order
 from loomlog.diagnostics import Diagnostic, Label
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.extensions import llvm_memory
@@ -33,10 +34,12 @@ def is_flat(graph: GraphOp) -> bool:
     )
 
 
-def is_lowered(graph: GraphOp) -> bool:
-    """Text order means nothing once loops or branches are tokens, so such a graph must be left alone."""
+def is_lowered(graph: GraphOp, rules: Rules) -> bool:
+    """Whether `lower` must leave it alone, as its text order means nothing."""
     return is_flat(graph) and (
-        marks.FUNCTION in graph.attributes or any(isinstance(op, ROUTING) for op in graph.body.block.ops)
+        marks.FUNCTION in graph.attributes
+        or any(isinstance(op, ROUTING) for op in graph.body.block.ops)
+        or needs_own_events(graph, rules)
     )
 
 
@@ -53,6 +56,7 @@ def lower(
         return []
     for graph in graphs:
         check_index_width(graph)
+        put_in_text_order(graph, rules)
     _rewrite_pointers([graph for graph in graphs if uses_llvm(graph)], rules, boundary, assume_noalias)
     check_parallel(graphs, rules)
     for graph in graphs:

@@ -57,9 +57,8 @@ def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple
 )
 @click.option("--grid", callback=_sizes, metavar="X,Y,Z", help="Workgroups.  [default: as the kernel states, else 1]")
 @click.option("--block", callback=_sizes, metavar="X,Y,Z", help="Work-items in each.  [default: likewise]")
-@click.option(
-    "--subgroup-size", type=click.Choice([32, 64]), default=64, show_default=True, help="Lanes of a wave, for shuffles."
-)
+@click.option("--subgroup-size", type=click.Choice([32, 64]), help="Lanes of a wave.  [default: as on the target]")
+@options.target
 @click.option("--parallel", is_flag=True, help="Spread the outermost independent loops over the grid.")
 @click.option("--seed", default=0, show_default=True, help="Draws the order in which the simulator fires ops.")
 @click.option("--strict", is_flag=True, help="Make a leftover token an error.")
@@ -89,7 +88,8 @@ def run(
     on: str,
     grid: tuple[int, ...] | None,
     block: tuple[int, ...] | None,
-    subgroup_size: int,
+    subgroup_size: int | None,
+    target: str | None,
     parallel: bool,
     seed: int,
     strict: bool,
@@ -108,7 +108,7 @@ def run(
     """
     if on == "cpu":
         toolchain.warm_up()
-    from loomlog.backend.finalized import check_finalized
+    from loomlog.backend.codegen.mlir_targets import lanes_to_run
     from loomlog.backend.interface import Interface
     from loomlog.backend.launch import launch_of
     from loomlog.pipeline import Unit
@@ -117,15 +117,16 @@ def run(
 
     unit = Unit(read_source(file), rules, assume_noalias, optimize, parallel=parallel)
     (flat,) = unit.flat_graphs(graph, one=True, on_grid=bool(grid or block))
-    for note in unit.notes:
-        options.report(note)
     try:
-        for written in () if skip_check else unit.as_written:
-            check_finalized(written, rules)
+        if not skip_check:
+            unit.check_as_written(for_code=on == "cpu")
     except LoomlogError as error:
         if form == "json" and outputs != STANDARD_STREAM:
             write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostic).encode())
         raise
+    finally:
+        for note in unit.notes:
+            options.report(note)
     interface = Interface(flat)
     arguments = Arguments(interface)
     if inputs:
@@ -133,7 +134,7 @@ def run(
 
         load_arguments(inputs, arguments, skipped={number for number, _ in (*scalars, *memrefs, *aliases)})
     call = arguments.call(scalars, memrefs, aliases)
-    call.launch = launch_of(flat, grid, block, subgroup_size)
+    call.launch = launch_of(flat, grid, block, subgroup_size or lanes_to_run(flat, target))
     for warning in arguments.warnings:
         options.report(warning)
 

@@ -17,6 +17,7 @@ from loomlog.frontend.mlir.extensions import (
     llvm_memory,
     llvm_types,
     memref,
+    rocdl,
     scf,
     scf_parallel,
     scf_switch,
@@ -45,6 +46,7 @@ _ATTRIBUTES: list[type[Attribute]] = [
     gpu.AxisAttr,
     gpu.ModeAttr,
     gpu.ReductionAttr,
+    rocdl.TargetAttr,
     vector.CombinationAttr,
     *llvm_types.TYPES.values(),
 ]
