@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import read_bytes
+from loomlog.files import Clash, note_input, read_bytes, read_side_file
 from loomlog.frontend.assembly import Listing
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import SUFFIXES, Input, Level, Settings
@@ -84,7 +84,22 @@ def find_items(paths: Iterable[str]) -> list[Item]:
         found = list(_in_folder(path)) if os.path.isdir(path) else [Item(path)]  # noqa: PTH112
         note = f"in a folder, loomlog reads {', '.join(SUFFIXES)}"
         items += found or [_failed(path, f"{path} has no file to read", note)]
+    for item in items:
+        _note(item)
     return items
+
+
+def _note(item: Item) -> None:
+    """Now, since an output that is one of these must stop all the work, and not only that item's."""
+    for path in filter(None, (item.path, item.ir_path, item.launch_path)):
+        note_input(path)
+    if not item.launch_path and Path(item.path).suffix not in ("", ".json"):
+        try:
+            read_side_file(Path(item.path).with_suffix(".json"), b'"enable_fp_fusion"')
+        except Clash:
+            raise
+        except (LoomlogError, OSError):  # an error only for a job that needs it
+            pass
 
 
 def _in_folder(root: str) -> Iterator[Item]:

@@ -14,7 +14,7 @@ from loomlog.cli import streams
 from loomlog.cli.options import report
 from loomlog.datalog.machine import cache
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import escaped, system_failure
+from loomlog.files import escaped, guarded, system_failure
 
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
@@ -39,7 +39,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         try:
-            return super().invoke(ctx)
+            with guarded():
+                return super().invoke(ctx)
         except click.UsageError as error:  # it may quote a file's name
             message = error.format_message()
             raise error if escaped(message) == message else click.UsageError(escaped(message), error.ctx) from None

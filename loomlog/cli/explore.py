@@ -9,8 +9,8 @@ import click
 
 from loomlog import signals
 from loomlog.cli import batch, options
-from loomlog.diagnostics import Diagnostic
-from loomlog.files import STANDARD_STREAM, read_source, user_folder, write_output
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source
+from loomlog.files import STANDARD_STREAM, Clash, note_input, read_source, user_folder, write_output
 
 if TYPE_CHECKING:
     from loomlog.inputs import Settings
@@ -22,6 +22,22 @@ own_rules = click.option(
 
 
 _lowered = click.option("--lowered", is_flag=True, help="Ask about the token graph that `lower` makes of MLIR.")
+
+
+def read_own_rules(own: tuple[Path, ...], settings: "Settings") -> tuple[Source, ...]:
+    """For many files. What they include is read once here too, as no other process knows the outputs."""
+    from loomlog.datalog.language.lexer import Lexer
+
+    sources = tuple(map(read_source, dict.fromkeys(own)))
+    try:
+        lexer = Lexer([settings.rules.folder], ())
+        for source in sources:
+            lexer.tokens(source)
+    except Clash:
+        raise
+    except LoomlogError:  # it is reported with the files that it stops
+        pass
+    return sources
 
 
 def _opened(file: str, level: Any, lowered: bool, own: tuple[Path, ...], settings: "Settings") -> "Session":
@@ -63,6 +79,7 @@ def _mention_lowered(file: str, question: str, lowered: bool, settings: "Setting
 @batch.jobs
 @batch.scheduler
 @options.settings
+@options.prints
 def query(
     words: tuple[str, ...],
     form: str,
@@ -87,10 +104,7 @@ def query(
     from loomlog.questions import display
     from loomlog.questions.many import answers_of, gathered
 
-    items, job = (
-        find_items(files),
-        partial(answers_of, goal, tuple(map(read_source, dict.fromkeys(own))), level, lowered),
-    )
+    items, job = find_items(files), partial(answers_of, goal, read_own_rules(own, settings), level, lowered)
     _mention_lowered(files[0], goal, lowered, settings)
     paths = [item.ir_path if level == "ir" and item.ir_path else item.path for item in items]
     outcomes = dict(zip(paths, run(job, items, settings, jobs, scheduler), strict=True))
@@ -115,6 +129,7 @@ def query(
 @options.level
 @_lowered
 @options.settings
+@options.prints
 def why(
     file: str, fact: str, full: bool, form: str, own: tuple[Path, ...], level: Any, lowered: bool, settings: "Settings"
 ) -> None:
@@ -142,6 +157,7 @@ def why(
 @options.level
 @_lowered
 @options.settings
+@options.prints
 def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings: "Settings") -> None:
     """Ask one question after another, with history and completion.
 
@@ -154,6 +170,7 @@ def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings:
 
     from loomlog.questions.shell import Shell
 
+    note_input(STANDARD_STREAM)
     history = user_folder("XDG_STATE_HOME", "~/.local/state") / "history"
     Shell(partial(_opened, file, level, lowered, own, settings), Console()).run(history)
 

@@ -8,7 +8,7 @@ import click
 
 from loomlog.cli import options
 from loomlog.diagnostics import LoomlogError, Span
-from loomlog.files import STANDARD_STREAM, read_source, write_output
+from loomlog.files import is_standard_output, permit_rewriting, read_source, write_output
 
 if TYPE_CHECKING:
     from loomlog.backend.analysis import Rules
@@ -39,11 +39,13 @@ def lower(
             options.report(diagnostic)
         return text
 
+    permit_rewriting(file, output)
     _convert(file, output, split, convert)
 
 
-def _convert(file: str, output: str, split: bool, convert: Callable[[Span], str]) -> None:
+def _convert(file: str, output: str, split: bool, convert: Callable[[Span], str], *, lossless: bool = False) -> None:
     """A piece that is refused does not stop the others, but then no file is written."""
+    from loomlog.frontend.mlir.losses import require_text_kept
     from loomlog.frontend.mlir.pieces import is_blank, pieces, whole
 
     source, texts, refused = read_source(file), [], False
@@ -53,7 +55,9 @@ def _convert(file: str, output: str, split: bool, convert: Callable[[Span], str]
         except LoomlogError as error:
             options.report(error.diagnostic)
             texts, refused = [*texts, marker], True
-    if not refused or output == STANDARD_STREAM:
+    if lossless and not refused:
+        require_text_kept(source, "".join(texts))
+    if not refused or is_standard_output(output):
         write_output(output, "".join(texts).encode())
     if refused:
         sys.exit(1)
@@ -70,7 +74,16 @@ def fmt(file: str, output: str, split: bool, generic: bool) -> None:
     \b
     Example: loomlog fmt examples/smooth.mlir --generic
     """
+    from loomlog.frontend.mlir.losses import require_attributes_kept
     from loomlog.frontend.mlir.parser import parse
     from loomlog.frontend.mlir.printer import to_text
 
-    _convert(file, output, split, lambda piece: to_text(parse(piece), generic=generic))
+    def convert(piece: Span) -> str:
+        module = parse(piece)
+        text = to_text(module, generic=generic)
+        if is_in_place:
+            require_attributes_kept(module, text)
+        return text
+
+    is_in_place = permit_rewriting(file, output)
+    _convert(file, output, split, convert, lossless=is_in_place)

@@ -1,5 +1,6 @@
 """What several commands share."""
 
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -10,6 +11,7 @@ import click
 
 from loomlog.backend.codegen import targets
 from loomlog.diagnostics import Diagnostic, LoomlogError
+from loomlog.files import STANDARD_STREAM, announce_output, note_input
 
 
 class _TargetId(click.types.StringParamType):
@@ -25,8 +27,28 @@ class _TargetId(click.types.StringParamType):
         return click.Choice(targets.TARGETS).shell_complete(ctx, param, incomplete)
 
 
+def announced(context: click.Context, _: click.Parameter, path: str | None) -> str | None:
+    """The callback of an option that names an output. From then on, that file is refused as an input."""
+    if path is not None and not context.resilient_parsing:
+        announce_output(path)
+    return path
+
+
+def prints(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command whose output is standard output, which the shell may have opened on an input."""
+
+    @wraps(command)
+    def printing(**given: object) -> None:
+        announce_output(STANDARD_STREAM)
+        command(**given)
+
+    return printing
+
+
 file = click.argument("file")
-output = click.option("-o", "--output", default="-", metavar="OUT", help="Write here, not to standard output.")
+output = click.option(
+    "-o", "--output", default="-", callback=announced, metavar="OUT", help="Write here, not to standard output."
+)
 graph = click.option("--graph", metavar="NAME", help="Take only this function or graph.")
 assume_noalias = click.option("--assume-noalias", is_flag=True, help="Vouch that distinct arguments do not overlap.")
 split = click.option(
@@ -86,9 +108,20 @@ def rules(command: Callable[..., None]) -> Callable[..., None]:
     def with_rules(rules_dir: Path | None, engine: Any, **others: object) -> None:
         from loomlog.backend.analysis import BUNDLED, Rules
 
+        _note_rules(rules_dir or BUNDLED)
         command(rules=Rules(rules_dir or BUNDLED, engine), **others)
 
     return with_rules
+
+
+def _note_rules(root: Path) -> None:
+    """All are inputs, whichever this command needs and whichever process reads them."""
+    for folder, inner, names in os.walk(root, followlinks=True):
+        inner[:] = [name for name in inner if not name.startswith(".")]
+        suffixes = (".dl", ".facts") if Path(folder).name == "tables" else ".dl"
+        for name in names:
+            if name.endswith(suffixes):
+                note_input(Path(folder, name))
 
 
 def settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,5 @@
 """The commands that make code, IR or facts from an input of any language."""
 
-import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from loomlog.cli import options
-from loomlog.files import STANDARD_STREAM, write_files, write_output
+from loomlog.diagnostics import LoomlogError
+from loomlog.files import BITCODE, STANDARD_STREAM, is_standard_output, permit_rewriting, read_bytes, write_output
 
 if TYPE_CHECKING:
     from loomlog.inputs import Level, Settings
@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 
 @click.command()
 @options.file
-@click.option("-o", "--output", required=True, metavar="OUT", help="Write here; `-` is standard output.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    callback=options.announced,
+    metavar="OUT",
+    help="Write here; `-` is standard output.",
+)
 @click.option(
     "--emit", type=click.Choice(["hsaco", "asm", "llvm"]), default="hsaco", show_default=True, help="What to write."
 )
@@ -46,7 +53,7 @@ def build(
     """
     from loomlog.inputs import Input
 
-    if emit == "hsaco" and output == STANDARD_STREAM and sys.stdout.isatty():
+    if emit == "hsaco" and is_standard_output(output) and sys.stdout.isatty():
         raise click.UsageError("a code object is not text: give `-o` a file, or use `--emit asm`")
     given = Input(file, settings)
     write_output(output, given.build(emit, graph, skip_check=skip_check, parallel=parallel))
@@ -74,7 +81,13 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
     from loomlog.inputs import Input, Settings
 
     settings = Settings(**given)
-    read = Input(file, replace(settings, language=settings.language or "llvm") if file == STANDARD_STREAM else settings)
+    if file == STANDARD_STREAM:
+        settings = replace(settings, language=settings.language or "llvm")
+    is_in_place, data = permit_rewriting(file, output), read_bytes(file)
+    if is_in_place and data.startswith(BITCODE):
+        message = f"cannot rewrite {output} in place: it is LLVM bitcode, and `opt` writes text"
+        raise LoomlogError("file", message, help="give `-o` a `.ll` file")
+    read = Input(file, settings, data)
     read.require("`opt`", "llvm")
     write_output(output, read.llvm.rewritten_text().encode())
     for remark in (*read.target_remarks, *(read.llvm.remarks if remarks else ())):
@@ -96,16 +109,16 @@ def facts(file: str, output: Path, level: "Level | None", settings: "Settings") 
     \b
     Example: loomlog facts examples/smooth.mlir -o facts
     """
-    from loomlog.datalog.fact_files import format_rows
-    from loomlog.inputs import Input
+    from loomlog.backend.analysis import programs_for
+    from loomlog.datalog.fact_folders import write_facts
+    from loomlog.inputs import LANGUAGE_NAMES, Input
 
-    def escaped(cell: int | str) -> int | str:
-        """The format cannot quote, so what would end a cell is written as MLIR writes it."""
-        return re.sub(r"[\t\n\r]", lambda found: f"\\{ord(found[0]):02X}", cell) if isinstance(cell, str) else cell
+    def known() -> set[str]:
+        programs = (program for language in LANGUAGE_NAMES for program in programs_for(language))
+        return {name for program in programs for name in settings.rules.entry(program).inputs}
 
     given = Input(file, settings)
     relations = settings.rules.facts(given.subject(level))
     for remark in given.target_remarks:
         options.report(remark)
-    texts = {name: format_rows(tuple(map(escaped, row)) for row in rows) for name, rows in relations.items()}
-    write_files({output / f"{name}.facts": text.encode() for name, text in texts.items()}, make_folders=True)
+    write_facts(output, relations, known)

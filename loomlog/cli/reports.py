@@ -13,7 +13,7 @@ import click
 
 from loomlog.cli import batch, options
 from loomlog.diagnostics import Diagnostic, did_you_mean
-from loomlog.files import STANDARD_STREAM, shown_name, write_output
+from loomlog.files import STANDARD_STREAM, is_standard_output, shown_name, write_output
 from loomlog.reports.data import FORMAT_VERSION, LEVELS, METRICS, Failure, Kernel, Report
 from loomlog.reports.metrics import Metric, possible_groups
 
@@ -190,7 +190,7 @@ def _write_json(output: str, data: object) -> None:
 def _show(output: str, parts: Iterable["RenderableType"]) -> None:
     from rich.console import Console
 
-    is_terminal = output == STANDARD_STREAM and sys.stdout.isatty()
+    is_terminal = is_standard_output(output) and sys.stdout.isatty()
     console = Console() if is_terminal else Console(file=io.StringIO(), width=_UNBOUNDED_WIDTH)
     with console.capture() as captured:
         for part in parts:

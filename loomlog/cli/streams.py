@@ -3,34 +3,13 @@
 import io
 import os
 import sys
-from select import select
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
-from loomlog.files import OutputError
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
-
-
-class _Whole(io.FileIO):
-    """Python's own drops the rest of a short write under `-u`, and otherwise keeps it to fail again at exit."""
-
-    def write(self, data: "ReadableBuffer") -> int:
-        rest = whole = memoryview(data).cast("B")
-        try:
-            while rest:
-                if (written := super().write(rest)) is None:  # another process made it non-blocking
-                    select([], [self], [])
-                rest = rest[written:]
-        except BrokenPipeError:  # click ends quietly
-            raise
-        except OSError as error:
-            raise OutputError(error.errno, error.strerror) from error
-        return len(whole)
+from loomlog.files import WholeWriter
 
 
 def _replacement(descriptor: int, given: TextIO | None) -> TextIO:
-    file = _Whole(descriptor, "w", closefd=False)
+    file = WholeWriter(descriptor)
     return io.TextIOWrapper(file, given.encoding if given else "utf-8", "backslashreplace", write_through=True)
 
 

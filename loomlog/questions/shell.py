@@ -1,5 +1,6 @@
 """The interactive shell. No error and no Ctrl-C ends it."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +16,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from loomlog.diagnostics import LoomlogError, did_you_mean
-from loomlog.files import OutputError
+from loomlog.files import OutputError, note_output
 from loomlog.questions import display
 from loomlog.questions.explanation import explain
 from loomlog.questions.library import sentence_of, signature_of
@@ -153,9 +154,11 @@ class Shell:
 
 
 def _history(path: Path) -> History:
+    """It has names from the user's inputs, so it is theirs alone."""
+    note_output(path)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.open("a").close()
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        os.close(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600))
     except OSError:
         return InMemoryHistory()
     return FileHistory(path)

@@ -1,0 +1,61 @@
+"""Reading text as people save it, and writing files so that nothing else is lost."""
+
+import os
+from pathlib import Path
+
+from loomlog.diagnostics import LoomlogError
+from loomlog.files.clashes import Clash, guarded, note_input, note_output, note_outputs, permit_rewriting
+from loomlog.files.descriptors import STANDARD_STREAM, OutputError, WholeWriter, is_standard_output
+from loomlog.files.reading import (
+    BITCODE,
+    MOST_BYTES,
+    decoded,
+    is_present,
+    read_bytes,
+    read_side_file,
+    read_source,
+    shown_name,
+)
+from loomlog.files.writing import announce_output, draft_name, escaped, write_files, write_output
+
+__all__ = [
+    "BITCODE",
+    "MOST_BYTES",
+    "STANDARD_STREAM",
+    "Clash",
+    "OutputError",
+    "WholeWriter",
+    "announce_output",
+    "decoded",
+    "draft_name",
+    "escaped",
+    "guarded",
+    "is_present",
+    "is_standard_output",
+    "note_input",
+    "note_output",
+    "note_outputs",
+    "permit_rewriting",
+    "read_bytes",
+    "read_side_file",
+    "read_source",
+    "shown_name",
+    "system_failure",
+    "user_folder",
+    "write_files",
+    "write_output",
+]
+
+
+def system_failure(error: OSError) -> LoomlogError:
+    cause = error.strerror or error
+    if isinstance(error, OutputError):
+        return LoomlogError("file", f"cannot write the output: {cause}")
+    if error.filename:
+        return LoomlogError("file", f"cannot use {error.filename}: {cause}")
+    return LoomlogError("system", f"the operating system refused: {cause}")
+
+
+def user_folder(variable: str, default: str) -> Path:
+    """Ours, in one of XDG's base folders. `platformdirs` would add a twentieth to a small run's memory."""
+    return Path(os.environ.get(variable) or os.path.expanduser(default), "loomlog")  # noqa: PTH111, which can raise
