@@ -56,7 +56,7 @@ def copied(columns, data, reading="", writing="", status=0):
         ("a: symbol", b"\n[x]\n", "\n[x]\n"),
         ("", b"()\n", "()\n"),
         ("", b"", ""),
-        ("a: Pair", b'[1,a b]\nnil\n[ 2, "x,]\\""]\n', '[1, a b]\n[2, x,]"]\nnil\n'),
+        ("a: Pair", b'[1,a b]\nnil\n[ 2, "x)\\""]\n', '[1, a b]\n[2, x)"]\nnil\n'),
         ("a: Wrapper, b: Colour", b"$Some(0.5)\t$Red\n$None\t$Blue\n", "$None\t$Blue\n$Some(0.5)\t$Red\n"),
         ("a: Tree", b"$Node($Node($Leaf, a), b)\n$Leaf()\n", "$Leaf\n$Node($Node($Leaf, a), b)\n"),
     ],
@@ -77,6 +77,7 @@ def test_fact_files(columns, data, expected):
         ),
         ("a: number, b: symbol", b"x\ty\t1\tz\n", 'columns="2:0"', "", "1\tx\n"),
         ("a: Pair, b: symbol", b"[1, x],(\n", 'delimiter=","', "", "[1, x]\t(\n"),
+        ("a: Pair", b'[2, "x,]\\""]\n', "", "rfc4180=true", '"[2, ""x,]\\""""]"\n'),
         ("a: symbol, b: number", b'"x,""\ny",1\nz,"2"\n', "rfc4180=true", "rfc4180=true", '"x,""\ny",1\n"z",2\n'),
     ],
 )

@@ -11,7 +11,7 @@ import click
 
 from loomlog.cli import options
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import read_source
+from loomlog.files import note_input, read_source
 
 if TYPE_CHECKING:
     from loomlog.datalog.syntax import Program
@@ -59,15 +59,19 @@ def datalog(
     """
     from loomlog.datalog import feedback
     from loomlog.datalog.engine import Engine
-    from loomlog.datalog.inputs import load_inputs
+    from loomlog.datalog.inputs import load_inputs, note_inputs
     from loomlog.datalog.machine import cache
-    from loomlog.datalog.outputs import write_outputs
+    from loomlog.datalog.outputs import announce_outputs, write_outputs
     from loomlog.datalog.parser import parse
 
     if engine == "souffle" and (profile or functors):
         raise click.UsageError("`--profile` and `--functors` need `--engine native`")
     atexit.register(gc.freeze)  # or Python ends by searching everything for garbage
     program = parse(read_source(program_file), include_dir, " ".join(macro).split())
+    note_inputs(program, fact_dir)
+    if functors:
+        note_input(functors)
+    announce_outputs(program, output_dir)
     warn = cache.show_warning = (lambda _: None) if no_warn else options.report
     if engine == "souffle":
         _run_on_souffle(program, fact_dir, output_dir, jobs, warn)

@@ -1,7 +1,7 @@
 """One value of any type as Soufflé writes it: `-1`, `0.5`, `text`, `[1, nil]` or `$Branch(a, 2)`."""
 
 import re
-from math import copysign, isnan
+from math import copysign, isinf, isnan
 from typing import Any
 
 from loomlog.datalog.syntax import Variant
@@ -45,6 +45,8 @@ def read_cell(text: str, primitive: str, types: Types | None) -> Any:
 
 def _number(text: str, start: int, primitive: str) -> tuple[float, int]:
     if primitive == "float" and (found := _FLOAT.match(text, start)):
+        if isinf(float(found[0])) and "inf" not in found[0].lower():
+            raise CellError("a 64-bit float", start, found.end())
         return float(found[0]), found.end()
     if primitive != "float" and (found := _WHOLE[primitive].match(text, start)):
         value = int(found[1], 0 if found[1].startswith(("0x", "0b")) else 10)

@@ -19,6 +19,13 @@ _EMPTY_ROW = "()"
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
+class Misread(Exception):
+    """A cell, or a symbol inside one, would not be read back as it is written."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
 def is_on(options: Options, key: str) -> bool:
     return options.get(key) == "true"
 
@@ -38,7 +45,7 @@ def has_brackets(primitives: Iterable[str], options: Options) -> bool:
 
 
 def is_blank(line: str, options: Options) -> bool:
-    return not line.replace(delimiter_of(options), "").strip(" \t\n")
+    return not line.replace(delimiter_of(options), "").strip(" \t\r\n")
 
 
 def can_be_blank(primitives: Sequence[str], options: Options) -> bool:
@@ -170,6 +177,21 @@ def _quoted_lines(source: Source, position: int, delimiter: str) -> Iterator[_Li
 def _quoted_cell(value: object) -> str:
     text = format_cell(value, quotes_inner_symbols=True)
     return text if isinstance(value, (int, float)) else '"' + text.replace('"', '""') + '"'
+
+
+def require_readable(rows: Iterable[Row], primitives: Sequence[str], options: Options, types: Types) -> None:
+    """Raises `Misread`."""
+    delimiter, in_brackets = delimiter_of(options), has_brackets(primitives, options)
+    for number, (values, primitive) in enumerate(zip(zip(*rows, strict=True), primitives, strict=False), 1):
+        for value in () if is_on(options, "rfc4180") and primitive not in FORMATS else values:
+            text = format_cell(value)
+            cells, _, _ = next(_lines(f"{text}{delimiter * (number < len(primitives))}\n", 0, delimiter, in_brackets))
+            try:
+                is_same = _quoted_cell(read_cell(text, primitive, types)) == _quoted_cell(value)
+            except CellError:
+                is_same = False
+            if not is_same or cells[0][0] != text or "\r" in text:
+                raise Misread(text)
 
 
 def format_rows(rows: Iterable[Row], delimiter: str = "\t", quoted: bool = False) -> str:

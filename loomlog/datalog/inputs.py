@@ -1,17 +1,18 @@
 """Carries out `.input` directives."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Protocol
+from typing import Protocol, TextIO
 
-from loomlog.datalog.fact_files import Options, is_blank, is_on, placed_rows
+from loomlog.datalog.fact_files import Options, delimiter_of, is_blank, is_on, placed_rows
+from loomlog.datalog.line_endings import ends_inside_cell, with_newlines
 from loomlog.datalog.planning.strata import components, needs_of
 from loomlog.datalog.syntax import Directive, Program, Row
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
-from loomlog.files import STANDARD_STREAM, is_present, read_source
+from loomlog.files import STANDARD_STREAM, decoded, is_present, note_input, read_bytes, read_source, shown_name
 
 _CHARACTERS_AT_ONCE = 1 << 16
 
@@ -20,6 +21,20 @@ class FactSink(Protocol):
     def add_rows(self, name: str, rows: list[Row]) -> None: ...
 
     def add_lines(self, name: str, lines: str, options: Options) -> int: ...
+
+
+def note_inputs(program: Program, folder: Path) -> None:
+    """Also those that this run will not need: they are the user's facts all the same."""
+    for directive in program.directives:
+        if directive.kind == "input":
+            note_input(_path(directive, folder) or STANDARD_STREAM)
+
+
+def _path(directive: Directive, folder: Path) -> Path | None:
+    """None for standard input."""
+    options = directive.options
+    name = options.get("filename", f"{options.get('name', directive.relation.text)}.facts")
+    return None if options.get("IO") == "stdin" else folder / name
 
 
 def load_inputs(
@@ -32,16 +47,19 @@ def load_inputs(
     for directive in program.directives:
         if directive.kind != "input" or directive.relation.text not in needed:
             continue
-        options, (name, span) = directive.options, directive.relation
-        if options.get("IO") == "stdin":
-            source = read_source(STANDARD_STREAM, span, most=None)
-            _load(directive, types, source.name, io.StringIO(source.text), sink, warn)
+        options, span = directive.options, directive.relation.span
+        newline = "" if is_on(options, "rfc4180") else None  # a quoted cell keeps its carriage returns
+        if not (path := _path(directive, folder)):
+            source = decoded(
+                shown_name(STANDARD_STREAM), read_bytes(STANDARD_STREAM, span, most=None), span, newline=""
+            )
+            _load(directive, types, source.name, io.StringIO(source.text, newline), sink, warn)
             continue
-        path = folder / options.get("filename", f"{options.get('name', name)}.facts")
         if is_on(options, "optional") and not is_present(path) and is_present(folder):
             continue
         try:
-            with _unpacked(path) if path.suffix == ".gz" else path.open(encoding="utf-8-sig") as file:
+            opener = _unpacked if path.suffix == ".gz" else open
+            with opener(path, encoding="utf-8-sig", newline=newline) as file:
                 _load(directive, types, str(path), file, sink, warn)
         except (OSError, UnicodeDecodeError) as error:
             if path.suffix != ".gz":
@@ -52,12 +70,12 @@ def load_inputs(
 
 
 @contextmanager
-def _unpacked(path: Path) -> Iterator[IO[str]]:
+def _unpacked(path: Path, *, encoding: str, newline: str | None) -> Iterator[TextIO]:
     import gzip
     import zlib
 
     try:
-        with gzip.open(path, "rt", encoding="utf-8-sig") as file:
+        with gzip.open(path, "rt", encoding=encoding, newline=newline) as file:
             yield file
     except (EOFError, zlib.error) as error:
         raise gzip.BadGzipFile(error) from error
@@ -67,43 +85,63 @@ def _load(
     directive: Directive,
     types: Types,
     file_name: str,
-    file: IO[str],
+    file: TextIO,
     sink: FactSink,
     warn: Callable[[Diagnostic], None],
 ) -> None:
     """A portion at a time, so that a large file is never all in memory."""
     name, options, primitives = directive.relation.text, directive.options, types.primitives(directive.relation.text)
-    has_quotes, skipped, previous = is_on(options, "rfc4180"), 0, ""
+    has_quotes, previous = is_on(options, "rfc4180"), ""
+    skipped = _skip_header(file_name, file, primitives, options) if is_on(options, "headers") else 0
     doubts: list[tuple[Span, bool]] = []
-    for line in file if is_on(options, "headers") else ():
-        skipped += 1
-        if not (primitives and is_blank(line, options)):
-            break
-    while lines := _portion(file, options):
+    while portion := _portion(file, options):
+        lines = _whole_lines(portion, options)
         read = 0 if previous and lines.startswith("\n") else sink.add_lines(name, lines, options)
         if not read:
             rest = file.read() if has_quotes else ""  # after a stray quote, the portion may have ended inside a cell
             start = skipped - bool(previous)
-            in_place = Source(file_name, "\n" * start + previous + lines + rest)
+            in_place = Source(file_name, "\n" * start + previous + _whole_lines(portion + rest, options))
             rows = placed_rows(in_place, primitives, options, types, start, lambda *each: doubts.append(each))
             sink.add_rows(name, [row for row, _ in rows])
             del doubts[1:]
         skipped += read or lines.count("\n")
         previous = "" if has_quotes else _last_line(lines)  # what a blank line means depends on the row before
+    if not has_quotes and [*primitives] == ["symbol"] and isinstance(file.newlines, tuple) and "\r" in file.newlines:
+        message = f"{file_name} has a carriage return that could end a row of `{name}`, or be part of its symbol"
+        advice = "give all lines the same ending; a symbol can have one in quotes, with `rfc4180=true`"
+        raise LoomlogError("facts", message, directive.relation.span, help=advice)
     for place, is_row in doubts:
         message = f"this blank line is {'read as' if is_row else 'not read as'} a row of `{name}`"
         advice = 'remove it; a blank symbol is beyond doubt as `""`, with `rfc4180=true`'
         warn(Diagnostic("warning", "facts", message, [Label(place)], help=advice))
 
 
-def _portion(file: IO[str], options: Options) -> str:
+def _skip_header(file_name: str, file: TextIO, primitives: Sequence[str], options: Options) -> int:
+    """Returns the number of lines, with any blank ones before it."""
+    blank, header = 0, file.readline()
+    while header and primitives and is_blank(header, options):
+        blank, header = blank + 1, file.readline()
+    is_open, lines = is_on(options, "rfc4180") and ends_inside_cell(header, delimiter_of(options)), 1
+    while is_open:
+        if not (line := file.readline()):
+            raise LoomlogError("facts", f"a quote in the header of {file_name} is never closed")
+        is_open, lines = ends_inside_cell(f'"{line}', delimiter_of(options)), lines + 1
+    return blank + lines
+
+
+def _portion(file: TextIO, options: Options) -> str:
     """Whole rows. A quoted cell can have several lines. Only the last portion ends with a blank line."""
     has_quotes, pieces = is_on(options, "rfc4180"), [file.read(_CHARACTERS_AT_ONCE) + file.readline()]
     quotes = pieces[0].count('"') if has_quotes else 0
     while pieces[0] and (quotes % 2 or is_blank(_last_line(pieces[-1]), options)) and (line := file.readline()):
         pieces.append(line)
         quotes += line.count('"') * has_quotes
-    return pieces[0] and "".join(pieces).removesuffix("\n") + "\n"
+    return "".join(pieces)
+
+
+def _whole_lines(text: str, options: Options) -> str:
+    text = with_newlines(text, delimiter_of(options)) if is_on(options, "rfc4180") else text
+    return text.removesuffix("\n") + "\n"
 
 
 def _last_line(text: str) -> str:

@@ -1,15 +1,19 @@
 """Carries out `.output` and `.printsize` directives."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
 from loomlog.datalog.execution.values import encoded
-from loomlog.datalog.fact_files import Options, delimiter_of, format_rows, is_on
+from loomlog.datalog.fact_files import Misread, Options, delimiter_of, format_rows, is_on
 from loomlog.datalog.syntax import Directive, Program, Row
-from loomlog.files import STANDARD_STREAM, write_files, write_output
+from loomlog.diagnostics import LoomlogError
+from loomlog.files import STANDARD_STREAM, note_output, note_outputs, write_files, write_output
 
 _RULE = 15
+_MOST_SHOWN = 60
 
 
 class Results(Protocol):
@@ -17,42 +21,90 @@ class Results(Protocol):
 
     def rows(self, name: str) -> list[Row]: ...
 
-    def sorted_lines(self, name: str, options: Options) -> Iterator[bytes] | None: ...
+    def sorted_lines(self, name: str, options: Options) -> Iterable[bytes] | None:
+        """Raises `Misread` at once, and not while the lines are taken."""
+
+
+def announce_outputs(program: Program, folder: Path) -> None:
+    """Refuses before the work a file that is an input, or that two outputs name."""
+    outputs = list(_outputs(program, folder))
+    note_outputs((path, directive.relation.span) for directive, path in outputs if path)
+    if not all(path for _, path in outputs):
+        note_output(STANDARD_STREAM)
+
+
+def _outputs(program: Program, folder: Path) -> Iterator[tuple[Directive, Path | None]]:
+    """Each with its file, or None if it is printed. A directive that is only repeated makes its file once."""
+    seen = set()
+    for directive in program.directives:
+        name, options = directive.relation.text, directive.options
+        if directive.kind not in ("output", "printsize"):
+            continue
+        if directive.kind == "printsize" or options.get("IO", "file") != "file" or str(folder) == STANDARD_STREAM:
+            yield directive, None
+            continue
+        suffix = ".csv.gz" if is_on(options, "compress") else ".csv"
+        path = folder / options.get("filename", options.get("name", name) + suffix)
+        key = name, path, delimiter_of(options), *(is_on(options, each) for each in ("headers", "rfc4180", "compress"))
+        if key not in seen:
+            seen.add(key)
+            yield directive, path
 
 
 def write_outputs(program: Program, folder: Path, results: Results) -> None:
     """The folder `-` is standard output."""
-    files: dict[Path, Iterable[bytes]] = {}
+    files: list[tuple[Path, Iterable[bytes]]] = []
     printed: list[Iterable[bytes]] = []
-    all_printed = str(folder) == STANDARD_STREAM
-    for directive in program.directives:
+    for directive, path in _outputs(program, folder):
         name, options = directive.relation.text, directive.options
         title = options.get("name", name)
         if directive.kind == "printsize" or options.get("IO") == "stdoutprintsize":
             printed.append([f"{title}\t{results.size(name)}\n".encode()])
-        elif directive.kind == "output":
-            columns = delimiter_of(options).join(column.name for column in program.relations[name].columns)
-            header = f"{columns}\n" * (all_printed or is_on(options, "headers"))
-            if all_printed or options.get("IO") == "stdout":
-                opening = f"{'-' * _RULE}\n{title}\n{header}{'=' * _RULE}\n"
-                printed.append(_text(directive, results, opening, f"{'=' * _RULE}\n"))
-            elif is_on(options, "compress"):
-                files[folder / options.get("filename", f"{title}.csv.gz")] = _compressed(
-                    _text(directive, results, header)
-                )
-            else:
-                files[folder / options.get("filename", f"{title}.csv")] = _text(directive, results, header)
+            continue
+        columns = delimiter_of(options).join(column.name for column in program.relations[name].columns)
+        header = f"{columns}\n" * (str(folder) == STANDARD_STREAM or is_on(options, "headers"))
+        lines = _lines(directive, results)
+        if path:
+            text = _as_utf8(directive, chain([header.encode()], lines))
+            files.append((path, _compressed(text) if is_on(options, "compress") else text))
+        else:
+            opening, closing = f"{'-' * _RULE}\n{title}\n{header}{'=' * _RULE}\n", f"{'=' * _RULE}\n"
+            printed.append(chain([opening.encode()], lines, [closing.encode()]))
     write_files(files, make_folders=True)
     for portions in printed:
         write_output(STANDARD_STREAM, portions)
 
 
-def _text(directive: Directive, results: Results, opening: str, closing: str = "") -> Iterator[bytes]:
+def _lines(directive: Directive, results: Results) -> Iterable[bytes]:
     name, options = directive.relation.text, directive.options
-    yield opening.encode()
-    lines = results.sorted_lines(name, options)
-    yield from lines or [encoded(format_rows(results.rows(name), delimiter_of(options), is_on(options, "rfc4180")))]
-    yield closing.encode()
+    try:
+        lines = results.sorted_lines(name, options)
+    except Misread as error:
+        advice = "use another delimiter" if is_on(options, "rfc4180") else None
+        raise _unreadable(directive, error.text, advice) from None
+    return lines or [encoded(format_rows(results.rows(name), delimiter_of(options), is_on(options, "rfc4180")))]
+
+
+def _as_utf8(directive: Directive, portions: Iterable[bytes]) -> Iterator[bytes]:
+    """Each portion has whole lines. Reading skips a byte-order mark, and refuses a part of a character."""
+    for number, portion in enumerate(filter(None, portions)):
+        if not number and portion.startswith(BOM_UTF8):
+            raise _unreadable(directive, portion.partition(b"\n")[0].decode(errors="replace"))
+        try:
+            if not portion.isascii():
+                portion.decode()
+        except UnicodeDecodeError as error:
+            line = portion[portion.rfind(b"\n", 0, error.start) + 1 :].partition(b"\n")[0]
+            advice = "a file is UTF-8, and `substr` counts bytes: keep each character whole, or print with `IO=stdout`"
+            raise _unreadable(directive, line.decode(errors="surrogateescape"), advice) from None
+        yield portion
+
+
+def _unreadable(directive: Directive, text: str, advice: str | None = None) -> LoomlogError:
+    name, span = directive.relation
+    shown = repr(text[:_MOST_SHOWN]) + "..." * (len(text) > _MOST_SHOWN)
+    advice = advice or f"use `rfc4180=true`, which quotes symbols: `.output {name}(rfc4180=true)`"
+    return LoomlogError("facts", f"`{name}` has {shown}, which would not be read back as it is", span, help=advice)
 
 
 def _compressed(portions: Iterable[bytes]) -> Iterator[bytes]:

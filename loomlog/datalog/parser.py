@@ -100,6 +100,8 @@ class _Parser(RuleParser):
         options = dict(self.bracketed(lambda: self._option(kind))) if self.next.text == "(" else {}
         if kind == "limitsize" and not options:
             raise LoomlogError("datalog-syntax", "`.limitsize` needs a limit, such as `(n=1000)`", names[0].span)
+        if options.get("rfc4180") == "true" and {*options.get("delimiter", "")} & {*'"\r\n'}:
+            unsupported("with `rfc4180=true`, a delimiter that has a quote or a line break", names[0].span)
         return [Directive(kind, name, options) for name in names]
 
     def _option(self, kind: str) -> tuple[str, str]:

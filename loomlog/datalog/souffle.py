@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from loomlog.datalog.fact_files import Options, format_rows, read_rows
+from loomlog.datalog.execution.values import encoded
+from loomlog.datalog.fact_files import Options, format_rows, read_rows, require_readable
 from loomlog.datalog.language.checker import check
 from loomlog.datalog.language.signatures import PRIMITIVES
 from loomlog.datalog.planning.strata import check_stratification
@@ -67,7 +68,7 @@ class SouffleEngine:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             for name, rows in inputs.items():
-                (folder / f"{flat_name(name)}.facts").write_bytes(format_rows(rows, ",", quoted=True).encode())
+                (folder / f"{flat_name(name)}.facts").write_bytes(encoded(format_rows(rows, ",", quoted=True)))
             (folder / "program.dl").write_bytes("".join(f"{line}\n" for line in self._text(inputs)).encode())
             self._souffle(
                 "--no-preprocessor", "-w", f"-j{self._threads}", "-F", folder, "-D", folder, folder / "program.dl"
@@ -114,4 +115,5 @@ class SouffleDatabase:
         return self._relations[name]
 
     def sorted_lines(self, name: str, options: Options) -> None:
-        return None
+        types = self._engine.types
+        require_readable(self.rows(name), types.primitives(name), options, types)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from loomlog.datalog.execution.store import address, succeed
 from loomlog.datalog.execution.values import Values
+from loomlog.datalog.fact_files import Misread
 from loomlog.datalog.machine.subset import Words
 from loomlog.datalog.runtime.compounds import ENUMERATION, RECORD, SUM, Form, Printer, Shape, to_symbols
 from loomlog.datalog.runtime.writing import KINDS, SYMBOL
@@ -17,8 +18,12 @@ class Forms:
         self._shapes: dict[str, Shape] = {}
 
     def copy_as_text(self, name: str, quotes_symbols: bool) -> str:
-        """Makes a copy of the relation with text in the place of each record."""
-        store, copy, primitives = self._store, f"{name}'text", self._types.primitives(name)
+        """Makes a copy of the relation with text in the place of each record, or raises `Misread`."""
+        store, copy, primitives = (
+            self._store,
+            f"{name}'{'quoted' if quotes_symbols else 'text'}",
+            self._types.primitives(name),
+        )
         store.shapes.add(copy, Schema(tuple(kind if kind in KINDS else "symbol" for kind in primitives)))
         store.drop(copy)
         printer = self._arena.new(
@@ -27,12 +32,15 @@ class Forms:
             punctuation=self._arena.new(Shape, kind=SYMBOL),
             escape=ord("\\") * quotes_symbols,
             comma=self._symbol(", "),
+            misread=-1,
         )
         for cells, count in store.cells(store.table(name)):
             for column, primitive in enumerate(primitives):
                 if primitive not in KINDS:
                     first = Words(address(cells) + 8 * column)
                     succeed(to_symbols(printer, self.shape(primitive), first, count, len(primitives)))
+            if printer.misread >= 0:
+                raise Misread(self._values.texts[printer.misread])
             store.insert(copy, cells, count)
         store.finish(copy)
         return copy

@@ -2,12 +2,12 @@
 
 import ctypes
 import re
-import warnings
 from collections.abc import Callable, Mapping
 from functools import cache
+from math import isinf
 from typing import Any
 
-from loomlog.datalog.execution.values import UNFIT, Values, encoded
+from loomlog.datalog.execution.values import UNFIT, Values
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.syntax import Program
 from loomlog.datalog.types import Types
@@ -22,10 +22,6 @@ _BUILT_IN = {
     "to_float": (("symbol",), "float"),
 }
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64))
-_CLASSES = {
-    **{"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z", "xdigit": "0-9a-fA-F"},
-    **{"space": r"\s", "blank": r" \t", "punct": r"!-/:-@\[-`{-~", "print": " -~", "graph": "!-~", "cntrl": r"\0-\x1f"},
-}
 
 
 def hosted_names(program: Program) -> list[str]:
@@ -39,7 +35,8 @@ class _Refused(Exception):
 def _leading_number(text: str, primitive: str) -> float:
     """As in C, whatever follows the number is ignored."""
     if primitive == "float":
-        if found := re.match(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)", text, re.IGNORECASE | re.ASCII):
+        found = re.match(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)", text, re.IGNORECASE | re.ASCII)
+        if found and (found[1].isalpha() or not isinf(float(found[0]))):
             return float(found[0])
     elif found := re.match(r"-?0x[0-9a-fA-F]{1,40}|-?0b[01]{1,80}|\s*[-+]?[0-9]{1,40}", text):
         value = int(found[0], 0 if re.match("-?0[xb]", found[0]) else 10)
@@ -70,18 +67,12 @@ class Host:
         self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
     def _compile(self, symbol: int) -> re.Pattern[bytes] | None:
-        """Python's dialect is close to that of C++, but lacks named classes and reads a malformed `{` as text."""
+        from loomlog.datalog.execution.patterns import compiled
+
         pattern = self._values.texts[symbol]
-        text = re.sub(r"\[:(\w+):\]", lambda found: _CLASSES.get(found[1], found[0]), pattern)
-        outside_classes = re.sub(r"\\.|\[(?:\\.|[^\]\\])*\]|\{\d+(,\d*)?\}", "", text, flags=re.DOTALL)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                if "{" not in outside_classes:
-                    return re.compile(encoded(text))
-        except (re.error, OverflowError):
-            pass
-        self.bad_patterns.append(pattern)
-        return None
+        if not (made := compiled(pattern)):
+            self.bad_patterns.append(pattern)
+        return made
 
     def _match(self, pattern: int, symbol: int) -> int:
         """Of two symbols' numbers. With a bad pattern, neither `match` nor `!match` holds."""

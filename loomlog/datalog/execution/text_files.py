@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from loomlog.datalog.execution.store import Store, address, succeed
 from loomlog.datalog.execution.values import Values, encoded
-from loomlog.datalog.fact_files import Options, can_be_blank, chosen_columns, delimiter_of, has_brackets, is_on
+from loomlog.datalog.fact_files import Misread, Options, can_be_blank, chosen_columns, delimiter_of, has_brackets, is_on
 from loomlog.datalog.machine.library import address_of_symbol
-from loomlog.datalog.machine.subset import Bytes
-from loomlog.datalog.runtime import memory, reading, writing
+from loomlog.datalog.machine.subset import Bytes, Words
+from loomlog.datalog.runtime import memory, reading, rereading, writing
 from loomlog.datalog.runtime.reading import SKIPPED, Reader
 from loomlog.datalog.runtime.writing import KINDS, SYMBOL, Writer
 from loomlog.datalog.types import Types
@@ -83,24 +83,42 @@ class TextFiles:
         return (self._parsed, count, reader.done) if count >= 0 else None
 
     def sorted_lines(self, name: str, options: Options) -> Iterator[bytes] | None:
-        """In portions. Records and branches are in the order of their text."""
-        return self._lines(name, options) if self._types.primitives(name) else None
-
-    def _lines(self, name: str, options: Options) -> Iterator[bytes]:
-        store, primitives, has_quotes = self._store, self._types.primitives(name), is_on(options, "rfc4180")
+        """In portions. Records and branches are in the order of their text. Raises `Misread` at once."""
+        store, primitives = self._store, self._types.primitives(name)
+        if not primitives:
+            return None
         store.drop_indexes(name)
         store.finish(name)
         if not KINDS.keys() >= {*primitives}:
-            name = self._forms.copy_as_text(name, has_quotes)
+            name = self._forms.copy_as_text(name, is_on(options, "rfc4180"))
+        self._require_readable(name, primitives, options)
+        return self._lines(name, primitives, options)
+
+    def _require_readable(self, name: str, primitives: Sequence[str], options: Options) -> None:
+        reader = self._arena.new(
+            Reader,
+            symbols=self._values.symbols,
+            columns=len(primitives),
+            has_brackets=has_brackets(primitives, options),
+            **self._delimiter(options),
+        )
+        found = Words(self._arena.words([-1]))
+        for column, kind in enumerate(KINDS.get(primitive, SYMBOL) for primitive in primitives):
+            if not (is_on(options, "rfc4180") if kind == SYMBOL else _is_plain(delimiter_of(options))):
+                succeed(rereading.find_misread(reader, self._store.table(name), column, kind, found))
+            if found[0] >= 0:
+                raise Misread(self._values.texts[found[0]])
+
+    def _lines(self, name: str, primitives: Sequence[str], options: Options) -> Iterator[bytes]:
         writer = self._arena.new(
             Writer,
             symbols=self._values.symbols,
             columns=len(primitives),
             kinds=self._arena.words(KINDS.get(primitive, SYMBOL) for primitive in primitives),
-            escape=ord('"') * has_quotes,
+            escape=ord('"') * is_on(options, "rfc4180"),
             **self._delimiter(options),
         )
-        table, buffer = store.table(name), array("B", bytes(_OUTPUT_BYTES))
+        table, buffer = self._store.table(name), array("B", bytes(_OUTPUT_BYTES))
         succeed(writing.sort_table(writer, table))
         while writer.done < table.count:
             if size := writing.format_rows(writer, table, address(buffer), len(buffer)):

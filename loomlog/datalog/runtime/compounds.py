@@ -1,8 +1,8 @@
 """Writes records and branches as text, so that they can be sorted and printed like symbols."""
 
-from loomlog.datalog.machine.subset import Struct, Words, inline, native
+from loomlog.datalog.machine.subset import Bytes, Struct, Words, inline, native
 from loomlog.datalog.runtime.memory import Status, enlarge, release
-from loomlog.datalog.runtime.symbols import Symbols, free_space, intern
+from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
 from loomlog.datalog.runtime.tables import Table, row_at
 from loomlog.datalog.runtime.writing import SYMBOL, most_bytes, write_value
 
@@ -32,6 +32,7 @@ class Printer(Struct):
     comma: int
     pending: Words  # a stack of shapes and values, as a list is as deep as it is long
     depth: int
+    misread: int  # a symbol that needed quotes and got none, or -1
 
 
 @inline
@@ -48,6 +49,16 @@ def _make_room(printer: Printer, items: int) -> int:
     return pending
 
 
+@inline
+def _needs_quotes(symbols: Symbols, symbol: int, closer: int) -> int:
+    """Without them, a field is read from after any spaces, up to a comma or the closer."""
+    text, length, mark = Bytes(text_of(symbols, symbol)), length_of(symbols, symbol), Bytes(text_of(symbols, closer))[0]
+    found = (length > 0) & ((text[0] == ord(" ")) | (text[0] == ord('"')))
+    for position in range(length):
+        found |= (text[position] == ord(",")) | (text[position] == mark)
+    return found
+
+
 @native
 def _open(printer: Printer, shape: Shape, value: int) -> int:
     tag = value != 0 if shape.kind == RECORD else value
@@ -58,7 +69,10 @@ def _open(printer: Printer, shape: Shape, value: int) -> int:
         return Status.MEMORY
     _push(printer, printer.punctuation, form.closer)
     for field in range(form.arity - 1, -1, -1):
-        _push(printer, form.fields[field], row_at(form.table, value - 1)[field] if form.table else value)
+        inner, word = Shape(form.fields[field]), row_at(form.table, value - 1)[field] if form.table else value
+        if inner.kind == SYMBOL and not printer.escape and _needs_quotes(printer.symbols, word, form.closer):
+            printer.misread = word
+        _push(printer, inner, word)
         if field:
             _push(printer, printer.punctuation, printer.comma)
     _push(printer, printer.punctuation, form.opener)

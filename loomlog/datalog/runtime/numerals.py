@@ -19,6 +19,7 @@ MOST_DIGITS = 32  # bytes, for any number in a file
 _MOST_FIXED_DIGITS = 320  # for a float without an exponent
 _ROOM = _MOST_FIXED_DIGITS // 8 + 1  # words
 _EIGHT_DIGITS = 10**8
+_INFINITE = 0x7FF  # as a float's exponent
 _EXACT_STYLE, _FIXED_STYLE = (int.from_bytes(style, "little") for style in (b"%.17g", b"%f"))
 
 
@@ -90,7 +91,7 @@ def _read_decimal_float(text: Bytes, result: Words) -> int:
     if not below(digits[0] - ord("0"), 10) or digits[1] | 32 == ord("x"):
         return 0
     result[0] = read_float(text, end)
-    return end[0]
+    return 0 if result[0] >> 52 & _INFINITE == _INFINITE else end[0]
 
 
 @inline

@@ -113,6 +113,11 @@ def _end_of_bracketed(reader: Reader, text: Bytes) -> int:
         end = _end_of_plain(reader, text)
 
 
+@inline
+def end_of_unquoted(reader: Reader, text: Bytes) -> int:
+    return _end_of_bracketed(reader, text) if reader.has_brackets else _end_of_plain(reader, text)
+
+
 @native
 def _unquote(reader: Reader, text: Bytes, limit: int, after: Words) -> int:
     """In place. Returns the end of the contents, or 0."""
@@ -134,7 +139,7 @@ def _end_of_cell(reader: Reader, text: Bytes, limit: int, after: Words) -> int:
     """That of its contents, or 0."""
     if reader.has_quotes and text[0] == ord('"'):
         return _unquote(reader, text, limit, after)
-    after[0] = _end_of_bracketed(reader, text) if reader.has_brackets else _end_of_plain(reader, text)
+    after[0] = end_of_unquoted(reader, text)
     return after[0]
 
 
