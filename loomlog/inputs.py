@@ -16,7 +16,7 @@ from loomlog.backend.codegen.targets import (
     Target,
 )
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
-from loomlog.files import BITCODE, decoded, read_bytes, shown_name
+from loomlog.files import BITCODE, decoded, read_bytes, read_side_file, shown_name
 from loomlog.frontend.subject import Language, Subject
 
 if TYPE_CHECKING:
@@ -143,8 +143,8 @@ class Input:
             return self.settings.fp_contract or "on"
         if not (self.llvm.is_from_triton or self._path.suffix == ".llir"):
             return "on"
-        metadata = self._path.with_suffix(".json")
-        return "on" if metadata.is_file() and _NO_FUSION.search(read_bytes(str(metadata))) else "fast"
+        metadata = read_side_file(self._path.with_suffix(".json"), b'"enable_fp_fusion"')
+        return "on" if _NO_FUSION.search(metadata) else "fast"
 
     def require(self, feature: str, *languages: Language) -> None:
         if self.language not in languages:

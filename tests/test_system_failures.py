@@ -67,17 +67,17 @@ def test_a_pipe_that_does_not_block_gets_everything():
 
 
 def signalled_at(method, call, number, line):
-    """Runs the command, which gets the signal after that call of a method of `Path` on a draft."""
+    """Runs the command, which gets the signal after that call of a function of `os` on a draft."""
     script = f"""if True:
         import itertools, os, pathlib
         from loomlog.cli import main
-        calls, real = itertools.count(1), pathlib.Path.{method}
+        calls, real = itertools.count(1), os.{method}
         def patched(path, *arguments, **options):
             result = real(path, *arguments, **options)
-            if path.name.startswith(".loomlog-") and next(calls) == {call}:
+            if pathlib.Path(path).name.startswith(".loomlog-") and next(calls) == {call}:
                 os.kill(os.getpid(), {int(number)})
             return result
-        pathlib.Path.{method} = patched
+        os.{method} = patched
         main()"""
     return subprocess.run([sys.executable, "-c", script, *line.split()], capture_output=True, text=True, timeout=120)
 

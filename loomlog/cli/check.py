@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loomlog.cli import batch, options
-from loomlog.cli.explore import own_rules
+from loomlog.cli.explore import own_rules, read_own_rules
 from loomlog.diagnostics import Diagnostic, counted
-from loomlog.files import STANDARD_STREAM, read_source, write_output
+from loomlog.files import STANDARD_STREAM, write_output
 
 if TYPE_CHECKING:
     from loomlog.inputs import Settings
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 @batch.jobs
 @batch.scheduler
 @options.settings
+@options.prints
 def check(
     files: tuple[str, ...],
     graph: str | None,
@@ -55,7 +56,7 @@ def check(
     from loomlog.findings import Finding, as_json, as_sarif
     from loomlog.questions.checks import Checks
 
-    checks = Checks(tuple(map(read_source, dict.fromkeys(own))), level, graph, as_written, split)
+    checks = Checks(read_own_rules(own, settings), level, graph, as_written, split)
     items, found = find_items(files), dict[object, Finding]()
     for item, outcome in zip(items, run(checks.of_item, items, settings, jobs, scheduler), strict=True):
         for each in [outcome] if isinstance(outcome, Diagnostic) else outcome:

@@ -60,8 +60,8 @@ def build(
     for diagnostic in (*given.notes, *(given.remarks if remarks else ())):
         options.report(diagnostic)
     if settings.target is None:
-        reason = "which the file names" if given.named_target else "the default `--target`"
-        click.echo(f"built for {given.target}, {reason}", err=True)
+        reason = "which the file names" if given.built_for else "the default `--target`"
+        click.echo(f"built for {given.built_for or given.target}, {reason}", err=True)
 
 
 @click.command()

@@ -9,7 +9,7 @@ import click
 from loomlog.backend.codegen import toolchain
 from loomlog.cli import options
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import STANDARD_STREAM, read_source, write_output
+from loomlog.files import STANDARD_STREAM, is_standard_output, permit_rewriting, read_source, write_output
 
 if TYPE_CHECKING:
     from loomlog.backend.analysis import Rules
@@ -51,7 +51,13 @@ def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple
     "--alias", "aliases", multiple=True, callback=_pairs, metavar="K=J", help="Bind argument K to the storage of J."
 )
 @click.option("--in", "inputs", metavar="FILE.npz", help="Arguments, under the keys arg0, arg1, ...")
-@click.option("--out", "outputs", metavar="FILE.npz", help="Save the memref arguments, and result0, ...")
+@click.option(
+    "--out",
+    "outputs",
+    callback=options.announced,
+    metavar="FILE.npz",
+    help="Save the memref arguments, and result0, ...",
+)
 @click.option(
     "--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run."
 )
@@ -77,6 +83,7 @@ def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple
 @options.optimize
 @options.assume_noalias
 @options.rules
+@options.prints
 def run(
     file: str,
     graph: str | None,
@@ -106,6 +113,11 @@ def run(
     \b
     Example: loomlog run examples/smooth.mlir --memref 0=3,6,9,0 --memref 1=0,0
     """
+    if outputs and is_standard_output(outputs):
+        outputs = STANDARD_STREAM
+    source = read_source(file)
+    if inputs:
+        permit_rewriting(inputs, outputs)
     if on == "cpu":
         toolchain.warm_up()
     from loomlog.backend.codegen.mlir_targets import lanes_to_run
@@ -115,7 +127,7 @@ def run(
     from loomlog.running import outcomes
     from loomlog.running.arguments import Arguments
 
-    unit = Unit(read_source(file), rules, assume_noalias, optimize, parallel=parallel)
+    unit = Unit(source, rules, assume_noalias, optimize, parallel=parallel)
     (flat,) = unit.flat_graphs(graph, one=True, on_grid=bool(grid or block))
     try:
         if not skip_check:
