@@ -4,6 +4,7 @@ import atexit
 import os
 import pickle
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -11,7 +12,6 @@ import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
-from select import select
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ from loomlog.backend.codegen.targets import CodeOptions, Target
 from loomlog.diagnostics import LoomlogError, Span
 
 COMPILE_SECONDS = 300.0
+MOST_GROWTH = 128 * 2**20  # bytes; LLVM keeps some memory from each job, and a large job leaves a large heap
 
 Product = Literal["hsaco", "object", "asm", "llvm"]
 
@@ -35,7 +36,7 @@ _EXHAUSTED = re.compile(
 
 
 class _Worker:
-    """Started on first use, kept for later jobs, and replaced when it dies."""
+    """Started on first use, kept for later jobs, and replaced when it dies or has grown too much."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -78,14 +79,19 @@ class _Worker:
                 self._errors.truncate()
                 pickle.dump((job, arguments), process.stdin)
                 process.stdin.flush()
-                if not select([process.stdout], [], [], seconds)[0]:
+                answers = select.poll()  # `select` takes no descriptor above 1,023
+                answers.register(process.stdout, select.POLLIN)
+                if not answers.poll(seconds and seconds * 1000):
                     raise LoomlogError("limit", f"LLVM did not finish in {seconds:g} seconds", place)
-                return pickle.load(process.stdout)
+                answer, growth = pickle.load(process.stdout)
             except BaseException as error:
                 died = isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError)
                 failure = self._failure(process.wait(), place) if died else error
                 self.stop()
                 raise failure from None
+            if growth > MOST_GROWTH:
+                self.stop()
+            return answer
 
     def _failure(self, status: int, place: Span | None) -> LoomlogError:
         self._errors.seek(0)

@@ -1,7 +1,7 @@
 """The child process that runs LLVM, which aborts or exits on many inputs. It imports nothing of loomlog.
 
-It answers pickled requests on its standard input until that closes. `options` has LLVM's `processor` and `features`,
-and the other fields of `targets.CodeOptions`.
+It answers pickled requests on its standard input until that closes, and says with each answer by how many bytes it has
+grown. `options` has LLVM's `processor` and `features`, and the other fields of `targets.CodeOptions`.
 """
 
 import ctypes
@@ -9,6 +9,7 @@ import gc
 import os
 import pickle
 import re
+import resource
 import signal
 import sys
 import threading
@@ -19,6 +20,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 _VERSION_FLAG = re.compile(r'^(!\d+ = !\{i32 \d+, !"amdhsa_code_object_version", i32 )\d+', re.MULTILINE)
 _UNUSED_NODE = "!2000000000"
@@ -50,9 +52,16 @@ def _optimized(text: str, machine: Any, level: int, *, one_thread: bool = False)
     if one_thread:  # then an atomic of any size and alignment needs no library
         passes = llvm.create_new_module_pass_manager()
         passes.add_lower_atomic_pass()
-        passes.run(module, builder)
-    builder.getModulePassManager().run(module, builder)
+        _run(passes, module, builder)
+    _run(builder.getModulePassManager(), module, builder)
     return module
+
+
+def _run(passes: Any, module: Any, builder: Any) -> None:
+    """llvmlite never frees a pass manager, since another base class hides the method that would."""
+    passes.run(module, builder)
+    NewPassManager._dispose(passes)
+    passes.detach()
 
 
 def compile_for_device(text: str, options: SimpleNamespace, product: str) -> bytes:
@@ -88,7 +97,7 @@ def transform_module(text: str, options: SimpleNamespace, step: str) -> str:
     passes = builder.getModulePassManager() if step == "optimize" else llvm.create_new_module_pass_manager()
     if step == "promote":
         passes.add_sroa_pass()
-    passes.run(module, builder)
+    _run(passes, module, builder)
     return _printed(module)
 
 
@@ -133,6 +142,14 @@ def _exit_with_parent(parent: int) -> None:
     os._exit(1)
 
 
+def _resident_bytes() -> int:
+    """Without `/proc` it is the peak, which starts at the size of the parent."""
+    try:
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    except OSError:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, args=[int(sys.argv[1])], daemon=True).start()
@@ -141,13 +158,14 @@ def _serve() -> None:
     llvm.initialize_all_asmprinters()
     offered = (compile_for_device, read_module, transform_module, emit_module, run_on_host)
     jobs: dict[str, Any] = {job.__name__: job for job in offered}
+    size = _resident_bytes()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         name, arguments = pickle.load(sys.stdin.buffer)
         try:
             answer = jobs[name](*arguments)
         except RuntimeError as error:
             sys.exit(str(error))
-        pickle.dump(answer, sys.stdout.buffer)
+        pickle.dump((answer, _resident_bytes() - size), sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 
