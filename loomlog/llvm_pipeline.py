@@ -7,6 +7,7 @@ from functools import cached_property
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import linker, toolchain
+from loomlog.backend.codegen.llvm_abi import check_abi, check_byte_order
 from loomlog.backend.codegen.llvm_targets import TargetChoice
 from loomlog.backend.codegen.targets import CodeOptions, Contraction
 from loomlog.backend.rewriting.barriers import Barriers
@@ -16,7 +17,7 @@ from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, decoded
 from loomlog.frontend.llvm.facts import Functions
 from loomlog.frontend.llvm.ir import Instruction, Module
-from loomlog.frontend.llvm.places import locate
+from loomlog.frontend.llvm.places import first_place, locate
 from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.llvm.spellings import for_llvm_22
 from loomlog.frontend.llvm.targets import is_from_triton, vouch_for_arguments, with_kernels_exported, without_attributes
@@ -39,9 +40,10 @@ class LlvmUnit:
     ) -> None:
         self._rules, self._assume_noalias, self._optimize = rules, assume_noalias, optimize
         written = None if data.startswith(BITCODE) else decoded(name, data)
-        printed, triple = _verified(name, written or data)
+        printed, self._triple = _verified(name, written or data)
         self.source = written or Source(name, printed)
-        self.choice = TargetChoice(self.source, printed, triple, target)
+        check_byte_order(self.source, printed)
+        self.choice = TargetChoice(self.source, printed, self._triple, target)
         self.processor, self._version = self.choice.target.processor.name, code_object_version
         self._printed, self._is_retargeted = self.choice.printed, self.choice.printed != printed
         self.remarks: list[Diagnostic] = []
@@ -50,6 +52,8 @@ class LlvmUnit:
 
     @cached_property
     def options(self) -> CodeOptions:
+        """Whatever runs a pass of LLVM's needs these."""
+        check_abi(self.source, self._printed, self._triple)
         return self.choice.options(self._version)
 
     def subject(self) -> Functions:
@@ -89,7 +93,7 @@ class LlvmUnit:
             Barriers(subject, self._rules).weaken_aliasing()
         if not (is_changed or self._assume_noalias or self._is_retargeted):
             return self._printed
-        return toolchain.transform_module(str(subject.module), CodeOptions(self.choice.target), "verify", None)
+        return toolchain.verify_module(str(subject.module))
 
     @cached_property
     def _subject(self) -> Functions:
@@ -129,7 +133,7 @@ class LlvmUnit:
         locate(module, source)
         for function in module.functions if self._assume_noalias else ():
             vouch_for_arguments(function)
-        return Functions(module, module.functions, self.processor, self._assume_noalias)
+        return Functions(module, module.functions, self.processor, self._assume_noalias, toolchain.measure_type)
 
 
 def _verified(name: str, given: Source | bytes) -> tuple[str, str]:
@@ -165,9 +169,7 @@ def _complaint(name: str, given: Source | bytes, said: str) -> LoomlogError:
 
 
 def _found(given: Source | bytes, text: str) -> Span | None:
-    if isinstance(given, bytes) or (start := given.text.find(text)) < 0:
-        return None
-    return Span(given, start, start + len(text))
+    return None if isinstance(given, bytes) else first_place(given, re.escape(text))
 
 
 def _calls(module: Module) -> Iterator[Instruction]:

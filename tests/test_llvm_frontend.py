@@ -7,7 +7,6 @@ from click.testing import CliRunner
 
 from loomlog.cli import commands
 from loomlog.diagnostics import Source
-from loomlog.frontend.llvm.layout import Layout
 from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.llvm.spellings import for_llvm_22
 from support.code_objects import assert_linked_as_lld_does
@@ -92,32 +91,6 @@ def test_odd_syntax_is_printed_as_llvm_prints_it():
 
 
 @pytest.mark.parametrize(
-    "type",
-    [
-        "i1",
-        "i24",
-        "i128",
-        "<3 x i32>",
-        "<5 x i1>",
-        "[3 x <3 x half>]",
-        "ptr addrspace(7)",
-        "{}",
-        "%0",
-        '%"a b"',
-        "{ i8, ptr addrspace(3), i16 }",
-        "<{ i8, <3 x i32>, i8 }>",
-        "{ i8, double, [0 x i32] }",
-        "<2 x ptr addrspace(5)>",
-    ],
-)
-def test_strides_are_llvms(type):
-    body = f"%next = getelementptr {type}, {GLOBAL} null, i64 1\n%n = ptrtoint {GLOBAL} %next to i64\nret i64 %n"
-    module = given(f"{ODD}define i64 @stride() {{\n{body}\n}}").subject().module
-    folded = tool("opt-22", "-S", "-passes=instsimplify", given=str(module).encode()).decode()
-    assert f"ret i64 {Layout(module.definitions).size(type).stride}\n" in folded
-
-
-@pytest.mark.parametrize(
     ("new", "old"),
     [
         ("float -inf", "float 0xFFF0000000000000"),
@@ -127,6 +100,10 @@ def test_strides_are_llvms(type):
         ("bfloat 1.000000e-01 bfloat f0x3F80", "bfloat 0xR3DCD bfloat 0xR3F80"),
         ("double +qnan double 1.000000e-01", "double 0x7FF8000000000000 double 1.000000e-01"),
         ("float -snan(0x1)", "float 0xFFF0000020000000"),
+        ("fmul float %x,\nf0x3FB8AA3B", "fmul float %x,\n0x3FF7154760000000"),
+        ('c"a\nfloat 0.1 \n" float -inf', 'c"a\nfloat 0.1 \n" float 0xFFF0000000000000'),
+        ("fadd double %x, /* no float */ 0.1", "fadd double %x, /* no float */ 0.1"),
+        ('c"@llvm.amdgcn.make.buffer.rsrc(a, b, i32 1, c)"', 'c"@llvm.amdgcn.make.buffer.rsrc(a, b, i32 1, c)"'),
         ('float %1.5, c"-inf 0.1" ; 0.1 -inf', 'float %1.5, c"-inf 0.1" ; 0.1 -inf'),
     ],
 )

@@ -1,6 +1,6 @@
 """Settles the target of LLVM IR between what the file names and what the user asks for."""
 
-import re
+from functools import cached_property
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen.targets import (
@@ -14,6 +14,7 @@ from loomlog.backend.codegen.targets import (
 )
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
 from loomlog.frontend.llvm.facts import Functions
+from loomlog.frontend.llvm.places import first_place
 from loomlog.frontend.llvm.targets import (
     FunctionTarget,
     code_object_version,
@@ -33,14 +34,16 @@ class TargetChoice:
     def __init__(self, source: Source, printed: str, triple: str, wanted: str | None) -> None:
         self._source, self._version = source, code_object_version(printed)
         functions = function_targets(printed)
-        names = [name for each in functions if (name := each.processor)] or [triple_processor(triple) or ""]
+        names = [name for each in functions if (name := each.processor)]
+        in_triple = triple_processor(triple) or ""
+        if not names or (in_triple and not in_triple.endswith("generic")):  # a family leaves the choice to a function
+            names.append(in_triple)
         settings = {f"{each[1:]}{each[0]}" for function in functions for each in function.features if _is_in_id(each)}
         settings.update(setting for name in names for setting in name.split(":")[1:])
         names = list(dict.fromkeys(name.partition(":")[0] for name in names))
         if not wanted and (names[1:] or len({setting[:-1] for setting in settings}) < len(settings)):
-            message = (
-                f"the functions of {source.name} disagree on {', '.join(names if names[1:] else sorted(settings))}"
-            )
+            who = "the triple and the functions" if names[1:] and in_triple in names else "the functions"
+            message = f"{who} of {source.name} disagree on {', '.join(names if names[1:] else sorted(settings))}"
             raise LoomlogError("target", message, self._place, help="choose one target with `--target`")
 
         self._processors = [PROCESSORS[name] for name in names if name in PROCESSORS]
@@ -50,7 +53,8 @@ class TargetChoice:
         self.named = " and ".join(each + suffix for each in names) if names[0] else None
         self.target = Target.parse(wanted or name + suffix)
         self._keeps_features = names in ([""], [self.target.processor.name])
-        self.remarks = override_remarks(self.named or (suffix and name + suffix), self.target, self._place)
+        place = self._place if wanted else None
+        self.remarks = override_remarks(self.named or (suffix and name + suffix), self.target, place)
         for function in [each for each in functions if each.is_kernel] or functions:
             self._check_wave_size(function, names[0])
         self.printed = with_targets(printed, self._retargeted) if wanted or self.named or settings else printed
@@ -83,10 +87,9 @@ class TargetChoice:
             self.remarks.append(Diagnostic("remark", "target", message))
         return options
 
-    @property
+    @cached_property
     def _place(self) -> Span | None:
-        found = next(filter(None, (re.search(pattern, self._source.text) for pattern in _PLACES)), None)
-        return Span(self._source, *found.span()) if found else None
+        return first_place(self._source, *_PLACES)
 
     def _refusal(self, message: str, span: Span | None = None) -> LoomlogError:
         related = [Label(self._place, "the file's target" * bool(span))] if self._place else []

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal
@@ -127,26 +128,51 @@ def _plain(options: CodeOptions) -> SimpleNamespace:
     return SimpleNamespace(processor=target.processor.name, features=",".join(target.llvm_features), **fields)
 
 
+def _with_options(text: str, options: CodeOptions) -> str:
+    from loomlog.frontend.llvm.targets import with_code_object_version
+
+    return with_code_object_version(with_float_modes(text, options), options.code_object_version)
+
+
 def compile_for_device(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
-    text = with_float_modes(text, options)
+    text = _with_options(text, options)
     return bytes(_worker.ask("compile_for_device", (text, _plain(options), product), COMPILE_SECONDS, place))
 
 
 def read_module(given: str | bytes, name: str) -> tuple[str, str]:
     """The module as LLVM prints it, and its triple. Or else nothing, and LLVM's complaint."""
-    options = _plain(CodeOptions(Target.parse(DEFAULT_TARGET)))
-    printed, remark = _worker.ask("read_module", (given, name, options), COMPILE_SECONDS, None)
+    printed, remark = _worker.ask("read_module", (given, name, _any_device()), COMPILE_SECONDS, None)
     return printed, remark
 
 
-def transform_module(
-    text: str, options: CodeOptions, step: Literal["verify", "promote", "optimize"], place: Span | None
-) -> str:
+def _any_device() -> SimpleNamespace:
+    return _plain(CodeOptions(Target.parse(DEFAULT_TARGET)))
+
+
+def verify_module(text: str) -> str:
+    """The module as LLVM prints it."""
+    return str(_worker.ask("verify_module", (text,), COMPILE_SECONDS, None))
+
+
+@cache
+def device_layout() -> str:
+    """The data layout that code is generated in, for every processor."""
+    return str(_worker.ask("device_layout", (_any_device(),), COMPILE_SECONDS, None))
+
+
+@lru_cache(1024)
+def measure_type(data_layout: str, definitions: str, type: str) -> tuple[int, tuple[int, ...]] | None:
+    """This is the `Measure` of `frontend/llvm/layout.py`."""
+    measured = _worker.ask("measure_type", (data_layout, definitions, type), COMPILE_SECONDS, None)
+    return (measured[0], measured[1]) if measured else None
+
+
+def transform_module(text: str, options: CodeOptions, step: Literal["promote", "optimize"], place: Span | None) -> str:
     return str(_worker.ask("transform_module", (text, _plain(options), step), COMPILE_SECONDS, place))
 
 
 def emit_module(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
-    text = with_float_modes(text, options)
+    text = _with_options(text, options)
     return bytes(_worker.ask("emit_module", (text, _plain(options), product), COMPILE_SECONDS, place))
 
 

@@ -22,8 +22,8 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
-_VERSION_FLAG = re.compile(r'^(!\d+ = !\{i32 \d+, !"amdhsa_code_object_version", i32 )\d+', re.MULTILINE)
-_UNUSED_NODE = "!2000000000"
+# LLVM gives this much of a layout to bitcode that has none.
+_UPGRADED = re.compile(r"(?:(?:m:e|G1|ni:7:8:9|p[789]:[\d:]+)(?:-|$))*")
 
 
 def _device(options: SimpleNamespace) -> Any:
@@ -34,14 +34,6 @@ def _device(options: SimpleNamespace) -> Any:
 def _machine(processor: str, features: str) -> Any:
     target = llvm.Target.from_triple("amdgcn-amd-amdhsa")
     return target.create_target_machine(cpu=processor, features=features, opt=3, reloc="pic", codemodel="small")
-
-
-def _versioned(text: str, options: SimpleNamespace) -> str:
-    """A module flag is the only way to choose the code object's version."""
-    number = options.code_object_version * 100
-    text, found = _VERSION_FLAG.subn(rf"\g<1>{number}", text)
-    flag = f'{_UNUSED_NODE} = !{{i32 1, !"amdhsa_code_object_version", i32 {number}}}'
-    return text if found else f"{text}\n!llvm.module.flags = !{{{_UNUSED_NODE}}}\n{flag}\n"
 
 
 def _optimized(text: str, machine: Any, level: int, *, one_thread: bool = False) -> Any:
@@ -66,7 +58,7 @@ def _run(passes: Any, module: Any, builder: Any) -> None:
 
 def compile_for_device(text: str, options: SimpleNamespace, product: str) -> bytes:
     machine = _device(options)
-    return _product(_optimized(_versioned(text, options), machine, 3), machine, product)
+    return _product(_optimized(text, machine, 3), machine, product)
 
 
 def read_module(given: str | bytes, name: str, options: SimpleNamespace) -> tuple[str, str]:
@@ -82,17 +74,49 @@ def read_module(given: str | bytes, name: str, options: SimpleNamespace) -> tupl
         triple = module.triple
         if triple and not triple.startswith(("amdgcn", "amdgpu")):
             return "\n", triple
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        # A later LLVM has the processor in the name of the architecture.
+        module.triple = re.sub(r"^amdgpu[^-]*", "amdgcn", triple) or machine.triple
+        if _UPGRADED.fullmatch(module.data_layout):
+            module.data_layout = str(machine.target_data)
         module.verify()
     except RuntimeError as error:
         return "", str(error)
     return _printed(module), triple
 
 
-def transform_module(text: str, options: SimpleNamespace, step: str) -> str:
-    """The step is only to "verify", or to "promote" allocas, or to "optimize"."""
+def device_layout(options: SimpleNamespace) -> str:
+    return str(_device(options).target_data)
+
+
+def measure_type(data_layout: str, definitions: str, type: str) -> tuple[int, tuple[int, ...]] | None:
+    """Its stride and the offsets of its members, if it has a fixed size, as only the type of a variable must."""
+    try:
+        module = llvm.parse_assembly(f"{definitions}@it = global {type} zeroinitializer", llvm.create_context())
+        module.verify()
+    except RuntimeError:
+        return None
+    sized, layout = module.get_global_variable("it").global_value_type, llvm.create_target_data(data_layout)
+    members = len(list(sized.elements)) if sized.is_struct else 0
+    return layout.get_abi_size(sized), tuple(layout.get_element_offset(sized, each) for each in range(members))
+
+
+def _for_device(text: str, machine: Any) -> Any:
+    """The caller has seen to it that the module's own triple and layout mean the same as the machine's."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    return module
+
+
+def verify_module(text: str) -> str:
     module = llvm.parse_assembly(text, llvm.create_context())
     module.verify()
+    return _printed(module)
+
+
+def transform_module(text: str, options: SimpleNamespace, step: str) -> str:
+    """The step is to "promote" allocas, or to "optimize"."""
+    module = _for_device(text, _device(options))
     builder = llvm.create_pass_builder(_device(options), llvm.create_pipeline_tuning_options(speed_level=3))
     passes = builder.getModulePassManager() if step == "optimize" else llvm.create_new_module_pass_manager()
     if step == "promote":
@@ -108,8 +132,7 @@ def _printed(module: Any) -> str:
 
 def emit_module(text: str, options: SimpleNamespace, product: str) -> bytes:
     """Code generation alone, as `llc -O3` does it."""
-    module = llvm.parse_assembly(_versioned(text, options), llvm.create_context())
-    module.verify()
+    module = _for_device(text, _device(options))
     for symbol in (*module.functions, *module.global_variables):  # so that no address comes from a table
         is_local = symbol.linkage in (llvm.Linkage.internal, llvm.Linkage.private, llvm.Linkage.appending)
         if not symbol.is_declaration and not is_local and symbol.visibility == llvm.Visibility.default:
@@ -156,8 +179,9 @@ def _serve() -> None:
     gc.disable()  # in a cycle, it could free a context before its module
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    offered = (compile_for_device, read_module, transform_module, emit_module, run_on_host)
-    jobs: dict[str, Any] = {job.__name__: job for job in offered}
+    reading = (read_module, verify_module, device_layout, measure_type)
+    compiling = (compile_for_device, transform_module, emit_module, run_on_host)
+    jobs: dict[str, Any] = {job.__name__: job for job in (*reading, *compiling)}
     size = _resident_bytes()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         name, arguments = pickle.load(sys.stdin.buffer)

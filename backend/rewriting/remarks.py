@@ -37,6 +37,7 @@ _CAUSES = {
 _LEFT_ALONE = {
     "optnone": ("it is marked `optnone`", "`build -O` and `report -O` drop that mark"),
     "irreducible": ("it has a cycle with more than one way in", None),
+    "addresses": ("the address of one of its blocks is taken", None),
     "depth": ("its loops are nested more than 64 deep", None),
     "limit": ("it has more than 4,096 memory accesses", None),
 }

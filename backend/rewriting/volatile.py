@@ -1,11 +1,10 @@
-"""Keeps volatile loads, which LLVM would merge or drop, since it does not see the flag of an intrinsic."""
-
-import re
+"""Keeps volatile and coherent loads, which LLVM would merge or drop, since it does not see the flag of an intrinsic."""
 
 from loomlog.backend.analysis import Rules
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.llvm.facts import Functions
 from loomlog.frontend.llvm.ir import Instruction, Module
+from loomlog.frontend.llvm.targets import without_attributes
 
 _FENCE = 'fence syncscope("singlethread") seq_cst'
 
@@ -31,7 +30,7 @@ def protect_volatile_loads(subject: Functions, rules: Rules) -> None:
         ]
     # Whoever inferred that a function only reads did not see the flag either.
     module.parts = [
-        re.sub(r" memory\([^)]*\)", ' "volatile"', part)
+        without_attributes(part, r"memory\([^)]*\)")
         if isinstance(part, str) and part.startswith("attributes #")
         else part
         for part in module.parts
@@ -42,15 +41,14 @@ def _kept(load: Instruction, manner: str, module: Module) -> list[Instruction]:
     if manner == "plain":
         atomic = load.callee.replace(".buffer.load", ".atomic.buffer.load")
         load.texts[0] = load.texts[0].replace(load.callee, atomic)
-        _declare(module, atomic, f"{load.value.type} {atomic}({', '.join(each.type for each in load.operands)})")
         return [load]
-    # It has no atomic form. A fence, which costs no instruction, stands between it and an equal load.
-    _declare(module, "@llvm.fake.use", "void @llvm.fake.use(...)")
+    # A fence, which costs no instruction, stands between it and an equal load. The atomic form would not do for a
+    # coherent load: without the volatile bit, the machine passes take that out of its loop too.
+    fence = Instruction("fence", [_FENCE], [])
+    if manner == "coherent" or not load.result:
+        return [fence, load]
+    if "@llvm.fake.use" not in module.declarations:  # LLVM declares an intrinsic itself only if it is not variadic
+        module.declarations["@llvm.fake.use"] = "declare void @llvm.fake.use(...)"
+        module.parts.append(module.declarations["@llvm.fake.use"])
     use = Instruction("llvm.fake.use", [f"call void (...) @llvm.fake.use({load.value.type} ", ")"], [load.value])
-    return [Instruction("fence", [_FENCE], []), load, use]
-
-
-def _declare(module: Module, name: str, signature: str) -> None:
-    if name not in module.declarations:
-        module.declarations[name] = f"declare {signature}"
-        module.parts.append(module.declarations[name])
+    return [fence, load, use]

@@ -11,6 +11,7 @@ from loomlog.frontend.llvm.words import NAME, items
 _NAMED = {"true": 1, "false": 0}
 _DISPLACED = re.compile(rf"getelementptr[a-z ]*\(i8, (ptr[^@]* @{NAME}), i\d+ (\d{{1,9}})\)")
 _RANGE = re.compile(r"[^@(]* range\(i\d+ (\d{1,10}), (\d{1,10})\)")
+_REFLEXIVE = ("eq", "sle", "sge", "ule", "uge")
 _CHANGES_RESULT = ("disjoint", "reassoc", "nsz", "arcp", "contract", "afn")  # the other flags can only make it poison
 
 
@@ -50,10 +51,12 @@ def observe(instruction: Instruction, module: Module, layout: Layout, add: Add) 
         stated = _RANGE.match(instruction.texts[0]) or _RANGE.match(module.declarations.get(instruction.callee, ""))
         if stated and int(stated[1]) < int(stated[2]) <= 2**32:
             add("stated_range", result, int(stated[1]), int(stated[2]) - 1)
+    elif opcode == "icmp":
+        add("comparison", result, int(any(word in _REFLEXIVE for word in instruction.texts[0].split()[1:3])))
     elif opcode in ("extractelement", "insertelement", "shufflevector"):
         for lane, source, source_lane in _lane_copies(instruction):
             add("lane_copy", result, lane, source, source_lane)
-    elif (integer_bits(result.type) or 65) <= 64 and (terms := _terms(instruction, layout)) is not None:
+    elif (layout.wrapping_bits(result.type) or 65) <= 64 and (terms := _terms(instruction, layout)) is not None:
         constant, position = 0, 0
         for part, weight in terms:
             if part is None or (number := _signed(part)) is not None:

@@ -2,24 +2,32 @@
 
 import re
 
-from loomlog.frontend.llvm.words import NAME, fields
+from loomlog.frontend.llvm.words import NAME, blanked, fields
 
 WIDENED = "%widened.extent."  # what the name of each instruction that is added starts with
 
-_MAKER = re.compile(r"@llvm\.amdgcn\.make\.buffer\.rsrc[.\w]*(?=\()")
-_CALL = re.compile(rf"(?:%{NAME}\s*=\s*)?\b(?:\w*tail\s+)?call\s[^@]*$")
 _LONGEST_ARGUMENTS = 2000
+_MAKER = re.compile(r"@llvm\.amdgcn\.make\.buffer\.rsrc[.\w]*(?=\()")
+# The stride is the only argument of 16 bits, and the extent follows it.
+_EXTENT = re.compile(rf"{_MAKER.pattern}(?s:.{{0,{_LONGEST_ARGUMENTS}}}?),\s*i16\b[^,]*,\s*(?P<bits>i\d+)")
+_CALL = re.compile(rf"(?:%{NAME}\s*=\s*)?\b(?:\w*tail\s+)?call\s[^@]*$")
+
+
+def has_narrow_extents(code: str) -> bool:
+    """`code` is the text without its comments and strings."""
+    return any(found["bits"] == "i32" for found in _EXTENT.finditer(code))
 
 
 def with_wide_extents(text: str) -> str:
     """Every line keeps its number."""
+    code = blanked(text, strings=True)
     pieces, done = list[str](), 0
-    for maker in _MAKER.finditer(text):
-        (_, end), *_ = fields(text, maker.start(), min(maker.end() + _LONGEST_ARGUMENTS, len(text)))[0]
-        arguments = fields(text, maker.end() + 1, end - 1)
-        if len(arguments) != 4 or not (words := arguments[2]) or text[slice(*words[0])] != "i32" or end <= done:
+    for maker in _MAKER.finditer(code):
+        (_, end), *_ = fields(code, maker.start(), min(maker.end() + _LONGEST_ARGUMENTS, len(code)))[0]
+        arguments = fields(code, maker.end() + 1, end - 1)
+        if len(arguments) != 4 or not (words := arguments[2]) or code[slice(*words[0])] != "i32" or end <= done:
             continue
-        call = _CALL.search(text, max(text.rfind("\n", 0, maker.start()), done), maker.start())
+        call = _CALL.search(code, max(code.rfind("\n", 0, maker.start()), done), maker.start())
         (start, stop), extent = words[0], text[slice(*words[-1])]
         if call and re.fullmatch(r"-?\d{1,10}", extent):
             stop, extent = words[-1][1], f" {int(extent) % 2**32}"

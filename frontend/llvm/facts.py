@@ -7,9 +7,9 @@ from typing import Any
 
 from loomlog.diagnostics import Span
 from loomlog.frontend.control_flow import flow_rows, post_dominator_rows
-from loomlog.frontend.llvm import computation, promises, storage
+from loomlog.frontend.llvm import calls, computation, promises, storage
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
-from loomlog.frontend.llvm.layout import Layout
+from loomlog.frontend.llvm.layout import Layout, Measure
 from loomlog.frontend.llvm.places import Origins
 from loomlog.frontend.subject import Language, Origin, Row
 
@@ -24,6 +24,7 @@ class Functions:
     functions: Sequence[Function]
     processor: str
     assume_noalias: bool = False
+    measure: Measure | None = None
     language: Language = "llvm"
 
     def observe(self, wanted: Container[str]) -> "Observations":
@@ -47,13 +48,22 @@ class Observations:
         self.nodes: list[Node] = []
         self._numbers: dict[Any, int] = {}
         self._subject, self._wanted = subject, wanted
-        self._layout, self._origins = Layout(subject.module.definitions), Origins(subject.module)
+        module = subject.module
+        self._layout, self._origins = Layout(module.data_layout, module.definitions, subject.measure), Origins(module)
+        self._intrinsics: dict[str, str] = {}  # the opcode of each
         self._add("processor", subject.processor)
         for function in subject.functions:
             self._function(function)
         for opcode in {str(opcode) for _, opcode in self.rows["opcode"]}:
             parts = opcode.split(".")
             self.rows["opcode_family"] += [(opcode, ".".join(parts[:end]) + ".*") for end in range(2, len(parts) + 1)]
+        self.rows["declared_effect"] += sorted(
+            {
+                (opcode, kind)
+                for name, opcode in self._intrinsics.items()
+                for kind in calls.declared_effects(module, name)
+            }
+        )
 
     def _add(self, relation: str, /, *cells: Any) -> None:
         self.rows[relation].append(tuple(map(self._numbers.get, cells, cells)))
@@ -74,10 +84,10 @@ class Observations:
         self._add("function", function, function.name)
         for position, argument in enumerate(function.arguments):
             self._add("block_argument", function.blocks[0], position, argument)
-        storage.observe_function(function, self._subject.assume_noalias, self._add)
+        storage.observe_function(function, module, self._subject.assume_noalias, self._add)
         for constant in constants:
             self._add("constant", constant, function)
-            storage.observe_constant(constant, module, self._add)
+            storage.observe_constant(constant, module, self._layout, self._add)
             computation.observe_constant(constant, self._add)
         for block, instructions in code.items():
             self._add("block", block, function, 0)
@@ -115,6 +125,10 @@ class Observations:
         if "source_line" in self._wanted and (origin := self._origins.of(instruction)):
             rows["source_line"].append((number, origin.file, origin.line))
         storage.observe(instruction, module, self._add)
+        if instruction.callee.startswith("@llvm."):
+            self._intrinsics[instruction.callee] = instruction.opcode
+        if instruction.callee or instruction.opcode == "call":
+            calls.observe(instruction, module, self._add)
         if "spelling" in self._wanted:
             computation.observe(instruction, module, self._layout, self._add)
         if "promise" in self._wanted:

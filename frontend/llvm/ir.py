@@ -73,7 +73,7 @@ class Function:
     arguments: list[Value]
     argument_attributes: list[list[str]]
     blocks: list[Block] = field(repr=False)
-    attributes: str
+    attributes: list[str]
     span: Span | None = field(default=None, repr=False)
 
     def instructions(self) -> Iterator[Instruction]:
@@ -113,6 +113,8 @@ class Module:
     definitions: dict[str, str] = field(default_factory=dict)
     declarations: dict[str, str] = field(default_factory=dict)  # the line of each function without a body
     unknown_intrinsics: set[str] = field(default_factory=set)
+    with_block_addresses: set[str] = field(default_factory=set)  # the names of the functions
+    data_layout: str = ""
 
     @property
     def functions(self) -> list[Function]:

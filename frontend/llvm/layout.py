@@ -1,29 +1,19 @@
-"""The sizes of types and the offsets of their parts, in AMDGPU's data layout."""
+"""The sizes of types and the offsets of their parts, in a module's data layout. LLVM says where the padding is."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import NamedTuple
 
-from loomlog.frontend.llvm.words import items
+from loomlog.frontend.llvm.words import NAME, items
+
+# Takes a data layout, the definitions of named types, and a type. Gives its stride and the offsets of its members, or
+# nothing if it has no fixed size.
+Measure = Callable[[str, str, str], tuple[int, tuple[int, ...]] | None]
 
 _FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128}
-_POINTER_BITS = {2: 32, 3: 32, 5: 32, 6: 32, 7: 160, 8: 128, 9: 192}
-_OFFSET_BITS = {2: 32, 3: 32, 5: 32, 6: 32, 7: 32, 8: 48, 9: 32}
 _SEQUENCE = re.compile(r"[<\[](\d+) x (.*)[>\]]", re.DOTALL)
-
-
-class Size(NamedTuple):
-    stored: int
-    alignment: int
-
-    @property
-    def stride(self) -> int:
-        return _aligned(self.stored, self.alignment)
-
-
-def _aligned(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
+_POINTER_ENTRY = re.compile(r"\bp[a-z]*(\d*):(\d+):\d+(?::\d+(?::(\d+))?)?")
+_NAMED_TYPE = re.compile(rf'"[^"]*"|(%{NAME})')
 
 
 @cache
@@ -41,57 +31,65 @@ def space_of(type: str) -> int | None:
 
 @cache
 def integer_bits(type: str) -> int | None:
-    """The width at which an integer, or the offset of a pointer, wraps round."""
-    if type.startswith("ptr"):
-        return _OFFSET_BITS.get(space_of(type) or 0, 64)
     return int(type[1:]) if re.fullmatch(r"i\d+", type) else None
 
 
-@cache
 def number_bits(type: str) -> int | None:
-    return None if type.startswith("ptr") else _FLOAT_BITS.get(type) or integer_bits(type)
+    return _FLOAT_BITS.get(type) or integer_bits(type)
 
 
 class Layout:
-    def __init__(self, definitions: Mapping[str, str]) -> None:
-        self._definitions = definitions
-        self.size = cache(self._size)
+    """Without `measure`, no stride or offset is known."""
 
-    def _size(self, type: str) -> Size | None:
-        lanes, element = lanes_of(type)
-        space = space_of(element)
-        if bits := number_bits(element) if space is None else _POINTER_BITS.get(space, 64):
-            stored = (lanes * bits + 7) // 8
-            natural = 1 << (stored - 1).bit_length()
-            return Size(stored, min(natural, 8) if type.startswith("i") else natural)
-        if array := _SEQUENCE.fullmatch(type):
-            inner = self.size(array[2])
-            return Size(int(array[1]) * inner.stride, inner.alignment) if inner else None
-        if (members := self._members(type)) is None:
-            return None
-        alignment = max((size.alignment for _, _, size in members), default=1)
-        return Size(_aligned(members[-1][0] + members[-1][2].stride, alignment) if members else 0, alignment)
+    def __init__(self, data_layout: str, definitions: Mapping[str, str], measure: Measure | None) -> None:
+        self._data_layout, self._definitions, self._measure = data_layout, definitions, measure
+        self._pointers = {0: (64, 64)}
+        for space, bits, index_bits in _POINTER_ENTRY.findall(data_layout):
+            self._pointers[int(space or 0)] = int(bits), int(index_bits or bits)
+        self.measured = cache(self._measured)
 
-    def _members(self, type: str) -> list[tuple[int, str, Size]] | None:
-        """The offset, type and size of each member of a struct."""
-        body = self._definitions[type].removeprefix("type ") if type.startswith("%") else type
-        is_packed = body.startswith("<{")
-        if not is_packed and not body.startswith("{"):
-            return None
-        members, offset = [], 0
-        for member in items(body[1:-1] if is_packed else body):
-            if not (size := self.size(member)):
-                return None
-            size = Size(size.stride, 1) if is_packed else size
-            offset = _aligned(offset, size.alignment)
-            members.append((offset, member, size))
-            offset += size.stride
-        return members
+    def pointer_bits(self, space: int) -> tuple[int, int]:
+        """The width of a pointer, and that of its offsets."""
+        return self._pointers.get(space, self._pointers[0])
+
+    def wrapping_bits(self, type: str) -> int | None:
+        """The width at which an integer, or the offset of a pointer, wraps round."""
+        return self.pointer_bits(space_of(type) or 0)[1] if type.startswith("ptr") else integer_bits(type)
+
+    def stride(self, type: str) -> int | None:
+        return measured[0] if (measured := self.measured(type)) else None
+
+    def stored_bytes(self, type: str) -> int | None:
+        if bits := self._bits(type):
+            return (bits + 7) // 8
+        # A layout that aligns every struct puts bytes after one that its store does not write.
+        is_aggregate = type.startswith(("[", "{", "<{", "%"))
+        return self.stride(type) if is_aggregate and self.stride("{ i8 }") == 1 else None
 
     def step_into(self, type: str, index: int | None) -> tuple[int, int, str] | None:
         """What an index of `getelementptr` adds: a fixed offset and a stride. Then the type that it reaches."""
         if sequence := _SEQUENCE.fullmatch(type):
-            size = self.size(sequence[2])
-            return (0, size.stride, sequence[2]) if size else None
-        members = self._members(type)
-        return (members[index][0], 0, members[index][1]) if members and index is not None else None
+            if type.startswith("["):
+                return None if (stride := self.stride(sequence[2])) is None else (0, stride, sequence[2])
+            bits = self._bits(sequence[2])  # a vector has no padding between its elements
+            return (0, bits // 8, sequence[2]) if bits and bits % 8 == 0 else None
+        body = self._definitions[type].removeprefix("type ") if type.startswith("%") else type
+        if index is None or not body.startswith(("{", "<{")) or not (measured := self.measured(type)):
+            return None
+        return measured[1][index], 0, items(body[1:-1] if body.startswith("<") else body)[index]
+
+    def _bits(self, type: str) -> int | None:
+        """Of a number, a pointer, or a vector of them."""
+        lanes, element = lanes_of(type)
+        bits = number_bits(element) if (space := space_of(element)) is None else self.pointer_bits(space)[0]
+        return bits and lanes * bits
+
+    def _measured(self, type: str) -> tuple[int, tuple[int, ...]] | None:
+        needed, pending = set[str](), [type]
+        while pending:
+            names = {*filter(None, _NAMED_TYPE.findall(pending.pop()))} - needed
+            needed |= names
+            pending += (self._definitions[name] for name in names)
+        in_order = sorted(needed, key=lambda name: (len(name), name))  # the numbers of unnamed types must rise
+        definitions = "".join(f"{name} = {self._definitions[name]}\n" for name in in_order)
+        return self._measure(self._data_layout, definitions, type) if self._measure else None

@@ -8,14 +8,14 @@ from functools import cache
 from loomlog.diagnostics import Source, Span
 from loomlog.frontend.llvm.descriptors import WIDENED
 from loomlog.frontend.llvm.ir import Function, Instruction, Module
-from loomlog.frontend.llvm.words import NAME, plain_name, unescaped
+from loomlog.frontend.llvm.words import NAME, blanked, plain_name, unescaped
 from loomlog.frontend.subject import Origin
 
 _WITHOUT_RESULT = "store|br|ret|switch|fence|unreachable|indirectbr|resume|invoke|callbr|call"
-_DEFINITION = re.compile(rf'^[ \t]*define\s(?:"[^"]*"|;.*|[^@";])*+(?P<name>@{NAME})', re.MULTILINE)
+_DEFINITION = re.compile(rf'^[ \t]*define\s(?:"[^"]*"|[^@"])*+(?P<name>@{NAME})', re.MULTILINE)
 _INSTRUCTION = re.compile(
     rf"\n[ \t]*(?:{NAME}:[ \t]*)?(?P<text>(?:%{NAME}\s*=|(?:\w*tail )?(?P<word>{_WITHOUT_RESULT})(?![-\w$.:]))"
-    r'(?:"[^"\n]*"|[^;\n"]+)*+)'
+    r'(?:"[^"\n]*"|[^\n"]+)*+)'
 )
 _END = re.compile(r"\n[ \t]*\}")
 _LOCAL = re.compile(rf"%{NAME}")
@@ -25,26 +25,34 @@ _FIELD = re.compile(r'(\w+): (?:"([^"]*)"|([^,)]*))')
 def locate(module: Module, source: Source) -> None:
     """Gives a span in `source` to each function, argument and instruction."""
     functions = {function.name: function for function in module.functions}
-    starts = list(_DEFINITION.finditer(source.text))
+    code = blanked(source.text)
+    starts = list(_DEFINITION.finditer(code))
     for token, end in zip(starts, [*(token.start() for token in starts[1:]), len(source.text)], strict=False):
         if function := functions.get(plain_name(token["name"])):
             function.span = Span(source, *token.span("name"))
-            _locate_in(function, source, token.end(), end)
+            _locate_in(function, source, code, token.end(), end)
     for function in functions.values():
         function.span = function.span or Span(source, 0, 0)
         for instruction in function.instructions():
             instruction.span = instruction.span or function.span
 
 
-def _locate_in(function: Function, source: Source, start: int, end: int) -> None:
-    closing = _END.search(source.text, start, end)
-    written = list(_INSTRUCTION.finditer(source.text, start, closing.start() if closing else end))
-    header = _LOCAL.finditer(source.text, start, written[0].start() if written else end)
+def first_place(source: Source, *patterns: str) -> Span | None:
+    """Where the first of the `patterns` that is in the text is, comments aside."""
+    code = blanked(source.text)
+    found = next(filter(None, (re.search(pattern, code) for pattern in patterns)), None)
+    return Span(source, *found.span()) if found else None
+
+
+def _locate_in(function: Function, source: Source, code: str, start: int, end: int) -> None:
+    closing = _END.search(code, start, end)
+    written = list(_INSTRUCTION.finditer(code, start, closing.start() if closing else end))
+    header = _LOCAL.finditer(code, start, written[0].start() if written else end)
     places = {name[0]: Span(source, *name.span()) for name in header}
     for argument in function.arguments:
         argument.span = places.get(argument.name, function.span)
     instructions = [instruction for instruction in function.instructions() if not instruction.is_record]
-    if source.text.find(WIDENED, start, end) < 0:
+    if code.find(WIDENED, start, end) < 0:
         instructions = [each for each in instructions if not (each.result and each.result.name.startswith(WIDENED))]
     for instruction, position in _pairs(instructions, [found["word"] or "=" for found in written]):
         first, text = written[position].start("text"), written[position]["text"]

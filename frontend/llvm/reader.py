@@ -6,10 +6,11 @@ from functools import cache
 from typing import NamedTuple
 
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
-from loomlog.frontend.llvm.words import NAME, Word, fields, plain_name
+from loomlog.frontend.llvm.words import NAME, SIGNATURE, Word, fields, plain_name, without_strings
 
 _DEFINITION = re.compile(rf"(?:attributes )?([%@!#]{NAME}) = (.*)")
-_SIGNATURE = re.compile(rf"(@{NAME})\(")
+_DATA_LAYOUT = re.compile(r'^target datalayout = "(.*)"$', re.MULTILINE)
+_BLOCK_ADDRESS = re.compile(rf"blockaddress\((@{NAME})")
 _LABEL = re.compile(rf"({NAME}):")
 _RESULT = re.compile(rf" *(?:(%{NAME}) = )?")
 _OPCODE = re.compile(r"(?:(?:must|no)?tail )?([#\w]+)")
@@ -40,7 +41,8 @@ class _Shape(NamedTuple):
 
 
 def read_module(text: str) -> Module:
-    module = Module()
+    module = Module(data_layout=data_layout_of(text))
+    module.with_block_addresses.update(map(plain_name, _BLOCK_ADDRESS.findall(text)))
     lines = text.split("\n")[:-1]
     for line in lines:
         if line[:1] in "%@!a" and (definition := _DEFINITION.match(line)):
@@ -52,7 +54,7 @@ def read_module(text: str) -> Module:
             continue
         module.parts.append(line)
         is_unknown |= line == "; Unknown intrinsic"
-        if line.startswith("declare ") and (signature := _SIGNATURE.search(line)):
+        if line.startswith("declare ") and (signature := SIGNATURE.match(line)):
             module.declarations[signature[1]] = line
             if is_unknown:
                 module.unknown_intrinsics.add(signature[1])
@@ -60,9 +62,14 @@ def read_module(text: str) -> Module:
     return module
 
 
-def attributes_in(module: Module, line: str) -> str:
-    """The attribute groups that a definition, declaration or call names."""
-    return " ".join(module.definitions.get(group, "") for group in re.findall(r" (#\d+)\b", line))
+def data_layout_of(printed: str) -> str:
+    return stated[1] if (stated := _DATA_LAYOUT.search(printed)) else ""
+
+
+def attributes_in(module: Module, line: str) -> list[str]:
+    """The words of the attribute groups that a definition, declaration or call names."""
+    groups = (module.definitions.get(name, "{}") for name in re.findall(r" (#\d+)\b", without_strings(line)))
+    return [group[slice(*word)] for group in groups for words in fields(group, 1, len(group) - 1) for word in words]
 
 
 class _FunctionReader:
@@ -73,10 +80,10 @@ class _FunctionReader:
         self._shape = cache(self._split)
 
     def read(self, header: str, lines: Iterator[str]) -> Function:
-        signature = _SIGNATURE.search(header)
+        signature = SIGNATURE.match(header)
         assert signature
         function = Function(plain_name(signature[1]), header, [], [], [], attributes_in(self._module, header))
-        (_, end), *_ = fields(header, signature.start())[0]
+        (_, end), *_ = fields(header, signature.start(1))[0]
         for words in fields(header, signature.end(), end - 1):
             if len(words) > 1:  # not `...`
                 name = header[slice(*words[-1])]

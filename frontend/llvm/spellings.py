@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from loomlog.diagnostics import LoomlogError, Source, Span
-from loomlog.frontend.llvm.descriptors import with_wide_extents
-from loomlog.frontend.llvm.words import NAME
+from loomlog.frontend.llvm.descriptors import has_narrow_extents, with_wide_extents
+from loomlog.frontend.llvm.words import NAME, blanked
 
-_SUSPECT = re.compile(r"[-+ \t.](?:\d+\.|f0x|inf|[qs]?nan|async)")
+_SUSPECT = re.compile(r"[-+ \t\n.](?:\d+\.|f0x|inf|[qs]?nan|async)")
 _TOKEN = re.compile(
-    rf'"[^"]*"|;.*|[%@!$#]{NAME}|(?<![-+\w.])(?:(?P<type>half|bfloat|float|double)|(?P<number>f0x[0-9A-Fa-f]+'
+    rf"[%@!$#]{NAME}|(?<![-+\w.])(?:(?P<type>half|bfloat|float|double)|(?P<number>f0x[0-9A-Fa-f]+"
     r"|[-+]?\d+\.\d*(?:[eE][-+]?\d+)?|[-+](?:inf|qnan|s?nan\(0x[0-9A-Fa-f]+\))))(?![\w.:])"
 )
 # LLVM 22 takes these for overloads of other intrinsics, and aborts.
@@ -20,26 +20,35 @@ _WITHOUT_EQUIVALENT = re.compile(
     r"@llvm\.amdgcn\.[\w.]*(?:buffer\.load\.async\.lds|load\.async\.lds|load\.async\.to\.lds\.p)"
 )
 _FIELDS = {"half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 52)}  # exponent and fraction bits
+_LONGEST_INSTRUCTION = 2000
 
 
 def for_llvm_22(source: Source) -> str:
     if (nul := source.text.find("\0")) >= 0:  # LLVM would drop what follows
         raise LoomlogError("syntax", "LLVM IR cannot have a NUL character", Span(source, nul, nul + 1))
-    pieces, done = [], 0
-    for suspect in _SUSPECT.finditer(source.text):
+    code = blanked(source.text, strings=True)
+    pieces, done = list[str](), 0
+    for suspect in _SUSPECT.finditer(code):
         if suspect.start() >= done:
-            start, end = source.text.rfind("\n", 0, suspect.start()) + 1, source.text.find("\n", suspect.start())
+            start, end = code.rfind("\n", 0, suspect.end()) + 1, code.find("\n", suspect.end())
             pieces.append(source.text[done:start])
-            done = len(source.text) if end < 0 else end
-            pieces += _rewritten_line(source, start, done)
-    return with_wide_extents("".join([*pieces, source.text[done:]]))
+            done = len(code) if end < 0 else end
+            pieces += _rewritten_line(source, code, start, done)
+    text = "".join([*pieces, source.text[done:]])
+    return with_wide_extents(text) if has_narrow_extents(code) else text
 
 
-def _rewritten_line(source: Source, start: int, end: int) -> Iterator[str]:
-    """A number has the last floating-point type before it."""
-    type = "double"
-    for token in _TOKEN.finditer(source.text, start, end):
-        type = token["type"] or type
+def _type_before(code: str, end: int) -> str:
+    """For an instruction that goes on from an earlier line."""
+    tokens = _TOKEN.finditer(code, code.rfind("\n", 0, max(end - _LONGEST_INSTRUCTION, 0)) + 1, end)
+    return ["double", *(token["type"] for token in tokens if token["type"])][-1]
+
+
+def _rewritten_line(source: Source, code: str, start: int, end: int) -> Iterator[str]:
+    """A number has the last floating-point type before it. `code` is the text without comments and strings."""
+    type = ""
+    for token in _TOKEN.finditer(code, start, end):
+        type = token["type"] or type or (_type_before(code, token.start()) if token["number"] else "")
         if _WITHOUT_EQUIVALENT.match(token[0]):
             raise LoomlogError(
                 "unsupported",

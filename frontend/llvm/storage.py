@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 
 from loomlog.frontend.llvm.ir import Function, Instruction, Module, Value
-from loomlog.frontend.llvm.layout import Layout, integer_bits, lanes_of, number_bits, space_of
-from loomlog.frontend.llvm.reader import attributes_in
-from loomlog.frontend.llvm.words import NAME, items, plain_name
+from loomlog.frontend.llvm.layout import Layout, lanes_of, number_bits, space_of
+from loomlog.frontend.llvm.reader import type_at
+from loomlog.frontend.llvm.words import NAME, fields, items
 from loomlog.frontend.subject import Row
 
 Add = Callable[..., None]
@@ -15,17 +15,21 @@ _SPACES = ("flat", "global", "gds", "lds", "constant", "scratch", "constant", "b
 _VIEWS = ("getelementptr", "addrspacecast", "bitcast", "llvm.amdgcn.make.buffer.rsrc", "llvm.ptrmask")
 _ACCESSES = ("load", "store", "atomicrmw", "cmpxchg", "fence")
 _ORDERING = re.compile(r'"[^"]*"| (unordered|monotonic|acquire|release|acq_rel|seq_cst)\b')
-_ADDRESS = re.compile(rf"(?:(?:getelementptr|addrspacecast)\b[^@]*)?(@{NAME})[^@]*")
-_HARMLESS = ("memory(none)", "nounwind", "willreturn")
+_ADDRESS = re.compile(rf'(?:(?:getelementptr|addrspacecast)\b(?:"[^"]*"|[^"@])*+)?(@{NAME})[^@]*')
+_VARIABLE = re.compile(r"(?P<head>(?:(?!alias |ifunc )[\w()]+ )*?)(?P<kind>global|constant) (?P<rest>.*)")
 
 
-def observe_function(function: Function, assume_noalias: bool, add: Add) -> None:
+def observe_function(function: Function, module: Module, assume_noalias: bool, add: Add) -> None:
     for argument, attributes in zip(function.arguments, function.argument_attributes, strict=True):
         add("port", argument, function, "memory" if argument.type.startswith("ptr") else "value")
         if assume_noalias or "noalias" in attributes:
             add("noalias", argument)
-    if " optnone " in function.attributes:
+    if "optnone" in function.attributes:
         add("not_to_optimize", function)
+    if "mustprogress" in function.attributes or "willreturn" in function.attributes:
+        add("must_progress", function)
+    if function.name in module.with_block_addresses:
+        add("has_block_addresses", function)
 
 
 def type_facts(type: str, layout: Layout) -> Iterator[tuple[str, Row]]:
@@ -35,26 +39,33 @@ def type_facts(type: str, layout: Layout) -> Iterator[tuple[str, Row]]:
     if (space := space_of(type)) is not None:
         yield "pointer", ()
         yield "address_space", (_SPACES[space] if space < len(_SPACES) else str(space),)
-    if size := layout.size(type):
-        yield "value_bytes", (min(size.stored, 2**62),)
-    if bits := integer_bits(type):
+    if (size := layout.stored_bytes(type)) is not None:
+        yield "value_bytes", (min(size, 2**62),)
+    if bits := layout.wrapping_bits(type):
         yield "integer_bits", (bits,)
     lanes, element = lanes_of(type)
     if bits := number_bits(element):
         yield "number_lanes", (lanes, bits)
 
 
-def observe_constant(constant: Value, module: Module, add: Add) -> None:
+def observe_constant(constant: Value, module: Module, layout: Layout, add: Add) -> None:
     address = _ADDRESS.fullmatch(constant.name) if constant.type.startswith("ptr") else None
     if not address or "inttoptr" in constant.name:
         return
-    kind = re.match(r'(?:"[^"]*"|[^"])*?\b(global|constant|alias|ifunc) (.*)', module.definitions.get(address[1], ""))
-    if kind and kind[1] in ("global", "constant"):
-        add("global", constant, address[1][1:])
-        if kind[1] == "constant":
-            add("read_only", constant)
-        if not re.match(r"extern(?:al|_weak)\b", kind[0]):  # all LDS that is sized at launch has one address
-            add("defined_global", constant)
+    variable = _VARIABLE.match(module.definitions.get(address[1], ""))
+    if not variable or "!absolute_symbol" in variable["rest"]:  # an alias, say; or it may lie on top of another
+        return
+    add("global", constant, address[1][1:])
+    if variable["kind"] == "constant":
+        add("read_only", constant)
+    if not variable[0].startswith(("external ", "extern_weak ")) and not _is_sized_at_launch(variable, layout):
+        add("defined_global", constant)
+
+
+def _is_sized_at_launch(variable: re.Match[str], layout: Layout) -> bool:
+    """All such LDS has one address, whether it is defined or only declared."""
+    rest = variable["rest"]
+    return "addrspace(3) " in variable["head"] and not layout.stride(type_at(rest, fields(rest)[0], 0)[0])
 
 
 def observe(instruction: Instruction, module: Module, add: Add) -> None:
@@ -73,11 +84,6 @@ def observe(instruction: Instruction, module: Module, add: Add) -> None:
     elif opcode == "llvm.experimental.noalias.scope.decl":
         for scope in _members(module, operands[0].name):
             add("declares_scope", instruction, scope)
-    elif opcode == "call":
-        add("callee", instruction, plain_name(instruction.callee) if instruction.callee.startswith("@") else "")
-        promised = attributes_in(module, f"{instruction.texts[-1]} {module.declarations.get(instruction.callee, '')}")
-        if all(word in promised for word in _HARMLESS) and ("nosync" in promised or "convergent" not in promised):
-            add("touches_nothing", instruction)
     scope_lists = instruction.metadata.get("!alias.scope", ""), instruction.metadata.get("!noalias", "")
     if any(scope_lists):
         add("scope_lists", instruction, ",".join(scope_lists))

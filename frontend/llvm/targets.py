@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from loomlog.frontend.llvm.ir import Function, Value
-from loomlog.frontend.llvm.words import NAME, Word, fields
+from loomlog.frontend.llvm.words import SIGNATURE, Word, fields
 
-_VERSIONED_TRIPLE = re.compile(r"amdgpu(\d+)\.([0-9a-f]+)-")
-_VERSION = re.compile(r'^!\d+ = !\{i32 \d+, !"amdhsa_code_object_version", i32 (\d+)', re.MULTILINE)
-_GROUP = re.compile(r"^attributes #(\d+) = \{(.*) \}$", re.MULTILINE)
+# A pattern that starts with a line break is found much faster than one that starts with `^`.
+_VERSIONED_TRIPLE = re.compile(r"amdgpu(\d+)(?:\.([0-9a-f]+))?(?:-|$)")
+_FLAGS = re.compile(r"\n!llvm\.module\.flags = !\{(.*)\}")
+_VERSION = re.compile(r'\n(!\d+) = (?:distinct )?!\{i\d+ \d+, !"amdhsa_code_object_version", i\d+ (\d+)')
+_UNUSED_NODE = "!2000000000"
+_GROUP = re.compile(r"\nattributes #(\d+) = \{(.*) \}")
+_HEADER = re.compile(rf"\ndefine (?P<kernel>(?:\w+ )*?amdgpu_kernel )?{SIGNATURE.pattern}.*")
 _BEFORE_GROUP = re.compile(r"(?: (?:local_)?unnamed_addr)?(?: addrspace\(\d+\))?(?P<use> #(?P<group>\d+))?")
 _TARGET_ATTRIBUTE = re.compile(r' "target-(cpu|features)"="([^"]*)"')
-_TRITON = re.compile(
-    r'^(?:@global_smem = external |!\d+ = distinct !DICompileUnit\(.* producer: "triton")', re.MULTILINE
-)
+_TRITON_UNIT = re.compile(r'^!\d+ = distinct !DICompileUnit\(.* producer: "triton"', re.MULTILINE)
+_TRITON_LDS = re.compile(r"^@global_smem = external (?:\w+ )*addrspace\(3\) global \[0 x i8\]", re.MULTILINE)
 _UNEXPORTED_KERNEL = re.compile(
     r"^define (?:(?:internal|private|linkonce|linkonce_odr) )?((?:\w+ )*?)(?:hidden )?(?=amdgpu_kernel )", re.MULTILINE
 )
@@ -33,11 +36,33 @@ def function_targets(printed: str) -> list[FunctionTarget]:
 
 
 def triple_processor(triple: str) -> str | None:
-    return f"gfx{versioned[1]}{versioned[2]}" if (versioned := _VERSIONED_TRIPLE.match(triple)) else None
+    """`amdgpu9.42` is one processor, and `amdgpu9.4` and `amdgpu11` are families."""
+    if not (versioned := _VERSIONED_TRIPLE.match(triple)):
+        return None
+    major, rest = versioned[1], versioned[2] or ""
+    return f"gfx{major}{rest}" if len(rest) > 1 else "-".join([f"gfx{major}", *rest, "generic"])
+
+
+def is_for_hsa(triple: str) -> bool:
+    """A module without a triple is taken to be."""
+    return not triple or any(part.startswith("amdhsa") for part in triple.split("-"))
 
 
 def code_object_version(printed: str) -> int | None:
-    return int(flag[1]) // 100 if (flag := _VERSION.search(printed)) else None
+    return int(flag[2]) // 100 if (flag := _version_flag(printed)) else None
+
+
+def with_code_object_version(printed: str, version: int) -> str:
+    """A module flag is the only way to choose it."""
+    if flag := _version_flag(printed):
+        return f"{printed[: flag.start(2)]}{version * 100}{printed[flag.end(2) :]}"
+    node = f'{_UNUSED_NODE} = !{{i32 1, !"amdhsa_code_object_version", i32 {version * 100}}}'
+    return f"{printed}\n!llvm.module.flags = !{{{_UNUSED_NODE}}}\n{node}\n"
+
+
+def _version_flag(printed: str) -> re.Match[str] | None:
+    flags = listed[1].split(", ") if (listed := _FLAGS.search(printed)) else []
+    return next((node for node in _VERSION.finditer(printed) if node[1] in flags), None)
 
 
 def with_targets(printed: str, change: Callable[[FunctionTarget], FunctionTarget]) -> str:
@@ -58,7 +83,7 @@ def with_targets(printed: str, change: Callable[[FunctionTarget], FunctionTarget
 def _definitions(printed: str) -> Iterator[tuple[re.Match[str], str, FunctionTarget]]:
     """Where each function names its group of attributes, those that are not about the target, and those that are."""
     groups = dict(_GROUP.findall(printed))
-    for header in re.finditer(rf"^define (.*?)(@{NAME})\(.*", printed, re.MULTILINE):
+    for header in _HEADER.finditer(printed):
         (_, end), *_ = fields(printed, header.start(2), header.end())[0]
         place = _BEFORE_GROUP.match(printed, end)
         assert place
@@ -66,7 +91,7 @@ def _definitions(printed: str) -> Iterator[tuple[re.Match[str], str, FunctionTar
         stated = dict(_TARGET_ATTRIBUTE.findall(group))
         processor = None if stated.get("cpu", "") in ("", "generic", "generic-hsa") else stated["cpu"]
         features = tuple(filter(None, stated.get("features", "").split(",")))
-        yield place, _TARGET_ATTRIBUTE.sub("", group), FunctionTarget(processor, features, "amdgpu_kernel" in header[1])
+        yield place, _TARGET_ATTRIBUTE.sub("", group), FunctionTarget(processor, features, bool(header["kernel"]))
 
 
 def with_kernels_exported(printed: str) -> str:
@@ -75,14 +100,17 @@ def with_kernels_exported(printed: str) -> str:
 
 
 def without_attributes(printed: str, pattern: str) -> str:
+    """A group may not be empty, so one that would be gets an attribute without a meaning."""
+
     def without(group: re.Match[str]) -> str:
-        return re.sub(rf" {pattern}(?= )", "", group[0]).replace("{ }", '{ "none" }')  # a group may not be empty
+        return re.sub(r"= \{ \}$", '= { "none" }', re.sub(rf'("[^"]*")| {pattern}(?= )', r"\1", group[0]))
 
     return re.sub(r"^attributes #.*", without, printed, flags=re.MULTILINE)
 
 
 def is_from_triton(printed: str) -> bool:
-    return bool(_TRITON.search(printed))
+    """Anyone may use the name of Triton's LDS, but other compilers name themselves in `!llvm.ident`."""
+    return bool(_TRITON_UNIT.search(printed) or (_TRITON_LDS.search(printed) and "\n!llvm.ident = " not in printed))
 
 
 def vouch_for_arguments(function: Function) -> None:
@@ -103,7 +131,7 @@ def drop_noalias(function: Function, argument: Value) -> None:
 
 
 def _parameters(header: str) -> list[list[Word]]:
-    name = re.search(rf"@{NAME}\(", header)
+    name = SIGNATURE.match(header)
     assert name
-    (_, end), *_ = fields(header, name.start())[0]
+    (_, end), *_ = fields(header, name.start(1))[0]
     return fields(header, name.end(), end - 1)

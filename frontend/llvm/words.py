@@ -3,9 +3,12 @@
 import re
 
 NAME = r'(?:"[^"]*"|[-\w$.]+)'
+SIGNATURE = re.compile(rf'(?:"[^"]*"|[^"@])*+(@{NAME})\(')  # from the start of a line, to the first parameter
 Word = tuple[int, int]
 
 _BREAK = re.compile(r'"[^"]*"|[(\[{<)\]}>,]|\s+')
+_STRING = re.compile(r'"[^"]*"')
+_STRING_OR_COMMENT = re.compile(r'"[^"]*"|;[^\n\r]*|/\*(?s:.*?)(?:\*/|\Z)')
 
 
 def fields(text: str, start: int = 0, end: int | None = None) -> list[list[Word]]:
@@ -33,6 +36,22 @@ def fields(text: str, start: int = 0, end: int | None = None) -> list[list[Word]
 def items(text: str) -> list[str]:
     """The fields between the brackets that start and end `text`."""
     return [text[words[0][0] : words[-1][1]] for words in fields(text, 1, len(text) - 1)]
+
+
+def without_strings(printed: str) -> str:
+    """Quoted names go too."""
+    return _STRING.sub('""', printed)
+
+
+def blanked(written: str, *, strings: bool = False) -> str:
+    """With spaces for its comments, and for what is between quotes if `strings`. Everything else keeps its offset."""
+
+    def blank(found: re.Match[str]) -> str:
+        if found[0][0] != '"':
+            return "\n".join(" " * len(line) for line in found[0].split("\n"))
+        return f'"{" " * (len(found[0]) - 2)}"' if strings else found[0].replace("\n", " ")
+
+    return _STRING_OR_COMMENT.sub(blank, written)
 
 
 def unescaped(text: str) -> str:
