@@ -5,23 +5,25 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType, IntegerType, UnitAttr
 from xdsl.dialects.memref import AllocOp, DimOp, GetGlobalOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from loomlog.backend.launch import Launch
 from loomlog.backend.lowering.refusals import check_allocation, check_routes_no_memory, is_lowerable
-from loomlog.backend.scalars import Number, Scalar, layout_around, scalar_of
+from loomlog.backend.scalars import Number, Scalar, Vector, layout_around, scalar_of
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.dialect import GraphOp, ReturnOp, marks
+from loomlog.dialect.data_layout import AMDGPU, DATA_LAYOUT
 from loomlog.dialect.graph import Port
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
-from loomlog.dialect.types import element_of, is_pointer
+from loomlog.dialect.types import element_of, is_pointer, shaped_like
 from loomlog.frontend.mlir.constants import numbers_in
 from loomlog.frontend.mlir.extensions.compute import ROUNDING, ComputeOp
 from loomlog.frontend.mlir.extensions.llvm_compute import FieldOp, OffsetOp
+from loomlog.frontend.mlir.extensions.llvm_types import placement
 from loomlog.frontend.mlir.extensions.memref import VIEWS, CastOp, RankOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.index_width import index_width
@@ -145,10 +147,24 @@ class Interface:
             elif isinstance(op, AccessOp):
                 if is_pointer(element_of(op.address.type)) and layout_around(op).is_big_endian:
                     raise LoomlogError("unsupported", "a big-endian layout cannot be run or built", span_of(op))
+                self._check_element(op)
             elif not isinstance(op, ReturnOp | CastOp | GetGlobalOp):
                 check_routes_no_memory(op)
             if integer_of(op.properties.get(ROUNDING)):
                 raise LoomlogError("unsupported", f"`{opcode(op)}` can only round to the nearest even", span_of(op))
+
+    def _check_element(self, op: AccessOp) -> None:
+        element, layout = self.scalar(op.memory), layout_around(op)
+        if op.contract.ordering and isinstance(element, Vector) and element.has_gaps:
+            message = f"'{element.name}' has padding between its rows, so an access to all of it cannot be atomic"
+            raise LoomlogError("unsupported", message, span_of(op))
+        if layout is AMDGPU or not element.bits or (is_pointer(element_of(op.address.type)) and not op.has_lanes):
+            return
+        is_index = isinstance(element_of(op.element_type), IndexType)
+        type = shaped_like(op.element_type, IntegerType(self.index_width)) if is_index else op.element_type
+        if (stated := placement(type, layout).size) != (own := placement(type, AMDGPU).size):
+            message = f"'{element.name}' takes {stated} bytes in this module's `{DATA_LAYOUT}`, but {own} on AMDGPU"
+            raise LoomlogError("unsupported", message, span_of(op), help="give the module AMDGPU's data layout")
 
     def _ordered(self, ports: list[Port], mark: str) -> list[Port]:
         if marks.FUNCTION not in self.graph.attributes:

@@ -1,5 +1,6 @@
 """Run-time values. An integer is held as its unsigned bits, a float as a Python float of its own precision.
 
+A narrow NaN is held as the double with its sign and payload, which stays as it is until it is computed with.
 A pointer is held as an integer, and so is a vector: all its bits, with lane 0 the lowest.
 """
 
@@ -15,7 +16,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from loomlog.diagnostics import LoomlogError
-from loomlog.dialect.data_layout import DataLayout, data_layout
+from loomlog.dialect.data_layout import AMDGPU, DataLayout, data_layout
 from loomlog.dialect.syntax import EVENT
 from loomlog.dialect.types import POINTER, element_of, is_fixed_vector, is_pointer, lane_shape
 from loomlog.frontend.mlir.constants import numbers_in, stated
@@ -28,11 +29,21 @@ Bytes = bytes | bytearray
 
 MAX_INTEGER_BITS = 1024
 _FLOAT_BITS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
+_FRACTION_BITS = {"f16": 10, "bf16": 7, "f32": 23, "f64": 52}
 _CODES = {"f16": "<e", "f32": "<f", "f64": "<d"}
 
 
 def _to_half(value: float) -> float:
-    return math.copysign(math.inf, value) if abs(value) >= 65520 else struct.unpack("<e", struct.pack("<e", value))[0]
+    if abs(value) < 65520:
+        return float(struct.unpack("<e", struct.pack("<e", value))[0])
+    return math.copysign(math.inf, value) if value == value else _HALF.from_bits(_HALF.to_bits(value + value))
+
+
+def _moved_nan(bits: int, source: "Scalar", target: "Scalar") -> int:
+    """The sign, and as much of the payload as fits. A conversion would make it quiet, or drop the payload."""
+    own, other = _FRACTION_BITS[source.name], _FRACTION_BITS[target.name]
+    payload = bits % (1 << own) << other >> own
+    return bits >> source.bits - 1 << target.bits - 1 | target.mask >> 1 + other << other | payload
 
 
 _ROUNDINGS: dict[str, Callable[[float], float]] = {
@@ -74,8 +85,8 @@ class Scalar:
 
     @cached_property
     def size(self) -> int:
-        """Bytes from one element to the next, as LLVM lays them out."""
-        return 1 << (self.width - 1).bit_length() if self.width <= 8 or self.lanes > 1 else -(-self.width // 8) * 8
+        """Bytes from one element to the next, as LLVM lays them out for AMDGPU."""
+        return AMDGPU.size("v" if self.is_pointer else "i", self.bits) if self.bits else 1
 
     @cached_property
     def width(self) -> int:
@@ -104,19 +115,31 @@ class Scalar:
     def pack(self, value: Number) -> bytes:
         if not self.is_float:
             return int(value).to_bytes(self.size, "little")
+        if value != value:
+            return _moved_nan(int.from_bytes(struct.pack(">d", value)), _DOUBLE, self).to_bytes(self.size, "little")
         return bf16.pack([value]) if self.name == "bf16" else struct.pack(_CODES[self.name], value)
 
     def unpack(self, data: Bytes, offset: int = 0) -> Number:
         if not self.is_float:
             return int.from_bytes(data[offset : offset + self.size], "little") & self.mask
         if self.name == "bf16":
-            return bf16.unpack(bytes(data[offset : offset + 2]), 1)[0]
-        return float(struct.unpack_from(_CODES[self.name], data, offset)[0])
+            value: float = struct.unpack("<f", b"\0\0" + data[offset : offset + 2])[0]
+        else:
+            (value,) = struct.unpack_from(_CODES[self.name], data, offset)
+        if value != value:
+            bits = int.from_bytes(data[offset : offset + self.size], "little")
+            (value,) = struct.unpack(">d", _moved_nan(bits, self, _DOUBLE).to_bytes(8))
+        return value
 
     def parse(self, text: str) -> Number:
-        """Raises ValueError. An integer may be written signed or unsigned."""
+        """Raises ValueError. An integer may be written signed or unsigned, and a float as its bits, as in MLIR."""
+        if self.is_float and text.startswith(("0x", "0X")):
+            return self.from_bits(int(Scalar("bits", self.bits).parse(text)))
         if self.is_float:
-            return self.rounded(float(text))
+            number = self.rounded(float(text))
+            if math.isinf(number) and "inf" not in text.lower():
+                raise ValueError(text)
+            return number
         words = {"none": 0} if not self.bits else {"false": 0, "true": 1} if self.bits == 1 else {}
         if text in words:
             return words[text]
@@ -130,15 +153,23 @@ class Scalar:
             if self.bits <= 1:
                 return ("false", "true")[int(value)] if self.bits else "none"
             return str(value if self.name.startswith("ui") else self.signed(int(value)))
+        if value != value and self.pack(abs(value)) != self.pack(math.nan):
+            return f"0x{self.to_bits(value):X}"
         shortened = (float(f"{value:.{digits}g}") for digits in range(1, 10 if self.bits < 64 else 0))
         return repr(next((short for short in shortened if self.rounded(short) == value), value))
 
-    def converted(self, stated: Number) -> Number:
-        return self.rounded(stated) if self.is_float else int(stated) & self.mask
+    def converted(self, stated: int) -> Number:
+        """From one of `numbers_in`."""
+        return self.from_bits(stated & self.mask)
+
+
+_HALF, _DOUBLE = Scalar("f16", 16), Scalar("f64", 64)
 
 
 @dataclass(frozen=True)
 class Vector(Scalar):
+    """In memory it is an array of rows, as in MLIR. A row is an LLVM vector: packed lanes, and then padding."""
+
     element: Scalar
     shape: tuple[int, ...]
 
@@ -149,6 +180,39 @@ class Vector(Scalar):
     @cached_property
     def lanes(self) -> int:
         return math.prod(self.shape)
+
+    @cached_property
+    def row(self) -> "Vector":
+        return Vector(self.name, self.element.bits * self.shape[-1], self.element, self.shape[-1:])
+
+    @cached_property
+    def rows(self) -> int:
+        return math.prod(self.shape[:-1])
+
+    @cached_property
+    def size(self) -> int:
+        return self.rows * AMDGPU.size("v", self.row.bits)
+
+    @cached_property
+    def width(self) -> int:
+        return self.size - self.row.size + (self.row.bits + 7) // 8
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether there is padding between its rows in memory."""
+        return self.rows > 1 and self.bits < 8 * self.size
+
+    def pack(self, value: Number) -> bytes:
+        if not self.has_gaps:
+            return int(value).to_bytes(self.size, "little")
+        row = self.row
+        return b"".join(row.pack(int(value) >> shift & row.mask) for shift in range(0, self.bits, row.bits))
+
+    def unpack(self, data: Bytes, offset: int = 0) -> Number:
+        if not self.has_gaps:
+            return super().unpack(data, offset)
+        row = self.row
+        return sum(int(row.unpack(data, offset + at * row.size)) << at * row.bits for at in range(self.rows))
 
     def split(self, value: Number) -> list[Number]:
         lane = self.element
@@ -187,11 +251,11 @@ def scalar_of(type: Attribute, value: SSAValue) -> Scalar:
 
 
 def layout_around(op: Operation) -> DataLayout:
-    """A graph that only hands pointers on needs no layout of its own."""
+    """A graph that only hands pointers on needs no layout of its own, and then has the device's."""
     try:
         return data_layout(op)
     except VerifyException:
-        return DataLayout("")
+        return AMDGPU
 
 
 def constant_of(value: SSAValue, scalar: Scalar) -> Number:

@@ -1,12 +1,21 @@
 """Accesses and fences as LLVM instructions, each with its ordering, scope and volatile flag."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from xdsl.ir import SSAValue
 
-from loomlog.backend.codegen.instructions import Machine, intrinsic, literal, llvm_type, resize
+from loomlog.backend.codegen.instructions import (
+    Machine,
+    as_operand,
+    as_result,
+    computed,
+    intrinsic,
+    literal,
+    llvm_type,
+    resize,
+)
 from loomlog.backend.codegen.lanes import join, split
 from loomlog.backend.interface import Interface
 from loomlog.backend.scalars import Scalar, Vector
@@ -37,7 +46,21 @@ def _reinterpreted(f: Function, value: str, source: str, target: str) -> str:
     return value if source == target else f.value(f"bitcast {source} {value} to {target}")
 
 
+def _rows(f: Function, type: Vector, pointer: str) -> Iterator[str]:
+    for offset in range(0, type.size, type.row.size):
+        yield f"{pointer.rpartition(' ')[0]} {f.value(f'getelementptr i8, {pointer}, i64 {offset}')}"
+
+
+def _from_rows(f: Function, type: Vector, rows: Iterable[str]) -> str:
+    return join(f, type, [lane for row in rows for lane in split(f, type.row, row)])
+
+
 def store(f: Function, type: Scalar, value: str, pointer: str, bytes: int, alignment: int, volatile: str = "") -> None:
+    if isinstance(type, Vector) and type.has_gaps:
+        row, lanes = type.row, split(f, type, value)
+        for first, place in zip(range(0, type.lanes, row.lanes), _rows(f, type, pointer), strict=True):
+            store(f, row, join(f, row, lanes[first : first + row.lanes]), place, row.width, alignment, volatile)
+        return
     stored = _stored_type(type, bytes)
     if stored != llvm_type(type):
         value = resize(f, _reinterpreted(f, value, llvm_type(type), f"i{type.bits}"), type.bits, 8 * bytes, False)
@@ -45,11 +68,23 @@ def store(f: Function, type: Scalar, value: str, pointer: str, bytes: int, align
 
 
 def load(f: Function, type: Scalar, pointer: str, bytes: int, alignment: int, volatile: str = "") -> str:
+    if isinstance(type, Vector) and type.has_gaps:
+        rows = (load(f, type.row, place, type.row.width, alignment, volatile) for place in _rows(f, type, pointer))
+        return _from_rows(f, type, rows)
     stored = _stored_type(type, bytes)
     value = f.value(f"load{volatile} {stored}, {pointer}, align {alignment}")
     if stored == llvm_type(type):
         return value
     return _reinterpreted(f, resize(f, value, 8 * bytes, type.bits), f"i{type.bits}", llvm_type(type))
+
+
+def by_value(f: Function, type: Scalar, parameter: Callable[[str], str]) -> str:
+    """Takes a `parameter` of the LLVM type that MLIR would give it, and returns its value."""
+    if not isinstance(type, Vector) or type.rows == 1:
+        return parameter(llvm_type(type))
+    array = f"[{type.rows} x {llvm_type(type.row)}]"
+    given = parameter(array)
+    return _from_rows(f, type, (f.value(f"extractvalue {array} {given}, {at}") for at in range(type.rows)))
 
 
 def natural_alignment(type: Scalar) -> int:
@@ -87,7 +122,8 @@ class Access:
                 memory.check_address(op, lane_address)
         is_dense = self._element.bits == 8 * self._element.size and not isinstance(self._address, Vector)
         if is_dense and not op.mask and not self._contract.ordering:
-            return self._touch(memory.locate(op, address), vector, data)
+            in_a_row = Vector(vector.name, vector.bits, vector.lane, (vector.lanes,))
+            return self._touch(memory.locate(op, address), in_a_row, data)
         columns, slots = [split(f, vector, each) for each in data], [memory.variable(llvm_type(t.lane)) for t in types]
         lanes: list[list[str]] = [[] for _ in types]
         for lane, (lane_address, mask) in enumerate(zip(addresses, masks, strict=True)):
@@ -126,9 +162,10 @@ class Access:
         f, element, contract, own = self._f, self._element, self._contract, llvm_type(self._element)
         is_vector, kind = isinstance(element, Vector), contract.kind
         computes = kind not in (None, "xchg")
-        if kind and computes and ((is_vector and not element.lane.is_float) or kind in _NOT_IN_LLVM):
+        loses_bits = element.lane.name == "bf16" and not self._memory.MOVES_BFLOATS
+        if kind and computes and ((is_vector and not element.lane.is_float) or kind in _NOT_IN_LLVM or loses_bits):
             return [self._retried(pointer, lambda old: self._updated(kind, old, data[0]))]
-        type = f"i{element.bits}" if is_vector and not computes else own
+        type = llvm_type(computed(element)) if computes else f"i{element.bits}" if is_vector else own
         operands = "".join(f", {type} {_reinterpreted(f, each, own, type)}" for each in data)
         tail = f"{ordering(contract)}, align {self._atomic_alignment}"
         if contract.failure_ordering:
@@ -163,8 +200,9 @@ class Access:
 
     def _updated(self, kind: str, old: str, value: str) -> str:
         f, element, lanes = self._f, self._element, []
-        type = llvm_type(element.lane)
-        for a, b in zip(split(f, element, old), split(f, element, value), strict=True):
+        type = llvm_type(computed(element.lane))
+        for pair in zip(split(f, element, old), split(f, element, value), strict=True):
+            a, b = (as_operand(self._memory, element.lane, each) for each in pair)
             if kind in _NOT_IN_LLVM:
                 lanes.append(intrinsic(f, _NOT_IN_LLVM[kind], type, [a, b]))
                 continue
@@ -172,4 +210,4 @@ class Access:
             f.do(f"store {type} {a}, {cell}")
             f.value(f"atomicrmw {kind} {cell}, {type} {b} monotonic")
             lanes.append(f.value(f"load {type}, {cell}"))
-        return join(f, element, lanes)
+        return join(f, element, [as_result(f, element.lane, lane) for lane in lanes])

@@ -45,6 +45,7 @@ class _Definition:
 
 class Body(ABC):
     VARIABLE_SPACE: ClassVar[str] = ""
+    MOVES_BFLOATS: ClassVar[bool] = True
 
     def __init__(self, interface: Interface, rates: Rates) -> None:
         self.interface, self.rates = interface, rates

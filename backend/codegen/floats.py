@@ -34,6 +34,14 @@ def remainder_of_bfloats(f: Function, operands: Sequence[str], flags: str) -> st
     return f.value(f"bitcast i16 {upper} to bfloat")
 
 
+def with_sign(f: Function, name: str, operands: Sequence[str]) -> str:
+    """`negf`, `absf` or `copysign` of floats that are held as `i16`."""
+    if name == "negf":
+        return f.value(f"xor i16 {operands[0]}, u0x8000")
+    size = f.value(f"and i16 {operands[0]}, u0x7FFF")
+    return size if name == "absf" else f.value(f"or i16 {size}, {f.value(f'and i16 {operands[1]}, u0x8000')}")
+
+
 def rounded_to_odd(f: Function, integer: str, bits: int, signed: bool) -> str:
     """An integer that is exact as an `f32` and gives the same `bf16`, which LLVM converts to by way of that."""
     if bits <= _SINGLE_PRECISION:

@@ -38,6 +38,8 @@ def run_on_host(interface: Interface, call: Call, rules: Rules) -> Outcome:
 class _HostFunction(Body):
     """The work-item `%item`. `%blocks` is an array of pointers, one to each block of bytes that it is given."""
 
+    MOVES_BFLOATS = False  # for x86 it goes by way of a `float`, and every NaN comes back the same
+
     def __init__(self, interface: Interface, rates: Rates, call: Call) -> None:
         super().__init__(interface, rates)
         self._call, self._launch = call, call.launch

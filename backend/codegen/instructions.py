@@ -2,7 +2,8 @@
 
 import struct
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import replace
+from typing import ClassVar, Protocol
 
 from xdsl.ir import Operation
 
@@ -14,7 +15,7 @@ from loomlog.frontend.mlir.extensions.compute import EXACT, FASTMATH, OVERFLOW, 
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
 from loomlog.llvm_text import Function
 
-_FLOAT_TYPES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
+_FLOAT_TYPES = {"f16": "half", "f32": "float", "f64": "double"}
 _BINARY = {
     **{"addi": "add", "subi": "sub", "muli": "mul", "andi": "and", "ori": "or", "xori": "xor"},
     **{"shli": "shl", "shrsi": "ashr", "shrui": "lshr"},
@@ -36,6 +37,7 @@ _ROUNDED_DIVISIONS = ("floordivsi", "ceildivsi", "ceildivui")
 class Machine(Protocol):
     """What differs between the device and the host."""
 
+    MOVES_BFLOATS: ClassVar[bool]  # whether LLVM keeps a `bfloat`'s bits from one block to the next
     f: Function
 
     def variable(self, type: str) -> str:
@@ -47,7 +49,32 @@ class Machine(Protocol):
     def check_division(self, op: Operation, signed: bool, type: Scalar, dividend: str, divisor: str) -> None: ...
 
 
+class _Bfloat(Scalar):
+    """A `bf16` while it is computed with. At all other times it is an `i16`, whose bits are safe."""
+
+
+def computed(type: Scalar) -> Scalar:
+    if isinstance(type, Vector):
+        return replace(type, element=computed(type.lane))
+    return _Bfloat(type.name, type.bits) if type.name == "bf16" else type
+
+
+def as_operand(machine: Machine, type: Scalar, value: str) -> str:
+    """One lane, as its `computed` type."""
+    if type.name != "bf16":
+        return value
+    if not machine.MOVES_BFLOATS:  # or the optimizer would give the value's other uses that type too
+        value = machine.f.value(f'call i16 asm "", "=r,0"(i16 {value}) memory(none) nounwind willreturn')
+    return machine.f.value(f"bitcast i16 {value} to bfloat")
+
+
+def as_result(f: Function, type: Scalar, value: str) -> str:
+    return f.value(f"bitcast bfloat {value} to i16") if type.name == "bf16" else value
+
+
 def llvm_type(scalar: Scalar) -> str:
+    if isinstance(scalar, _Bfloat):
+        return "bfloat"
     if isinstance(scalar, Vector):
         return f"<{scalar.lanes} x {llvm_type(scalar.lane)}>"
     return _FLOAT_TYPES.get(scalar.name) or f"i{scalar.bits}"
@@ -58,8 +85,8 @@ def literal(scalar: Scalar, value: Number) -> str:
         return (
             f"<{', '.join(f'{llvm_type(scalar.lane)} {literal(scalar.lane, lane)}' for lane in scalar.split(value))}>"
         )
-    if not scalar.is_float:
-        return str(scalar.signed(int(value)))
+    if llvm_type(scalar).startswith("i"):
+        return str(scalar.signed(scalar.to_bits(value)))
     if scalar.bits == 16:
         return f"0x{'H' if scalar.name == 'f16' else 'R'}{scalar.pack(value)[::-1].hex()}"
     return f"0x{struct.pack('>d', value).hex()}"
@@ -86,6 +113,19 @@ def compute(
     machine: Machine, op: ComputeOp, operands: Sequence[str], types: Sequence[Scalar], result: Scalar
 ) -> list[str]:
     """For one lane."""
+    f, name = machine.f, op.meaning
+    if name == "select":
+        return [f.value(f"select i1 {operands[0]}, {', '.join(f'{llvm_type(result)} {x}' for x in operands[1:])}")]
+    if name in ("negf", "absf", "copysign") and result.name == "bf16":
+        return [floats.with_sign(f, name, operands)]
+    given = [as_operand(machine, type, operand) for type, operand in zip(types, operands, strict=True)]
+    values = _compute(machine, op, given, [*map(computed, types)], computed(result))
+    return [as_result(f, result, value) for value in values]
+
+
+def _compute(
+    machine: Machine, op: ComputeOp, operands: Sequence[str], types: Sequence[Scalar], result: Scalar
+) -> list[str]:
     f, name, scalar = machine.f, op.meaning, types[0]
     if isinstance(op, OffsetOp):
         return [_offset(f, op, operands, types)]
@@ -124,8 +164,6 @@ def compute(
     match name:
         case "cmpi" | "cmpf":
             return [f.value(f"{name[-1]}cmp{marked} {op.predicate} {t} {a}, {b}")]
-        case "select":
-            return [f.value(f"select i1 {a}, {llvm_type(result)} {operands[1]}, {llvm_type(result)} {b}")]
         case "negf":
             return [f.value(f"fneg{marked} {t} {a}")]
         case "rsqrt":

@@ -38,6 +38,8 @@ def compute_any(
         return [join(f, result, [lanes[pick] if pick >= 0 else zero for pick in op.picks()])]
     if isinstance(op, PartOp):
         return [_part(f, op, operands, types, result)]
+    if op.name == "llvm.freeze":
+        return [f.value(f"freeze {llvm_type(result)} {operands[0]}")]
     if op.meaning == "bitcast":
         return [f.value(f"bitcast {llvm_type(types[0])} {operands[0]} to {llvm_type(result)}")]
     columns = [split(f, type, each) * (result.lanes // type.lanes) for type, each in zip(types, operands, strict=True)]

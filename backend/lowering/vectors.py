@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from functools import reduce
 
-from xdsl.dialects.builtin import IndexType, MemRefType, VectorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, VectorType
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.lowering.addresses import Arithmetic, Layout, Number
 from loomlog.backend.lowering.emitter import Emitter, Scope
 from loomlog.backend.lowering.refusals import refuse, reject, require_valid
+from loomlog.dialect.data_layout import AMDGPU
 from loomlog.dialect.syntax import EVENT
-from loomlog.dialect.types import element_of, is_fixed_vector, lane_shape, shaped_like
+from loomlog.dialect.types import element_of, is_fixed_vector, is_integer_like, lane_shape, shaped_like
 from loomlog.frontend.mlir.builder import INDEX
 from loomlog.frontend.mlir.constants import is_zero
 from loomlog.frontend.mlir.extensions import vector
 from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count, lanes_at
 from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
+from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import set_name
 from loomlog.frontend.mlir.shapes import row_major
 
@@ -47,6 +49,21 @@ class VectorLowering:
             refuse(op, f"cannot lower an access to a '{self._type}'", "use a vector of a fixed size and rank 1 or more")
         if lane_count(self._type) > MAX_LANES:
             refuse(op, f"'{self._type}' has more than {MAX_LANES:,} lanes", "tile it first")
+        if element != self._type and "offsets" not in op.parts:
+            self._require_unpadded(element)
+
+    def _require_unpadded(self, element: Attribute) -> None:
+        """MLIR moves neighbouring lanes as one LLVM vector, which has no padding where the memref has."""
+        op = self._op
+        if not is_integer_like(element):
+            return
+        bits = element.bitwidth if isinstance(element, IntegerType) else index_width(op)
+        spacing, lanes = 8 * AMDGPU.size("i", bits), zip(op.axes, self._shape, strict=False)
+        if bits != spacing and any(
+            axis is not None and self._layout.strides[axis] == 1 and count > 1 for axis, count in lanes
+        ):
+            message = f"MLIR packs the lanes of a '{self._type}', but this memref's elements are {spacing} bits apart"
+            refuse(op, message, f"keep them in a memref of `i{spacing}`, or gather and scatter them")
 
     def access(self, storage: SSAValue, ctrl: SSAValue, *, pads: bool) -> tuple[list[SSAValue], SSAValue]:
         """The results and the event. Without `pads`, nothing can see the inactive lanes of a read."""

@@ -25,12 +25,9 @@ _ORDERS: dict[str, Function] = {
     "ge": operator.ge,
 }
 _LIBRARY_NAMES = {
-    "absf": "fabs",
     "powf": "pow",
     "remf": "fmod",
     "roundeven": "nearbyint",
-    "maxnumf": "fmax",
-    "minnumf": "fmin",
 }
 _UPDATES = {
     **{"max": "maxsi", "min": "minsi", "umax": "maxui", "umin": "minui", "usub_sat": "usub.sat"},
@@ -211,12 +208,16 @@ def _on_floats(name: str, operands: list[Scalar]) -> Function:
             base, remaining = rounded(base * base), remaining >> 1
         return rounded(_divide(1, result)) if last.signed(exponent) < 0 else result
 
+    if name in ("maxnumf", "minnumf"):  # C's give a NaN for one that signals
+        return _ignoring_nan(library(f"f{name[:3]}", 2))
     functions: dict[str, Function] = {
         "addf": lambda a, b: rounded(a + b),
         "subf": lambda a, b: rounded(a - b),
         "mulf": lambda a, b: rounded(a * b),
         "divf": lambda a, b: rounded(_divide(a, b)),
-        "negf": operator.neg,
+        "negf": operator.neg,  # these three change only the sign, also of a signalling NaN
+        "absf": abs,
+        "copysign": math.copysign,
         "maximumf": _extreme(max),
         "minimumf": _extreme(min),
         "clampf": lambda a, low, high: _extreme(max)(_extreme(min)(a, high), low),
@@ -244,7 +245,7 @@ def _cast(name: str, source: Scalar, target: Scalar) -> Function:
     functions: dict[str, Function] = {
         "extsi": lambda a: source.signed(a) & target.mask,
         "index_cast": lambda a: source.signed(a) & target.mask,
-        "extf": float,
+        "extf": lambda a: a if a == a else a + a,  # a NaN becomes quiet
         "truncf": lambda a: target.rounded(a),
         "sitofp": lambda a: to_float(source.signed(a)),
         "uitofp": to_float,

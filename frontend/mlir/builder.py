@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdsl.dialects.builtin import DenseArrayBase, DenseIntOrFPElementsAttr, IndexType, IntegerAttr, VectorType, i64
+from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, VectorType, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypedAttribute
 
 from loomlog.dialect.streaming import PREDICATES
@@ -10,6 +10,7 @@ from loomlog.dialect.types import element_of, lane_shape, shaped_like
 from loomlog.frontend.mlir.extensions.compute import OPS
 from loomlog.frontend.mlir.extensions.gpu import POSITIONS, Axis, AxisAttr
 from loomlog.frontend.mlir.extensions.vector import BroadcastOp, ExtractOp, lanes_at
+from loomlog.frontend.mlir.literals import DenseAttr
 from loomlog.frontend.mlir.places import set_name
 from loomlog.frontend.mlir.shapes import row_major
 
@@ -88,7 +89,7 @@ class Builder:
         return number, count
 
     def indices(self, shape: Sequence[int], numbers: Sequence[int]) -> SSAValue:
-        return self.literal(DenseIntOrFPElementsAttr.from_list(VectorType(INDEX, shape), [*map(wrapped, numbers)]))
+        return self.literal(DenseAttr.of(VectorType(INDEX, shape), numbers))
 
     def along(self, shape: Sequence[int], axis: int) -> SSAValue:
         """A vector whose lanes hold their own subscript on `axis`."""

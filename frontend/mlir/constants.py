@@ -1,12 +1,13 @@
 """The values that the text states outright."""
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.dialects.ub import PoisonOp
 from xdsl.ir import Attribute, SSAValue
 
 from loomlog import dialect
 from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.extensions.compute import ConstantOp, UndefinedOp
+from loomlog.frontend.mlir.literals import DenseAttr, FloatAttr
 
 CONSTANTS = (ConstantOp, UndefinedOp, PoisonOp, dialect.ConstantOp)
 
@@ -21,14 +22,15 @@ def literal(value: int | SSAValue) -> int | None:
     return value if isinstance(value, int) else integer_of(stated(value))
 
 
-def numbers_in(attribute: Attribute | None) -> list[int | float] | None:
-    """Of a number, or of each element of a dense attribute."""
-    if isinstance(attribute, DenseIntOrFPElementsAttr):
-        return [number for number in attribute.get_values() if not isinstance(number, tuple)]
-    return [attribute.value.data] if isinstance(attribute, IntegerAttr | FloatAttr) else None
+def numbers_in(attribute: Attribute | None) -> list[int] | None:
+    """Of a number, or of each element of a dense attribute. A float is given as its bits."""
+    if isinstance(attribute, DenseAttr):
+        return attribute.numbers()
+    if isinstance(attribute, FloatAttr):
+        return [attribute.bits.data]
+    return [attribute.value.data] if isinstance(attribute, IntegerAttr) else None
 
 
 def is_zero(value: SSAValue) -> bool:
     """Whether it has no bit set. What is undefined counts as that."""
-    numbers = numbers_in(stated(value)) or [1]
-    return isinstance(value.owner, UndefinedOp | PoisonOp) or all(str(number) in ("0", "0.0") for number in numbers)
+    return isinstance(value.owner, UndefinedOp | PoisonOp) or not any(numbers_in(stated(value)) or [1])

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import reduce
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, MemRefType
+from xdsl.dialects.builtin import AnyFloat, IntAttr, MemRefType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from loomlog.dialect.contracts import Contract, FenceContractAttr, SyncScope
@@ -16,6 +16,7 @@ from loomlog.frontend.mlir.extensions.compute import FASTMATH, OPS
 from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import CopyOp
 from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
+from loomlog.frontend.mlir.literals import FloatAttr
 from loomlog.frontend.mlir.places import blocks_of, set_name
 
 FULL_FENCE = FenceContractAttr(Contract("seq_cst", scope=SyncScope("system")))
@@ -91,7 +92,7 @@ def _reduction(builder: Builder, op: vector.ReductionOp, lanes: SSAValue, *start
     flags = {FASTMATH: op.properties[FASTMATH]} if op.flag_names(FASTMATH) and isinstance(type, AnyFloat) else {}
     parts = [builder.lane(lanes, position) for position in range(lane_count(lanes.type))]
     if name == "add" and not start and isinstance(type, AnyFloat):
-        start = (builder.literal(FloatAttr(0.0, type)),)
+        start = (builder.literal(FloatAttr(IntAttr(0), type)),)
     return reduce(lambda a, b: combined(builder, name, a, b, flags), [*start, *parts])
 
 

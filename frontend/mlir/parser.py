@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 
-from xdsl.dialects.builtin import UNKNOWN_LOC, DenseIntOrFPElementsAttr, LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, ModuleOp, UnregisteredOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, Region, SSAValue, TypeAttribute
 from xdsl.ir.affine import AffineMap, AffineSet
@@ -23,6 +23,7 @@ from loomlog.frontend.mlir.extensions import new_context
 from loomlog.frontend.mlir.extensions.affine import ExpressionParser
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuModuleOp
 from loomlog.frontend.mlir.extensions.memref_others import NO_RESOURCES
+from loomlog.frontend.mlir.literals import LiteralParser
 from loomlog.frontend.mlir.pieces import whole
 from loomlog.frontend.mlir.places import location, set_name, span_of
 from loomlog.frontend.mlir.verifier import verify
@@ -90,7 +91,7 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
         return self
 
 
-class _Parser(Parser):
+class _Parser(LiteralParser, Parser):
     def __init__(self, piece: Span, skipped: list[FuncOp] | None) -> None:
         source = piece.source
         super().__init__(new_context(), "", source.name)
@@ -134,7 +135,7 @@ class _Parser(Parser):
         self._budget.add_dense(type, self._since(start))
         return type
 
-    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
         if type:
             self._budget.add_dense(type, self._span(self._current_token.span))
         return super().parse_dense_int_or_fp_elements_attr(type)

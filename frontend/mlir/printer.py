@@ -3,7 +3,7 @@
 from io import StringIO
 from itertools import groupby
 
-from xdsl.dialects.builtin import AffineMapAttr, AnyFloat, ModuleOp
+from xdsl.dialects.builtin import AffineMapAttr, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
 from xdsl.printer import Printer
 
@@ -66,13 +66,3 @@ class _Printer(Printer):
             ", ".join([self._type_text(value.type) for value in side]) for side in (op.operands, op.results)
         )
         self._put(f"({taken}) -> {given}" if len(op.results) == 1 and given[0] != "(" else f"({taken}) -> ({given})")
-
-    def print_float(self, value: float, type: AnyFloat) -> None:
-        """MLIR needs a point in a decimal, and xDSL leaves it out of some, such as `1e-07`."""
-        stream = StringIO()
-        try:
-            Printer(stream).print_float(value, type)
-        except NotImplementedError:  # xDSL cannot pack the widest and narrowest types
-            stream.write(repr(value))
-        text = stream.getvalue()
-        self.print_string(text if "." in text or text.startswith("0x") else text.replace("e", ".0e"))

@@ -13,7 +13,7 @@ from loomlog.dialect.types import address_space
 DATA_LAYOUT = "llvm.data_layout"
 
 _DEFAULTS = "p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128"  # those of LLVM
-_SIZED = re.compile(r"([pifv])([0-9]{0,8})((?::[0-9]{1,8}){1,4})")
+_SIZED = re.compile(r"([pifva])([0-9]{0,8})((?::[0-9]{1,8}){1,4})")
 
 
 class Pointers(NamedTuple):
@@ -28,20 +28,23 @@ class DataLayout:
         self._pointers: dict[int, Pointers] = {}
         self._alignments: dict[str, dict[int, int]] = {"i": {}, "f": {}, "v": {}}
         self._not_integral: set[str] = set()
+        self.struct_alignment = 1  # the least, in bytes
         for part in f"{_DEFAULTS}-{text}".split("-"):
             if part.startswith("ni:"):
                 self._not_integral.update(part.split(":"))
-            elif part.startswith(tuple("pifv")):
+            elif part.startswith(tuple("pifva")):
                 self._add(part)
 
     def _add(self, part: str) -> None:
         found = _SIZED.fullmatch(part)
         numbers = [int(number) for number in found[3].split(":")[1:]] if found else []
-        if not found or not all(numbers) or (found[1] == "p" and len(numbers) < 2):
+        if not found or not (all(numbers) or found[1] == "a") or (found[1] == "p" and len(numbers) < 2):
             raise VerifyException(f"cannot read '{part}' in the LLVM DataLayout")
         if found[1] == "p":
             bits, alignment, _, offset_bits, *_ = *numbers, numbers[0], numbers[0]
             self._pointers[int(found[2] or 0)] = Pointers(bits, max(1, alignment // 8), offset_bits)
+        elif found[1] == "a":
+            self.struct_alignment = max(1, numbers[0] // 8)
         else:
             self._alignments[found[1]][int(found[2] or 0)] = max(1, numbers[0] // 8)
 
@@ -58,7 +61,17 @@ class DataLayout:
             return stated[min((width for width in stated if width >= bits), default=max(stated))]
         return stated.get(bits, 1 << ((bits + 7) // 8 - 1).bit_length())
 
+    def size(self, kind: str, bits: int) -> int:
+        """The bytes from one of them to the next."""
+        return rounded_up((bits + 7) // 8, self.alignment(kind, bits))
 
+
+def rounded_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
+
+
+# Without its vectors, which are aligned as by default.
+AMDGPU = DataLayout("p2:32:32-p3:32:32-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32-i64:64")
 _parsed = cache(DataLayout)
 
 

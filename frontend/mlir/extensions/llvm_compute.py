@@ -10,7 +10,6 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     NoneAttr,
     UnitAttr,
-    VectorType,
     i32,
     i64,
 )
@@ -31,7 +30,7 @@ from loomlog.dialect.syntax import (
     print_tail,
     require,
 )
-from loomlog.dialect.types import element_of, is_pointer
+from loomlog.dialect.types import element_of, is_pointer, lane_shape
 from loomlog.frontend.mlir.extensions import compute
 from loomlog.frontend.mlir.extensions.compute import (
     ANY,
@@ -43,7 +42,7 @@ from loomlog.frontend.mlir.extensions.compute import (
     OVERFLOW,
     ComputeOp,
 )
-from loomlog.frontend.mlir.extensions.llvm_types import ArrayType, StructType, placement
+from loomlog.frontend.mlir.extensions.llvm_types import ArrayType, StructType, lane_bits, placement
 
 _WORDS = {"exact": EXACT, "disjoint": DISJOINT, "nneg": NON_NEGATIVE}
 _WRAPS = ("nsw", "nuw")  # in the order of their bits
@@ -162,9 +161,14 @@ class OffsetOp(ComputeOp):
                 assert isinstance(index, int) and not isinstance(outer.fields, NoneAttr)
                 fixed, outer = fixed + offsets[index], outer.fields.data[index]
                 continue
-            require(isinstance(outer, ArrayType | VectorType), f"cannot index into '{outer}'")
-            outer = outer.element if isinstance(outer, ArrayType) else element_of(outer)
-            size = placement(outer, layout).size
+            if isinstance(outer, ArrayType):
+                size = placement(outer.element, layout).size
+                outer = outer.element
+            else:
+                require(len(lane_shape(outer)) == 1, f"cannot index into '{outer}'")
+                size, spare = divmod(lane_bits(outer, layout), 8)  # lanes have no padding between them
+                require(not spare, f"cannot index into '{outer}', whose lanes are not whole bytes")
+                outer = element_of(outer)
             if isinstance(index, int):
                 fixed += index * size
             else:

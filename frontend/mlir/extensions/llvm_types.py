@@ -1,17 +1,18 @@
 """LLVM's pointers, arrays and structs, and where a data layout puts their parts."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, IntegerType, NoneAttr, StringAttr, VectorType
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, IntegerType, NoneAttr, StringAttr
 from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from loomlog.dialect.data_layout import DataLayout
+from loomlog.dialect.data_layout import DataLayout, rounded_up
 from loomlog.dialect.syntax import require
-from loomlog.dialect.types import POINTER, bit_width, element_of, is_number, is_pointer
+from loomlog.dialect.types import POINTER, bit_width, element_of, is_fixed_vector, is_number, is_pointer, lane_shape
 
 
 @irdl_attr_definition
@@ -96,28 +97,32 @@ class Placement(NamedTuple):
     field_offsets: tuple[int, ...] = ()
 
 
-def _rounded_up(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
-
-
 def placement(type: Attribute, layout: DataLayout) -> Placement:
     """Raises VerifyException for a type that has no size."""
     if isinstance(type, ArrayType):
         element = placement(type.element, layout)
         return Placement(element.size * type.length.data, element.alignment)
     if isinstance(type, StructType) and isinstance(type.fields, ArrayAttr):
-        end, alignment, offsets = 0, 1, []
+        end, alignment, offsets = 0, 1 if type.keyword.data else layout.struct_alignment, []
         for field in type.fields:
             size, own_alignment, _ = placement(field, layout)
             own_alignment = 1 if type.keyword.data else own_alignment
-            offsets.append(_rounded_up(end, own_alignment))
+            offsets.append(rounded_up(end, own_alignment))
             end, alignment = offsets[-1] + size, max(alignment, own_alignment)
-        return Placement(_rounded_up(end, alignment), alignment, tuple(offsets))
+        return Placement(rounded_up(end, alignment), alignment, tuple(offsets))
     if is_pointer(type):
         bits, alignment, _ = layout.pointers(type)
-    else:
-        require(is_number(element_of(type)), f"cannot tell the size of '{type}'")
-        bits = bit_width(type)
-        kind = "v" if isinstance(type, VectorType) else "i" if isinstance(type, IntegerType) else "f"
-        alignment = layout.alignment(kind, bits)
-    return Placement(_rounded_up((bits + 7) // 8, alignment), alignment)
+        return Placement(rounded_up((bits + 7) // 8, alignment), alignment)
+    if is_fixed_vector(type):  # MLIR makes one of a higher rank an array of its rows
+        *outer, lanes = lane_shape(type)
+        bits = lanes * lane_bits(type, layout)
+        return Placement(prod(outer) * layout.size("v", bits), layout.alignment("v", bits))
+    require(is_number(type), f"cannot tell the size of '{type}'")
+    kind, bits = "i" if isinstance(type, IntegerType) else "f", bit_width(type)
+    return Placement(layout.size(kind, bits), layout.alignment(kind, bits))
+
+
+def lane_bits(vector: Attribute, layout: DataLayout) -> int:
+    lane = element_of(vector)
+    require(is_number(lane) or is_pointer(lane), f"cannot tell the size of '{vector}'")
+    return layout.pointers(lane).bits if is_pointer(lane) else bit_width(lane)

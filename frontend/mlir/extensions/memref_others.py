@@ -5,7 +5,6 @@ from typing import ClassVar, Self
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AnyDenseElement,
-    DenseIntOrFPElementsAttr,
     IndexType,
     IntegerAttr,
     MemRefType,
@@ -40,6 +39,7 @@ from loomlog.dialect.syntax import (
     require,
     take_inherent,
 )
+from loomlog.frontend.mlir.literals import DenseAttr
 
 NO_RESOURCES = "a `dense_resource` is not supported: write the elements out, as `dense<..>`"
 ANY_MEMREF = base(MemRefType) | base(UnrankedMemRefType)
@@ -132,7 +132,7 @@ class GlobalOp(IRDLOperation):
     sym_name = prop_def(StringAttr)
     sym_visibility = opt_prop_def(StringAttr)
     type = prop_def(MemRefType)
-    initial_value = opt_prop_def(base(UnitAttr) | base(DenseIntOrFPElementsAttr))
+    initial_value = opt_prop_def(base(UnitAttr) | base(DenseAttr))
     constant = opt_prop_def(UnitAttr)
     alignment = opt_prop_def(IntegerAttr)
 
@@ -165,7 +165,7 @@ class GlobalOp(IRDLOperation):
         printer.print_string(" constant " if self.constant else " ")
         printer.print_symbol_name(self.sym_name)
         printer.print_string(f" : {self.type}")
-        if isinstance(self.initial_value, DenseIntOrFPElementsAttr):
+        if isinstance(self.initial_value, DenseAttr):
             printer.print_string(" = ")
             self.initial_value.print_without_type(printer)
         elif self.initial_value is not None:
