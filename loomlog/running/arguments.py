@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 
 from loomlog.backend.address_space import AddressSpace
 from loomlog.backend.interface import Argument, Buffer, Call, Interface
@@ -51,8 +51,16 @@ class Arguments:
         try:
             return self._space(number, scalar).parse(text.strip()) if scalar.is_pointer else scalar.parse(text.strip())
         except ValueError as error:
-            hint = "write `argJ+BYTES`, where J is a memref argument that is given, or `null`" * scalar.is_pointer
-            raise self.error(number, f"takes `{scalar.name}`, and {text[:40]!r} is not one", hint or None) from error
+            raise self.not_one(number, text, scalar) from error
+
+    def not_one(self, number: int, text: str, scalar: Scalar) -> LoomlogError:
+        hint = None
+        if scalar.is_pointer:
+            hint = "write `argJ+BYTES`, where J is a memref argument that is given, or `null`"
+        elif scalar.is_float:
+            largest = scalar.from_bits(scalar.to_bits(inf) - 1)
+            hint = f"its numbers go up to {largest:.6g} on either side, and then there are `inf` and `nan`"
+        return self.error(number, f"takes `{scalar.name}`, and {text[:40]!r} is not one", hint)
 
     def _space(self, number: int, pointer: Scalar) -> AddressSpace:
         buffers = {self.interface.arguments[each].value: buffer for each, buffer in self.buffers.items()}

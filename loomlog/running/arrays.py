@@ -1,46 +1,40 @@
 """Arguments from, and results to, NumPy's `.npz` files."""
 
-import io
 import re
-import zipfile
-import zlib
 from collections.abc import Container, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Outcome
+from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
 from loomlog.backend.scalars import Number, Scalar, Vector
 from loomlog.diagnostics import LoomlogError, counted
 from loomlog.dialect import marks
 from loomlog.dialect.syntax import integers_of
 from loomlog.frontend.mlir.shapes import Shape, footprint, resolved, shape_of
+from loomlog.running.archives import new_archive, read_arrays
 from loomlog.running.arguments import Arguments
+from loomlog.running.conversions import Array, converted
 from loomlog.running.outcomes import texts
 
-Array = NDArray[Any]
+
+class Loaded(NamedTuple):
+    key: str
+    array: Array
 
 
-def load_arguments(path: str, arguments: Arguments, skipped: Container[int]) -> None:
-    try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = {key: np.asarray(archive[key]) for key in archive.files if re.fullmatch("arg[0-9]{1,9}", key)}
-    except OSError as error:
-        raise LoomlogError("file", f"cannot read {path}: {error.strerror or error}") from error
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise LoomlogError(
-            "file", f"cannot read {path} as arrays: {error}", help="save it with `numpy.savez`"
-        ) from error
-    interface = arguments.interface
-    for key, array in arrays.items():
+def load_arguments(path: str, arguments: Arguments, skipped: Container[int]) -> dict[int, Loaded]:
+    """Returns the arrays that it has bound, by argument."""
+    interface, loaded = arguments.interface, {}
+    for key, array in read_arrays(path, re.compile("arg[0-9]{1,9}").fullmatch).items():
         number = int(key[3:])
         if number >= len(interface.arguments):
             message = f"{path} has `{key}`, but `{interface.name}` has {counted(len(interface.arguments), 'argument')}"
             raise LoomlogError("argument", message)
         if number not in skipped:
             bind_array(arguments, number, array)
+            loaded[number] = Loaded(key, array)
+    return loaded
 
 
 def bind_array(arguments: Arguments, number: int, array: Array) -> None:
@@ -94,7 +88,7 @@ def _dtype(scalar: Scalar) -> np.dtype[Any]:
 
 
 def _is_native(scalar: Scalar) -> bool:
-    return not isinstance(scalar, Vector) and scalar.name != "bf16" and scalar.bits in (8, 16, 32, 64)
+    return not isinstance(scalar, Vector) and scalar.bits in (8, 16, 32, 64)
 
 
 def _encoded(arguments: Arguments, number: int, array: Array, scalar: Scalar) -> Array:
@@ -102,19 +96,29 @@ def _encoded(arguments: Arguments, number: int, array: Array, scalar: Scalar) ->
     flat, raw = array.ravel(), np.dtype((np.void, max(1, scalar.size)))
     if flat.dtype.kind not in "biuf" + "U" * (scalar.bits > 64):
         raise arguments.error(number, f"takes `{scalar.name}`, but `arg{number}` holds {flat.dtype}")
-    if scalar.is_float and _is_native(scalar):
-        with np.errstate(over="ignore"):
-            return flat.astype(_dtype(scalar)).view(raw)
+    if scalar.is_float:
+        floats = _bfloats(flat) if scalar.name == "bf16" else converted(flat, _dtype(scalar))
+        for item in flat[np.isinf(floats) & ~np.isinf(flat)][:1]:
+            raise arguments.not_one(number, str(item), scalar)
+        return ((floats.view("<u4") >> 16).astype("<u2") if scalar.name == "bf16" else floats).view(raw)
     if flat.dtype.kind in "iu" and _is_native(scalar):
         for extreme in (flat.min(), flat.max()) if flat.size else ():
             arguments.parse(number, str(extreme), scalar)
         return flat.astype(_dtype(scalar)).view(raw)
-    whole = [
-        int(item) if not scalar.is_float and not isinstance(item, str) and item % 1 == 0 else item
-        for item in flat.tolist()
-    ]
+    whole = [int(item) if not isinstance(item, str) and item % 1 == 0 else item for item in flat.tolist()]
     parsed = [arguments.parse(number, str(item) if scalar.bits else "none", scalar) for item in whole]
     return np.frombuffer(b"".join(scalar.pack(item).ljust(1, b"\0") for item in parsed), raw)
+
+
+def _bfloats(flat: Array) -> Array:
+    """The nearest, as `float32`. Rounding to odd first keeps the second rounding right."""
+    single = converted(flat, "<f4")
+    bits, nans = single.view("<u4"), np.isnan(single)
+    with np.errstate(invalid="ignore"):
+        size, exact = (np.abs(each.astype(np.longdouble)) for each in (single, flat))
+        odd = bits - (size > exact) | (size != exact)
+    nearest = np.where(nans, bits | (bits % 2**16 != 0).astype("<u4") << 22, odd + 0x7FFF + (odd >> 16 & 1))
+    return np.asarray(nearest >> 16 << 16, "<u4").view("<f4")
 
 
 def _logical(buffer: Buffer, shape: Shape, dtype: np.dtype[Any]) -> Array:
@@ -126,28 +130,48 @@ def _logical(buffer: Buffer, shape: Shape, dtype: np.dtype[Any]) -> Array:
     )
 
 
+def _floats(raw: Array, scalar: Scalar) -> Array:
+    if scalar.name == "bf16":
+        raw = np.asarray(raw.view("<u2").astype("<u4") << np.uint32(16))
+    return raw.view(_dtype(scalar))
+
+
 def _decoded(values: Sequence[Number], scalar: Scalar, shape: tuple[int, ...]) -> Array:
     if isinstance(scalar, Vector):
         return _decoded([lane for value in values for lane in scalar.split(value)], scalar.lane, shape + scalar.shape)
-    signed = not scalar.is_float and _dtype(scalar).kind in "iU"
+    if scalar.is_float:
+        return _floats(np.frombuffer(b"".join(map(scalar.pack, values)), f"V{scalar.size}"), scalar).reshape(shape)
+    signed = _dtype(scalar).kind in "iU"
     return np.array([scalar.signed(int(value)) if signed else value for value in values], _dtype(scalar)).reshape(shape)
 
 
 def _array(buffer: Buffer, shape: Shape | None, scalar: Scalar) -> Array:
     """With no shape, the flat storage."""
     raw = _logical(buffer, shape or Shape((buffer.elements,)), np.dtype((np.void, scalar.size)))
+    if scalar.is_float:
+        return _floats(raw, scalar)
     if _is_native(scalar):
         return raw.view(_dtype(scalar))
     return _decoded([scalar.unpack(item.tobytes()) for item in raw.ravel()], scalar, raw.shape)
 
 
 def saved_outcome(arguments: Arguments, call: Call, outcome: Outcome) -> bytes:
-    """Each memref comes back in the shape in which it was given."""
-    interface, arrays = arguments.interface, dict[str, Any]()
+    memrefs = {f"arg{number}": array for number, array in memref_arrays(arguments, call).items()}
+    return new_archive(memrefs | result_arrays(arguments.interface, call, outcome))
+
+
+def memref_arrays(arguments: Arguments, call: Call) -> dict[int, Array]:
+    """By argument, each in the shape in which it was given. They may be views of the call's storage."""
+    interface, arrays = arguments.interface, {}
     for number, (kind, value, _) in enumerate(interface.arguments):
         if kind == "memory":
             shape = None if number in arguments.given_as_storage else arguments.shape(number)
-            arrays[f"arg{number}"] = _array(call.buffers[value], shape, interface.scalar(value))
+            arrays[number] = _array(call.buffers[value], shape, interface.scalar(value))
+    return arrays
+
+
+def result_arrays(interface: Interface, call: Call, outcome: Outcome) -> dict[str, Array]:
+    arrays = {}
     for number, (port, result) in enumerate(zip(interface.results, outcome.results, strict=True)):
         scalar, shape = interface.scalar(port.value), shape_of(port.value.type)
         if isinstance(result, Buffer):
@@ -160,6 +184,4 @@ def saved_outcome(arguments: Arguments, call: Call, outcome: Outcome) -> bytes:
             size = (len(result),) if port.kind == "stream" else ()
             pointers = np.array(texts(interface, call, scalar, result)).reshape(size) if scalar.is_pointer else None
             arrays[f"result{number}"] = _decoded(result, scalar, size) if pointers is None else pointers
-    stream = io.BytesIO()
-    np.savez(stream, **arrays)
-    return stream.getvalue()
+    return arrays
