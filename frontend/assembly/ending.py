@@ -8,7 +8,6 @@ from loomlog.diagnostics import LoomlogError, Source, Span
 from loomlog.frontend.assembly.blocks import ENDS_BLOCK
 from loomlog.frontend.assembly.listing import Function
 
-_HSA_TARGET = re.compile(r'^\s*\.amdgcn_target\s+"[^"]*-amdhsa-', re.MULTILINE)
 _BY_LLVM = re.compile(
     r'; -- Begin function |^\.Lfunc_(?:begin|end)\d+:|"\n\t\.amdhsa_code_object_version \d', re.MULTILINE
 )
@@ -22,6 +21,7 @@ class Ending(NamedTuple):
     function: Function | None  # one that no `.size` has closed
     in_descriptor: bool
     has_metadata: bool
+    is_for_hsa: bool  # by its `.amdgcn_target`
 
 
 def check_whole(source: Source, functions: list[Function], declared: Container[str], ending: Ending) -> None:
@@ -30,10 +30,10 @@ def check_whole(source: Source, functions: list[Function], declared: Container[s
     advice = None
     if ending.in_descriptor:
         missing = "`.amdhsa_kernel` has no `.end_amdhsa_kernel`"
-    elif ending.function and ending.function.name in declared and _runs_on(ending.function):
+    elif ending.function and ending.function.name in declared and runs_on(ending.function):
         missing = f"`{ending.function.name}` does not end with `s_endpgm` or a jump"
         advice = "for a fragment, leave out its `.type`"
-    elif not ending.has_metadata and _HSA_TARGET.search(source.text) and _BY_LLVM.search(source.text):
+    elif not ending.has_metadata and ending.is_for_hsa and _BY_LLVM.search(source.text):
         missing = "LLVM wrote this file, but its `.amdgpu_metadata` is missing"
         advice = "for an excerpt, give `--target` and leave out the `.amdgcn_target`"
     else:
@@ -43,7 +43,7 @@ def check_whole(source: Source, functions: list[Function], declared: Container[s
     raise LoomlogError("syntax", f"{missing}: is the file cut short?", place, "it ends here", help=advice)
 
 
-def _runs_on(function: Function) -> bool:
+def runs_on(function: Function) -> bool:
     opcodes = (each.opcode for block in reversed(function.blocks) for each in reversed(block.instructions))
     last = next((opcode for opcode in opcodes if opcode not in _AFTER_THE_END), "")
     jump = ENDS_BLOCK.fullmatch(last)

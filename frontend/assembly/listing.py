@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from loomlog.diagnostics import Source, Span
+from loomlog.frontend.assembly.statements import STRING
 from loomlog.frontend.control_flow import flow_rows
 from loomlog.frontend.subject import Language, Origin, Row
 
-_MODIFIER = re.compile(r"(?<![\w.$@:\[(])[a-z][a-z_]++(?![\w.$@\[])")
+_MODIFIER = re.compile(rf"{STRING}|(?<![\w.$@:\[(])([a-z][a-z_]++)(?![\w.$@\[])")
 _SPILL_COMMENT = re.compile(r"-byte (?:Folded )?(Spill|Reload)")
 
 
@@ -80,7 +81,9 @@ class Listing:
             (op, found[1].lower()) for op, node in instructions if (found := _SPILL_COMMENT.search(node.comment))
         ]
         rows["inline_assembly"] = [(op,) for op, node in instructions if node.is_inline]
-        rows["modifier"] = [(op, word) for op, node in instructions for word in _MODIFIER.findall(node.operands)]
+        rows["modifier"] = [
+            (op, word) for op, node in instructions for word in _MODIFIER.findall(node.operands) if word
+        ]
         for opcode in dict.fromkeys(node.opcode for _, node in instructions):
             words = opcode.split("_")
             rows["mnemonic_word"] += [(opcode, index, word) for index, word in enumerate(words)]

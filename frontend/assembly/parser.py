@@ -1,25 +1,30 @@
 """Gathers statements into functions. Operands stay text, and nothing here knows what an instruction does."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePath
 
-from loomlog.diagnostics import LoomlogError, Source, Span
+from loomlog.diagnostics import Label, LoomlogError, Source, Span
+from loomlog.frontend.assembly import sections
 from loomlog.frontend.assembly.blocks import ENDS_BLOCK, link
-from loomlog.frontend.assembly.ending import Ending, check_whole
+from loomlog.frontend.assembly.ending import Ending, check_whole, runs_on
 from loomlog.frontend.assembly.listing import Block, Function, Instruction, Listing
-from loomlog.frontend.assembly.statements import STRING, SYMBOL, kernel_metadata, statements, unquoted
+from loomlog.frontend.assembly.statements import STRING, SYMBOL, metadata_fields, operands_of, statements, unquoted
 from loomlog.frontend.subject import Origin
 
 _INTEGER = r"(?:0[xX][0-9a-fA-F]{1,8}|0|[1-9][0-9]{0,9})"
 _FIGURE_COMMENT = re.compile(rf"; (\w+) ?[:=] ({_INTEGER})(?: bytes.*|\s*)")
 _INFO_COMMENT = re.compile(r"; (?:Kernel|Function) info:\s*")
-_DECLARATION = re.compile(rf"^[ \t]*\.(?:type[ \t]+({SYMBOL})[ \t,]*[@%]function|amdhsa_kernel[ \t]+({SYMBOL}))", re.M)
+_FUNCTION_TYPE = re.compile(rf'\s*({SYMBOL})[\s,]*[@%#"]?\s*(?:function|STT_FUNC)\b')
+_CONTINUED = "\n" + " " * 40  # so LLVM goes on with a comment, after a line break in a name
+_LINE_BREAKS = str.maketrans({"\n": r"\n", "\r": r"\r"})
 _PROCESSOR = re.compile(r"-(gfx[0-9a-z]+(?:-[0-9]+)?(?:-generic)?)")
 _LOCATION = re.compile(r"\s+([0-9]{1,9})\s+([0-9]{1,9})(?:\s+([0-9]{1,9}))?")
 _MNEMONIC = re.compile(r"[a-z][a-z0-9_]{0,99}")
 _AMDGPU_PREFIXES = ("s_", "v_", "ds_", "global_", "flat_", "scratch_", "buffer_", "tbuffer_", "image_")
-_EXPANDED = (".macro", ".rept", ".irp", ".if", ".include")
-_RAW_CODE = (".long", ".int", ".word", ".quad", ".byte", ".short", ".inst", ".4byte", ".8byte")
+_EXPANDED = (".macro", ".rep", ".irp", ".if", ".include", ".incbin")
+_RAW_CODE = re.compile(r"\.(?:long|int|word|quad|octa|[248]?byte|short|value|inst|asci[iz]|string|dc(?:\.[a-z])?)")
+_FILLER = re.compile(r"\.(?:fill|zero|space|skip|d(?:cb|s)(?:\.[a-z])?)")
 
 
 def parse(source: Source, target: str | None = None) -> Listing:
@@ -27,31 +32,41 @@ def parse(source: Source, target: str | None = None) -> Listing:
     return _Parser(source).listing(target)
 
 
+def _declared(source: Source) -> Iterator[str]:
+    """A function may be declared after its code."""
+    for found in statements(source):
+        if found["word"] == ".amdhsa_kernel":
+            yield unquoted(operands_of(found).strip())
+        elif found["word"] == ".type" and (typed := _FUNCTION_TYPE.match(operands_of(found))):
+            yield unquoted(typed[1])
+
+
 class _Parser:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._declared = {unquoted(typed or kernel) for typed, kernel in _DECLARATION.findall(source.text)}
+        self._declared = set(_declared(source))
         self._functions: dict[str, Function] = {}
         self._labels: set[str] = set()
         self._figures: dict[str, dict[str, int]] = {}
         self._files: dict[str, str] = {}
-        self._processor: str | None = None
+        self._targets: dict[str, Span] = {}  # where each processor is first named
         self._origin: Origin | None = None
         self._function: Function | None = None  # the one that is open
         self._loose: list[Block] = []  # the labels since the last function ended
         self._described: str | None = None  # the function that comments and directives give figures for
-        self._is_text, self._is_inline = True, False
-        self._in_descriptor = self._has_metadata = False
+        self._sections = sections.Sections()
+        self._is_inline = self._in_descriptor = self._has_metadata = self._is_for_hsa = False
 
     def listing(self, target: str | None) -> Listing:
         for found in statements(self._source):
-            word, operands = found["word"], found["operands"]
+            word, operands = found["word"], operands_of(found)
             if found["label"]:
                 self._label(unquoted(found["label"]), self._span(found, "label"))
             elif found["metadata"] is not None:
                 self._metadata(found)
             elif not found["code"]:
-                self._comment(found["comment"] or "")
+                if found["comment"] and not self._source.text.endswith(_CONTINUED, 0, found.start("comment")):
+                    self._comment(found["comment"])
             elif word and operands.lstrip().startswith("="):
                 continue
             elif word.startswith("."):
@@ -62,12 +77,12 @@ class _Parser:
                 raise LoomlogError("syntax", "expected an instruction, a directive or a label", self._span(found))
         functions = list(self._functions.values())
         self._check_architecture(functions)
-        ending = Ending(self._function, self._in_descriptor, self._has_metadata)
+        ending = Ending(self._function, self._in_descriptor, self._has_metadata, self._is_for_hsa)
         check_whole(self._source, functions, self._declared, ending)
         for function in functions:
             function.figures = self._figures.get(function.name, {})
             link(function, self._labels)
-        return Listing(self._source, functions, self._processor or target)
+        return Listing(self._source, functions, next(iter(self._targets), target))
 
     def _span(self, found: re.Match[str], group: str = "code") -> Span:
         return Span(self._source, found.start(group), found.start(group) + len(found[group].rstrip()))
@@ -78,7 +93,7 @@ class _Parser:
         self._labels.add(name)
         if name in self._declared:
             self._open([Block(name, span)])
-        elif self._is_text:
+        elif self._sections.is_code:
             (self._function.blocks if self._function else self._loose).append(Block(name, span))
 
     def _open(self, blocks: list[Block]) -> Function:
@@ -98,33 +113,56 @@ class _Parser:
         before = function.blocks[-1].instructions
         if before and ENDS_BLOCK.fullmatch(before[-1].opcode):
             function.blocks.append(Block("", span))
-        instruction = Instruction(opcode, found["operands"], found["comment"], span, origin, self._is_inline)
+        instruction = Instruction(opcode, operands_of(found), found["comment"], span, origin, self._is_inline)
         function.blocks[-1].instructions.append(instruction)
 
     def _directive(self, name: str, operands: str, found: re.Match[str]) -> None:
         if name == ".loc" and (location := _LOCATION.match(operands)):
             file, line = self._files.get(location[1]), int(location[2])
             self._origin = Origin(file, line, int(location[3] or 0)) if file and line else None
-        elif name in _RAW_CODE:
-            if self._function and self._is_text:
+        elif _RAW_CODE.fullmatch(name) or (_FILLER.fullmatch(name) and self._is_reached()):
+            if self._function and self._sections.is_code:
                 self._instruction(name, found)
         elif name == ".amdhsa_kernel":
-            self._described, self._in_descriptor = unquoted(operands.strip()), True
+            self._described, self._in_descriptor = self._kernel(operands.strip(), found), True
         elif name == ".end_amdhsa_kernel":
             self._described, self._in_descriptor = None, False
         elif name.startswith(".amdhsa_"):
             self._state(self._described, name, operands.strip())
-        elif name in (".text", ".section", ".data", ".rodata", ".bss"):
-            self._is_text = name == ".text" or operands.lstrip(' \t"').startswith(".text")
+        elif name in sections.DIRECTIVES:
+            self._sections.switch(name, operands)
         elif name == ".file" and (numbered := re.match(rf"\s+([0-9]+)(?:\s+({STRING})){{1,2}}", operands)):
             self._files[numbered[1]] = unquoted(numbered[2])
         elif name == ".size" and self._function and (symbol := re.search(SYMBOL, operands)):
             self._function = None if unquoted(symbol[0]) == self._function.name else self._function
-        elif name == ".amdgcn_target" and (processor := _PROCESSOR.search(operands)):
-            self._processor = processor[1]
+        elif name in (".amdgcn_target", ".amd_amdgpu_isa"):
+            self._is_for_hsa |= name == ".amdgcn_target" and "-amdhsa-" in operands
+            self._target(operands, self._span(found))
         elif name.startswith(_EXPANDED):
             advice = "give the text that `llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=TARGET` prints for this file"
             raise LoomlogError("unsupported", f"`{name}` is not expanded", self._span(found), help=advice)
+
+    def _is_reached(self) -> bool:
+        """Whether the instruction before runs on to here. If not, filler is only padding."""
+        return self._function is not None and runs_on(self._function)
+
+    def _kernel(self, operand: str, found: re.Match[str]) -> str:
+        """LLVM writes this one name without quotes, so what looks like a comment may be the rest of it."""
+        for written in (found["operands"][1:] + found["comment"], unquoted(operand)):
+            if written in self._labels:
+                return written
+        if not re.fullmatch(SYMBOL, operand):
+            advice = "put a name with other characters than letters, digits, `_`, `.` and `$` in double quotes"
+            raise LoomlogError("syntax", "expected the name of a kernel", self._span(found), help=advice)
+        return unquoted(operand)
+
+    def _target(self, text: str, place: Span) -> None:
+        if named := _PROCESSOR.search(text):
+            self._targets.setdefault(named[1], place)
+        if len(self._targets) > 1:
+            (first, earlier), (second, _) = self._targets.items()
+            message, advice = f"this file is for both {first} and {second}", "give each target a file of its own"
+            raise LoomlogError("target", message, place, second, related=[Label(earlier, first)], help=advice)
 
     def _comment(self, text: str) -> None:
         if _INFO_COMMENT.fullmatch(text):
@@ -140,8 +178,13 @@ class _Parser:
             place = Span(self._source, document.start - 1, document.start)
             raise LoomlogError("syntax", "the metadata has no `.end_amdgpu_metadata`: is the file cut short?", place)
         self._has_metadata = True
-        for fields in kernel_metadata(document):
-            name = fields.get(".symbol", "").removesuffix(".kd") or fields.get(".name")
+        for fields in metadata_fields(document):
+            if target := fields.get("amdhsa.target"):
+                start = document.start + max(document.text.rfind(target), 0)
+                self._target(target, Span(self._source, start, start + len(target)))
+            symbol, name = fields.get(".symbol", "").removesuffix(".kd"), fields.get(".name")
+            if symbol and symbol != (name or "").translate(_LINE_BREAKS):  # an assembler keeps those escapes
+                name = symbol
             for key, value in fields.items():
                 self._state(name, key, {"true": "1", "false": "0"}.get(value, value))
 
@@ -152,7 +195,7 @@ class _Parser:
 
     def _check_architecture(self, functions: list[Function]) -> None:
         instructions = [each for function in functions for block in function.blocks for each in block.instructions]
-        is_amdgpu = self._processor or any(each.opcode.startswith(_AMDGPU_PREFIXES) for each in instructions)
+        is_amdgpu = self._targets or any(each.opcode.startswith(_AMDGPU_PREFIXES) for each in instructions)
         if instructions and not is_amdgpu:
             message = f"{self._source.name} is not AMDGPU assembly"
             advice = "compile for `amdgcn-amd-amdhsa`; with HIP, add `--cuda-device-only`"

@@ -7,61 +7,101 @@ import yaml
 
 from loomlog.diagnostics import LoomlogError, Source, Span
 
-STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-SYMBOL = rf"(?:[\w.$]++|{STRING})"
+STRING = r'"(?:[^"\\\n]|\\.)*+"'
+SYMBOL = rf"(?:[\w.$?][\w.$?@]*+|{STRING})"
 
+_BLOCK = r"/\*(?s:.*?)\*/"
+_CHARACTER = r"'(?:\\.|.)'"
+_GAP = rf"(?:[ \t]++|{_BLOCK})*+"
+_OPERANDS = rf"""(?:[^;"'/\r\n]++|{STRING}|{_CHARACTER}|'|{_BLOCK}|/(?![/*]))*+"""
+_METADATA = r"(?P<metadata>(?s:.*?))(?P<closed>^[ \t]*+\.end_amdgpu_metadata\b|\Z)"
 _STATEMENT = re.compile(
-    rf"""\s*+(?:
-        (?P<label>{SYMBOL})[ \t]*+:(?!:)
-      | \.amdgpu_metadata\b.*(?P<metadata>(?s:.*?))(?P<closed>\.end_amdgpu_metadata|\Z)
-      | \#.*
-      | (?P<code>(?P<word>[\w.$]*+)(?P<operands>(?:[^;"/\n]++|{STRING}|/(?!/))*+))(?P<comment>.*)
+    rf"""(?:\s++|{_BLOCK})*+(?:
+        (?P<label>{SYMBOL}){_GAP}:(?!:)(?:{_GAP}\#{_OPERANDS})?
+      | \.amdgpu_metadata\b{_OPERANDS}.*{_METADATA}
+      | \#[^\r\n]*
+      | (?P<code>(?P<word>[\w.$]*+)(?P<operands>{_OPERANDS}))(?:(?P<unclosed>"|/\*)|(?P<comment>[^\r\n]*))
     )""",
-    re.VERBOSE,
+    re.VERBOSE | re.MULTILINE,
 )
-_COMMENT_OR_STRING = re.compile(rf"{STRING}|(?:;|//|^[ \t]*\#).*|(?P<block>/\*(?s:.*?)(?:\*/|\Z))", re.MULTILINE)
-_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
-_CONTROLS = {b"n": b"\n", b"t": b"\t", b"r": b"\r"}
+_BLOCK_IN_OPERANDS = re.compile(rf"{STRING}|{_CHARACTER}|(?P<blank>{_BLOCK})")
+# YAML takes no tab where it counts columns. An assembler knows no apostrophes, but LLVM quotes names with them.
+_NOT_YAML = re.compile(
+    rf"""{STRING}|(?<![^\s\[{{,])'(?:[^'\n]|'')*+'|(?<!\S)\#.*|(?P<unclosed>/\*(?!(?s:.*?)\*/))|{_BLOCK}
+      | (?P<blank>(?:;|//).*|(?P<indent>^[ \t-]*\t))""",
+    re.VERBOSE | re.MULTILINE,
+)
+_ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|(.))")
+_CONTROLS = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"b": b"\b", b"f": b"\f"}
 _KERNEL_DEPTH = 3  # the document, its list of kernels, and one of them
 _DEEPEST_METADATA = 32
 
 
 def statements(source: Source) -> Iterator[re.Match[str]]:
-    """Each match is a `label`, the `metadata`, or a `word` with its `operands` and `comment`, which may be empty."""
-    text = source.text
-    if "/*" in text:
-        text = _COMMENT_OR_STRING.sub(lambda found: re.sub(".", " ", found[0]) if found["block"] else found[0], text)
-    return _STATEMENT.finditer(text)
+    """Each match is a `label`, the `metadata`, or a `word` with its operands and `comment`, which may be empty."""
+    for found in _STATEMENT.finditer(source.text):
+        if found["unclosed"]:
+            raise _unclosed(Span(source, *found.span("unclosed")))
+        if found["word"] == ".end":
+            return
+        yield found
+
+
+def operands_of(statement: re.Match[str]) -> str:
+    """A block comment counts as a space, even if it has several lines."""
+    text = statement["operands"] or ""
+    return _BLOCK_IN_OPERANDS.sub(lambda found: " " if found["blank"] else found[0], text) if "/*" in text else text
+
+
+def _unclosed(opening: Span) -> LoomlogError:
+    if opening.text == '"':
+        return LoomlogError("syntax", "this string is not closed on its line", opening, help='end it with `"`')
+    return LoomlogError("syntax", "this comment is never closed", opening, help="end it with `*/`")
 
 
 def unquoted(symbol: str) -> str:
     def character(escape: re.Match[bytes]) -> bytes:
-        return bytes([int(escape[1], 8)]) if escape[1][1:] else _CONTROLS.get(escape[1], escape[1])
+        octal, hexadecimal, other = escape.groups()
+        return _CONTROLS.get(other, other) or bytes([(int(octal, 8) if octal else int(hexadecimal, 16)) & 0xFF])
 
     if not symbol.startswith('"'):
         return symbol
     return _ESCAPE.sub(character, symbol[1:].removesuffix('"').encode()).decode(errors="replace")
 
 
-def kernel_metadata(document: Span) -> Iterator[dict[str, str]]:
-    """The scalar fields of each kernel. It reads events, since a tree can be made to cost far more than its text."""
-    fields: dict[str, str] = {}
+def _as_yaml(document: Span) -> str:
+    """Without the assembler's comments, and with all else in its place."""
+
+    def cleaned(found: re.Match[str]) -> str:
+        if found["unclosed"]:
+            raise _unclosed(Span(document.source, *(document.start + each for each in found.span())))
+        return found[0].replace("\t", " ") if found["indent"] else " " * len(found[0]) if found["blank"] else found[0]
+
+    return _NOT_YAML.sub(cleaned, document.text)
+
+
+def metadata_fields(document: Span) -> Iterator[dict[str, str]]:
+    """The scalar fields of each kernel, and of the document itself.
+
+    It reads events, since a tree can be made to cost far more than its text.
+    """
+    fields: dict[int, dict[str, str]] = {1: {}, _KERNEL_DEPTH: {}}
     depth, key = 0, None
     try:
-        for event in yaml.parse(document.text.replace("\t", " "), yaml.CBaseLoader):
+        for event in yaml.parse(_as_yaml(document), yaml.CBaseLoader):
             if isinstance(event, yaml.CollectionStartEvent):
                 depth, key = depth + 1, None
                 if depth > _DEEPEST_METADATA:
                     raise LoomlogError("limit", "the metadata is nested too deeply", document)
             elif isinstance(event, yaml.CollectionEndEvent):
-                depth -= 1
-                if depth < _KERNEL_DEPTH and fields:
-                    yield fields
-                    fields = {}
-            elif isinstance(event, yaml.NodeEvent) and depth == _KERNEL_DEPTH:
+                if fields.get(depth):
+                    yield fields[depth]
+                    fields[depth] = {}
+                depth, key = depth - 1, None
+            elif isinstance(event, yaml.NodeEvent) and depth in fields:
                 text = getattr(event, "value", "")
                 if key is not None:
-                    fields[key] = text
+                    fields[depth][key] = text
                 key = text if key is None else None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
