@@ -48,7 +48,7 @@ define amdgpu_kernel void @"NAMElast"(ptr addrspace(1) %p) {
 !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, producer: "NAME", emissionKind: FullDebug)
 !1 = !DIFile(filename: "fileNAME", directory: "/NAME")
 !2 = !{i32 2, !"Debug Info Version", i32 3}
-!3 = distinct !DISubprogram(name: "sNAME", scope: !1, file: !1, line: 1, type: !4, spFlags: DISPFlagDefinition, unit: !0)
+!3 = distinct !DISubprogram(name: "sNAME", scope: !1, file: !1, type: !4, spFlags: DISPFlagDefinition, unit: !0)
 !4 = !DISubroutineType(types: !{})
 !5 = !DILocation(line: 7, column: 2, scope: !3)
 !6 = !{!"NAME"}

@@ -8,7 +8,7 @@ from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.codegen import floats, linker, toolchain
+from loomlog.backend.codegen import accesses, floats, linker, toolchain
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
 from loomlog.backend.codegen.mlir_targets import kernel_target
@@ -56,7 +56,7 @@ def build(
         if (first := kernels.setdefault(name, graph)) is not graph:
             related = [Label(span_of(first), "the other one")]
             raise LoomlogError("cannot-build", f"two kernels would be called `{name}`", span_of(graph), related=related)
-        if not name or not name.isprintable() or name.startswith(("llvm.", ".L", ".constant.", ".workgroup.")):
+        if not name or "\0" in name or name.startswith(("\1", "llvm.", ".L", ".constant.", ".workgroup.")):
             raise LoomlogError("cannot-build", f"LLVM cannot have a kernel called {name!r}", span_of(graph))
     rates = [Rates(graph, rules) for graph in graphs]  # a clash of rates says more than its consequences do
     for graph in unchecked:
@@ -115,7 +115,7 @@ class _Kernel(Body):
                 self.define(token, self.f.value(f"ptrtoint {pointer} to i64"))
                 continue
             if kind == "value":
-                self.define(value, parameter(self.type(value)))
+                self.define(value, accesses.by_value(self.f, self.interface.scalar(value), parameter))
                 continue
             assert isinstance(value.type, MemRefType | UnrankedMemRefType)
             space = value.type.memory_space

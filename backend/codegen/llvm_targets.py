@@ -8,8 +8,10 @@ from loomlog.backend.codegen.targets import (
     DEFAULT_TARGET,
     FEATURES,
     PROCESSORS,
+    WAVE_SIZES,
     CodeOptions,
     Target,
+    carried_features,
     override_remarks,
 )
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
@@ -23,8 +25,6 @@ from loomlog.frontend.llvm.targets import (
     with_targets,
 )
 
-_WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
-_MODES = ("+wavefrontsize64", "+cumode")  # where there is a choice, they hold on the next processor too
 _PLACES = (r'"target-cpu"="[^"]+"', r'"amdgpu\d[^"]*"', r'"target-features"="[^"]+"')
 
 
@@ -98,7 +98,7 @@ class TargetChoice:
 
     def _check_wave_size(self, function: FunctionTarget, name: str) -> None:
         named, processor = PROCESSORS.get((function.processor or name).partition(":")[0]), self.target.processor
-        stated = {_WAVE_SIZES[each] for each in function.features if each in _WAVE_SIZES}
+        stated = {WAVE_SIZES[each] for each in function.features if each in WAVE_SIZES}
         # A size that was chosen can be chosen again. One that came with the processor must come with the next.
         possible = processor.wave_sizes if stated and (not named or len(named.wave_sizes) > 1) else {processor.lanes}
         for lanes in (stated or ({named.lanes} if named else set())) - possible:
@@ -111,7 +111,7 @@ class TargetChoice:
         processor, own = self.target.processor, self.target.llvm_features
         features = [each for each in function.features if each in own or not _is_in_id(each)]
         if not self._keeps_features:
-            features = [each for each in features if each in _MODES and len(processor.wave_sizes) > 1]
+            features = carried_features(features, processor)
         return function._replace(processor=processor.name, features=tuple(dict.fromkeys([*features, *own])))
 
 

@@ -17,6 +17,7 @@ from types import SimpleNamespace
 from typing import Any, Literal
 
 from loomlog import signals
+from loomlog.backend.codegen.assembly_text import with_names_quoted
 from loomlog.backend.codegen.float_modes import with_float_modes
 from loomlog.backend.codegen.targets import DEFAULT_TARGET as DEFAULT_TARGET
 from loomlog.backend.codegen.targets import TARGETS as TARGETS
@@ -128,15 +129,16 @@ def _plain(options: CodeOptions) -> SimpleNamespace:
     return SimpleNamespace(processor=target.processor.name, features=",".join(target.llvm_features), **fields)
 
 
-def _with_options(text: str, options: CodeOptions) -> str:
+def _code(job: str, text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
     from loomlog.frontend.llvm.targets import with_code_object_version
 
-    return with_code_object_version(with_float_modes(text, options), options.code_object_version)
+    text = with_code_object_version(with_float_modes(text, options), options.code_object_version)
+    code = bytes(_worker.ask(job, (text, _plain(options), product), COMPILE_SECONDS, place))
+    return with_names_quoted(code, text, place) if product == "asm" else code
 
 
 def compile_for_device(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
-    text = _with_options(text, options)
-    return bytes(_worker.ask("compile_for_device", (text, _plain(options), product), COMPILE_SECONDS, place))
+    return _code("compile_for_device", text, options, product, place)
 
 
 def read_module(given: str | bytes, name: str) -> tuple[str, str]:
@@ -172,8 +174,7 @@ def transform_module(text: str, options: CodeOptions, step: Literal["promote", "
 
 
 def emit_module(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
-    text = _with_options(text, options)
-    return bytes(_worker.ask("emit_module", (text, _plain(options), product), COMPILE_SECONDS, place))
+    return _code("emit_module", text, options, product, place)
 
 
 def run_on_host(text: str, blocks: list[bytearray], place: Span) -> None:

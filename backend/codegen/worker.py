@@ -144,7 +144,10 @@ def _product(module: Any, machine: Any, product: str) -> bytes:
     if product == "llvm":
         return _printed(module).encode()
     machine.set_asm_verbosity(product == "asm")
-    return bytes(machine.emit_assembly(module).encode() if product == "asm" else machine.emit_object(module))
+    try:
+        return bytes(machine.emit_assembly(module).encode() if product == "asm" else machine.emit_object(module))
+    except UnicodeDecodeError as error:  # a name is any bytes
+        return error.object
 
 
 def run_on_host(text: str, blocks: list[bytearray]) -> list[bytearray]:

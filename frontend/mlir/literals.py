@@ -239,7 +239,7 @@ class LiteralParser(AttrParser):
         is_negative, token = literal
         if "." in token.text or not token.text[0].isdigit():
             self.raise_error("expected an integer, as the type says", token)
-        number = MLIRTokenKind.INTEGER_LIT.get_int_value(token)
+        number: int = MLIRTokenKind.INTEGER_LIT.get_int_value(token)
         return -number if is_negative else number
 
     def _float(self, literal: Literal, type: AnyFloat) -> int:

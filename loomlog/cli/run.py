@@ -116,8 +116,7 @@ def run(
     if outputs and is_standard_output(outputs):
         outputs = STANDARD_STREAM
     source = read_source(file)
-    if inputs:
-        permit_rewriting(inputs, outputs)
+    is_in_place = inputs and permit_rewriting(inputs, outputs)
     if on == "cpu":
         toolchain.warm_up()
     from loomlog.backend.codegen.mlir_targets import lanes_to_run
@@ -143,9 +142,11 @@ def run(
     arguments = Arguments(interface)
     if inputs:
         from loomlog.running.arrays import load_arguments
+        from loomlog.running.updates import Update
 
-        load_arguments(inputs, arguments, skipped={number for number, _ in (*scalars, *memrefs, *aliases)})
+        loaded = load_arguments(inputs, arguments, skipped={number for number, _ in (*scalars, *memrefs, *aliases)})
     call = arguments.call(scalars, memrefs, aliases)
+    update = Update(inputs, loaded, arguments, call) if inputs and is_in_place else None
     call.launch = launch_of(flat, grid, block, subgroup_size or lanes_to_run(flat, target))
     for warning in arguments.warnings:
         options.report(warning)
@@ -163,7 +164,7 @@ def run(
     if outputs and outcome.status == "pass":
         from loomlog.running.arrays import saved_outcome
 
-        write_output(outputs, saved_outcome(arguments, call, outcome))
+        write_output(outputs, update.contents(outcome) if update else saved_outcome(arguments, call, outcome))
     if outputs != STANDARD_STREAM:
         describe = outcomes.as_json if form == "json" else outcomes.as_text
         write_output(STANDARD_STREAM, describe(interface, call, outcome).encode())

@@ -1,25 +1,16 @@
 """Saves a run in the `.npz` file that its arguments came from, and changes no more of that than the run did."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from loomlog.backend.interface import Call, Outcome
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import STANDARD_STREAM
 from loomlog.running.archives import updated_archive
 from loomlog.running.arguments import Arguments
 from loomlog.running.arrays import Loaded, memref_arrays, result_arrays
 from loomlog.running.conversions import Array, exactly
-
-
-def is_in_place(source: str, target: str) -> bool:
-    try:
-        return target != STANDARD_STREAM and Path(source).samefile(target)
-    except OSError:
-        return False
 
 
 class Update:
