@@ -8,6 +8,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from loomlog.backend.codegen import toolchain
 from support.asking import loomlog
 from support.needs import PROJECT
 
@@ -75,6 +76,23 @@ def test_own_rules_at_the_machine_level():
     )
     (error,) = found("kernel.ll --rules rules/never_read.dl --level machine", 1)
     assert error["message"].startswith("assembly has no relation")
+
+
+@pytest.mark.parametrize("flags", ["", "-O"])
+def test_the_ir_level_makes_no_machine_code(flags, monkeypatch):
+    jobs, ask = [], toolchain._worker.ask
+    monkeypatch.setattr(toolchain._worker, "ask", lambda job, *rest: (jobs.append(job), ask(job, *rest))[1])
+    found(f"kernel.ll {flags} --level ir")
+    assert "read_module" in jobs and "emit_module" not in jobs
+    found(f"kernel.ll {flags}")
+    assert "emit_module" in jobs
+
+
+def test_the_ir_level_of_a_triton_kernel_leaves_its_assembly_alone():
+    Path("cache").mkdir()
+    Path("cache/k.llir").write_text(KERNEL)
+    Path("cache/k.amdgcn").write_text("???")
+    assert found("cache --level ir") == [] and [each["code"] for each in found("cache", 1)] == ["syntax"]
 
 
 def test_following_the_help_ends_the_warning():

@@ -24,7 +24,7 @@ class Checks:
         """A kernel of a Triton cache has both its levels at hand."""
         if not (item.ir_path or item.launch_path):
             return list(self.of(item.input(settings)))
-        levels: list[Level] = ["ir", "machine"] if item.ir_path or self.level == "ir" else ["machine"]
+        levels: list[Level] = ["ir"] if self.level == "ir" else ["ir", "machine"] if item.ir_path else ["machine"]
         own = {self.level or "machine": self.own}
         return [d for each in levels for d in self._derived(item.subject(settings, each), settings, own.get(each, ()))]
 
@@ -36,7 +36,7 @@ class Checks:
                 yield from self._graphs(given.source, given.settings, own.get("ir", ()))
             elif given.language == "llvm" or self.level == "ir":
                 yield from self._derived(given.subject("ir"), given.settings, own.get("ir", ()))
-            if given.language != "mlir" or self.level == "machine":
+            if self.level == "machine" or not (self.level or given.language == "mlir"):
                 yield from self._machine(given, own.get("machine", ()))
         except LoomlogError as error:
             yield error.diagnostic
