@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from loomlog.datalog.machine import cache, library
+from loomlog.datalog.machine import cache, library, pruning
 from support.asking import loomlog
 from support.processes import finished
 
@@ -127,3 +127,15 @@ def test_a_command_warns_once_however_many_processes_it_has(tmp_path, monkeypatc
     Path("cache").chmod(0o777)
     done = finished("report a.s b.s -j 2", env=os.environ | {"LOOMLOG_CACHE": "cache"})
     assert (done.returncode, done.stdout, done.stderr.count("warning[cache]")) == (0, expected, 1)
+
+
+@pytest.mark.parametrize(("limit", "most"), [("MOST_ENTRIES", 3), ("MOST_BYTES", 3 * 116)])
+def test_the_entries_used_longest_ago_are_deleted(tmp_path, monkeypatch, limit, most):
+    monkeypatch.setenv("LOOMLOG_CACHE", str(tmp_path))
+    monkeypatch.setattr(pruning, limit, most)
+    (tmp_path / "notes.code").write_text("not an entry")
+    keys = [f"{number:032x}" for number in range(9)]
+    for age, key in enumerate(keys):
+        cache.store(key, bytes(100))
+        os.utime(tmp_path / f"{key}.code", (age, age))
+    assert sorted(path.stem for path in tmp_path.iterdir()) == [*keys[-4:], "notes"]

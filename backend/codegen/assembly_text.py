@@ -22,7 +22,7 @@ _SAFE_IN_APOSTROPHES = re.compile(r"""'[^;/"'\\\t]*'""")
 
 def with_names_quoted(assembly: bytes, module: str, place: Span | None) -> bytes:
     """`assembly` is what LLVM printed for the IR in `module`."""
-    text, pieces, done, function = assembly.decode(errors="surrogateescape"), [], 0, ""
+    text, pieces, done, function = assembly.decode(errors="surrogateescape"), list[str](), 0, ""
     pattern = _pattern(module)
     while found := pattern.search(text, done):
         assert found.lastgroup

@@ -158,6 +158,7 @@ class Session:
             yield from tokens_of(Source("<rule>", declaration_for(rule, self.model.types, program.types)))
 
     def _goals(self, text: str) -> Iterator[Goal]:
+        self.model.trim()  # only between questions, since a proof needs the same rows from start to end
         source = Source("<goal>", text)
         span, types, bodies = Span(source, 0, len(text.rstrip())), self.model.types, parse_goal(source)
         head = as_rule([literal for body in bodies for literal in body], span).head

@@ -6,6 +6,7 @@ A `magic` relation is the exception: it is computed anew for each goal, for just
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -43,6 +44,8 @@ Variables = Mapping[str, Type]
 
 _GIVEN, _ANSWER, _NUMBER = "?given", "?answer", "?number"
 _MOST_LOADED = 1000
+_MOST_LEFT_OVER = 1 << 21  # bytes of symbols and records that only past goals needed
+_BYTES_PER_VALUE = 200  # besides its text; mostly Python's copy
 
 
 class Goal(NamedTuple):
@@ -73,7 +76,9 @@ class _Piece:
 _loaded: dict[str, _Piece] = {}  # for all models, the most recently used last
 
 
-def _compiled(program: Program, types: Types, wanted: Collection[str]) -> tuple[Storage, bytes, list[Stage]]:
+def _compiled(
+    program: Program, types: Types, wanted: Collection[str], recurs: bool
+) -> tuple[Storage, bytes, list[Stage]]:
     from loomlog.datalog.machine.codegen import compile_stages
     from loomlog.datalog.planning.stages import Stages
 
@@ -81,20 +86,35 @@ def _compiled(program: Program, types: Types, wanted: Collection[str]) -> tuple[
     planned = [stages.plan(stratum, None) for stratum in stages.strata]
     schemas = {name: each._replace(may_narrow=False, numbered=True) for name, each in stages.storage.schemas.items()}
     storage = stages.storage._replace(schemas=schemas, expiring=[[] for _ in planned])
-    return storage, *compile_stages(planned, Shapes(schemas, False), hosted_names(program), optimize=False)
+    shapes = Shapes(schemas, False)
+    return storage, *compile_stages(planned, shapes, hosted_names(program), optimize=False, recurs=recurs)
 
 
 class Model:
     def __init__(self, program: Program, facts: Facts, on_souffle: bool = False) -> None:
-        self._store, self._on_souffle = Store(Shapes({}, narrow=False)), on_souffle
-        self._values = Values(self._store, Types(program), program.symbols)
-        self._complete: set[str] = set()
+        self._on_souffle = on_souffle
+        self._start(program)
         self.rules: dict[str, list[Rule]] = {}
         self.revise(program, facts)
+
+    def _start(self, program: Program) -> None:
+        self._store = Store(Shapes({}, narrow=False))
+        self._values = Values(self._store, Types(program), program.symbols)
+        self._complete: set[str] = set()
+        self._left_over = self._most_at_once = 0
 
     def close(self) -> None:
         self._store.close()
         self._values.close()
+
+    def trim(self) -> None:
+        """Once goals have left many symbols and records behind, drops all tables, which are computed again as needed.
+
+        A symbol cannot be freed alone, since the tables hold only its number.
+        """
+        if self._left_over > max(_MOST_LEFT_OVER, 8 * self._most_at_once):
+            self.close()
+            self._start(self.program)
 
     def revise(self, program: Program, facts: Facts) -> None:
         """Takes a program that has more declarations and rules, and keeps the relations that those leave alone."""
@@ -143,7 +163,16 @@ class Model:
             typed = (Column(f"c{at}", Name(type.primitive, span)) for at, type in enumerate(variables.values()))
             choice = ((0,),) if name == _ANSWER and goal.one_each else ()
             part.relations[name] = Relation(Name(name, span), tuple(typed), choice_domains=choice)
-        return self._run(part, [_ANSWER], tables, goal.recurs)
+        before = self._value_bytes()
+        try:
+            return self._run(part, [_ANSWER], tables, goal.recurs)
+        finally:
+            added = self._value_bytes() - before
+            self._left_over, self._most_at_once = self._left_over + added, max(self._most_at_once, added)
+
+    def _value_bytes(self) -> int:
+        records = sum(self._store.rows(name) for name in self._store.shapes.current if name.startswith("["))
+        return self._values.symbols.size + _BYTES_PER_VALUE * (self._values.symbols.table.count + records)
 
     def _with_demand_met(
         self, goal: Goal, columns: dict[str, dict[str, Type]], tables: dict[str, Collection[Row]]
@@ -220,10 +249,10 @@ class Model:
 
     def _piece(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> _Piece:
         directives = [(kind, relation.text, options) for kind, relation, options in part.directives]
-        key = repr(("piece", list(print_program(part)), directives, part.symbols, wanted))
+        key = library.digest(("piece", list(print_program(part)), directives, part.symbols, wanted))
         if not (piece := _loaded.pop(key, None)):
-            code = library.cached(key, lambda: _compiled(part, types, wanted)) if recurs else None
-            piece = _Piece(*(code or _compiled(part, types, wanted)))
+            compiled = partial(_compiled, part, types, wanted, recurs)
+            piece = _Piece(*(library.cached(key, compiled) if recurs else compiled()))
         _loaded[key] = piece
         if len(_loaded) > _MOST_LOADED:
             del _loaded[next(iter(_loaded))]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from loomlog.datalog.execution.compilation import UNLIMITED, Code, Compilation
 from loomlog.datalog.execution.host import Host
-from loomlog.datalog.execution.store import Store, address, address_of_field
+from loomlog.datalog.execution.store import Arena, Store, address, address_of_field
 from loomlog.datalog.machine.library import address_of_symbol
 from loomlog.datalog.runtime import driver, sets
 from loomlog.datalog.runtime.driver import Run, Stratum, Task, Worker
@@ -22,13 +22,13 @@ class Evaluation:
     def __init__(
         self, compilation: Compilation, store: Store, symbols: Symbols, host: Host, threads: int, profiling: bool
     ) -> None:
-        self._compilation, self._store, self._arena = compilation, store, store.arena
+        self._compilation, self._store, self._arena = compilation, store, Arena()
         self.nanoseconds: Counter[tuple[int, str]] = Counter()  # by rule and head
         self.added: Counter[tuple[int, str]] = Counter()
         self._jobs: dict[int, Job] = {}
-        self._stratum = store.arena.new(Stratum)
+        self._stratum = self._arena.new(Stratum)
         share = address_of_symbol("threads.share") if threads > 1 else 0
-        run = self._run = store.arena.new(
+        run = self._run = self._arena.new(
             Run,
             symbols=symbols,
             host=host.address,
@@ -39,7 +39,7 @@ class Evaluation:
         )
         widest = max((len(schema.primitives) for schema in compilation.storage.schemas.values()), default=0)
         self._batches = [array("q", bytes(8 * BATCH * max(1, widest))) for _ in range(threads)]
-        run.workers = store.arena.words(self._worker(batch) for batch in self._batches)
+        run.workers = self._arena.words(self._worker(batch) for batch in self._batches)
 
     def _worker(self, batch: "array[int]") -> Worker:
         return self._arena.new(Worker, run=self._run, batch=address(batch), private=self._arena.new(Table))

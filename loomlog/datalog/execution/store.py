@@ -1,6 +1,7 @@
 """The tables and indexes of one run, as Python sees them."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from math import isqrt
 from typing import TypeVar
@@ -73,6 +74,7 @@ class Shapes:
 class Store:
     def __init__(self, shapes: Shapes) -> None:
         self.arena, self.shapes = Arena(), shapes
+        self._arenas: dict[str, Arena] = defaultdict(Arena)  # by relation, so that `forget` frees its blocks
         self._tables: dict[str, Table] = {}
         self._indexes: dict[str, dict[IndexKey, Index]] = {}
         self._group_sizes: dict[tuple[str, tuple[int, ...], int], float] = {}
@@ -80,26 +82,27 @@ class Store:
     def table(self, name: str) -> Table:
         if name not in self._tables:
             places, width, packed = self.shapes(name)
-            fields = {"width": width, "packed": packed, "columns": len(places), "places": self.arena.words(places)}
-            self._tables[name] = self.arena.new(Table, **fields)
+            arena = self._arenas[name]
+            fields = {"width": width, "packed": packed, "columns": len(places), "places": arena.words(places)}
+            self._tables[name] = arena.new(Table, **fields)
         return self._tables[name]
 
     def index(self, key: IndexKey, is_growing: bool) -> Index:
         known = self._indexes.setdefault(key.relation, {})
         if key not in known:
-            row = self.shapes(key.relation)
+            row, arena = self.shapes(key.relation), self._arenas[key.relation]
             entry = index_layout(key, row)
-            known[key] = self.arena.new(
+            known[key] = arena.new(
                 Index,
                 table=self.table(key.relation),
                 growing=is_growing and not key.only_new,
                 only_new=key.only_new,
                 multiplier=entry.multiplier,
                 key_count=len(key.columns),
-                key_places=self.arena.words(row.places[column] for column in key.columns),
+                key_places=arena.words(row.places[column] for column in key.columns),
                 stride=entry.stride,
                 kept_count=len(entry.places),
-                kept_places=self.arena.words(p for c, place in entry.places.items() for p in (row.places[c], place)),
+                kept_places=arena.words(p for c, place in entry.places.items() for p in (row.places[c], place)),
                 is_sorted=key.sorted_by is not None,
                 order=ORDERS[key.primitive],
             )
@@ -159,6 +162,7 @@ class Store:
         """The name may then be given to a table of another shape."""
         self.drop(name)
         self._tables.pop(name, None)
+        self._arenas.pop(name, None)
         self.shapes.current.pop(name, None)
 
     def close(self) -> None:

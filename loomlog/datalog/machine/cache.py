@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import source_hash
 from pathlib import Path
 
+from loomlog.datalog.machine.pruning import prune
 from loomlog.diagnostics import Diagnostic
 from loomlog.files import draft_name, user_folder
 
@@ -73,6 +74,7 @@ def _read(name: str) -> bytes:
 def store(key: str, code: bytes) -> None:
     """It takes the place of whatever has its name, and follows no link."""
     with suppress(OSError, _Untrusted), _opened_folder() as folder:
+        prune(folder, key)
         draft = draft_name()
         try:
             with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:

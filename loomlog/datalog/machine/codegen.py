@@ -13,7 +13,7 @@ from loomlog.datalog.syntax import positive_atoms
 
 
 def compile_stages(
-    planned: Sequence[PlannedStage], layouts: Layouts, hosted: Sequence[str], optimize: bool
+    planned: Sequence[PlannedStage], layouts: Layouts, hosted: Sequence[str], optimize: bool, *, recurs: bool = True
 ) -> tuple[bytes, list[Stage]]:
     module, written = Module(), 0
 
@@ -45,4 +45,4 @@ def compile_stages(
         Stage(stage.growing, *([job(item) for item in items] for items in (stage.once, stage.repeated, stage.final)))
         for stage in planned
     ]
-    return compile_object(str(module), optimize) if written else b"", stages
+    return compile_object(str(module), optimize, recurs=recurs) if written else b"", stages
