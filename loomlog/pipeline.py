@@ -43,11 +43,11 @@ class Unit:
         parallel: bool = False,
     ) -> None:
         self._name = (text if isinstance(text, Source) else text.source).name
-        host_functions: list[FuncOp] = []
-        self._module, self._rules, self._assume_noalias = parse(text, host_functions), rules, assume_noalias
+        self.host_functions: list[FuncOp] = []  # skipped unread
+        self._module, self._rules, self._assume_noalias = parse(text, self.host_functions), rules, assume_noalias
         self._boundary = Boundary(self._module, rules)
         self._optimize, self._parallel = optimize and not parallel, parallel  # -O passes values between iterations
-        self.notes = [*skipped_hosts(host_functions), *rename_twins(self._module)]  # always to be shown
+        self.notes = [*skipped_hosts(self.host_functions), *rename_twins(self._module)]  # always to be shown
         self.remarks: list[Diagnostic] = []
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
 

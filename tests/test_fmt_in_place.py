@@ -60,3 +60,12 @@ def test_what_loses_nothing_is_rewritten_again_and_again(text, flags):
     for _ in range(2):
         loomlog(f"fmt k.mlir -o k.mlir {flags}")
         assert Path("k.mlir").read_text() == printed != text
+
+
+def test_lower_in_place_drops_no_host_code():
+    text = "gpu.module @m { gpu.func @k() kernel { gpu.return } }\n" + EMPTY
+    Path("k.mlir").write_text(text)
+    said = loomlog("lower k.mlir -o k.mlir", status=1).stderr
+    assert "would drop this host code" in said and "k.mlir:2:1\n" in said and Path("k.mlir").read_text() == text
+    loomlog("lower k.mlir -o other.mlir")
+    loomlog("lower other.mlir -o other.mlir")

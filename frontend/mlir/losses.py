@@ -1,9 +1,10 @@
 """What a file would lose if its printed form replaced it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
@@ -23,6 +24,11 @@ def require_attributes_kept(module: ModuleOp, printed: str) -> None:
     for op, again in zip(module.walk(), parse(Source("<printed>", printed)).walk(), strict=True):
         for name in sorted(op.attributes.keys() - again.attributes.keys() - again.properties.keys()):
             raise _dropped(f"the attribute `{name}`", span_of(op), "add `--generic`, which keeps it")
+
+
+def require_host_code_kept(skipped: Sequence[FuncOp]) -> None:
+    for function in skipped:
+        raise _dropped("this host code", span_of(function), _ELSEWHERE)
 
 
 def require_text_kept(source: Source, printed: str) -> None:

@@ -30,16 +30,19 @@ def lower(
     \b
     Example: loomlog lower examples/smooth.mlir -O -o smooth.graph.mlir
     """
+    from loomlog.frontend.mlir.losses import require_host_code_kept
     from loomlog.pipeline import Unit
 
     def convert(piece: Span) -> str:
         unit = Unit(piece, rules, assume_noalias, optimize)
+        if is_in_place:
+            require_host_code_kept(unit.host_functions)
         text = unit.lowered_text()
         for diagnostic in (*unit.notes, *(unit.remarks if remarks else ())):
             options.report(diagnostic)
         return text
 
-    permit_rewriting(file, output)
+    is_in_place = permit_rewriting(file, output)
     _convert(file, output, split, convert)
 
 
