@@ -1,12 +1,13 @@
 """One input file of any language, and the settings that it is read under."""
 
-import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from loomlog import triton
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
 from loomlog.backend.codegen.targets import (
@@ -16,7 +17,7 @@ from loomlog.backend.codegen.targets import (
     Target,
 )
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
-from loomlog.files import BITCODE, decoded, read_bytes, read_side_file, shown_name
+from loomlog.files import BITCODE, decoded, read_bytes, shown_name
 from loomlog.frontend.subject import Language, Subject
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ SUFFIXES: dict[str, Language] = {
     **dict.fromkeys([".s", ".amdgcn"], "asm"),
 }
 LANGUAGE_NAMES: dict[Language, str] = {"mlir": "MLIR", "llvm": "LLVM IR", "asm": "assembly"}
-_NO_FUSION = re.compile(rb'"enable_fp_fusion":\s*false')
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,15 @@ class Settings:
 class Input:
     """The file is read once, so it may be a pipe. If `data` is given, it is not read at all."""
 
-    def __init__(self, path: str, settings: Settings, data: bytes | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        settings: Settings,
+        data: bytes | None = None,
+        read_metadata: Callable[[str], bytes] = triton.read_metadata,
+    ) -> None:
         self.name, self.settings, self._path = shown_name(path), settings, Path(path)
+        self._metadata: Callable[[], bytes] = lambda: read_metadata(triton.metadata_path(path))
         self._data = read_bytes(path) if data is None else data
         by_name = SUFFIXES.get(self._path.suffix.lower(), "mlir")
         self.language: Language = settings.language or ("llvm" if self._data.startswith(BITCODE) else by_name)
@@ -143,8 +150,7 @@ class Input:
             return self.settings.fp_contract or "on"
         if not (self.llvm.is_from_triton or self._path.suffix == ".llir"):
             return "on"
-        metadata = read_side_file(self._path.with_suffix(".json"), b'"enable_fp_fusion"')
-        return "on" if _NO_FUSION.search(metadata) else "fast"
+        return "fast" if triton.allows_fusion(self._metadata()) else "on"
 
     def require(self, feature: str, *languages: Language) -> None:
         if self.language not in languages:
@@ -172,6 +178,7 @@ class Input:
             settings.optimize,
             settings.target,
             settings.code_object_version,
+            lambda: triton.processor_in(self._metadata()) if self._path.suffix == ".llir" else None,
         )
 
     @cached_property

@@ -1,7 +1,7 @@
 """The steps from LLVM IR to rewritten IR and to code, as the commands chain them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -37,13 +37,14 @@ class LlvmUnit:
         optimize: bool,
         target: str | None,
         code_object_version: int | None = None,
+        named_beside: Callable[[], str | None] = lambda: None,
     ) -> None:
         self._rules, self._assume_noalias, self._optimize = rules, assume_noalias, optimize
         written = None if data.startswith(BITCODE) else decoded(name, data)
         printed, self._triple = _verified(name, written or data)
         self.source = written or Source(name, printed)
         check_byte_order(self.source, printed)
-        self.choice = TargetChoice(self.source, printed, self._triple, target)
+        self.choice = TargetChoice(self.source, printed, self._triple, target, named_beside)
         self.processor, self._version = self.choice.target.processor.name, code_object_version
         self._printed, self._is_retargeted = self.choice.printed, self.choice.printed != printed
         self.remarks: list[Diagnostic] = []

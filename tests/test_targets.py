@@ -8,6 +8,8 @@ import pytest
 import loomlog as api
 from loomlog.backend.analysis import BUNDLED
 from loomlog.backend.codegen.targets import PROCESSORS, TARGETS
+from loomlog.batch import Item
+from loomlog.inputs import Settings
 from support.code_objects import flags_of, metadata_of, version_of
 from support.driver import refusal
 from support.llvm_ir import DESCRIPTOR, GLOBAL, given, opt
@@ -255,3 +257,16 @@ def test_a_narrow_extent_is_unsigned_and_moves_no_place(narrow, wide, suffix):
 def test_a_question_remarks_on_an_override(command, question):
     said = loomlog(command, "-", question, "--lang=llvm", "--target=gfx90a", given=kernel("gfx942")).stderr
     assert "`--target gfx90a` overrides the gfx942" in said
+
+
+def test_tritons_metadata_names_the_target_that_its_ir_does_not(tmp_path):
+    ir, metadata = tmp_path / "k.llir", tmp_path / "k.json"
+    ir.write_text(kernel())
+    metadata.write_text('{"target": {"backend": "hip", "arch": "gfx1100"}, "enable_fp_fusion": true}')
+    assert "gfx1100" in loomlog("opt", ir).stdout and api.load(ir).report()[0]["target"] == "gfx1100"
+    assert "waves of 32 lanes" in loomlog("build", ir, "--target", "gfx942", "-o", "-", status=1).stderr
+    sent = Item(str(ir)).loaded()
+    ir.write_text(kernel("gfx1030"))
+    assert report(ir)[0]["target"] == "gfx1030"
+    metadata.unlink()
+    assert sent.input(Settings()).target == "gfx1100"

@@ -1,5 +1,6 @@
 """Settles the target of LLVM IR between what the file names and what the user asks for."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from loomlog.backend.analysis import Rules
@@ -29,15 +30,20 @@ _PLACES = (r'"target-cpu"="[^"]+"', r'"amdgpu\d[^"]*"', r'"target-features"="[^"
 
 
 class TargetChoice:
-    """`printed` is the module with `target` in the attributes of its functions, unless that is only the default."""
+    """`printed` is the module with `target` in the attributes of its functions, unless that is only the default.
 
-    def __init__(self, source: Source, printed: str, triple: str, wanted: str | None) -> None:
+    If the module names no processor, `named_beside` may find one in another file.
+    """
+
+    def __init__(
+        self, source: Source, printed: str, triple: str, wanted: str | None, named_beside: Callable[[], str | None]
+    ) -> None:
         self._source, self._version = source, code_object_version(printed)
         functions = function_targets(printed)
         names = [name for each in functions if (name := each.processor)]
         in_triple = triple_processor(triple) or ""
         if not names or (in_triple and not in_triple.endswith("generic")):  # a family leaves the choice to a function
-            names.append(in_triple)
+            names.append(in_triple or named_beside() or "")
         settings = {f"{each[1:]}{each[0]}" for function in functions for each in function.features if _is_in_id(each)}
         settings.update(setting for name in names for setting in name.split(":")[1:])
         names = list(dict.fromkeys(name.partition(":")[0] for name in names))

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from loomlog import triton
 from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import Clash, note_input, read_bytes, read_side_file
+from loomlog.files import Clash, note_input, read_bytes
 from loomlog.frontend.assembly import Listing
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import SUFFIXES, Input, Level, Settings
@@ -34,12 +35,24 @@ class Item:
     launch_path: str | None = None
     contents: Mapping[str, bytes | Diagnostic] = field(default_factory=dict, repr=False, compare=False)
 
+    @property
+    def side_path(self) -> str | None:
+        """Where Triton's metadata would be, for a file that is given alone."""
+        has_one = not self.launch_path and Path(self.path).suffix not in ("", ".json")
+        return triton.metadata_path(self.path) if has_one else None
+
+    def _metadata(self, path: str) -> bytes:
+        return self.data(path) if path in self.contents else triton.read_metadata(path)
+
     def loaded(self) -> "Item":
         """A copy that needs no disk. A file that cannot be read is an error only once it is used."""
         contents: dict[str, bytes | Diagnostic] = {}
-        for path in filter(None, (self.path, self.ir_path, self.launch_path)):
+        readers = {path: self.data for path in (self.path, self.ir_path, self.launch_path) if path}
+        if self.side_path:
+            readers[self.side_path] = self._metadata
+        for path, read in readers.items():
             try:
-                contents[path] = self.data(path)
+                contents[path] = read(path)
             except LoomlogError as error:
                 contents[path] = error.diagnostic
         return replace(self, contents=contents)
@@ -67,7 +80,7 @@ class Item:
         path = self.ir_path if level == "ir" and self.ir_path else self.path
         if launch := self.launch():
             settings = replace(settings, target=launch.target if launch.target in TARGETS else None, language=None)
-        return Input(path, settings, self.data(path))
+        return Input(path, settings, self.data(path), self._metadata)
 
     def subject(self, settings: Settings, level: Level | None = None) -> Subject:
         """The assembly of a Triton kernel also states the LDS that it is launched with."""
@@ -93,12 +106,12 @@ def _note(item: Item) -> None:
     """Now, since an output that is one of these must stop all the work, and not only that item's."""
     for path in filter(None, (item.path, item.ir_path, item.launch_path)):
         note_input(path)
-    if not item.launch_path and Path(item.path).suffix not in ("", ".json"):
+    if item.side_path:
         try:
-            read_side_file(Path(item.path).with_suffix(".json"), b'"enable_fp_fusion"')
+            triton.read_metadata(item.side_path)
         except Clash:
             raise
-        except (LoomlogError, OSError):  # an error only for a job that needs it
+        except LoomlogError:  # an error only for a job that needs it
             pass
 
 

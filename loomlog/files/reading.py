@@ -1,6 +1,7 @@
 """Reading text as people save it."""
 
 import io
+import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -42,7 +43,7 @@ def read_bytes(path: str | Path, mentioned_at: Span | None = None, *, most: int 
 
 def read_side_file(path: Path, mark: bytes) -> bytes:
     """A file that is only looked for beside an input. It is one itself if it has `mark`, and else gives nothing."""
-    if mark not in (data := _contents(path, None, MOST_BYTES) if path.is_file() else b""):
+    if mark not in (data := _contents(path, None, MOST_BYTES) if os.path.isfile(path) else b""):  # noqa: PTH113
         return b""
     note_input(path)
     return data
