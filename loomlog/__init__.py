@@ -7,7 +7,7 @@ TYPE_CHECKING = False  # as in `typing`, which is slow to import
 if TYPE_CHECKING:
     from loomlog.api import Diagnostic, Explanation, LoomlogError, Module, Node, Run, Step, load, loads, solve
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Diagnostic", "Explanation", "LoomlogError", "Module", "Node", "Run", "Step", "load", "loads", "solve"]
 
 
