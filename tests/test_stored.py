@@ -31,6 +31,12 @@ def test_a_lowered_kernel():
     assert build(text).startswith(b"\x7fELF")
 
 
+def test_lowered_tables_of_integers_with_padding():
+    program = Program((STORED / "tables-0.2.mlir").read_text())
+    for at in (0, 1, 50, 102, 103):
+        assert as_lists(program.run(at)) == {"result0": at % 3 == 0, "result1": at * 1001 - 50000}
+
+
 def unpack(name, folder):
     for file, text in json.loads((STORED / name).read_text()).items():
         (folder / file).write_text(text)

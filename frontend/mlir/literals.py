@@ -191,7 +191,12 @@ class LiteralParser(AttrParser):
         if not re.fullmatch("0x(?:[0-9A-Fa-f]{2})*+", string):
             self.raise_error("expected `0x` and pairs of hexadecimal digits", place)
         data, size = bytes.fromhex(string[2:]), count * _size(part)
-        is_bitmap = _is_bitmap(part, count)
+        is_bitmap, padded = _is_bitmap(part, count), 1 << (_size(part) - 1).bit_length()
+        if elements > _MOST_LISTED and len(data) == padded * count * elements and part.bitwidth != 8 * padded:
+            # Lowered graphs that were stored by 0.3.0 or before give each number a power of two of bytes.
+            return _packed(
+                (int.from_bytes(data[at : at + padded], "little") for at in range(0, len(data), padded)), part
+            )
         is_splat = data in (b"\0", b"\xff") if is_bitmap else len(data) == size
         if not is_splat and len(data) != ((elements + 7) // 8 if is_bitmap else size * elements):
             self.raise_error(f"shape mismatch in dense literal: a '{type}' is not {counted(len(data), 'byte')}", place)
