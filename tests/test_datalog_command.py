@@ -219,7 +219,7 @@ def test_the_cache(tmp_path, monkeypatch):
 
     run("0 + 0")  # the runtime stays loaded from here on
     compiled, compile = [], compiler.llvm.parse_assembly
-    monkeypatch.setattr(compiler.llvm, "parse_assembly", lambda text: compiled.append(text) or compile(text))
+    monkeypatch.setattr(compiler.llvm, "parse_assembly", lambda *given: compiled.append(given) or compile(*given))
     monkeypatch.setenv("LOOMLOG_CACHE", str(tmp_path))
     assert (run("1 + 1"), run("1 + 1"), len(compiled)) == ("2", "2", 1)
 
