@@ -8,10 +8,10 @@ import json
 import re
 
 from loomlog.diagnostics import LoomlogError, Span
+from loomlog.frontend.llvm.words import unescaped
 
 _STRING = r'"(?:[^"\\]++|\\(?s:.))*+"'
-_DEBUG_NAME = re.compile(rb'\b(?:file)?name: "([^"]*)"')
-_IR_ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
+_DEBUG_NAME = re.compile(r'\b(?:file)?name: "([^"]*)"', re.ASCII)
 _SYMBOL_ESCAPE = re.compile(r"\\(.)")
 _LINE_BREAKS = str.maketrans({"\n": r"\n", "\r": r"\r"})
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
@@ -48,8 +48,7 @@ def with_names_quoted(assembly: bytes, module: str, place: Span | None) -> bytes
 
 def _pattern(module: str) -> re.Pattern[str]:
     """Only the names themselves tell where a comment that has a line break ends."""
-    escaped = (name for name in _DEBUG_NAME.findall(module.encode()) if b"\\" in name)
-    names = {_IR_ESCAPE.sub(_byte, name).decode(errors="surrogateescape") for name in escaped}
+    names = {unescaped(name, "surrogateescape") for name in _DEBUG_NAME.findall(module) if "\\" in name}
     broken = sorted((name for name in names if "\n" in name), key=lambda name: (-len(name), name))
     name = f"(?:{'|'.join(map(re.escape, broken)) or '(?!)'})"
     scoped = f"(?:{name}:{name}|.*:{name}|{name}:.*|{name})"
@@ -69,10 +68,6 @@ def _pattern(module: str) -> re.Pattern[str]:
         ),
         re.MULTILINE,
     )
-
-
-def _byte(escape: re.Match[bytes]) -> bytes:
-    return escape[1] if escape[1] == b"\\" else bytes.fromhex(escape[1].decode())
 
 
 def _kernel_name(symbol: str, place: Span | None) -> str:

@@ -17,7 +17,6 @@ from types import SimpleNamespace
 from typing import Any, Literal
 
 from loomlog import signals
-from loomlog.backend.codegen.assembly_text import with_names_quoted
 from loomlog.backend.codegen.float_modes import with_float_modes
 from loomlog.backend.codegen.targets import DEFAULT_TARGET as DEFAULT_TARGET
 from loomlog.backend.codegen.targets import TARGETS as TARGETS
@@ -134,7 +133,11 @@ def _code(job: str, text: str, options: CodeOptions, product: str, place: Span |
 
     text = with_code_object_version(with_float_modes(text, options), options.code_object_version)
     code = bytes(_worker.ask(job, (text, _plain(options), product), COMPILE_SECONDS, place))
-    return with_names_quoted(code, text, place) if product == "asm" else code
+    if product != "asm":
+        return code
+    from loomlog.backend.codegen.assembly_text import with_names_quoted
+
+    return with_names_quoted(code, text, place)
 
 
 def compile_for_device(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:

@@ -54,9 +54,9 @@ def blanked(written: str, *, strings: bool = False) -> str:
     return _STRING_OR_COMMENT.sub(blank, written)
 
 
-def unescaped(text: str) -> str:
+def unescaped(text: str, errors: str = "replace") -> str:
     data = re.sub(rb"\\(\\|[0-9A-Fa-f]{2})", _escaped_byte, text.encode())
-    return data.decode(errors="replace")
+    return data.decode(errors=errors)
 
 
 def _escaped_byte(escape: re.Match[bytes]) -> bytes:
