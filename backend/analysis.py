@@ -1,6 +1,7 @@
 """Asks the rules about an input, and gives the answers in terms of its ops, blocks and values."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -105,6 +106,13 @@ class Rules:
         observed = subject.observe(names)
         tables = {name: rows for analysis in reversed(analyses) for name, rows in analysis.tables.items()}
         return {name: observed.rows[name] for name in sorted(names)} | tables
+
+
+def rule_files(root: Path, onerror: Callable[[OSError], None] | None = None) -> Iterator[Path]:
+    """The programs and tables at any depth, outside hidden folders. `onerror` is as for `os.walk`."""
+    for folder, inner, names in os.walk(root, onerror=onerror, followlinks=True):
+        inner[:] = [name for name in inner if not name.startswith(".")]
+        yield from (Path(folder, name) for name in names if name.endswith((".dl", ".facts")))
 
 
 def programs_for(language: Language) -> list[str]:

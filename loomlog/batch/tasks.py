@@ -1,16 +1,15 @@
 """A job as a worker gets it, and what becomes of its failures."""
 
-import os
 import tempfile
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, NoReturn, TypeVar
 
 from loomlog import __version__
-from loomlog.backend.analysis import BUNDLED, EngineName, Rules
+from loomlog.backend.analysis import BUNDLED, EngineName, Rules, rule_files
 from loomlog.batch.items import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import read_bytes, system_failure, write_files
@@ -58,7 +57,7 @@ class Task(Generic[Result]):
         flags = {field.name: getattr(settings, field.name) for field in fields(settings) if field.name != "rules"}
         folder, files = settings.rules.folder, None
         if folder != BUNDLED:
-            paths = sorted(_rule_files(folder))
+            paths = sorted(rule_files(folder, _refuse))
             files = tuple((str(path.relative_to(folder)), read_bytes(path)) for path in paths)
         return cls(job, flags, settings.rules.engine, files, __version__)
 
@@ -72,15 +71,9 @@ class Task(Generic[Result]):
         return self.job(item, Settings(rules, **self.flags))
 
 
-def _rule_files(root: Path) -> Iterator[Path]:
-    """All of them or an error, since a table that is left out would count as empty."""
-
-    def refuse(error: OSError) -> NoReturn:
-        raise system_failure(error)
-
-    for folder, inner, names in os.walk(root, onerror=refuse, followlinks=True):
-        inner[:] = [name for name in inner if not name.startswith(".")]
-        yield from (Path(folder, name) for name in names if name.endswith((".dl", ".facts")))
+def _refuse(error: OSError) -> NoReturn:
+    """A table that is left out would count as empty."""
+    raise system_failure(error)
 
 
 @lru_cache(maxsize=4)

@@ -1,6 +1,5 @@
 """What several commands share."""
 
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -118,12 +117,11 @@ def rules(command: Callable[..., None]) -> Callable[..., None]:
 
 def _note_rules(root: Path) -> None:
     """All are inputs, whichever this command needs and whichever process reads them."""
-    for folder, inner, names in os.walk(root, followlinks=True):
-        inner[:] = [name for name in inner if not name.startswith(".")]
-        suffixes = (".dl", ".facts") if Path(folder).name == "tables" else ".dl"
-        for name in names:
-            if name.endswith(suffixes):
-                note_input(Path(folder, name))
+    from loomlog.backend.analysis import rule_files
+
+    for path in rule_files(root):
+        if path.name.endswith(".dl") or path.parent.name == "tables":
+            note_input(path)
 
 
 def settings(command: Callable[..., None]) -> Callable[..., None]:
