@@ -194,9 +194,7 @@ class LiteralParser(AttrParser):
         is_bitmap, padded = _is_bitmap(part, count), 1 << (_size(part) - 1).bit_length()
         if elements > _MOST_LISTED and len(data) == padded * count * elements and part.bitwidth != 8 * padded:
             # Lowered graphs that were stored by 0.3.0 or before give each number a power of two of bytes.
-            return _packed(
-                (int.from_bytes(data[at : at + padded], "little") for at in range(0, len(data), padded)), part
-            )
+            return _packed(_unpacked(data, IntegerType(8 * padded)), part)
         is_splat = data in (b"\0", b"\xff") if is_bitmap else len(data) == size
         if not is_splat and len(data) != ((elements + 7) // 8 if is_bitmap else size * elements):
             self.raise_error(f"shape mismatch in dense literal: a '{type}' is not {counted(len(data), 'byte')}", place)
