@@ -36,12 +36,10 @@ def _opened(path: str) -> Iterator[zipfile.ZipFile]:
 
 
 def _require_whole(file: BinaryIO, archive: zipfile.ZipFile) -> None:
-    """`zipfile` does not count the members, and checks the sum of one only when all of it is read."""
+    """`zipfile` does not count the members."""
     file.seek(max(0, file.seek(0, os.SEEK_END) - _MOST_END_BYTES))
     if int.from_bytes(file.read().rpartition(_END)[2][6:8], "little") not in (len(archive.infolist()), _MANY):
         raise ValueError("its list of members is damaged")
-    if damaged := archive.testzip():
-        raise ValueError(f"its member {damaged!r} is damaged")
 
 
 def _key(member: zipfile.ZipInfo) -> str:
@@ -50,6 +48,8 @@ def _key(member: zipfile.ZipInfo) -> str:
 
 def read_arrays(path: str, is_wanted: Callable[[str], object]) -> dict[str, Array]:
     with _opened(path) as archive:
+        if damaged := archive.testzip():  # `zipfile` checks the sum of a member only when all of it is read
+            raise ValueError(f"its member {damaged!r} is damaged")
         return {_key(member): _array(archive, member) for member in archive.infolist() if is_wanted(_key(member))}
 
 
