@@ -1,6 +1,5 @@
 """What `import loomlog` gives. A refused input raises `LoomlogError`, and a wrong argument `ValueError`."""
 
-import io
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -105,7 +104,7 @@ class Module:
         from loomlog.backend.launch import launch_of
         from loomlog.backend.simulator.machine import Options, simulate
         from loomlog.running.arguments import Arguments
-        from loomlog.running.arrays import bind_array, saved_outcome
+        from loomlog.running.arrays import bind_array, memref_arrays, result_arrays
 
         _one_of("subgroup_size", subgroup_size, (None, 32, 64))
         _one_of("on", on, ("simulator", "cpu"))
@@ -128,9 +127,9 @@ class Module:
         outcome = run_on_host(interface, call, rules) if on == "cpu" else simulate(interface, call, Options(seed))
         if outcome.status != "pass":
             raise LoomlogError.of(next(each for each in outcome.diagnostics if each.severity == "error"))
-        saved = dict(np.load(io.BytesIO(saved_outcome(bound, call, outcome))))
-        results = [saved[f"result{number}"][()] for number in range(len(interface.results))]
-        memrefs = {int(key[3:]): array for key, array in saved.items() if key.startswith("arg")}
+        # Copies, as these may be read-only, or views of one storage.
+        results = [array.copy("A")[()] for array in result_arrays(interface, call, outcome).values()]
+        memrefs = {number: array.copy("A") for number, array in memref_arrays(bound, call).items()}
         return Run(results, memrefs, outcome.cycles, [*bound.warnings, *outcome.diagnostics])
 
 
