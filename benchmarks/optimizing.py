@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scaling import nests, straight
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.interface import Interface
+from loomlog.backend.invocation.interface import Interface
 from loomlog.backend.simulator.machine import Options, simulate
 from loomlog.cli import GC_THRESHOLDS
 from loomlog.diagnostics import Source

@@ -100,8 +100,8 @@ class Module:
 
         from loomlog.backend.codegen.host import run_on_host
         from loomlog.backend.codegen.mlir_targets import lanes_to_run
-        from loomlog.backend.interface import Interface
-        from loomlog.backend.launch import launch_of
+        from loomlog.backend.invocation.interface import Interface
+        from loomlog.backend.invocation.launch import launch_of
         from loomlog.backend.simulator.machine import Options, simulate
         from loomlog.running.arguments import Arguments
         from loomlog.running.arrays import bind_array, memref_arrays, result_arrays

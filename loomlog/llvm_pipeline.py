@@ -10,9 +10,9 @@ from loomlog.backend.codegen import linker, toolchain
 from loomlog.backend.codegen.llvm_abi import check_abi, check_byte_order
 from loomlog.backend.codegen.llvm_targets import TargetChoice
 from loomlog.backend.codegen.targets import CodeOptions, Contraction
-from loomlog.backend.rewriting.barriers import Barriers
-from loomlog.backend.rewriting.rounds import rewrite
-from loomlog.backend.rewriting.volatile import protect_volatile_loads
+from loomlog.backend.llvm_optimizer.barriers import Barriers
+from loomlog.backend.llvm_optimizer.rounds import rewrite
+from loomlog.backend.llvm_optimizer.volatile import protect_volatile_loads
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, decoded
 from loomlog.frontend.llvm.facts import Functions

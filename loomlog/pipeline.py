@@ -8,12 +8,12 @@ from xdsl.dialects.func import FuncOp
 
 from loomlog.backend import lowering
 from loomlog.backend.analysis import Rules
-from loomlog.backend.finalized import check_finalized
+from loomlog.backend.checks.finalized import check_finalized
+from loomlog.backend.checks.races import check_flat, require_race_free
+from loomlog.backend.graph_optimizer.spread import spread
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.backend.lowering.threads import launched_graphs, splice_launches, structured_kernel
-from loomlog.backend.races import check_flat, require_race_free
-from loomlog.backend.spread import spread
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import GraphOp, marks

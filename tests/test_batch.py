@@ -144,7 +144,7 @@ def test_a_cluster_gives_the_same_output(cluster, folder):
 
 def test_workers_need_neither_the_files_nor_the_rules_on_disk(cluster, folder, tmp_path, monkeypatch):
     shutil.copytree(BUNDLED, tmp_path / "edited")
-    with (tmp_path / "edited/effects.dl").open("a") as rules:
+    with (tmp_path / "edited/analysis/effects.dl").open("a") as rules:
         rules.write('is_memory_access(op) :- effect(op, "read").\n')
     monkeypatch.chdir(tmp_path)  # the workers started elsewhere, so these paths mean nothing to them
     settings = Settings(Rules(Path("edited")))

@@ -66,7 +66,7 @@ def test_an_input_by_any_path(line, path):
         "report cache -o cache/t.json",
         "report -O k.s cache/t.llir -j2 -o cache/t.json",
         "build -O cache/t.llir -o cache/t.json",
-        "lower k.mlir --rules-dir rules -o rules/roots.dl",
+        "lower k.mlir --rules-dir rules -o rules/lower.dl",
         "lower rules/lower.dl --rules-dir rules -o rules/lower.dl",
         "report k.s k.s -j2 --rules-dir rules -o rules/tables/known_processor.facts",
         "run k.mlir --in k.mlir --out k.mlir",

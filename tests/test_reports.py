@@ -36,7 +36,7 @@ def edited_rules(folder, file, addition):
 
 @pytest.fixture(scope="module")
 def naive(tmp_path_factory):
-    return edited_rules(tmp_path_factory.mktemp("naive") / "rules", "effects.dl", NAIVE_RULE)
+    return edited_rules(tmp_path_factory.mktemp("naive") / "rules", "analysis/effects.dl", NAIVE_RULE)
 
 
 WITNESSED = "memory_instructions unknown_width_reads read_bytes write_bytes external_effects"

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from loomlog.backend.rewriting import rounds
+from loomlog.backend.llvm_optimizer import rounds
 from loomlog.datalog import engine
 from support.buffer_text import buffer, function, load, loop, store, when
 from support.llvm_ir import counts, opt, remarks

@@ -57,7 +57,7 @@ def control_of(result, lowered):
 
 def test_editing_a_partition_rule(edited):
     rules = edited(
-        "partitions.dl",
+        "analysis/partitions.dl",
         "partition(root, first) :- shared(root, function), first = min other : { shared(other, function) }.",
         "partition(root, root) :- shared(root, _).",
     )
@@ -69,7 +69,7 @@ def test_editing_a_partition_rule(edited):
 
 def test_editing_a_frontier_rule_so_that_reads_wait_for_reads(edited):
     rules = edited(
-        "frontiers.dl", 'awaits(op, partition, "write") :- affects', 'awaits(op, partition, "read") :- affects'
+        "mlir/frontiers.dl", 'awaits(op, partition, "write") :- affects', 'awaits(op, partition, "read") :- affects'
     )
     assert control_of("y", lower(COPY)) == "%done.1"
     assert control_of("y", lower(COPY, rules)) == "%done.2"
@@ -78,7 +78,7 @@ def test_editing_a_frontier_rule_so_that_reads_wait_for_reads(edited):
 
 def test_editing_a_rate_rule(edited):
     rules = edited(
-        "rates.dl",
+        "mlir/tokens/rates.dl",
         "lane_rate(choice, lane, choice, lane) :- lane(choice, lane), lane > 0.\nlane_rate(choice, 0, choice, 0)  ",
         "lane_rate(choice, 1, choice, 0) :- lane(choice, 1).\nlane_rate(choice, 0, choice, 1)",
     )
@@ -94,7 +94,7 @@ def test_editing_a_table(edited):
 
 
 def test_a_failed_check_stops_the_lowering(edited):
-    rules = edited("partitions.dl", "partition(root, root)  :- accessed(root), separate(root, _).", "")
+    rules = edited("analysis/partitions.dl", "partition(root, root)  :- accessed(root), separate(root, _).", "")
     assert "check_effect_without_partition" in refusal(lower, COPY, rules, assume_noalias=True).message
 
 
@@ -122,12 +122,12 @@ def test_the_unknown_conflicts_with_everything(edited):
 
 
 def test_editing_an_ordering_rule(edited):
-    rules = edited("ordering.dl", 'extends(op, "volatile") :- volatile(op).', "")
+    rules = edited("mlir/ordering.dl", 'extends(op, "volatile") :- volatile(op).', "")
     assert [control_of("y", lower(VOLATILE, each)) for each in (RULES, rules)] == ["%first", "%start"]
 
 
 def test_editing_a_rule_of_the_dependence_test(edited):
-    rules = edited("dependence/equations.dl", "nearest > farthest.", "nearest > 0.")
+    rules = edited("analysis/dependence/equations.dl", "nearest > farthest.", "nearest > 0.")
     text = """func.func @f(%m: memref<9xi32>) {
       affine.for %i = 0 to 7 {
         %x = affine.load %m[%i] : memref<9xi32>
@@ -140,7 +140,7 @@ def test_editing_a_rule_of_the_dependence_test(edited):
 
 
 def test_editing_a_rule_of_the_finalized_check(edited):
-    rules = edited("coverage.dl", 'covered(value) :- returns(_, "complete", _, value).', "")
+    rules = edited("mlir/finalized/coverage.dl", 'covered(value) :- returns(_, "complete", _, value).', "")
     assert refusal(build, lower(COPY), rules=rules).code == "not-finalized"
 
 

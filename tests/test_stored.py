@@ -51,7 +51,7 @@ def test_a_fact_folder_of_llvm_ir(tmp_path):
 
 def test_a_fact_folder(tmp_path):
     unpack("smooth-0.1.facts.json", tmp_path)
-    (tmp_path / "ask.dl").write_text(""".include "partitions.dl"
+    (tmp_path / "ask.dl").write_text(""".include "analysis/partitions.dl"
         .decl together(a: symbol, b: symbol)  .output together
         together(a, b) :- partition(x, p), partition(y, p), x < y, value_name(x, a), value_name(y, b).""")
     folders = ["-I", str(BUNDLED), "-F", str(tmp_path), "-D", str(tmp_path)]

@@ -17,8 +17,8 @@ from loomlog.backend.codegen.instructions import (
     resize,
 )
 from loomlog.backend.codegen.lanes import join, split
-from loomlog.backend.interface import Interface
-from loomlog.backend.scalars import Scalar, Vector
+from loomlog.backend.invocation.interface import Interface
+from loomlog.backend.invocation.scalars import Scalar, Vector
 from loomlog.dialect.contracts import Contract
 from loomlog.dialect.memory import AccessOp
 from loomlog.llvm_text import Function

@@ -15,8 +15,8 @@ from loomlog.backend.codegen.instructions import literal, llvm_type, resize
 from loomlog.backend.codegen.lanes import compute_any
 from loomlog.backend.codegen.rates import Rates, not_sequential
 from loomlog.backend.codegen.schedule import Assign, Branch, Loop, Statement, schedule
-from loomlog.backend.interface import Interface
-from loomlog.backend.scalars import Scalar, constant_of
+from loomlog.backend.invocation.interface import Interface
+from loomlog.backend.invocation.scalars import Scalar, constant_of
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.adapters import BitsOp
 from loomlog.dialect.memory import AccessOp

@@ -8,6 +8,7 @@ from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.analysis import Rules
+from loomlog.backend.checks.races import require_race_free
 from loomlog.backend.codegen import accesses, floats, linker, toolchain
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
@@ -15,12 +16,11 @@ from loomlog.backend.codegen.mlir_targets import kernel_target
 from loomlog.backend.codegen.rates import Rates
 from loomlog.backend.codegen.targets import CodeOptions
 from loomlog.backend.codegen.work_items import is_barrier
-from loomlog.backend.faults import allocation_too_large
-from loomlog.backend.interface import MAX_STORAGE_BYTES, Interface
-from loomlog.backend.launch import known_size
-from loomlog.backend.races import require_race_free
-from loomlog.backend.rewriting.barriers import Barriers
-from loomlog.backend.scalars import Scalar
+from loomlog.backend.invocation.faults import allocation_too_large
+from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Interface
+from loomlog.backend.invocation.launch import known_size
+from loomlog.backend.invocation.scalars import Scalar
+from loomlog.backend.llvm_optimizer.barriers import Barriers
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.memory import AccessOp

@@ -8,8 +8,6 @@ from pathlib import Path
 from xdsl.dialects.memref import AllocOp, GetGlobalOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
-from loomlog.backend import faults
-from loomlog.backend.address_space import AddressSpace
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import accesses, toolchain
 from loomlog.backend.codegen.body import Body
@@ -17,8 +15,10 @@ from loomlog.backend.codegen.host_grid import HostGrid
 from loomlog.backend.codegen.instructions import intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
 from loomlog.backend.codegen.work_items import is_meeting
-from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
-from loomlog.backend.scalars import Scalar
+from loomlog.backend.invocation import faults
+from loomlog.backend.invocation.address_space import AddressSpace
+from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
+from loomlog.backend.invocation.scalars import Scalar
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.constants import literal

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
 
-from loomlog.backend.launch import Launch
+from loomlog.backend.invocation.launch import Launch
 from loomlog.llvm_text import Function
 
 # `site` numbers the op that it waits at, from 1. Its party is the members from `first` up to `end`.

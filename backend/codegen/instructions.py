@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol
 from xdsl.ir import Operation
 
 from loomlog.backend.codegen import floats
-from loomlog.backend.scalars import Number, Scalar, Vector, layout_around
+from loomlog.backend.invocation.scalars import Number, Scalar, Vector, layout_around
 from loomlog.dialect import marks
 from loomlog.dialect.types import element_of
 from loomlog.frontend.mlir.extensions.compute import EXACT, FASTMATH, OVERFLOW, CastOp, ComputeOp

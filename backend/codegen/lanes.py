@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loomlog.backend.codegen.instructions import Machine, compute, literal, llvm_type, resize
-from loomlog.backend.scalars import Scalar, Vector
+from loomlog.backend.invocation.scalars import Scalar, Vector
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.vector import ExtractOp, PartOp, PickOp
 from loomlog.llvm_text import Function

@@ -5,7 +5,7 @@ from typing import Protocol
 from xdsl.ir import Operation
 
 from loomlog.backend.codegen.instructions import llvm_type, resize
-from loomlog.backend.scalars import Scalar
+from loomlog.backend.invocation.scalars import Scalar
 from loomlog.dialect import FenceOp, marks
 from loomlog.frontend.mlir.extensions.gpu import Mode, PositionOp, ShuffleOp
 from loomlog.llvm_text import Function

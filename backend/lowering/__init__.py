@@ -63,7 +63,7 @@ def lower(
         check_lowerable(graph)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
     if optimize:
-        from loomlog.backend.optimizing import optimized
+        from loomlog.backend.graph_optimizer import optimized
 
         lowered = optimized(graphs, rules, remarks)
     else:

@@ -7,8 +7,8 @@ from xdsl.ir import Operation, OpResult
 
 from loomlog import dialect
 from loomlog.backend.analysis import Conclusions, Rules
+from loomlog.backend.checks.races import check_flat
 from loomlog.backend.lowering.refusals import ROUTING
-from loomlog.backend.races import check_flat
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
 from loomlog.dialect.adapters import GroupingOp

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from loomlog.backend import faults
-from loomlog.backend.address_space import AddressSpace
-from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Interface
-from loomlog.backend.scalars import Number, Scalar, Vector
+from loomlog.backend.invocation import faults
+from loomlog.backend.invocation.address_space import AddressSpace
+from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Interface
+from loomlog.backend.invocation.scalars import Number, Scalar, Vector
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.arithmetic import update
 from loomlog.backend.simulator.causality import NOTHING, Past, Site, join

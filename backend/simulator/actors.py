@@ -9,7 +9,7 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
-from loomlog.backend.scalars import Number, Scalar
+from loomlog.backend.invocation.scalars import Number, Scalar
 from loomlog.backend.simulator.arithmetic import Function, comparison, on_integers
 from loomlog.backend.simulator.causality import NOTHING, Past, join
 

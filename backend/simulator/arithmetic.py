@@ -8,8 +8,8 @@ from ctypes.util import find_library
 from functools import cache
 from typing import Any
 
-from loomlog.backend.faults import OVERFLOW, ZERO_DIVISOR
-from loomlog.backend.scalars import Scalar, layout_around
+from loomlog.backend.invocation.faults import OVERFLOW, ZERO_DIVISOR
+from loomlog.backend.invocation.scalars import Scalar, layout_around
 from loomlog.dialect.types import element_of
 from loomlog.frontend.mlir.extensions.compute import CastOp, ComputeOp
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from xdsl.ir import Operation, SSAValue
 
-from loomlog.backend.faults import verb
-from loomlog.backend.launch import Launch
+from loomlog.backend.invocation.faults import verb
+from loomlog.backend.invocation.launch import Launch
 from loomlog.backend.simulator.accesses import Access
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.causality import Site

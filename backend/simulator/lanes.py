@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from loomlog.backend.scalars import Number, Scalar, Vector
+from loomlog.backend.invocation.scalars import Number, Scalar, Vector
 from loomlog.backend.simulator.actors import Queue, Stateful
 from loomlog.backend.simulator.arithmetic import Function
 from loomlog.backend.simulator.causality import NOTHING

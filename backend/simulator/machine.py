@@ -5,8 +5,8 @@ from itertools import count
 
 from xdsl.dialects.builtin import IndexType
 
-from loomlog.backend.interface import Call, Interface, Outcome
-from loomlog.backend.scalars import Scalar
+from loomlog.backend.invocation.interface import Call, Interface, Outcome
+from loomlog.backend.invocation.scalars import Scalar
 from loomlog.backend.simulator import findings
 from loomlog.backend.simulator.accesses import Binding
 from loomlog.backend.simulator.meetings import meet, require_nobody_waits

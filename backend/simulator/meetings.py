@@ -6,8 +6,8 @@ from operator import add, sub, xor
 
 from xdsl.ir import Operation
 
-from loomlog.backend import faults
-from loomlog.backend.launch import Launch
+from loomlog.backend.invocation import faults
+from loomlog.backend.invocation.launch import Launch
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.causality import Site, Write, after_write, join
 from loomlog.frontend.mlir.extensions.gpu import Mode, ShuffleOp

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from loomlog.backend.launch import Launch
+from loomlog.backend.invocation.launch import Launch
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.causality import NOTHING, Past, join
 from loomlog.dialect.contracts import SyncScope

@@ -11,10 +11,10 @@ from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from loomlog import dialect
-from loomlog.backend.address_space import AddressSpace
-from loomlog.backend.faults import bad_arithmetic, bad_subscript
-from loomlog.backend.interface import Call, Interface, Outcome
-from loomlog.backend.scalars import Scalar, constant_of
+from loomlog.backend.invocation.address_space import AddressSpace
+from loomlog.backend.invocation.faults import bad_arithmetic, bad_subscript
+from loomlog.backend.invocation.interface import Call, Interface, Outcome
+from loomlog.backend.invocation.scalars import Scalar, constant_of
 from loomlog.backend.simulator import findings, lanes
 from loomlog.backend.simulator.accesses import Access, Allocate, Binding, PointerAccess, RepeatedAddress
 from loomlog.backend.simulator.actors import ROUTING, Actor, Compute, Constant, Stream, SubscriptError, Wire

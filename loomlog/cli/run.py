@@ -120,8 +120,8 @@ def run(
     if on == "cpu":
         toolchain.warm_up()
     from loomlog.backend.codegen.mlir_targets import lanes_to_run
-    from loomlog.backend.interface import Interface
-    from loomlog.backend.launch import launch_of
+    from loomlog.backend.invocation.interface import Interface
+    from loomlog.backend.invocation.launch import launch_of
     from loomlog.pipeline import Unit
     from loomlog.running import outcomes
     from loomlog.running.arguments import Arguments

@@ -4,9 +4,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from math import inf, prod
 
-from loomlog.backend.address_space import AddressSpace
-from loomlog.backend.interface import Argument, Buffer, Call, Interface
-from loomlog.backend.scalars import Number, Scalar
+from loomlog.backend.invocation.address_space import AddressSpace
+from loomlog.backend.invocation.interface import Argument, Buffer, Call, Interface
+from loomlog.backend.invocation.scalars import Number, Scalar
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
 from loomlog.dialect import marks
 from loomlog.frontend.mlir.places import shown, span_of

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loomlog.backend.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
-from loomlog.backend.scalars import Number, Scalar, Vector
+from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
+from loomlog.backend.invocation.scalars import Number, Scalar, Vector
 from loomlog.diagnostics import LoomlogError, counted
 from loomlog.dialect import marks
 from loomlog.dialect.syntax import integers_of

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from xdsl.ir import SSAValue
 
-from loomlog.backend.address_space import AddressSpace
-from loomlog.backend.interface import Buffer, Call, Interface, Outcome
-from loomlog.backend.scalars import Number, Scalar, Vector
+from loomlog.backend.invocation.address_space import AddressSpace
+from loomlog.backend.invocation.interface import Buffer, Call, Interface, Outcome
+from loomlog.backend.invocation.scalars import Number, Scalar, Vector
 from loomlog.diagnostics import Diagnostic, counted
 
 Tokens = dict[str, dict[str, list[str]]]  # by kind, and then by key

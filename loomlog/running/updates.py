@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from loomlog.backend.interface import Call, Outcome
+from loomlog.backend.invocation.interface import Call, Outcome
 from loomlog.diagnostics import LoomlogError
 from loomlog.running.archives import updated_archive
 from loomlog.running.arguments import Arguments

@@ -11,7 +11,7 @@ import sys
 import atheris
 from mutation import mutate
 
-with atheris.instrument_imports(include=["loomlog.frontend", "loomlog.backend.rewriting"]):
+with atheris.instrument_imports(include=["loomlog.frontend", "loomlog.backend.llvm_optimizer"]):
     from loomlog.backend.analysis import Rules
     from loomlog.diagnostics import LoomlogError
     from loomlog.frontend.llvm.reader import read_module

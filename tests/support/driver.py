@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from loomlog.backend.analysis import Rules
+from loomlog.backend.checks.finalized import check_finalized
 from loomlog.backend.codegen import device
 from loomlog.backend.codegen.host import run_on_host
 from loomlog.backend.codegen.targets import CodeOptions, Target
-from loomlog.backend.finalized import check_finalized
-from loomlog.backend.interface import Interface
-from loomlog.backend.launch import launch_of
+from loomlog.backend.invocation.interface import Interface
+from loomlog.backend.invocation.launch import launch_of
 from loomlog.backend.simulator.machine import Options, simulate
 from loomlog.diagnostics import LoomlogError, Source
 from loomlog.frontend.mlir.parser import parse

@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from loomlog.backend.races import check_races
+from loomlog.backend.checks.races import check_races
 from loomlog.cli import GC_THRESHOLDS
 from loomlog.dialect import CarryOp, DemuxOp, SyncOp
 from loomlog.dialect.memory import AccessOp

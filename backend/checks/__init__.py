@@ -1,0 +1,1 @@
+"""Words what the rules find wrong with a flat graph."""

@@ -1,0 +1,25 @@
+"""`-O` for graphs: values in place of memory, and then only the orders that the rules cannot do without."""
+
+from collections.abc import Sequence
+
+from loomlog.backend.analysis import Rules
+from loomlog.backend.graph_optimizer import overlap, values, wording
+from loomlog.backend.lowering.decisions import Decisions, refuse_constant_writes
+from loomlog.diagnostics import Diagnostic
+from loomlog.dialect import GraphOp
+from loomlog.frontend.mlir.facts import Graphs
+
+
+def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]) -> list[GraphOp]:
+    """A flat graph for each structured one, which is of no further use."""
+    found = rules.entry("values").conclude(Graphs(graphs), (*values.RELATIONS, *wording.OF_VALUES), values.NEEDED_FOR)
+    refuse_constant_writes(found)
+    made = list(wording.of_values(found))
+    rewrite = values.Rewrite(found)
+    for graph in graphs:
+        rewrite.run(graph)
+    decisions = Decisions(graphs, rules, "overlap", (*overlap.RELATIONS, *wording.OF_ORDER))
+    made += wording.of_order(decisions.found, decisions.root_of)
+    remarks += sorted(made, key=lambda remark: remark.labels[0].span.start)
+    waits = overlap.Waits(decisions.found)
+    return [overlap.Overlapping(graph, decisions, waits).run() for graph in graphs]

@@ -1,0 +1,161 @@
+"""Carries out what `rules/values.dl` concluded: marks the windows, and puts values in the place of accesses."""
+
+from collections import ChainMap, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+from xdsl.dialects.builtin import IntegerAttr, i1
+from xdsl.ir import Block, Operation, SSAValue
+
+from loomlog.backend.analysis import Conclusions
+from loomlog.backend.graph_optimizer import edits
+from loomlog.dialect import GraphOp
+from loomlog.frontend.mlir.builder import Builder, erase
+from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions.compute import ComputeOp
+from loomlog.frontend.mlir.extensions.memref import ElementAccess
+from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
+from loomlog.frontend.mlir.places import blocks_of
+
+RELATIONS = (
+    *("window_extent", "cell_of", "variable_access", "forwarded", "fetched", "patched", "relayed", "never_empty"),
+    *("dead_store", "written_back", "threaded", "resumes", "inherits_write"),
+)
+NEEDED_FOR = {"poison_flags": ("loses_flags",)}
+
+Contents = ChainMap[ElementAccess, SSAValue]  # a cell goes by the name of its first access
+Links = dict[Any, dict[Any, Sequence[Any]]]
+Tests = dict[tuple[Operation, ElementAccess], SSAValue]
+
+
+def by_first(rows: Iterable[Iterable[Any]]) -> Links:
+    """Rows by their first and second cells. Where several agree in both, any one will do."""
+    index: Links = defaultdict(dict)
+    for first, second, *rest in rows:
+        index[first].setdefault(second, rest)
+    return index
+
+
+class Rewrite:
+    def __init__(self, found: Conclusions) -> None:
+        self._cell_of: dict[Operation, ElementAccess] = dict(found["cell_of"])
+        self._forwarded = {load for load, _ in found["forwarded"]}
+        self._dead = {store for (store,) in found["dead_store"]}
+        self._never_empty = {loop for (loop,) in found["never_empty"]}
+        self._variables = {memory for _, memory in found["variable_access"]}
+        self._fetched, self._patched, self._relayed, self._written_back, self._threaded = (
+            by_first(found[name]) for name in ("fetched", "patched", "relayed", "written_back", "threaded")
+        )
+        self._resumes, self._inherits = by_first(found["resumes"]), by_first(found["inherits_write"])
+        self._resumed, self._inherited = (
+            by_first(map(reversed, found[name])) for name in ("resumes", "inherits_write")
+        )
+        self._tests: dict[Operation, SSAValue] = {}
+        self._known_if: Tests = {}
+        self._written_if: Tests = {}
+        self._relays: dict[Operation, SSAValue] = {}  # what the iteration before has left for a load
+        self._data: dict[Operation, SSAValue] = {}  # what each access loads or stores
+        self._dropped: list[Operation] = []  # they stay until the end, as their addresses may be copied
+        for (op,) in found.get("loses_flags", ()):
+            edits.drop_flags(op)
+        for first, last in found["window_extent"]:
+            edits.mark_window(first, last)
+
+    def run(self, graph: GraphOp) -> None:
+        self._block(graph.body.block, ChainMap())
+        while self._dropped:
+            self._erase(self._dropped.pop())
+
+    def _erase(self, op: Operation) -> None:
+        """And then the arithmetic and the variables that only it had a use for."""
+        if op.parent is None:
+            return
+        operands = list(op.operands)
+        erase(op)
+        for value in operands:
+            if isinstance(value.owner, ComputeOp) and not any(each.first_use for each in value.owner.results):
+                self._dropped.append(value.owner)
+            elif value in self._variables and isinstance(value.owner, Operation):
+                self._variables.remove(value)
+                self._dropped += [value.owner, *(use.operation for use in value.uses)]
+
+    def _block(self, block: Block, contents: Contents) -> None:
+        for op in list(block.ops)[:-1]:
+            if isinstance(op, ExecuteRegionOp):
+                self._block(op.body.block, contents)
+            elif op.regions:
+                self._structured(op, contents)
+            elif isinstance(op, ElementAccess) and op in self._cell_of:
+                self._access(op, self._cell_of[op], contents)
+
+    def _access(self, op: ElementAccess, cell: ElementAccess, contents: Contents) -> None:
+        known = _held(contents, cell, op) if op in self._forwarded else self._relays.get(op)
+        if known:
+            op.results[0].replace_all_uses_with(known)
+        contents[cell] = self._data[op] = known or (op.operands if op.STORES else op.results)[0]
+        if known or op in self._dead:
+            self._dropped.append(op)
+        for other, (load,) in self._patched[op].items():
+            emit = Builder.before(op)
+            pairs = [*zip(op.indices, load.indices, strict=True)]
+            equal = [emit.compare("eq", *pair) for pair in [(a, b) for a, b in pairs if a is not b] or pairs]
+            hit = reduce(lambda a, b: emit.arith("andi", a, b), equal)
+            contents[other] = emit.arith("select", hit, contents[cell], contents[other])
+
+    def _structured(self, op: Operation, contents: Contents) -> None:
+        for cell, (load, guarded) in self._fetched[op].items():
+            self._learn(op, cell, load, guarded, contents)
+        cells, relays = list(self._threaded[op]), self._relayed[op]
+        firsts = [_held(contents, cell, op) for cell in cells]
+        firsts += [edits.fetch(op, load, None if op in self._never_empty else self._test(op)) for load in relays]
+        writes = [*(cell for cell, (_, guarded) in self._written_back[op].items() if guarded), *self._inherited[op]]
+        guards = {cell: self._any_test(op, cell, self._inherits, self._written_if) for cell in writes}
+        if firsts and isinstance(op, scf.IfOp) and not op.else_region.blocks:
+            op.else_region.add_block(Block())
+            Builder(op.else_region.block, op).add(scf.YieldOp, [], [])
+        is_loop = isinstance(op, scf.ForOp | scf.WhileOp)
+        for block in blocks_of(op):
+            entering = [edits.add_argument(block, first) for first in firsts] if is_loop else firsts
+            inner = contents.new_child(dict(zip(cells, entering, strict=False)))
+            self._relays.update(zip(relays, entering[len(cells) :], strict=True))
+            self._block(block, inner)
+            assert block.last_op
+            leaving = [*(inner[cell] for cell in cells), *(self._data[source] for (source,) in relays.values())]
+            block.last_op.operands = [*block.last_op.operands, *leaving]
+        whole = edits.with_state(op, firsts, is_loop) if firsts else op
+        contents.update(zip(cells, whole.results[len(whole.results) - len(firsts) :], strict=False))
+        for cell, (store, _) in self._written_back[op].items():
+            edits.write_back(whole, store, contents[cell], guards.get(cell))
+
+    def _test(self, op: Operation) -> SSAValue:
+        """Whether the loop or branch will run its first region."""
+        if op not in self._tests:
+            is_branch = isinstance(op, scf.IfOp)
+            self._tests[op] = op.operands[0] if is_branch else Builder.before(op).compare("slt", *op.operands[:2])
+        return self._tests[op]
+
+    def _any_test(self, op: Operation, cell: ElementAccess, links: Links, tests: Tests) -> SSAValue:
+        """Whether `op` passes its test, or one of those that it is linked to did."""
+        tests[op, cell] = self._test(op)
+        for earlier in links[op].get(cell, ()):
+            tests[op, cell] = Builder.before(op).arith("ori", tests[earlier, cell], tests[op, cell])
+        return tests[op, cell]
+
+    def _learn(
+        self, op: Operation, cell: ElementAccess, load: ElementAccess, guarded: bool, contents: Contents
+    ) -> None:
+        guard, otherwise, emit = self._test(op) if guarded else None, None, Builder.before(op)
+        if cell in self._resumed[op]:
+            self._any_test(op, cell, self._resumes, self._known_if)
+        for earlier in self._resumes[op].get(cell, ()):
+            unknown = emit.arith("xori", self._known_if[earlier, cell], emit.literal(IntegerAttr(1, i1)))
+            guard, otherwise = emit.arith("andi", guard, unknown) if guard else unknown, contents[cell]
+        contents[cell] = edits.fetch(op, load, guard, otherwise)
+
+
+def _held(contents: Contents, cell: ElementAccess, user: Operation) -> SSAValue:
+    """A cell that nothing has written yet holds poison."""
+    if cell in contents:
+        return contents[cell]
+    return edits.poison(Builder.before(user), (cell.operands if cell.STORES else cell.results)[0].type)

@@ -1,0 +1,46 @@
+"""Pointers at run time. Each argument's storage gets a made-up address, the same on the simulator and the CPU."""
+
+import re
+from collections.abc import Mapping
+
+from xdsl.ir import SSAValue
+
+from loomlog.backend.invocation.interface import Buffer, Interface
+
+_WIDEST_SLOT = 40
+
+
+class AddressSpace:
+    """Argument J begins in the middle of slot J + 1, so a pointer that is out of range still says what it missed."""
+
+    def __init__(self, interface: Interface, buffers: Mapping[SSAValue, Buffer], bits: int) -> None:
+        self.slot_bits = max(1, min(_WIDEST_SLOT, bits - len(interface.arguments).bit_length()))
+        self.middle = 1 << self.slot_bits - 1
+        self._slots: dict[int, int] = {}
+        self.ports: dict[int, SSAValue] = {}  # by slot
+        first: dict[int, int] = {}
+        for number, (_, port, _) in enumerate(interface.arguments):
+            if port in buffers:
+                self._slots[number] = first.setdefault(id(buffers[port].data), number + 1)
+                self.ports.setdefault(self._slots[number], port)
+
+    def locate(self, pointer: int) -> tuple[SSAValue | None, int]:
+        """The port whose storage it points at or near, and the offset in bytes."""
+        slot, rest = divmod(pointer, 1 << self.slot_bits)
+        return self.ports.get(slot), rest - self.middle
+
+    def parse(self, text: str) -> int:
+        """`null`, `argJ` or `argJ+BYTES`. Raises ValueError."""
+        found = re.fullmatch(r"arg([0-9]{1,9})(?: *([+-]) *(\w+))?", text)
+        if text == "null":
+            return 0
+        if not found or int(found[1]) not in self._slots:
+            raise ValueError(text)
+        offset = int(f"{found[2]}{found[3]}", 0) if found[2] else 0
+        if not -self.middle <= offset < self.middle:
+            raise ValueError(text)
+        return (self._slots[int(found[1])] << self.slot_bits) + self.middle + offset
+
+    def text(self, pointer: int) -> str:
+        port, offset = self.locate(pointer)
+        return f"arg{(pointer >> self.slot_bits) - 1}{offset:+}" if port else f"{pointer:#x}" if pointer else "null"

@@ -1,0 +1,94 @@
+"""What was rewritten and what was not, in words. Remarks that say the same of one source line become one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from loomlog.backend.llvm_optimizer.orders import Orders
+from loomlog.diagnostics import Diagnostic, Label
+from loomlog.frontend.llvm.facts import Functions
+from loomlog.frontend.llvm.ir import Function, Instruction
+from loomlog.frontend.llvm.places import Origins
+
+_DONE = {
+    "dead-store": ("removed a store that is always overwritten", "overwrites it"),
+    "repeated-load": ("removed a load that repeats an earlier one", "has the value already"),
+    "forwarded-load": ("replaced a load by the value that was stored", "has the value already"),
+    "hoisted-load": ("moved a load out of its loop", "provides it in later iterations"),
+    "sunk-store": ("moved a store out of its loop", ""),
+    "merged-store": ("merged a store with others to its location, where their paths meet", ""),
+}
+_WISHES = {
+    "removed": "kept a store that is always overwritten",
+    "reused": "kept a load of a location that was accessed before",
+    "hoisted": "kept a load of one location in its loop",
+    "sunk": "kept a store to one location in its loop",
+}
+_CAUSES = {
+    "read": ("this load may overlap it", None),
+    "write": ("this store may overlap it", None),
+    "same": ("this load still needs it", None),
+    "range": (
+        "this store may be out of range, and the load would then give zero",
+        "make the descriptor in this function, with constant stride and flags, and use no soffset",
+    ),
+    "conditional": ("it may never run, and an earlier copy could fault", "load the value once, before the loop"),
+}
+_LEFT_ALONE = {
+    "optnone": ("it is marked `optnone`", "`build -O` and `report -O` drop that mark"),
+    "irreducible": ("it has a cycle with more than one way in", None),
+    "addresses": ("the address of one of its blocks is taken", None),
+    "depth": ("its loops are nested more than 64 deep", None),
+    "limit": ("it has more than 4,096 memory accesses", None),
+}
+
+
+class Remarks:
+    def __init__(self, subject: Functions) -> None:
+        self._origins = Origins(subject.module)
+        self._first: dict[object, Diagnostic] = {}
+        self._counts: Counter[object] = Counter()
+
+    def done(self, code: str, op: Instruction, others: Sequence[Instruction] = ()) -> None:
+        message, role = _DONE[code]
+        self._add(code, message, op, others[0] if others else None, f"this {role}")
+
+    def stayed(self, op: Instruction, orders: Orders) -> None:
+        wish, cause, blocker = orders.about("obstacle", op)[0]
+        reason, advice = _CAUSES.get(cause, (f"nothing may cross this {cause}", None))
+        if cause in ("read", "write") and (arguments := orders.about("wants_noalias", op)):
+            *most, last = (f"`{argument.name}`" for argument in arguments)
+            advice = f"`noalias` on the arguments {', '.join(most)} and {last} would lift this, or `--assume-noalias`"
+        self._add("kept-access", _WISHES[wish], op, blocker, reason, advice)
+
+    def left_alone(self, function: Function, reason: str) -> None:
+        why, advice = _LEFT_ALONE[reason]
+        self._kept_function(function, f"left `{function.name}` as it is, since {why}", advice)
+
+    def unfinished(self, function: Function, rounds: int) -> None:
+        message = f"stopped rewriting `{function.name}` after {rounds} rounds"
+        self._kept_function(function, message, "`opt` on the result goes on from there")
+
+    def _kept_function(self, function: Function, message: str, advice: str | None) -> None:
+        labels = [Label(function.span)] if function.span else []
+        self._first[function] = Diagnostic("remark", "kept-function", message, labels, help=advice)
+
+    def _add(
+        self, code: str, message: str, op: Instruction, other: Instruction | None, role: str, advice: str | None = None
+    ) -> None:
+        origin, other_origin = self._origins.of(op), self._origins.of(other) if other else None
+        labels = [Label(op.span, role if other is op else "")] if op.span else []
+        if other and other.span and other is not op:
+            labels.append(Label(other.span, f"{role}, at {other_origin}" if other_origin else role))
+        message = f"{origin}: {message}" if origin else message
+        key = (message, role, origin or op.span)
+        self._counts[key] += 1
+        self._first.setdefault(key, Diagnostic("remark", code, message, labels, help=advice))
+
+    def all(self) -> list[Diagnostic]:
+        return [
+            replace(remark, notes=[f"likewise {self._counts[key] - 1} more from that line"])
+            if self._counts[key] > 1
+            else remark
+            for key, remark in self._first.items()
+        ]
