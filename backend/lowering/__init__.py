@@ -7,6 +7,7 @@ from xdsl.dialects.memref import DeallocOp
 from loomlog.backend.analysis import Rules
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.decisions import Decisions
+from loomlog.backend.lowering.external_calls import refuse_external_calls
 from loomlog.backend.lowering.flatten import Flattening
 from loomlog.backend.lowering.parallel import check_parallel
 from loomlog.backend.lowering.pointers import PointerRewrite, uses_llvm
@@ -55,6 +56,7 @@ def lower(
     if not graphs:
         return []
     for graph in graphs:
+        refuse_external_calls(graph)
         check_index_width(graph)
         put_in_text_order(graph, rules)
     _rewrite_pointers([graph for graph in graphs if uses_llvm(graph)], rules, boundary, assume_noalias)

@@ -1,6 +1,6 @@
 """Turns functions into graphs: affine ops lowered, calls inlined, fixed-size allocations made fresh roots.
 
-Regions, views and per-dimension subscripts all stay, for the rules to see.
+Regions, views, per-dimension subscripts and calls of external functions all stay, for the rules to see.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from xdsl.dialects.affine import YieldOp as AffineYieldOp
 from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, StringAttr, UnitAttr, i64
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
-from loomlog.diagnostics import Label, LoomlogError
+from loomlog.diagnostics import LoomlogError
 from loomlog.dialect import FenceOp, GraphOp, ReturnOp, marks
 from loomlog.dialect.graph import KINDS, Attributes, Port
 from loomlog.dialect.memory import CONTRACT
@@ -72,7 +72,7 @@ def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
 
 
 def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> list[GraphOp]:
-    """Puts a graph in the place of each function among `entries`, and drops all others but host code."""
+    """Puts a graph in the place of each function among `entries`, and keeps of the others only what is still needed."""
     scopes = {scope: Callees(scope) for scope in modules(module)}
     graphs = {
         entry: FunctionConversion(entry, scopes[scope]).graph()
@@ -88,7 +88,7 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
                 if declared_width(graph) is None:
                     holder = graph if shares_module else scope
                     holder.attributes[LAYOUT] = with_width(holder.attributes.get(LAYOUT), FUNCTION_WIDTH)
-            if function not in kept:
+            if function not in kept and function not in callees.external:
                 scope.body.block.detach_op(function)
     return [entry if isinstance(entry, GraphOp) else graphs[entry] for entry in entries]
 
@@ -96,22 +96,19 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
 class Callees:
     def __init__(self, scope: ModuleOp) -> None:
         self.functions = {op.sym_name.data: op for op in scope.ops if isinstance(op, func.FuncOp)}
+        self.external: set[func.FuncOp] = set()  # the declarations that the graphs made so far still call
         self._sizes: dict[Operation, int] = {}
 
     def of(self, call: CallOp) -> func.FuncOp:
-        callee = self.functions[call.callee_name]
-        if callee.is_declaration:
-            message = f"`@{callee.sym_name.data}` has no body to inline"
-            raise LoomlogError("unsupported", message, span_of(call), related=[Label(span_of(callee), "declared here")])
-        return callee
+        return self.functions[call.callee_name]
 
     def inlined_size(self, function: Operation, callers: tuple[Operation, ...] = ()) -> int:
         if function not in self._sizes:
             size, callers = 0, (*callers, function)
             for op in nested_ops(function):
                 size += 1
-                if isinstance(op, CallOp):
-                    if (callee := self.of(op)) in callers:
+                if isinstance(op, CallOp) and not (callee := self.of(op)).is_declaration:
+                    if callee in callers:
                         message = f"`@{callee.sym_name.data}` is recursive, so it cannot be inlined"
                         raise LoomlogError("unsupported", message, span_of(op))
                     _check_depth(len(callers), op)
@@ -274,7 +271,9 @@ class Conversion:
         match op:
             case CallOp():
                 callee = self._callees.of(op)
-                return self._enter(callee, builder.block, dict(zip(callee.args, operands, strict=True)))
+                if not callee.is_declaration:
+                    return self._enter(callee, builder.block, dict(zip(callee.args, operands, strict=True)))
+                self._callees.external.add(callee)
             case gpu.BarrierOp():
                 self._barrier(builder)
                 return []

@@ -8,12 +8,12 @@ from xdsl.dialects.builtin import StringAttr, UnregisteredOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from loomlog.diagnostics import Span
-from loomlog.frontend.mlir.facts import arithmetic, lanes, memory, pointers, subscripts, tokens, widths
+from loomlog.frontend.mlir.facts import arithmetic, calls, lanes, memory, pointers, subscripts, tokens, widths
 from loomlog.frontend.mlir.facts.rows import Cell, Node
 from loomlog.frontend.mlir.places import name_of, opcode, span_of
 from loomlog.frontend.subject import Language, Row
 
-_OBSERVERS = (memory, tokens, pointers, arithmetic, subscripts, lanes, widths)
+_OBSERVERS = (memory, tokens, pointers, arithmetic, subscripts, lanes, widths, calls)
 
 
 class Graphs(NamedTuple):
