@@ -12,6 +12,7 @@ from loomlog.backend.checks.finalized import check_finalized
 from loomlog.backend.checks.races import check_flat, require_race_free
 from loomlog.backend.graph_optimizer.spread import spread
 from loomlog.backend.lowering.boundary import Boundary
+from loomlog.backend.lowering.external_calls import without_external_calls
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.backend.lowering.threads import launched_graphs, splice_launches, structured_kernel
 from loomlog.datalog.syntax import Row
@@ -94,7 +95,7 @@ class Unit:
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
         """The first that each graph has or else every race, and one for each launch that breaks a promise."""
         entries = _select(self._name, self._entries(), name, one=False)
-        for graph in self._flat(entries, keeps=lambda graph: as_written or lowering.is_flat(graph)):
+        for graph in self._flat(entries, keeps=lambda graph: as_written or lowering.is_flat(graph), to_check=True):
             try:
                 check_index_width(graph)
                 yield from check_flat(graph, self._rules, self.notes)
@@ -118,9 +119,13 @@ class Unit:
         self._boundary.outline()
         return entry_points(self._module)
 
-    def _flat(self, entries: Sequence[Entry], keeps: Callable[[GraphOp], bool]) -> list[GraphOp]:
+    def _flat(
+        self, entries: Sequence[Entry], keeps: Callable[[GraphOp], bool], to_check: bool = False
+    ) -> list[GraphOp]:
         """Lowers every function and region, and every graph that `keeps` does not hold for."""
         graphs = self._structured(entries)
+        if to_check:
+            graphs = without_external_calls(graphs, self.notes)
         written = set(entries) - self._boundary.outlined
         is_kept = {graph: graph in written and keeps(graph) for graph in graphs}
         self.as_written = [graph for graph in graphs if is_kept[graph]]
