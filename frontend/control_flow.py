@@ -11,7 +11,8 @@ Successors = Mapping[int, Sequence[int]]
 def flow_rows(entry: int, successors: Successors) -> Iterator[tuple[str, Row]]:
     """Blocks are given by their numbers, and each of them is a key of `successors`."""
     for block, following in successors.items():
-        yield from (("successor", (block, next)) for next in dict.fromkeys(following))
+        for next in dict.fromkeys(following):
+            yield "successor", (block, next)
     order = _reverse_postorder(entry, successors)
     predecessors: dict[int, list[int]] = defaultdict(list)
     for block in order:
@@ -20,8 +21,10 @@ def flow_rows(entry: int, successors: Successors) -> Iterator[tuple[str, Row]]:
     rank = {block: position for position, block in enumerate(order)}
     parents = _immediate_dominators(order, rank, predecessors)
     intervals = _intervals(order, parents)
-    yield from (("immediate_dominator", (block, parents[block])) for block in order[1:])
-    yield from (("dominator_interval", (block, *interval)) for block, interval in intervals.items())
+    for block in order[1:]:
+        yield "immediate_dominator", (block, parents[block])
+    for block, interval in intervals.items():
+        yield "dominator_interval", (block, *interval)
 
     is_reducible = True
     for header in order:
@@ -34,9 +37,10 @@ def flow_rows(entry: int, successors: Successors) -> Iterator[tuple[str, Row]]:
             if (block := pending.pop()) not in body:
                 body.add(block)
                 pending += predecessors[block]
-        yield from (("in_loop", (block, header)) for block in body)
-    if not is_reducible:
-        yield from (("irreducible", (block,)) for block in order)
+        for block in body:
+            yield "in_loop", (block, header)
+    for block in () if is_reducible else order:
+        yield "irreducible", (block,)
 
 
 def post_dominator_rows(successors: Successors) -> list[Row]:

@@ -11,6 +11,7 @@ from loomlog.frontend.llvm import calls, computation, promises, storage
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, Measure
 from loomlog.frontend.llvm.places import Origins
+from loomlog.frontend.stated import is_needed
 from loomlog.frontend.subject import Language, Origin, Row
 
 Node = Function | Instruction | Value
@@ -48,6 +49,8 @@ class Observations:
         self.nodes: list[Node] = []
         self._numbers: dict[Any, int] = {}
         self._subject, self._wanted = subject, wanted
+        self._needs_computation = is_needed(computation.observe, wanted)
+        self._needs_promises = is_needed(promises.observe, wanted)
         module = subject.module
         self._layout, self._origins = Layout(module.data_layout, module.definitions, subject.measure), Origins(module)
         self._intrinsics: dict[str, str] = {}  # the opcode of each
@@ -129,7 +132,7 @@ class Observations:
             self._intrinsics[instruction.callee] = instruction.opcode
         if instruction.callee or instruction.opcode == "call":
             calls.observe(instruction, module, self._add)
-        if "spelling" in self._wanted:
+        if self._needs_computation:
             computation.observe(instruction, module, self._layout, self._add)
-        if "promise" in self._wanted:
+        if self._needs_promises:
             promises.observe(instruction, self._add)

@@ -11,6 +11,7 @@ from loomlog.diagnostics import Span
 from loomlog.frontend.mlir.facts import arithmetic, lanes, memory, pointers, subscripts, tokens, widths
 from loomlog.frontend.mlir.facts.rows import Cell, Node
 from loomlog.frontend.mlir.places import name_of, opcode, span_of
+from loomlog.frontend.stated import is_needed
 from loomlog.frontend.subject import Language, Row
 
 _OBSERVERS = (memory, tokens, pointers, arithmetic, subscripts, lanes, widths)
@@ -41,9 +42,9 @@ class Observations:
         for function in functions:
             self._collect(function)
         self.numbers = {node: number for number, node in enumerate(self.nodes)}
-        self._describes = any(name in wanted for name in ("position", "value_name", "value_type"))
+        self._wanted = wanted
         self._opcodes: set[str] = set()
-        self._observers = [each.observe for each in _OBSERVERS if any(name in wanted for name in each.RELATIONS)]
+        self._observers = [each.observe for each in _OBSERVERS if is_needed(each.observe, wanted)]
         for function in functions:
             name = function.properties["sym_name"]
             assert isinstance(name, StringAttr)
@@ -55,7 +56,7 @@ class Observations:
                 self._block(number, node)
             else:
                 self._value(node)
-        if "binds" in wanted:
+        if is_needed(memory.observe_launches, wanted):
             memory.observe_launches(functions, self.nodes, self._add)
 
     def _collect(self, op: Operation) -> None:
@@ -82,10 +83,10 @@ class Observations:
 
     def _value(self, value: SSAValue) -> None:
         memory.observe_type(value, self._add)
-        if self._describes:
+        if "value_type" in self._wanted:
             self._add("value_type", value, str(value.type))
-            if name := name_of(value):
-                self._add("value_name", value, f"%{name}")
+        if "value_name" in self._wanted and (name := name_of(value)):
+            self._add("value_name", value, f"%{name}")
 
     def _operation(self, number: int, op: Operation) -> None:
         name, numbers, rows = opcode(op), self.numbers, self.rows
@@ -95,7 +96,7 @@ class Observations:
             self._add("opcode_family", name, f"{op.dialect_name()}.*")
         rows["operand"] += [(number, position, numbers[value]) for position, value in enumerate(op.operands)]
         rows["result"] += [(number, value.index, numbers[value]) for value in op.results]
-        if self._describes:
+        if "position" in self._wanted:
             self._add("position", number, *span_of(op).position)
         for observe in self._observers:
             observe(op, self._add)

@@ -14,8 +14,6 @@ from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAcces
 from loomlog.frontend.mlir.facts.rows import Add
 from loomlog.frontend.mlir.index_width import index_width
 
-RELATIONS = ("lane_value", "uniform", "shifts", "lane_address", "masked", "padded", "lanewise", "takes_under")
-
 
 def observe(op: Operation, add: Add) -> None:
     if isinstance(op, AccessOp):

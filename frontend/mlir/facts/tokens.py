@@ -9,8 +9,6 @@ from loomlog.dialect.graph import KINDS
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.facts.rows import Add
 
-RELATIONS = ("passes", "splits", "merges", "counts", "repeats", "admits", "regroups", "compares", "returns")
-
 
 def observe(op: Operation, add: Add) -> None:
     match op:

@@ -17,8 +17,6 @@ from loomlog.frontend.mlir.extensions.vector_memory import VectorAccess
 from loomlog.frontend.mlir.facts.rows import Add
 from loomlog.frontend.mlir.index_width import index_width
 
-RELATIONS = ("moved_bytes",)
-
 
 def observe(op: Operation, add: Add) -> None:
     with suppress(VerifyException):  # without a data layout, a pointer has no size
