@@ -144,13 +144,6 @@ def test_editing_a_rule_of_the_finalized_check(edited):
     assert refusal(build, lower(COPY), rules=rules).code == "not-finalized"
 
 
-def test_a_copy_without_the_newer_rules_serves_for_what_it_knew(edited):
-    rules = edited("lower.dl", ".output chain_crosses, chain_link, written_constant", "")
-    (rules.folder / "check.dl").unlink()
-    assert build(lower(COPY, rules), rules=rules) == build(COPY)
-    assert "has no `.output chain_crosses`" in refusal(lower, VOLATILE, rules).message
-
-
 def test_facts_cover_every_input():
     facts = unit(COPY).facts()
     for schema in ("structure", "memory", "tables", "tokens", "vectors", "arithmetic", "subscripts"):

@@ -12,13 +12,13 @@ from loomlog.frontend.mlir.facts import Graphs
 
 def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]) -> list[GraphOp]:
     """A flat graph for each structured one, which is of no further use."""
-    found = rules.entry("values").conclude(Graphs(graphs), (*values.RELATIONS, *wording.OF_VALUES), values.NEEDED_FOR)
+    found = rules.entry("values").conclude(Graphs(graphs))
     refuse_constant_writes(found)
     made = list(wording.of_values(found))
     rewrite = values.Rewrite(found)
     for graph in graphs:
         rewrite.run(graph)
-    decisions = Decisions(graphs, rules, "overlap", (*overlap.RELATIONS, *wording.OF_ORDER))
+    decisions = Decisions(graphs, rules, "overlap")
     made += wording.of_order(decisions.found, decisions.root_of)
     remarks += sorted(made, key=lambda remark: remark.labels[0].span.start)
     waits = overlap.Waits(decisions.found)

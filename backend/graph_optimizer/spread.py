@@ -27,7 +27,6 @@ from loomlog.frontend.mlir.places import name_of, set_name, shown, span_of
 
 MAX_ACCESSES = 1024
 
-_RELATIONS = ("spread", "perfectly_nested", "solo", "unskippable", "obstacle", "needs_barrier")
 _REASONS = ("uncounted", "order", "value", "memory")  # the first that a loop has is the one to give
 
 
@@ -46,7 +45,7 @@ def spread(graph: GraphOp, rules: Rules) -> list[Diagnostic]:
     if sum(isinstance(op, MemoryOp) for op in ops) > MAX_ACCESSES:
         raise LoomlogError("limit", f"`--parallel` compares at most {MAX_ACCESSES:,} accesses", span_of(graph))
     rates = Rates(graph, rules)
-    found = rules.entry("spread").conclude(Graphs([graph]), _RELATIONS, {"may_trap": ("unused_trap",)})
+    found = rules.entry("spread").conclude(Graphs([graph]))
     for refusal in _refusals(graph, rates, found):
         raise refusal
     loops, solos = ([piece for (piece,) in found[name]] for name in ("spread", "solo"))
@@ -59,7 +58,7 @@ def spread(graph: GraphOp, rules: Rules) -> list[Diagnostic]:
     for phase in loops:
         if phase not in inner_of.values():
             rewrite.deal_out(phase, rewrite.grid_at(phase))
-    for (op,) in found.get("unused_trap", ()):
+    for (op,) in found["unused_trap"]:
         _leave_out(op)
     graph.attributes[marks.KERNEL] = UnitAttr()
     return [Diagnostic("remark", "parallel", f"`{graph.sym_name.data}` is spread over the grid", labels)]

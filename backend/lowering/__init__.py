@@ -79,7 +79,7 @@ def lower(
 def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> None:
     strays = set()
     if graphs:
-        found = rules.entry("pointers").conclude(Graphs(graphs), ("pointer_root", "strays"))
+        found = rules.entry("pointers").conclude(Graphs(graphs))
         roots, strays = dict(found["pointer_root"]), {graph for (graph,) in found["strays"]}
         boundary.bind(
             {
@@ -94,6 +94,6 @@ def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundar
 
 def _check_padding(graphs: Sequence[GraphOp], rules: Rules) -> None:
     if concerned := [graph for graph in graphs if any(isinstance(op, Transfer) for op in nested_ops(graph))]:
-        for read, user in rules.entry("padding").conclude(Graphs(concerned), ("padding_seen",))["padding_seen"]:
+        for read, user in rules.entry("padding").conclude(Graphs(concerned))["padding_seen"]:
             hint = "pad with zero, or `arith.select` the padding in by the mask"
             reject(read, "observable vector read padding must be zero", hint, Label(span_of(user), "may see it"))

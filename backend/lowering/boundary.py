@@ -24,8 +24,6 @@ from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.places import blocks_of, name_of, nested_ops, set_name, shown, span_of
 from loomlog.frontend.mlir.symbols import definition_of, name_defined_by, scope_of
 
-_RELATIONS = ("breaks_noalias", "inherits_noalias")
-
 
 class _Names:
     """Gives values names that nothing else in one op has."""
@@ -121,7 +119,7 @@ class Boundary:
         owners: list[Operation] = []
         for scope in modules(self._module):
             owners += [*host_code(scope), *(op for op in scope.ops if isinstance(op, GraphOp))]
-        return self._rules.entry("launches").conclude(Graphs(owners), _RELATIONS)
+        return self._rules.entry("launches").conclude(Graphs(owners))
 
     def inherit_noalias(self, excluded: set[Operation]) -> None:
         """Only a graph that was a region has just one launch, whose bindings then say all there is to know."""

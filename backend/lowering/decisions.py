@@ -16,30 +16,26 @@ Frontier = tuple[Partition | None, str]  # a partition and a side, or None and a
 Source = Operation | Block
 
 STEMS = {"write": "w", "read": "r", "atomic": "a", "volatile": "v", "acquire": "q", "gathered": "g", "over": "over"}
-_RELATIONS = ("root_of", "crosses", "frontier", "waits_for_execution")
-_CHAINS = ("chain_crosses", "chain_link")
 
 
 def refuse_constant_writes(found: Conclusions) -> None:
-    for op, root in found.get("written_constant", ()):
+    for op, root in found["written_constant"]:
         refuse(op, f"this writes {shown(root)}, which is constant")
 
 
 class Decisions:
-    def __init__(self, graphs: Sequence[GraphOp], rules: Rules, entry: str = "lower", more: Sequence[str] = ()) -> None:
-        self.found = found = rules.entry(entry).conclude(
-            Graphs(graphs), (*_RELATIONS, *more), {"memory_order": _CHAINS, "volatile": _CHAINS}
-        )
+    def __init__(self, graphs: Sequence[GraphOp], rules: Rules, entry: str = "lower") -> None:
+        self.found = found = rules.entry(entry).conclude(Graphs(graphs))
         refuse_constant_writes(found)
         self.root_of: dict[SSAValue, SSAValue] = dict(found["root_of"])
         self.waits_for_execution: set[Operation] = {op for (op,) in found["waits_for_execution"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
         for op, partition in found["crosses"]:
             self.crossing[op] += [(partition, "write"), (partition, "read")]
-        for op, chain in found.get("chain_crosses", ()):
+        for op, chain in found["chain_crosses"]:
             self.crossing[op].append((None, chain))
         self.sources: dict[Operation, dict[Frontier, list[Source]]] = defaultdict(dict)
         for op, partition, side, source in found["frontier"]:
             self.sources[op].setdefault((partition, side), []).append(source)
-        for op, chain, source in found.get("chain_link", ()):
+        for op, chain, source in found["chain_link"]:
             self.sources[op].setdefault((None, chain), []).append(source)

@@ -20,7 +20,6 @@ from loomlog.frontend.mlir.places import blocks_of, nested_ops, opcode, shown, s
 MAX_LANES = 4096
 
 _SCHEDULES = ("loom.parallel_group", "loom.parallel_schedule")
-_RELATIONS = ("lanes_unresolved", "lanes_not_affine", "lanes_incomparable", "lanes_too_large", "lanes_collide")
 _IN_ORDER = "to run the iterations in order, write `scf.for`; `mlir-opt --scf-forall-to-for` does that for a `forall`"
 
 
@@ -48,7 +47,7 @@ def check_parallel(graphs: Sequence[GraphOp], rules: Rules) -> None:
     if concerned := [graph for graph in graphs if regions[graph]]:
         for graph in concerned:
             _unrolled_size(graph)
-        _check_proof(rules.entry("lanes").conclude(Graphs(concerned), _RELATIONS))
+        _check_proof(rules.entry("lanes").conclude(Graphs(concerned)))
 
 
 def _check_form(op: ParallelOp | ForallOp) -> None:

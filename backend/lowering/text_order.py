@@ -15,13 +15,12 @@ from loomlog.dialect.adapters import GroupingOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import nested_ops, shown, span_of
 
-_RELATIONS = ("sequenced", "against_text", "repeated_control")
 _BY_TEXT = "lowering fires each access once, at its place in the text, and drops the events that were written"
 
 
 def needs_own_events(flat: GraphOp, rules: Rules) -> bool:
     """Whether text order cannot replace them. The graph is refused if they are not enough either."""
-    refusal = next(_refusals(_conclusions(flat, rules)), None)
+    refusal = next(_refusals(_conclusions(flat, rules)), None) if _may_disagree(flat) else None
     if refusal and (fault := next(check_flat(flat, rules, []), None)):
         notes = [_BY_TEXT, f"the graph cannot stay as it is either: {fault.diagnostic.message}"]
         raise LoomlogError.of(replace(refusal.diagnostic, notes=notes))
@@ -30,6 +29,8 @@ def needs_own_events(flat: GraphOp, rules: Rules) -> bool:
 
 def put_in_text_order(graph: GraphOp, rules: Rules) -> None:
     """Puts definitions before their uses, or refuses the graph if an access would have to move for that."""
+    if not _may_disagree(graph):
+        return
     found, block = _conclusions(graph, rules), graph.body.block
     for refusal in _refusals(found):
         raise refusal
@@ -55,14 +56,16 @@ def _has_forward_use(graph: GraphOp) -> bool:
     return False
 
 
-def _conclusions(graph: GraphOp, rules: Rules) -> Conclusions:
-    if (
+def _may_disagree(graph: GraphOp) -> bool:
+    return (
         _has_forward_use(graph)
         or any(port.kind == "stream" for port in graph.inputs)
         or any(isinstance(op, (*ROUTING, GroupingOp)) for op in nested_ops(graph))
-    ):
-        return rules.entry("text_order").conclude(Graphs([graph]), _RELATIONS)
-    return {name: [] for name in _RELATIONS}
+    )
+
+
+def _conclusions(graph: GraphOp, rules: Rules) -> Conclusions:
+    return rules.entry("text_order").conclude(Graphs([graph]))
 
 
 def _refusals(found: Conclusions) -> Iterator[LoomlogError]:

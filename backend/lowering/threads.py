@@ -80,7 +80,7 @@ def structured_kernel(thread: ThreadOp, rules: Rules) -> GraphOp:
             refuse(
                 graph, f"this graph's `index` has {index_width(graph)} bits, unlike another in its thread", None, other
             )
-    root_of = dict(rules.entry("launches").conclude(Graphs([thread, *graphs]), ["root_of"])["root_of"])
+    root_of = dict(rules.entry("launches").conclude(Graphs([thread, *graphs]))["root_of"])
     kernel = _ThreadConversion(thread, root_of).graph(width)
     scope_of(thread).body.block.insert_op_before(kernel, thread)
     return kernel

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, Generic, NoReturn, TypeVar
 
 from loomlog import __version__
-from loomlog.backend.analysis import BUNDLED, EngineName, Rules, rule_files
+from loomlog.backend.analysis import BUNDLED, EngineName, Rules
+from loomlog.backend.analysis.folder import rule_files
 from loomlog.batch.items import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import read_bytes, system_failure, write_files
@@ -72,7 +73,7 @@ class Task(Generic[Result]):
 
 
 def _refuse(error: OSError) -> NoReturn:
-    """A table that is left out would count as empty."""
+    """A file that is left out would be blamed on the rules."""
     raise system_failure(error)
 
 

@@ -19,7 +19,7 @@ from loomlog.files import escaped, guarded, system_failure
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
 _MODULES = {
-    **{name: name for name in ("check", "datalog", "run")},
+    **{name: name for name in ("check", "datalog", "rules", "run")},
     **dict.fromkeys(["lower", "fmt"], "mlir"),
     **dict.fromkeys(["build", "opt", "facts"], "products"),
     **dict.fromkeys(["query", "why", "shell", "draw"], "explore"),

@@ -94,9 +94,9 @@ engine = click.option(
 )
 _rules_dir = click.option(
     "--rules-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=click.Path(file_okay=False, path_type=Path),
     envvar="LOOMLOG_RULES_DIR",
-    help="Use this copy of the rules folder.",
+    help="Use this edited copy of the rules, which `loomlog rules --copy` makes.",
 )
 
 
@@ -109,18 +109,19 @@ def rules(command: Callable[..., None]) -> Callable[..., None]:
     def with_rules(rules_dir: Path | None, engine: Any, **others: object) -> None:
         from loomlog.backend.analysis import BUNDLED, Rules
 
-        _note_rules(rules_dir or BUNDLED)
-        command(rules=Rules(rules_dir or BUNDLED, engine), **others)
+        chosen = Rules(rules_dir or BUNDLED, engine)
+        _note_rules(chosen.folder)
+        command(rules=chosen, **others)
 
     return with_rules
 
 
 def _note_rules(root: Path) -> None:
     """All are inputs, whichever this command needs and whichever process reads them."""
-    from loomlog.backend.analysis import rule_files
+    from loomlog.backend.analysis.folder import rule_files
 
     for path in rule_files(root):
-        if path.name.endswith(".dl") or path.parent.name == "tables":
+        if path.suffix != ".facts" or path.parent.name == "tables":
             note_input(path)
 
 

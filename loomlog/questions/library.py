@@ -9,26 +9,29 @@ from itertools import pairwise
 from pathlib import Path
 
 from loomlog.backend.analysis import BUNDLED
-from loomlog.datalog.fact_files import placed_rows, read_rows
+from loomlog.backend.analysis.interface import program_path, require_interface
+from loomlog.backend.analysis.tables import read_tables, table_path
+from loomlog.datalog.fact_files import placed_rows
 from loomlog.datalog.language.lexer import Lexer, Token
 from loomlog.datalog.parser import parse_tokens
-from loomlog.datalog.syntax import Constant, Program, Relation, Row, positive_atoms
+from loomlog.datalog.syntax import Program, Relation, Row, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source, Span
-from loomlog.files import is_present, read_source
+from loomlog.files import read_source
+from loomlog.frontend.stated import stated_for
 from loomlog.frontend.subject import Language
 
 _HIDDEN = "bundled_"
 
 
 class Library:
-    """`folder` is a rules folder. A copy that is older than the questions gets the bundled ones."""
+    """`folder` is a folder of rules, and `own` are the user's files."""
 
     def __init__(self, language: Language, folder: Path = BUNDLED, own: Sequence[Source] = ()) -> None:
-        self.language = language
-        self.folder = folder if (folder / "questions").exists() else BUNDLED
+        require_interface(folder)
+        self.language, self.folder = language, folder
         self._lexer = Lexer([self.folder], ())
-        self._bundled = self._lexer.tokens(read_source(self.folder / "questions" / f"{language}.dl"))[:-1]
+        self._bundled = self._lexer.tokens(read_source(program_path(folder, f"questions/{language}")))[:-1]
         self.bundled = self._parse(self._bundled)
         self._own = [token for source in own for token in self._lexer.tokens(source)[:-1]]
         self.is_checked = not own  # by a session, since references in the rules need an input
@@ -77,24 +80,18 @@ class Library:
 
     @cached_property
     def tables(self) -> dict[str, list[Row]]:
-        types, paths = Types(self.bundled), {name: self.folder / "tables" / f"{name}.facts" for name in self.public}
-        return {
-            name: read_rows(read_source(path), types.primitives(name), {})
-            for name, path in paths.items()
-            if is_present(path)
-        }
+        return read_tables(self.bundled, Types(self.bundled), self.folder)
 
     def place_of_row(self, table: str, row: Row) -> str:
-        source = read_source(self.folder / "tables" / f"{table}.facts")
+        source = read_source(table_path(self.folder, table))
         rows = placed_rows(source, Types(self.bundled).primitives(table), {})
         return f"tables/{table}.facts:{source.position(next(start for each, start in rows if each == row))[0]}"
 
     @cached_property
     def lacking(self) -> set[str]:
         """What is declared, but could never have a row for this language."""
-        rules, heads = self.bundled.rules, (rule.head for rule in self.bundled.rules)
-        stated = (head.arguments[0] for head in heads if head.relation == "never_stated")
-        possible = {*self.bundled.named_by("input")} - {term.value for term in stated if isinstance(term, Constant)}
+        rules, possible = self.bundled.rules, {*self.bundled.named_by("input")}
+        possible &= {*stated_for(self.language), *self.tables}
         needs = [(rule.head.relation, {atom.relation for atom in positive_atoms(rule.body)}) for rule in rules]
         while more := {name for name, needed in needs if needed <= possible} - possible:
             possible |= more

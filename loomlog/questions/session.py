@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 from weakref import finalize
 
-from loomlog.backend.analysis import BUNDLED, EngineName
+from loomlog.backend.analysis import EngineName
+from loomlog.backend.analysis.interface import missing_output
 from loomlog.datalog.asking.conditions import ANY, Fact, variable_types
 from loomlog.datalog.asking.model import Goal, Model
 from loomlog.datalog.asking.proofs import Prover
@@ -127,7 +128,8 @@ class Session:
         check_atoms(program, literals)
 
     def unknown(self, name: str, span: Span | None, program: Program) -> LoomlogError:
-        others = [shared_library(each, BUNDLED, ()) for each in LANGUAGE_NAMES if each != self.library.language]
+        languages = (each for each in LANGUAGE_NAMES if each != self.library.language)
+        others = [shared_library(each, self.library.folder, ()) for each in languages]
         homes = [
             LANGUAGE_NAMES[each.language] for each in others if name in each.bundled.relations.keys() - each.lacking
         ]
@@ -175,6 +177,8 @@ class Session:
 
     def rows(self, relation: str) -> list[Row]:
         """With numbers for nodes."""
+        if relation not in self.model.program.relations:
+            raise missing_output(self.library.bundled, relation)
         pattern = Fact(relation, (ANY,) * len(self.model.types.columns[relation]))
         return [fact.row for fact in self.prover.matches(pattern)]
 

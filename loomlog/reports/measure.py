@@ -64,7 +64,7 @@ def _kernels(file: str, target: str, levels: dict[str, Figures], notes: list[str
 
 
 def _figures(subject: Subject, rules: Rules, file: str) -> Figures:
-    concluded = rules.entry(f"reports/{subject.language}").conclude(subject, ["reported", "figure"])
+    concluded = rules.entry(f"reports/{subject.language}").conclude(subject)
     counts = (*TRAFFIC_METRICS, "instructions", "branches") if subject.language == "asm" else TRAFFIC_METRICS
     found: dict[Any, dict[str, Any]] = {function: dict.fromkeys(counts, 0) for function, _ in concluded["reported"]}
     for function, view, key, metric, value in sorted(concluded["figure"], key=lambda row: _natural(row[2])):
@@ -76,7 +76,7 @@ def _figures(subject: Subject, rules: Rules, file: str) -> Figures:
             traffic.setdefault(view, {}).setdefault(key, dict.fromkeys(ACCESS_METRICS, 0))[metric] = value
         else:
             traffic.setdefault(view, {})[metric] = value
-    for function, limit in concluded.get("occupancy_limit", ()):
+    for function, limit in concluded["occupancy_limit"] if subject.language == "asm" else ():
         found[function].setdefault("occupancy_limited_by", []).append(limit)
     figures: Figures = {}
     for function, name in concluded["reported"]:

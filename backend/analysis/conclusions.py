@@ -1,0 +1,45 @@
+"""What one run of a program found."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from loomlog.backend.analysis.interface import missing_output
+from loomlog.datalog.syntax import Program, Row
+
+
+class Conclusions(Mapping[str, list[Any]]):
+    """The rows of each output, in text order, as tuples of ops, blocks, values, numbers and symbols.
+
+    To read an output that the program lacks is an error, by `get` too.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        rows: Mapping[str, list[Row]],
+        holds_nodes: Mapping[str, list[bool]],
+        nodes: Sequence[Any],
+    ) -> None:
+        self._program, self._rows, self._holds_nodes, self._nodes = program, rows, holds_nodes, nodes
+        self._decoded: dict[str, list[Any]] = {}
+
+    def __getitem__(self, name: str) -> list[Any]:
+        if name not in self._decoded:
+            if name not in self._rows:
+                raise missing_output(self._program, name)
+            self._decoded[name] = self._decode(name)
+        return self._decoded[name]
+
+    def _decode(self, name: str) -> list[Any]:
+        columns = zip(zip(*sorted(self._rows[name]), strict=True), self._holds_nodes[name], strict=False)
+        decoded = [map(self._nodes.__getitem__, cells) if is_node else cells for cells, is_node in columns]
+        return list(zip(*decoded, strict=True))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
