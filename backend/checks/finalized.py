@@ -10,10 +10,6 @@ from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import opcode, shown, span_of
 
-_RELATIONS = (
-    *("misplaced", "computed_extent", "written_constant", "completes_at_start", "not_one_shot", "starves"),
-    *("uncovered_result", "uncovered_effect", "never_reset", "unproved_scatter"),
-)
 _LOWER_IT = "`loomlog lower` replaces it"
 _MISPLACED = {  # for one op, the first reason here is the one to give
     "structured": ("contains residual structured operation", _LOWER_IT),
@@ -31,7 +27,7 @@ _UNCOVERED = "retirement frontier does not causally cover"
 
 def check_finalized(graph: GraphOp, rules: Rules) -> None:
     """Raises the first failure."""
-    found = rules.entry("check").conclude(Graphs([graph]), _RELATIONS)
+    found = rules.entry("check").conclude(Graphs([graph]))
     for error in (*_structure(found), *_counts(found), *_coverage(found, graph), *_scatters(found)):
         raise error
 

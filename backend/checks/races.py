@@ -15,7 +15,6 @@ from loomlog.frontend.mlir.places import shown, span_of
 
 MOST_RACES = 100
 
-_RELATIONS = ("race", "race_across", "unchecked", "clash", "writes")
 _UNCHECKED = {
     "rate": "a stream decides how often it fires",
     "size": "it is not on its partition's chain of events, and there are too many accesses to compare in pairs",
@@ -46,7 +45,7 @@ def require_race_free(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) 
 
 def check_races(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iterator[LoomlogError]:
     """The first clash of rates, which the others may follow from, and every race."""
-    found = rules.entry("races").conclude(Graphs([graph]), _RELATIONS)
+    found = rules.entry("races").conclude(Graphs([graph]))
     for op, value in found["clash"][:1]:
         made = Label(span_of(value), f"{shown(value)} is made here")
         hint = "bring it into a branch with a `dataflow.demux`, and into a loop with a `dataflow.invariant` as well"

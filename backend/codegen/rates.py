@@ -13,10 +13,6 @@ Rate = tuple[SSAValue | Operation, int]
 
 HEADER, BODY = -1, 1
 MAX_DEPTH = 500
-_RELATIONS = (
-    *("root_of", "separate", "choice", "loop", "closes_when"),
-    *("rate", "op_rate", "outer_rate", "rate_clash", "unrated", "runs", "demanded"),
-)
 
 
 def not_sequential(reason: str, place: Operation | SSAValue, label: str = "") -> LoomlogError:
@@ -37,7 +33,7 @@ class Rates:
         for op in graph.body.block.ops:
             if isinstance(op, GroupingOp):
                 raise not_sequential(f"`{op.name}` gives its tokens at a rate of its own", op)
-        rows = rules.entry("build").conclude(Graphs([graph]), _RELATIONS)
+        rows = rules.entry("build").conclude(Graphs([graph]))
         self.once: Rate = (graph, 0)
         self.root_of: dict[SSAValue, SSAValue] = dict(rows["root_of"])
         self.separate: set[SSAValue] = {root for root, _ in rows["separate"]}

@@ -15,10 +15,6 @@ from loomlog.dialect.syntax import EVENT
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 
-RELATIONS = (
-    *("waits_for_event", "waits_for_firings", "waits_for_entry"),
-    *("gathered", "renews", "stream_crosses", "holds_loop", "leaves_window"),
-)
 _LOOPS_OVER: Frontier = (None, "over")
 _ACQUIRE: Frontier = (None, "acquire")
 

@@ -18,12 +18,6 @@ from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.places import blocks_of
 
-RELATIONS = (
-    *("window_extent", "cell_of", "variable_access", "forwarded", "fetched", "patched", "relayed", "never_empty"),
-    *("dead_store", "written_back", "threaded", "resumes", "inherits_write"),
-)
-NEEDED_FOR = {"poison_flags": ("loses_flags",)}
-
 Contents = ChainMap[ElementAccess, SSAValue]  # a cell goes by the name of its first access
 Links = dict[Any, dict[Any, Sequence[Any]]]
 Tests = dict[tuple[Operation, ElementAccess], SSAValue]
@@ -57,7 +51,7 @@ class Rewrite:
         self._relays: dict[Operation, SSAValue] = {}  # what the iteration before has left for a load
         self._data: dict[Operation, SSAValue] = {}  # what each access loads or stores
         self._dropped: list[Operation] = []  # they stay until the end, as their addresses may be copied
-        for (op,) in found.get("loses_flags", ()):
+        for (op,) in found["loses_flags"]:
             edits.drop_flags(op)
         for first, last in found["window_extent"]:
             edits.mark_window(first, last)

@@ -11,9 +11,6 @@ from loomlog.dialect import marks
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.places import shown, span_of
 
-OF_VALUES = ("loop_left_alone", "window_overflows")
-OF_ORDER = ("independent_iterations", "loop_carried", "obstacle", "writes")
-
 _LEFT_ALONE = {
     "atomic": "it has an atomic access or a fence",
     "volatile": "it has a volatile access",

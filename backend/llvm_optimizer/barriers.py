@@ -5,7 +5,6 @@ from loomlog.frontend.llvm.facts import Functions
 from loomlog.frontend.llvm.ir import Instruction
 from loomlog.frontend.llvm.targets import drop_noalias
 
-_RELATIONS = ("loses_noalias", "loses_scopes", "completes", "awaits_scalar_loads")
 # It gives no instruction. The machine passes take it for a store, and alias analysis does not.
 _CLOBBER = 'call void asm sideeffect "", "~{memory}"() nounwind willreturn memory(inaccessiblemem: readwrite)'
 _SCALAR_WAIT = "call void @llvm.amdgcn.s.wait.kmcnt(i16 0)"
@@ -15,7 +14,7 @@ class Barriers:
     """The changes that one module needs."""
 
     def __init__(self, subject: Functions, rules: Rules) -> None:
-        self._subject, self._found = subject, rules.entry("llvm/barriers").conclude(subject, _RELATIONS)
+        self._subject, self._found = subject, rules.entry("llvm/barriers").conclude(subject)
 
     def weaken_aliasing(self) -> None:
         """This is enough for LLVM's passes over IR."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from loomlog.backend.analysis import Rules
 from loomlog.backend.llvm_optimizer.editor import Editor
 from loomlog.backend.llvm_optimizer.loads import replace_loads
-from loomlog.backend.llvm_optimizer.orders import RELATIONS, Orders
+from loomlog.backend.llvm_optimizer.orders import Orders
 from loomlog.backend.llvm_optimizer.remarks import Remarks
 from loomlog.backend.llvm_optimizer.stores import defer_stores
 from loomlog.diagnostics import Diagnostic
@@ -23,7 +23,7 @@ def rewrite(subject: Functions, rules: Rules) -> tuple[bool, list[Diagnostic]]:
     for _ in range(MOST_ROUNDS):
         if not subject.functions:
             break
-        orders = Orders(rules.entry("llvm/opt").conclude(subject, RELATIONS))
+        orders = Orders(rules.entry("llvm/opt").conclude(subject))
         owners = {each: function for function in subject.functions for each in function.instructions()}
         changed = _carry_out(orders, owners, remarks)
         is_changed |= bool(changed)

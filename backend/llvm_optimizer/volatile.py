@@ -11,7 +11,7 @@ _FENCE = 'fence syncscope("singlethread") seq_cst'
 
 def _hidden_volatile_loads(subject: Functions, rules: Rules) -> dict[Instruction, str]:
     """Each with its manner."""
-    found = rules.entry("llvm/build").conclude(subject, ("diagnostic", "hidden_volatile"))
+    found = rules.entry("llvm/build").conclude(subject)
     for severity, code, op, message in found["diagnostic"]:
         if severity == "error":
             raise LoomlogError(code, message, op.span)

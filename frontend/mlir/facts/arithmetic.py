@@ -28,8 +28,6 @@ from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import op_of
 from loomlog.frontend.mlir.shapes import shape_of, static_strides
 
-RELATIONS = ("summand", "addend", "product", "integer_bits", "span", "counter_range", "parallel")
-
 Terms = Iterable[tuple[int | SSAValue, int]]
 
 _WEIGHTS = {

@@ -24,8 +24,6 @@ from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import op_of
 from loomlog.frontend.mlir.symbols import definition_of
 
-RELATIONS = ("port", "noalias", "view", "allocation", "global", "memory_order", "volatile")
-
 
 def observe_type(value: SSAValue, add: Add) -> None:
     type = value.type

@@ -12,7 +12,7 @@ from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
 from loomlog.frontend.mlir.extensions.scf_switch import IndexSwitchOp
 from loomlog.frontend.mlir.facts.rows import Add
 
-RELATIONS = FORWARD, BACK = ("comes_from", "comes_back_from")
+FORWARD, BACK = ("comes_from", "comes_back_from")
 
 
 def observe(op: Operation, add: Add) -> None:

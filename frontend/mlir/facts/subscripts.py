@@ -18,11 +18,6 @@ from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.facts.rows import Add
 from loomlog.frontend.mlir.shapes import shape_of, static_strides
 
-RELATIONS = (
-    *("subscript", "dimension", "linear_address", "controlled_by", "sequential_loop", "advances"),
-    *("pure", "poison_flags", "may_trap"),
-)
-
 _SIGNS = {"add": 1, "sub": -1}
 _LARGEST = 2**31  # so that a stride times an extent cannot overflow in a rule
 
