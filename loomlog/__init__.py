@@ -3,11 +3,12 @@
 The public surface is the `loomlog` command, `__version__` and the names in `__all__`. Every submodule is internal.
 """
 
+from loomlog.version import __version__ as __version__
+
 TYPE_CHECKING = False  # as in `typing`, which is slow to import
 if TYPE_CHECKING:
     from loomlog.api import Diagnostic, Explanation, LoomlogError, Module, Node, Run, Step, load, loads, solve
 
-__version__ = "0.4.0"
 __all__ = ["Diagnostic", "Explanation", "LoomlogError", "Module", "Node", "Run", "Step", "load", "loads", "solve"]
 
 

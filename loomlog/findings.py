@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from loomlog import __version__
 from loomlog.diagnostics import Diagnostic, Label, Span
+from loomlog.version import __version__
 
 _LEVELS = {"error": "error", "warning": "warning", "remark": "note"}
 

@@ -1,6 +1,7 @@
 """The steps from MLIR text to a flat graph, as the commands chain them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 from xdsl.dialects.builtin import UnitAttr
@@ -10,6 +11,7 @@ from loomlog.backend import lowering
 from loomlog.backend.analysis import Rules
 from loomlog.backend.checks.finalized import check_finalized
 from loomlog.backend.checks.races import check_flat, require_race_free
+from loomlog.backend.graph_optimizer import optimized
 from loomlog.backend.graph_optimizer.spread import spread
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
@@ -129,7 +131,8 @@ class Unit:
         return [lowered.get(graph, graph) for graph in graphs]
 
     def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
-        return lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, self._optimize, self.remarks)
+        flatten = partial(optimized, remarks=self.remarks) if self._optimize else lowering.flattened
+        return lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten)
 
     def _kernels(self, threads: Sequence[ThreadOp]) -> list[GraphOp]:
         for error in self._boundary.broken_promises() if threads else ():

@@ -8,11 +8,11 @@ in `.symtab`, not in `.dynsym`.
 import struct
 from collections.abc import Iterator
 
-from loomlog import __version__
 from loomlog.backend.codegen import elf
 from loomlog.backend.codegen.elf import Flag, Kind, Section, Symbol, Tag, aligned
 from loomlog.backend.codegen.sections import Gathered
 from loomlog.diagnostics import LoomlogError
+from loomlog.version import __version__
 
 _PAGE = 4096
 _SEGMENTS = 7

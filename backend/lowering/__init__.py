@@ -1,6 +1,6 @@
 """Structured graphs to flat ones, whose only order is made of events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.memref import DeallocOp
 
@@ -12,7 +12,7 @@ from loomlog.backend.lowering.parallel import check_parallel
 from loomlog.backend.lowering.pointers import PointerRewrite, uses_llvm
 from loomlog.backend.lowering.refusals import ROUTING, check_index_width, check_lowerable, reject
 from loomlog.backend.lowering.text_order import needs_own_events, put_in_text_order
-from loomlog.diagnostics import Diagnostic, Label
+from loomlog.diagnostics import Label
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.memref import AssumeAlignmentOp, ElementAccess
@@ -43,13 +43,18 @@ def is_lowered(graph: GraphOp, rules: Rules) -> bool:
     )
 
 
+def flattened(graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
+    """A flat graph for each structured one, with every order of the contract."""
+    decisions = Decisions(graphs, rules)
+    return [Flattening(graph, decisions).run() for graph in graphs]
+
+
 def lower(
     graphs: Sequence[GraphOp],
     rules: Rules,
     boundary: Boundary,
     assume_noalias: bool,
-    optimize: bool,
-    remarks: list[Diagnostic],
+    flatten: Callable[[Sequence[GraphOp], Rules], list[GraphOp]],
 ) -> list[GraphOp]:
     """Replaces each graph in its module. After a refusal, the module is of no further use."""
     if not graphs:
@@ -62,13 +67,7 @@ def lower(
     for graph in graphs:
         check_lowerable(graph)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
-    if optimize:
-        from loomlog.backend.graph_optimizer import optimized
-
-        lowered = optimized(graphs, rules, remarks)
-    else:
-        decisions = Decisions(graphs, rules)
-        lowered = [Flattening(graph, decisions).run() for graph in graphs]
+    lowered = flatten(graphs, rules)
     for graph, flat in zip(graphs, lowered, strict=True):
         assert graph.parent
         graph.parent.insert_op_before(flat, graph)

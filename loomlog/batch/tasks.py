@@ -8,13 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, NoReturn, TypeVar
 
-from loomlog import __version__
 from loomlog.backend.analysis import BUNDLED, EngineName, Rules
 from loomlog.backend.analysis.folder import rule_files
 from loomlog.batch.items import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import read_bytes, system_failure, write_files
 from loomlog.inputs import Settings
+from loomlog.version import __version__
 
 Result = TypeVar("Result")
 Job = Callable[[Item, Settings], Result]

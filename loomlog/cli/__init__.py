@@ -9,12 +9,13 @@ from typing import Any
 
 import click
 
-from loomlog import __version__, signals
+from loomlog import signals
 from loomlog.cli import streams
 from loomlog.cli.options import report
 from loomlog.datalog.machine import cache
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import escaped, guarded, system_failure
+from loomlog.version import __version__
 
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
