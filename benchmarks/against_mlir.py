@@ -10,11 +10,9 @@ from statistics import geometric_mean, median
 
 from common import LOOMLOG, TARGETS, kernels, output_of, print_machine, print_table, seconds
 
-from loomlog import pipeline
 from loomlog.backend.analysis import Rules
-from loomlog.backend.codegen import device
-from loomlog.backend.codegen.targets import DEFAULT_TARGET, CodeOptions, Target
-from loomlog.files import read_source
+from loomlog.backend.codegen.targets import DEFAULT_TARGET
+from loomlog.inputs import Input, Settings
 
 ROUNDS = 5
 PASSES = [
@@ -48,8 +46,7 @@ def peer_build(path: Path, target: str, folder: Path) -> bytes:
 
 
 def own_build(path: Path, target: str, rules: Rules) -> bytes:
-    options = CodeOptions(Target.parse(target))
-    return device.build(pipeline.Unit(read_source(path), rules).flat_graphs(), rules, options, "hsaco")
+    return Input(str(path), Settings(rules, target=target)).build("hsaco")
 
 
 def instructions(code: bytes) -> int:

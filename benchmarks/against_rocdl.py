@@ -8,10 +8,8 @@ from against_mlir import instructions
 from common import TARGETS, kernels, output_of, print_machine, print_table
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.codegen import device
-from loomlog.backend.codegen.targets import DEFAULT_TARGET, CodeOptions, Target
-from loomlog.files import read_source
-from loomlog.pipeline import Unit
+from loomlog.backend.codegen.targets import DEFAULT_TARGET
+from loomlog.inputs import Input, Settings
 
 Figures = tuple[int, int]  # instructions, and waves per SIMD
 
@@ -35,8 +33,8 @@ def figures(code: bytes, assembly: bytes) -> Figures:
 
 
 def own(path: Path, target: str, rules: Rules) -> Figures:
-    graphs, options = Unit(read_source(path), rules).flat_graphs(), CodeOptions(Target.parse(target))
-    return figures(device.build(graphs, rules, options, "object"), device.build(graphs, rules, options, "asm"))
+    given = Input(str(path), Settings(rules, target=target))
+    return figures(given.build("object"), given.build("asm"))
 
 
 def peer(path: Path, target: str) -> Figures:

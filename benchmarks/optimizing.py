@@ -17,14 +17,15 @@ from numpy.typing import NDArray
 from scaling import nests, straight
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.invocation.interface import Interface
-from loomlog.backend.simulator.machine import Options, simulate
+from loomlog.backend.simulator.options import Options
 from loomlog.cli import GC_THRESHOLDS
 from loomlog.diagnostics import Source
 from loomlog.files import read_source
+from loomlog.inputs import Input, Settings
 from loomlog.pipeline import Unit
 from loomlog.running.arguments import Arguments
 from loomlog.running.arrays import load_arguments
+from loomlog.running.executable import Executable
 
 ROUNDS = 3
 SIZES = {"doitgen": 8, "histogram": 300}  # the others get 9
@@ -55,13 +56,17 @@ def data(path: Path) -> list[NDArray[np.generic]]:
 
 def simulated(path: Path, saved: Path, noalias: bool, optimize: bool) -> tuple[int, int, list[bytes]]:
     """Cycles, ops, and the final contents of the arguments."""
-    (graph,) = Unit(read_source(path), RULES, noalias, optimize).flat_graphs()
-    arguments = Arguments(interface := Interface(graph))
+    executable = Executable(Input(str(path), Settings(RULES, noalias, optimize)))
+    arguments = Arguments(executable.interface)
     load_arguments(str(saved), arguments, ())
     call = arguments.call([], [], [])
-    outcome = simulate(interface, call, Options(strict=True))
+    outcome = executable.run(call, "simulator", Options(strict=True))
     assert outcome.status == "pass" and outcome.cycles, outcome.diagnostics
-    return outcome.cycles, len(graph.body.block.ops), [bytes(buffer.data) for buffer in call.buffers.values()]
+    return (
+        outcome.cycles,
+        len(executable.graph.body.block.ops),
+        [bytes(buffer.data) for buffer in call.buffers.values()],
+    )
 
 
 def cycles(paths: list[Path], saved: Path) -> None:

@@ -3,8 +3,10 @@
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, get_args
 
+from loomlog.backend.analysis import BUNDLED, Rules
 from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Contraction, Target
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.parser import parse
@@ -14,7 +16,7 @@ from loomlog.frontend.subject import Language
 from loomlog.inputs import Input, Level, Settings
 from loomlog.questions.checks import Checks
 from loomlog.questions.explanation import Explanation, Step, explain
-from loomlog.questions.library import shared_library
+from loomlog.questions.library import Library, shared_library
 from loomlog.questions.names import Node
 from loomlog.questions.session import Session
 from loomlog.reports.data import Kernel
@@ -52,9 +54,9 @@ class Module:
         if level not in self._sessions:
             subject = self._input.subject(level)
             own = self._own if not self._sessions else ()
-            self._sessions[level] = Session(
-                subject, shared_library(subject.language, self._input.settings.rules.folder, own)
-            )
+            folder = self._input.settings.rules.folder
+            library = shared_library if folder == BUNDLED else Library  # a copy may be edited between two loads
+            self._sessions[level] = Session(subject, library(subject.language, folder, own))
         return self._sessions[level]
 
     def define(self, rules: str, *, level: Level | None = None) -> None:
@@ -98,21 +100,18 @@ class Module:
         """Takes numbers and arrays, and changes none. An array that is given twice is one storage."""
         import numpy as np
 
-        from loomlog.backend.codegen.host import run_on_host
-        from loomlog.backend.codegen.mlir_targets import lanes_to_run
-        from loomlog.backend.invocation.interface import Interface
-        from loomlog.backend.invocation.launch import launch_of
-        from loomlog.backend.simulator.machine import Options, simulate
+        from loomlog.backend.simulator.options import Options
         from loomlog.running.arguments import Arguments
         from loomlog.running.arrays import bind_array, memref_arrays, result_arrays
+        from loomlog.running.executable import Executable
 
         _one_of("subgroup_size", subgroup_size, (None, 32, 64))
         _one_of("on", on, ("simulator", "cpu"))
-        self._input.require("`run`", "mlir")
-        unit, rules = self._input.mlir(), self._input.settings.rules
-        (flat,) = unit.flat_graphs(graph, one=True, on_grid=bool(grid or block))
-        unit.check_as_written(for_code=on == "cpu")
-        interface, aliases, first = Interface(flat), [], dict[int, int]()
+        _check_sizes("grid", grid)
+        _check_sizes("block", block)
+        executable = Executable(self._input, graph, on_grid=bool(grid or block))
+        executable.check(on)
+        interface, aliases, first = executable.interface, [], dict[int, int]()
         if len(arguments) != len(interface.arguments):
             raise ValueError(f"`{interface.name}` takes {len(interface.arguments)} arguments, not {len(arguments)}")
         bound = Arguments(interface)
@@ -122,15 +121,13 @@ class Module:
             else:
                 bind_array(bound, number, np.asarray(value))
         call = bound.call([], [], aliases)
-        lanes = subgroup_size or lanes_to_run(flat, self._input.settings.target)
-        call.launch = launch_of(flat, _sizes("grid", grid), _sizes("block", block), lanes)
-        outcome = run_on_host(interface, call, rules) if on == "cpu" else simulate(interface, call, Options(seed))
+        outcome = executable.run(call, on, Options(seed), grid=grid, block=block, subgroup_size=subgroup_size)
         if outcome.status != "pass":
             raise LoomlogError.of(next(each for each in outcome.diagnostics if each.severity == "error"))
         # Copies, as these may be read-only, or views of one storage.
         results = [array.copy("A")[()] for array in result_arrays(interface, call, outcome).values()]
         memrefs = {number: array.copy("A") for number, array in memref_arrays(bound, call).items()}
-        return Run(results, memrefs, outcome.cycles, [*bound.warnings, *outcome.diagnostics])
+        return Run(results, memrefs, outcome.cycles, outcome.diagnostics)
 
 
 def load(
@@ -141,13 +138,14 @@ def load(
     optimize: bool = False,
     assume_noalias: bool = False,
     rules: Sequence[AnyPath] = (),
+    rules_dir: AnyPath | None = None,
     code_object_version: Literal[5, 6] | None = None,
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
 ) -> Module:
     """Reads MLIR, LLVM IR or assembly. The keywords are the command line's flags."""
     settings = _settings(
-        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics
+        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
     )
     return Module(Input(os.fspath(path), settings), _sources(rules))
 
@@ -160,13 +158,14 @@ def loads(
     optimize: bool = False,
     assume_noalias: bool = False,
     rules: Sequence[AnyPath] = (),
+    rules_dir: AnyPath | None = None,
     code_object_version: Literal[5, 6] | None = None,
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
 ) -> Module:
     """As `load`, from a string."""
     settings = _settings(
-        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics
+        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
     )
     return Module(Input("<string>", settings, text.encode(errors="surrogatepass")), _sources(rules))
 
@@ -192,6 +191,7 @@ def _settings(
     version: int | None,
     fp_contract: Contraction | None,
     unsafe_fp_atomics: bool,
+    rules_dir: AnyPath | None,
 ) -> Settings:
     _one_of("language", language, (None, *get_args(Language)))
     _one_of("code_object_version", version, (None, *CODE_OBJECT_VERSIONS))
@@ -202,6 +202,7 @@ def _settings(
         causes = "; ".join([error.diagnostic.message, *error.diagnostic.notes])
         raise ValueError(f"`target` is a processor or a target ID: {causes}") from None
     return Settings(
+        rules=Rules() if rules_dir is None else Rules(Path(rules_dir).absolute()),
         assume_noalias=assume_noalias,
         optimize=optimize,
         target=target,
@@ -218,10 +219,9 @@ def _sources(paths: Sequence[AnyPath]) -> list[Source]:
     return [read_source(os.fspath(path)) for path in paths]
 
 
-def _sizes(name: str, sizes: Sequence[int] | None) -> tuple[int, ...] | None:
+def _check_sizes(name: str, sizes: Sequence[int] | None) -> None:
     if sizes is not None and not (1 <= len(sizes) <= 3 and min(sizes) > 0):
         raise ValueError(f"`{name}` has one to three positive sizes")
-    return None if sizes is None else (*sizes, 1, 1)[:3]
 
 
 def _one_of(name: str, value: object, known: Sequence[object]) -> None:

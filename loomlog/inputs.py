@@ -16,7 +16,7 @@ from loomlog.backend.codegen.targets import (
     Contraction,
     Target,
 )
-from loomlog.diagnostics import Diagnostic, LoomlogError, Source
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, decoded, read_bytes, shown_name
 from loomlog.frontend.subject import Language, Subject
 
@@ -158,12 +158,12 @@ class Input:
             message = f"{feature} needs {wanted}, but {self.name} is taken for {LANGUAGE_NAMES[self.language]}"
             raise LoomlogError("language", message, help="if its suffix misleads, give `--lang`")
 
-    def mlir(self, *, parallel: bool = False) -> "Unit":
-        """A fresh one each time, since using a unit changes it."""
+    def mlir(self, piece: Span | None = None, *, parallel: bool = False) -> "Unit":
+        """Of the file, or of one piece of its `source`. A fresh one each time, since using a unit changes it."""
         from loomlog.pipeline import Unit
 
         settings = self.settings
-        return Unit(self.source, settings.rules, settings.assume_noalias, settings.optimize, parallel=parallel)
+        return Unit(piece or self.source, settings.rules, settings.assume_noalias, settings.optimize, parallel=parallel)
 
     @cached_property
     def llvm(self) -> "LlvmUnit":

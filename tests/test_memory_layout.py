@@ -10,11 +10,10 @@ from random import Random
 import numpy as np
 import pytest
 
-from loomlog.backend.codegen.host import run_on_host
-from loomlog.backend.simulator.machine import Options, simulate
+from loomlog.backend.simulator.options import Options
 from loomlog.running.arguments import Arguments
 from support.code_objects import metadata_of
-from support.driver import ENGINES, RULES, Program, atomic, build, graph, lower, refusal, with_layout
+from support.driver import ENGINES, Program, atomic, build, graph, lower, refusal, with_layout
 from support.needs import fault, tool
 
 SCALARS = [*(f"i{bits}" for bits in (1, 4, 8, 9, 24, 33, 64, 65, 128, 130, 200, 1024)), "index", "f16", "bf16", "f64"]
@@ -91,10 +90,10 @@ def test_the_elements_of_a_memref_are_where_mlir_puts_them(index_bits, types, tm
     expected = dict(zip(types, memory_after(as_mlir_lowers(source, index_bits), len(types), tmp_path), strict=True))
     text = in_module(source, index_bits)
     assert dict(zip(types, memory_after(build(text, product="llvm"), len(types), tmp_path), strict=True)) == expected
-    interface = Program(text).interface
+    executable = Program(text).executable
     for on in ENGINES:
-        call = Arguments(interface).call([], [(k, "0,0,0") for k in range(len(types))], [])
-        outcome = run_on_host(interface, call, RULES) if on == "cpu" else simulate(interface, call, Options())
+        call = Arguments(executable.interface).call([], [(k, "0,0,0") for k in range(len(types))], [])
+        outcome = executable.run(call, on, Options())
         assert outcome.status == "pass"
         found = [bytes(buffer.data).ljust(ROOM, b"\0") for buffer in call.buffers.values()]
         assert dict(zip(types, found, strict=True)) == expected

@@ -5,25 +5,26 @@ from itertools import count
 
 from xdsl.dialects.builtin import IndexType
 
+from loomlog.backend.analysis import Rules
 from loomlog.backend.invocation.interface import Call, Interface, Outcome
 from loomlog.backend.invocation.scalars import Scalar
 from loomlog.backend.simulator import findings
 from loomlog.backend.simulator.accesses import Binding
 from loomlog.backend.simulator.meetings import meet, require_nobody_waits
-from loomlog.backend.simulator.work_item import Options, Simulation, WorkItem
+from loomlog.backend.simulator.options import Options
+from loomlog.backend.simulator.roots import Roots
+from loomlog.backend.simulator.work_item import Simulation, WorkItem
 from loomlog.diagnostics import LoomlogError
 
-__all__ = ["Options", "simulate"]
 
-
-def simulate(interface: Interface, call: Call, options: Options) -> Outcome:
+def simulate(interface: Interface, call: Call, rules: Rules, options: Options) -> Outcome:
     try:
         index = Scalar(IndexType.name, interface.index_width)
         if call.launch.items > options.max_steps:
             raise findings.too_many_items(interface.graph, call.launch.items, options.max_steps)
     except LoomlogError as error:
         return Outcome("blocked", diagnostics=[error.diagnostic], firings=Counter())
-    return _Machine(Simulation(interface, call, options, index)).run()
+    return _Machine(Simulation(interface, call, Roots(interface.graph, rules), options, index)).run()
 
 
 class _Machine:

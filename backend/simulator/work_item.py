@@ -2,13 +2,12 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from random import Random
 
 from xdsl.dialects.memref import GetGlobalOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.invocation.address_space import AddressSpace
@@ -21,6 +20,8 @@ from loomlog.backend.simulator.actors import ROUTING, Actor, Compute, Constant, 
 from loomlog.backend.simulator.arithmetic import Function, function_of
 from loomlog.backend.simulator.causality import NOTHING, Site
 from loomlog.backend.simulator.meetings import Barrier, Meeting, Shuffle
+from loomlog.backend.simulator.options import Options
+from loomlog.backend.simulator.roots import NAMINGS, Roots
 from loomlog.backend.simulator.storage import Race, Storage
 from loomlog.backend.simulator.synchronization import Fence, Synchronization, groups_within
 from loomlog.diagnostics import LoomlogError
@@ -30,47 +31,35 @@ from loomlog.dialect.memory import AccessOp, MemoryOp
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import compute, gpu
-from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, CastOp
+from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS
 from loomlog.frontend.mlir.extensions.vector import PartOp, PickOp
-from loomlog.frontend.mlir.places import span_of
 
 _LONGEST_BURST = 4
 _FIRINGS_PER_EPOCH = 256  # a loop counter may run only this far ahead, which keeps the queues short
 _STEPS_AFTER_BAD_READ = 100_000  # in case a store is racing with it, which is the better thing to report
 
 
-@dataclass(frozen=True)
-class Options:
-    seed: int = 0
-    strict: bool = False
-    memory_latency: int = 10
-    max_steps: int = 25_000_000
-
-
 class Simulation:
     """What all the work-items of a launch share."""
 
-    def __init__(self, interface: Interface, call: Call, options: Options, index: Scalar) -> None:
-        self.interface, self.call, self.options, self.index = interface, call, options, index
+    def __init__(self, interface: Interface, call: Call, roots: Roots, options: Options, index: Scalar) -> None:
+        self.interface, self.call, self.roots, self.options, self.index = interface, call, roots, options, index
         self.random, self.steps_left = Random(options.seed), options.max_steps
         self.bad_read: tuple[LoomlogError, int] | None = None  # the first, and its work-item
         self.numberings: dict[SSAValue, Iterator[int]] = defaultdict(count)  # for all the copies of an allocation
         self.function, self.inputs = cache(self._function), cache(self._inputs)
         self.constant = cache(lambda value: constant_of(value, interface.scalar(value)))
         ops = interface.graph.body.block.ops
-        self.firing = [op for op in ops if not isinstance(op, CastOp | GetGlobalOp)]
+        self.firing = [op for op in ops if not isinstance(op, NAMINGS)]
 
         storages = {id(buffer.data): Storage(buffer.data, True, count()) for buffer in call.buffers.values()}
         self.bindings = {
             port: Binding(port, storages[id(buffer.data)], buffer) for port, buffer in call.buffers.items()
         }
-        by_name: dict[Attribute, Binding] = {}
         for op in ops:
-            if isinstance(op, GetGlobalOp):
-                if op.name_ not in by_name:
-                    contents = interface.initial_contents(op)
-                    by_name[op.name_] = Binding(op.memref, Storage(contents.data, True, count()), contents)
-                self.bindings[op.memref] = by_name[op.name_]
+            if isinstance(op, GetGlobalOp) and roots.of(op.memref) is op.memref:
+                contents = interface.initial_contents(op)
+                self.bindings[op.memref] = Binding(op.memref, Storage(contents.data, True, count()), contents)
 
     def _function(self, op: compute.ComputeOp | BitsOp) -> Function:
         operands, results = ([*map(self.interface.scalar, side)] for side in (op.operands, op.results))
@@ -117,18 +106,13 @@ class WorkItem:
                 queue.extend((payload, 0, NOTHING) for payload in payloads)
 
     def _binding(self, memory: SSAValue) -> Binding:
-        seen = {memory}
-        while isinstance(memory.owner, CastOp):
-            memory = memory.owner.source
-            if memory in seen:
-                raise LoomlogError("mlir-invalid", "this memref is a cast of itself", span_of(memory))
-            seen.add(memory)
-        if memory in self._simulation.bindings:
-            return self._simulation.bindings[memory]
-        allocated = self._workgroup_memory if gpu.is_workgroup_memory(memory.type) else self._private_memory
-        if memory not in allocated:
-            allocated[memory] = Binding(memory, Storage(bytearray(), False, self._simulation.numberings[memory]), None)
-        return allocated[memory]
+        root = self._simulation.roots.of(memory)
+        if root in self._simulation.bindings:
+            return self._simulation.bindings[root]
+        allocated = self._workgroup_memory if gpu.is_workgroup_memory(root.type) else self._private_memory
+        if root not in allocated:
+            allocated[root] = Binding(root, Storage(bytearray(), False, self._simulation.numberings[root]), None)
+        return allocated[root]
 
     def _actor(self, op: Operation) -> Actor:
         scalar = self._interface.scalar

@@ -2,16 +2,13 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from loomlog.cli import options
-from loomlog.diagnostics import LoomlogError, Span
+from loomlog.diagnostics import LoomlogError, Source, Span
 from loomlog.files import is_standard_output, permit_rewriting, read_source, write_output
-
-if TYPE_CHECKING:
-    from loomlog.backend.analysis import Rules
 
 
 @click.command()
@@ -21,20 +18,19 @@ if TYPE_CHECKING:
 @options.optimize
 @click.option("--remarks/--no-remarks", default=True, help="With `-O`, say which order each loop keeps, and why.")
 @options.assume_noalias
+@options.language
 @options.rules
-def lower(
-    file: str, output: str, split: bool, optimize: bool, remarks: bool, assume_noalias: bool, rules: "Rules"
-) -> None:
+def lower(file: str, output: str, split: bool, remarks: bool, **flags: Any) -> None:
     """Lower structured MLIR to a token graph.
 
     \b
     Example: loomlog lower examples/smooth.mlir -O -o smooth.graph.mlir
     """
     from loomlog.frontend.mlir.losses import require_host_code_kept
-    from loomlog.pipeline import Unit
+    from loomlog.inputs import Input, Settings
 
     def convert(piece: Span) -> str:
-        unit = Unit(piece, rules, assume_noalias, optimize)
+        unit = given.mlir(piece)
         if is_in_place:
             require_host_code_kept(unit.host_functions)
         text = unit.lowered_text()
@@ -43,15 +39,19 @@ def lower(
         return text
 
     is_in_place = permit_rewriting(file, output)
-    _convert(file, output, split, convert)
+    given = Input(file, Settings(**flags))
+    given.require("`lower`", "mlir")
+    _convert(given.source, output, split, convert)
 
 
-def _convert(file: str, output: str, split: bool, convert: Callable[[Span], str], *, lossless: bool = False) -> None:
+def _convert(
+    source: Source, output: str, split: bool, convert: Callable[[Span], str], *, lossless: bool = False
+) -> None:
     """A piece that is refused does not stop the others, but then no file is written."""
     from loomlog.frontend.mlir.losses import require_text_kept
     from loomlog.frontend.mlir.pieces import is_blank, pieces, whole
 
-    source, texts, refused = read_source(file), [], False
+    texts, refused = [], False
     for marker, piece in pieces(source) if split else [("", whole(source))]:
         try:
             texts.append(marker + ("" if split and is_blank(piece) else convert(piece)))
@@ -89,4 +89,4 @@ def fmt(file: str, output: str, split: bool, generic: bool) -> None:
         return text
 
     is_in_place = permit_rewriting(file, output)
-    _convert(file, output, split, convert, lossless=is_in_place)
+    _convert(read_source(file), output, split, convert, lossless=is_in_place)

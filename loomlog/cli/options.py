@@ -53,9 +53,6 @@ assume_noalias = click.option("--assume-noalias", is_flag=True, help="Vouch that
 split = click.option(
     "--split-input-file", "split", is_flag=True, help="Take the pieces between `// -----` and `//--- name` lines apart."
 )
-skip_check = click.option(
-    "--skip-check", is_flag=True, help="Take a flat graph even if it is not finalized, or may race."
-)
 form = click.option(
     "--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True, help="How to print."
 )

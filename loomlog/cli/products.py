@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 )
 @options.graph
 @click.option("--parallel", is_flag=True, help="Spread the outermost independent loops over the grid.")
-@options.skip_check
+@click.option("--skip-check", is_flag=True, help="Take a flat graph even if it is not finalized, or may race.")
 @click.option("--remarks", is_flag=True, help="Say what `-O` did, and what stopped it.")
 @options.code_object_version
 @options.fp_contract

@@ -9,10 +9,11 @@ import click
 from loomlog.backend.codegen import toolchain
 from loomlog.cli import options
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import STANDARD_STREAM, is_standard_output, permit_rewriting, read_source, write_output
+from loomlog.files import STANDARD_STREAM, is_standard_output, permit_rewriting, write_output
 
 if TYPE_CHECKING:
-    from loomlog.backend.analysis import Rules
+    from loomlog.inputs import Settings
+    from loomlog.running.executable import Executor
 
 Pairs = list[tuple[int, str]]
 
@@ -30,7 +31,7 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
 def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
     if text is not None and not re.fullmatch(r" *0*[1-9][0-9]{0,9} *(, *0*[1-9][0-9]{0,9} *){0,2}", text):
         raise click.BadParameter(f"expected up to three positive sizes, as in 4,2,1, not {text!r}")
-    return None if text is None else (*map(int, text.split(",")), 1, 1)[:3]
+    return None if text is None else tuple(map(int, text.split(",")))
 
 
 @click.command()
@@ -64,7 +65,6 @@ def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple
 @click.option("--grid", callback=_sizes, metavar="X,Y,Z", help="Workgroups.  [default: as the kernel states, else 1]")
 @click.option("--block", callback=_sizes, metavar="X,Y,Z", help="Work-items in each.  [default: likewise]")
 @click.option("--subgroup-size", type=click.Choice([32, 64]), help="Lanes of a wave.  [default: as on the target]")
-@options.target
 @click.option("--parallel", is_flag=True, help="Spread the outermost independent loops over the grid.")
 @click.option("--seed", default=0, show_default=True, help="Draws the order in which the simulator fires ops.")
 @click.option("--strict", is_flag=True, help="Make a leftover token an error.")
@@ -78,11 +78,13 @@ def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple
     show_default=True,
     help="Stop after this many firings.",
 )
-@options.skip_check
+@click.option(
+    "--skip-check",
+    is_flag=True,
+    help="Take a graph that is not finalized or may race, and arguments that must not overlap but do.",
+)
 @options.form
-@options.optimize
-@options.assume_noalias
-@options.rules
+@options.settings
 @options.prints
 def run(
     file: str,
@@ -92,11 +94,10 @@ def run(
     aliases: Pairs,
     inputs: str | None,
     outputs: str | None,
-    on: str,
+    on: "Executor",
     grid: tuple[int, ...] | None,
     block: tuple[int, ...] | None,
     subgroup_size: int | None,
-    target: str | None,
     parallel: bool,
     seed: int,
     strict: bool,
@@ -104,41 +105,38 @@ def run(
     max_event_steps: int,
     skip_check: bool,
     form: str,
-    optimize: bool,
-    assume_noalias: bool,
-    rules: "Rules",
+    settings: "Settings",
 ) -> None:
     """Execute a graph, function, kernel or thread. Structured MLIR is lowered first.
 
     \b
     Example: loomlog run examples/smooth.mlir --memref 0=3,6,9,0 --memref 1=0,0
     """
+    from loomlog.inputs import Input
+
     if outputs and is_standard_output(outputs):
         outputs = STANDARD_STREAM
-    source = read_source(file)
+    given = Input(file, settings)
     is_in_place = inputs and permit_rewriting(inputs, outputs)
     if on == "cpu":
         toolchain.warm_up()
-    from loomlog.backend.codegen.mlir_targets import lanes_to_run
-    from loomlog.backend.invocation.interface import Interface
-    from loomlog.backend.invocation.launch import launch_of
-    from loomlog.pipeline import Unit
+    from loomlog.backend.simulator.options import Options
     from loomlog.running import outcomes
     from loomlog.running.arguments import Arguments
+    from loomlog.running.executable import Executable
 
-    unit = Unit(source, rules, assume_noalias, optimize, parallel=parallel)
-    (flat,) = unit.flat_graphs(graph, one=True, on_grid=bool(grid or block))
+    executable = Executable(given, graph, on_grid=bool(grid or block), parallel=parallel)
     try:
         if not skip_check:
-            unit.check_as_written(for_code=on == "cpu")
+            executable.check(on)
     except LoomlogError as error:
         if form == "json" and outputs != STANDARD_STREAM:
             write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostic).encode())
         raise
     finally:
-        for note in unit.notes:
+        for note in executable.notes:
             options.report(note)
-    interface = Interface(flat)
+    interface = executable.interface
     arguments = Arguments(interface)
     if inputs:
         from loomlog.running.arrays import load_arguments
@@ -147,18 +145,10 @@ def run(
         loaded = load_arguments(inputs, arguments, skipped={number for number, _ in (*scalars, *memrefs, *aliases)})
     call = arguments.call(scalars, memrefs, aliases)
     update = Update(inputs, loaded, arguments, call) if inputs and is_in_place else None
-    call.launch = launch_of(flat, grid, block, subgroup_size or lanes_to_run(flat, target))
-    for warning in arguments.warnings:
-        options.report(warning)
-
-    if on == "cpu":
-        from loomlog.backend.codegen.host import run_on_host
-
-        outcome = run_on_host(interface, call, rules)
-    else:
-        from loomlog.backend.simulator.machine import Options, simulate
-
-        outcome = simulate(interface, call, Options(seed, strict, memory_latency, max_event_steps))
+    simulation = Options(seed, strict, memory_latency, max_event_steps)
+    outcome = executable.run(
+        call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size, skip_check=skip_check
+    )
     for diagnostic in outcome.diagnostics:
         options.report(diagnostic)
     if outputs and outcome.status == "pass":

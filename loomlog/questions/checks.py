@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from loomlog.batch import Item
-from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span, did_you_mean
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, did_you_mean
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
 
@@ -33,7 +33,7 @@ class Checks:
         try:
             yield from given.target_remarks
             if given.language == "mlir":
-                yield from self._graphs(given.source, given.settings, own.get("ir", ()))
+                yield from self._graphs(given, own.get("ir", ()))
             elif given.language == "llvm" or self.level == "ir":
                 yield from self._derived(given.subject("ir"), given.settings, own.get("ir", ()))
             if self.level == "machine" or not (self.level or given.language == "mlir"):
@@ -41,19 +41,15 @@ class Checks:
         except LoomlogError as error:
             yield error.diagnostic
 
-    def _graphs(self, source: Source, settings: Settings, own: Sequence[Source]) -> Iterator[Diagnostic]:
+    def _graphs(self, given: Input, own: Sequence[Source]) -> Iterator[Diagnostic]:
         from loomlog.frontend.mlir.pieces import pieces, whole
-        from loomlog.pipeline import Unit
 
-        def unit(piece: Span) -> Unit:
-            return Unit(piece, settings.rules, settings.assume_noalias, settings.optimize)
-
-        for _, piece in pieces(source) if self.split else [("", whole(source))]:
+        for _, piece in pieces(given.source) if self.split else [("", whole(given.source))]:
             try:
-                checked = unit(piece)
+                checked = given.mlir(piece)
                 yield from (error.diagnostic for error in checked.errors(self.graph, as_written=self.as_written))
                 yield from checked.notes
-                yield from self._derived(unit(piece).subject(), settings, own) if own else ()
+                yield from self._derived(given.mlir(piece).subject(), given.settings, own) if own else ()
             except LoomlogError as error:
                 yield error.diagnostic
 

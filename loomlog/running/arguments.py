@@ -7,8 +7,7 @@ from math import inf, prod
 from loomlog.backend.invocation.address_space import AddressSpace
 from loomlog.backend.invocation.interface import Argument, Buffer, Call, Interface
 from loomlog.backend.invocation.scalars import Number, Scalar
-from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
-from loomlog.dialect import marks
+from loomlog.diagnostics import LoomlogError, counted
 from loomlog.frontend.mlir.places import shown, span_of
 from loomlog.frontend.mlir.shapes import Shape, footprint, resolved, row_major, shape_of
 
@@ -22,7 +21,6 @@ class Arguments:
         self.buffers: dict[int, Buffer] = {}
         self.given_as_storage: set[int] = set()  # not as a logical array, but flat
         self.pointers: list[tuple[int, str]] = []  # they can be read only once all storage is bound
-        self.warnings: list[Diagnostic] = []
 
     def error(self, number: int, problem: str, help: str | None = None) -> LoomlogError:
         value = self.interface.arguments[number].value
@@ -147,9 +145,8 @@ class Arguments:
 
     def _alias(self, pairs: list[tuple[int, int]]) -> None:
         targets = dict(pairs)
-        vouched = {port.value for port in self.interface.graph.inputs if marks.NOALIAS in port.attributes}
         for number, other in pairs:
-            values = [self._argument(each, is_memory=True).value for each in (number, other)]
+            port, _ = (self._argument(each, is_memory=True).value for each in (number, other))
             for _ in targets:
                 other = targets.get(other, other)
             if number in self.buffers:
@@ -161,9 +158,6 @@ class Arguments:
             buffer = None
             if (found := self.question_marks(number, sizes)) is not None:
                 buffer = Buffer(original.data, footprint(self.shape(number), found), found)
-            if buffer is None or buffer.elements * self.interface.scalar(values[0]).size > len(original.data):
+            if buffer is None or buffer.elements * self.interface.scalar(port).size > len(original.data):
                 buffer = self.over_storage(number, original.data, exact=False)
             self.buffers[number] = buffer
-            for value in filter(vouched.__contains__, values):
-                message = f"`--alias` shares the storage of {shown(value)}, which is marked `{marks.NOALIAS}`"
-                self.warnings.append(Diagnostic("warning", "noalias", message, [Label(span_of(value))]))

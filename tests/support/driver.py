@@ -10,18 +10,15 @@ import pytest
 from loomlog.backend.analysis import Rules
 from loomlog.backend.checks.finalized import check_finalized
 from loomlog.backend.codegen import device
-from loomlog.backend.codegen.host import run_on_host
 from loomlog.backend.codegen.targets import CodeOptions, Target
-from loomlog.backend.invocation.interface import Interface
-from loomlog.backend.invocation.launch import launch_of
-from loomlog.backend.simulator.machine import Options, simulate
+from loomlog.backend.simulator.options import Options
 from loomlog.diagnostics import LoomlogError, Source
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
 from loomlog.inputs import Input, Settings
-from loomlog.pipeline import Unit
 from loomlog.running.arguments import Arguments
 from loomlog.running.arrays import load_arguments, saved_outcome
+from loomlog.running.executable import Executable
 
 RULES = Rules()
 ENGINES = ("simulator", "cpu")
@@ -31,8 +28,12 @@ def fmt(text, **options):
     return to_text(parse(Source("test.mlir", text)), **options)
 
 
-def unit(text, rules=RULES, **options):
-    return Unit(Source("test.mlir", text), rules, **options)
+def opened(text, rules=RULES, **settings):
+    return Input("test.mlir", Settings(rules, **settings), text.encode())
+
+
+def unit(text, rules=RULES, parallel=False, **settings):
+    return opened(text, rules, **settings).mlir(parallel=parallel)
 
 
 def errors(text, **options):
@@ -56,12 +57,12 @@ def built(text, language, product="asm", **settings):
 
 
 class Program:
-    def __init__(self, text, name=None, rules=RULES, check=True, **options):
+    def __init__(self, text, name=None, rules=RULES, check=True, parallel=False, **settings):
         """Unlike `run`, it also checks a graph that it has just lowered."""
-        (graph,) = unit(text, rules, **options).flat_graphs(name, one=True)
+        self.executable = Executable(opened(text, rules, **settings), name, parallel=parallel)
         if check:
-            check_finalized(graph, rules)
-        self.interface, self.rules = Interface(graph), rules
+            check_finalized(self.executable.graph, rules)
+        self.interface = self.executable.interface
 
     def attempt(self, *values, on="simulator", aliases=(), grid=None, block=None, subgroup_size=64, **options):
         """Returns the outcome, and what `--out` would save if it passed. None stands for an aliased argument."""
@@ -71,12 +72,12 @@ class Program:
             np.savez(path, **{f"arg{k}": value for k, value in enumerate(values) if value is not None})
             load_arguments(str(path), arguments, ())
         call = arguments.call([], [], [(k, str(j)) for k, j in aliases])
-        sizes = (each and (*np.atleast_1d(each).tolist(), 1, 1)[:3] for each in (grid, block))
-        call.launch = launch_of(self.interface.graph, *sizes, subgroup_size)
-        if on == "cpu":
-            outcome = run_on_host(self.interface, call, self.rules)
-        else:
-            outcome = simulate(self.interface, call, Options(**{"strict": True, **options}))
+        grid, block = (each and np.atleast_1d(each).tolist() for each in (grid, block))
+        skip_check = options.pop("skip_check", False)
+        simulation = Options(**{"strict": True, **options})
+        outcome = self.executable.run(
+            call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size, skip_check=skip_check
+        )
         saved = dict(np.load(io.BytesIO(saved_outcome(arguments, call, outcome)))) if outcome.status == "pass" else None
         return outcome, saved
 

@@ -1,0 +1,66 @@
+"""The steps of a run, for the command and the API alike."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal
+
+from loomlog.backend.codegen.mlir_targets import lanes_to_run
+from loomlog.backend.invocation.interface import Call, Interface, Outcome
+from loomlog.backend.invocation.launch import launch_of
+from loomlog.backend.simulator.options import Options
+from loomlog.diagnostics import LoomlogError
+from loomlog.inputs import Input
+from loomlog.running.sharing import broken_assumptions
+
+Executor = Literal["simulator", "cpu"]
+
+
+class Executable:
+    """One function, graph or thread of an input, as a flat graph. A thread is preferred if it is to run `on_grid`."""
+
+    def __init__(self, given: Input, name: str | None = None, *, on_grid: bool = False, parallel: bool = False) -> None:
+        given.require("`run`", "mlir")
+        self._settings, self._unit = given.settings, given.mlir(parallel=parallel)
+        (self.graph,) = self._unit.flat_graphs(name, one=True, on_grid=on_grid)
+        self.notes = self._unit.notes
+
+    def check(self, on: Executor) -> None:
+        """Refuses a graph that was written flat, if it is not fit to run there."""
+        self._unit.check_as_written(for_code=on == "cpu")
+
+    @cached_property
+    def interface(self) -> Interface:
+        return Interface(self.graph)
+
+    def run(
+        self,
+        call: Call,
+        on: Executor,
+        options: Options,
+        *,
+        grid: Sequence[int] | None = None,
+        block: Sequence[int] | None = None,
+        subgroup_size: int | None = None,
+        skip_check: bool = False,
+    ) -> Outcome:
+        """With `skip_check`, arguments that share storage and may not are only a warning."""
+        rules, broken = self._settings.rules, broken_assumptions(self.interface, call, self._settings.rules)
+        if broken and not skip_check:
+            raise LoomlogError.of(broken[0])
+        lanes = subgroup_size or lanes_to_run(self.graph, self._settings.target)
+        call.launch = launch_of(self.graph, _triple(grid), _triple(block), lanes)
+        if on == "cpu":
+            from loomlog.backend.codegen.host import run_on_host
+
+            outcome = run_on_host(self.interface, call, rules)
+        else:
+            from loomlog.backend.simulator.machine import simulate
+
+            outcome = simulate(self.interface, call, rules, options)
+        outcome.diagnostics[:0] = [replace(each, severity="warning", help=None) for each in broken]
+        return outcome
+
+
+def _triple(sizes: Sequence[int] | None) -> tuple[int, ...] | None:
+    return None if sizes is None else (*sizes, 1, 1)[:3]
