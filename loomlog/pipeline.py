@@ -23,7 +23,7 @@ from loomlog.dialect.threads import ThreadOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
-from loomlog.frontend.mlir.kernels import rename_twins, skipped_hosts
+from loomlog.frontend.mlir.kernels import rename_duplicate_kernels, skipped_hosts
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.printer import to_text
 from loomlog.frontend.mlir.targets import NamedTarget, targets_in
@@ -49,7 +49,10 @@ class Unit:
         self._module, self._rules, self._assume_noalias = parse(text, self.host_functions), rules, assume_noalias
         self._boundary = Boundary(self._module, rules)
         self._optimize, self._parallel = optimize and not parallel, parallel  # -O passes values between iterations
-        self.notes = [*skipped_hosts(self.host_functions), *rename_twins(self._module)]  # always to be shown
+        self.notes = [
+            *skipped_hosts(self.host_functions),
+            *rename_duplicate_kernels(self._module),
+        ]  # always shown
         self.remarks: list[Diagnostic] = []
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
 
@@ -58,7 +61,7 @@ class Unit:
         for graph in self.as_written:
             check_index_width(graph)
             check_lowerable(graph)
-        for error in self._boundary.broken_promises():
+        for error in self._boundary.noalias_violations():
             raise error
         return to_text(self._module)
 
@@ -94,7 +97,7 @@ class Unit:
                 check_finalized(graph, self._rules)
 
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
-        """The first that each graph has or else every race, and one for each launch that breaks a promise."""
+        """The first that each graph has or else every race, and one for each launch that violates `noalias`."""
         entries = _select(self._name, self._entries(), name, one=False)
         for graph in self._flat(entries, keeps=lambda graph: as_written or lowering.is_flat(graph)):
             try:
@@ -102,7 +105,7 @@ class Unit:
                 yield from check_flat(graph, self._rules, self.notes)
             except LoomlogError as error:
                 yield error
-        yield from self._boundary.broken_promises()
+        yield from self._boundary.noalias_violations()
 
     def named_targets(self) -> list[NamedTarget]:
         return targets_in(self._module)
@@ -135,25 +138,25 @@ class Unit:
         return lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten)
 
     def _kernels(self, threads: Sequence[ThreadOp]) -> list[GraphOp]:
-        for error in self._boundary.broken_promises() if threads else ():
+        for error in self._boundary.noalias_violations() if threads else ():
             raise error
-        kernels = self._lower(self._vouched([structured_kernel(thread, self._rules) for thread in threads]))
+        kernels = self._lower(self._assuming_noalias([structured_kernel(thread, self._rules) for thread in threads]))
         for kernel in kernels:
             splice_launches(kernel)
         return kernels
 
     def _structured(self, entries: Sequence[Entry]) -> list[GraphOp]:
-        return self._vouched(to_graphs(self._module, entries))
+        return self._assuming_noalias(to_graphs(self._module, entries))
 
-    def _vouched(self, graphs: list[GraphOp]) -> list[GraphOp]:
+    def _assuming_noalias(self, graphs: list[GraphOp]) -> list[GraphOp]:
         for graph in graphs if self._assume_noalias else ():
-            vouched = [
+            ports = [
                 port._replace(attributes={**port.attributes, marks.NOALIAS: UnitAttr()})
                 if port.kind == "memory"
                 else port
                 for port in graph.inputs
             ]
-            graph.declare(vouched, graph.outputs)
+            graph.declare(ports, graph.outputs)
         return graphs
 
 

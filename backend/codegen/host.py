@@ -14,7 +14,7 @@ from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.host_grid import HostGrid
 from loomlog.backend.codegen.instructions import intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
-from loomlog.backend.codegen.work_items import is_meeting
+from loomlog.backend.codegen.work_items import is_collective
 from loomlog.backend.invocation import faults
 from loomlog.backend.invocation.address_space import AddressSpace
 from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
@@ -52,7 +52,7 @@ class _HostFunction(Body):
         self._exit = self.f.label()
         self._report = self._block(bytearray(_REPORT.size))
         self._newest_allocation = self._block(bytearray(8))
-        self._grid = HostGrid(self.f, call.launch, any(map(is_meeting, rates.runs)), self._exit)
+        self._grid = HostGrid(self.f, call.launch, any(map(is_collective, rates.runs)), self._exit)
         self._grid.begin(self._newest_allocation)
 
     def _block(self, data: bytearray) -> str:
@@ -132,7 +132,7 @@ class _HostFunction(Body):
         return len(self._faults)
 
     def barrier(self, op: Operation) -> None:
-        self._grid.meet(self._site(op), first="0", end=str(self._launch.group_size), source="0", given="0")
+        self._grid.wait_for_group(self._site(op), first="0", end=str(self._launch.group_size), source="0", given="0")
 
     def exchange(self, op: Operation, word: str, source: str, first: str, width: str) -> str:
         f, launch, member = self.f, self._launch, self._grid.member()
@@ -144,7 +144,7 @@ class _HostFunction(Body):
         self._fault_if(is_absent, lambda lane, _: faults.absent_lane(op, lane), resize(f, source, 32, 64))
         end = intrinsic(f, "umin", "i32", [f.value(f"add i32 {first}, {width}"), lanes])
         first, end, source = (f.value(f"add i32 {base}, {lane}") for lane in (first, end, source))
-        return self._grid.meet(self._site(op), first=first, end=end, source=source, given=word)
+        return self._grid.wait_for_group(self._site(op), first=first, end=end, source=source, given=word)
 
     def check_width(self, op: Operation, width: str) -> None:
         f, size = self.f, self._launch.subgroup_size

@@ -1,4 +1,4 @@
-"""A grid on one host thread. Where work-items meet, each is a coroutine that waits in a seat for its party."""
+"""A grid on one host thread. With a barrier or shuffle, each work-item is a coroutine that waits for its group."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,13 +7,13 @@ from math import prod
 from loomlog.backend.invocation.launch import Launch
 from loomlog.llvm_text import Function
 
-# `site` numbers the op that it waits at, from 1. Its party is the members from `first` up to `end`.
+# `site` numbers the op that it waits at, from 1. Its group is the members from `first` up to `end`.
 _FIELDS = ("site", "first", "end", "source", "given", "taken", "coroutine")
-_SEAT = "{i32, i32, i32, i32, i32, i32, ptr}"
+_STATE = "{i32, i32, i32, i32, i32, i32, ptr}"
 
 
 def _field(f: Function, member: str, name: str) -> str:
-    return f"ptr {f.value(f'getelementptr {_SEAT}, ptr %seats, i32 {member}, i32 {_FIELDS.index(name)}')}"
+    return f"ptr {f.value(f'getelementptr {_STATE}, ptr %states, i32 {member}, i32 {_FIELDS.index(name)}')}"
 
 
 def _read(f: Function, member: str, name: str) -> str:
@@ -34,12 +34,12 @@ def _each(f: Function, type: str, first: str, end: str) -> Iterator[str]:
 class HostGrid:
     """`f` is the work-item. The first two blocks are the report of a fault, and the list of allocations."""
 
-    def __init__(self, f: Function, launch: Launch, has_meetings: bool, exit: str) -> None:
-        self._f, self._launch, self._has_meetings, self._exit = f, launch, has_meetings, exit
-        f.header = "internal void @item(ptr %blocks, ptr %seats, i64 %item)" + " presplitcoroutine" * has_meetings
+    def __init__(self, f: Function, launch: Launch, has_collectives: bool, exit: str) -> None:
+        self._f, self._launch, self._has_collectives, self._exit = f, launch, has_collectives, exit
+        f.header = "internal void @item(ptr %blocks, ptr %states, i64 %item)" + " presplitcoroutine" * has_collectives
 
     def begin(self, allocations: str) -> None:
-        if self._has_meetings:
+        if self._has_collectives:
             f = self._f
             identity = f.value("call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)")
             size, alignment = (f.value(f"call i64 @llvm.coro.{name}.i64()") for name in ("size", "align"))
@@ -51,7 +51,7 @@ class HostGrid:
 
     def end(self) -> None:
         self._f.start(self._exit)
-        if self._has_meetings:
+        if self._has_collectives:
             self._f.do("call void @llvm.coro.end(ptr %coroutine, i1 false, token none)")
         self._f.terminate("ret void")
 
@@ -73,7 +73,7 @@ class HostGrid:
                 return self._f.value(f"urem i32 {self.member()}, {launch.subgroup_size}")
         return str({"block_dim": launch.block[axis], "grid_dim": launch.grid[axis]}.get(quantity, launch.subgroup_size))
 
-    def meet(self, site: int, **fields: str) -> str:
+    def wait_for_group(self, site: int, **fields: str) -> str:
         """Returns what its source has given."""
         f, member = self._f, self.member()
         for name, value in {"site": str(site), **fields}.items():
@@ -84,16 +84,16 @@ class HostGrid:
         return _read(f, member, "taken")
 
     def entry(self) -> str:
-        return _Entry(self._launch, self._has_meetings).text()
+        return _Entry(self._launch, self._has_collectives).text()
 
 
 class _Entry:
-    def __init__(self, launch: Launch, has_meetings: bool) -> None:
-        self._launch, self._has_meetings = launch, has_meetings
-        self._size = launch.group_size if has_meetings else 1  # how many work-items are alive at once
+    def __init__(self, launch: Launch, has_collectives: bool) -> None:
+        self._launch, self._has_collectives = launch, has_collectives
+        self._size = launch.group_size if has_collectives else 1  # how many work-items are alive at once
         self._f = f = Function("void @entry(ptr %blocks)")
         self._exit = f.label()
-        f.do(f"%seats = alloca [{self._size} x {_SEAT}]")
+        f.do(f"%states = alloca [{self._size} x {_STATE}]")
         f.do("%report = load ptr, ptr %blocks")
         f.do(f"%allocations = load ptr, ptr {f.value('getelementptr ptr, ptr %blocks, i64 1')}")
 
@@ -102,9 +102,9 @@ class _Entry:
         with _each(f, "i64", "0", str(self._launch.items // self._size)) as group:
             first = f.value(f"mul i64 {group}, {self._size}")
             with _each(f, "i32", "0", str(self._size)) as member:
-                self._enter(member, f"@item(ptr %blocks, ptr %seats, i64 {self._item(first, member)})")
-            if self._has_meetings:
-                self._hold_meetings(first)
+                self._enter(member, f"@item(ptr %blocks, ptr %states, i64 {self._item(first, member)})")
+            if self._has_collectives:
+                self._fire_collectives(first)
             f.do("call void @free_all(ptr %allocations)")
         f.start(self._exit)
         f.do("call void @free_all(ptr %allocations)")
@@ -120,8 +120,8 @@ class _Entry:
         f.do(f"call void {call}")
         f.leave_unless(f.value(f"icmp eq i64 {f.value('load i64, ptr %report')}, 0"), self._exit)
 
-    def _hold_meetings(self, first_item: str) -> None:
-        """Until a whole round holds none. Whoever still waits then is reported, under the number of its site."""
+    def _fire_collectives(self, first_item: str) -> None:
+        """Until a whole round fires none. Whoever still waits then is reported, under the number of its site."""
         f, has_moved, stuck = self._f, self._f.slot("i1"), self._f.slot("[4 x i64]")
         with f.loop() as rounds:
             f.do(f"store i1 false, ptr {has_moved}")
@@ -129,9 +129,9 @@ class _Entry:
             with _each(f, "i32", "0", str(self._size)) as member:
                 site, skip = _read(f, member, "site"), f.label()
                 f.leave_unless(f.value(f"icmp ne i32 {site}, 0"), skip)
-                party = _read(f, member, "first"), _read(f, member, "end")
+                group = _read(f, member, "first"), _read(f, member, "end")
                 with (
-                    _each(f, "i32", *party) as other,
+                    _each(f, "i32", *group) as other,
                     f.when(f.value(f"icmp ne i32 {_read(f, other, 'site')}, {site}")),
                 ):
                     f.leave_unless(f.value(f"icmp eq i64 {f.value(f'load i64, ptr {stuck}')}, 0"), skip)
@@ -139,9 +139,9 @@ class _Entry:
                     for at, number in enumerate((*report, "-1")):
                         f.do(f"store i64 {number}, ptr {f.value(f'getelementptr i64, ptr {stuck}, i64 {at}')}")
                     f.jump(skip)
-                with _each(f, "i32", *party) as other:
+                with _each(f, "i32", *group) as other:
                     f.do(f"store i32 {_read(f, _read(f, other, 'source'), 'given')}, {_field(f, other, 'taken')}")
-                with _each(f, "i32", *party) as other:
+                with _each(f, "i32", *group) as other:
                     coroutine = f.value(f"load ptr, {_field(f, other, 'coroutine')}")
                     self._enter(other, f"@llvm.coro.resume(ptr {coroutine})")
                 f.do(f"store i1 true, ptr {has_moved}")

@@ -27,7 +27,7 @@ def is_barrier(op: Operation) -> bool:
     return isinstance(op, FenceOp) and marks.BARRIER in op.attributes
 
 
-def is_meeting(op: Operation) -> bool:
+def is_collective(op: Operation) -> bool:
     return is_barrier(op) or isinstance(op, ShuffleOp)
 
 

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from loomlog import dialect
 from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.backend.codegen.rates import HEADER, Rates
-from loomlog.backend.codegen.work_items import is_meeting
+from loomlog.backend.codegen.work_items import is_collective
 from loomlog.backend.invocation.faults import verb
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError
 from loomlog.dialect import GraphOp, marks
@@ -40,7 +40,7 @@ class _Team(NamedTuple):
 def spread(graph: GraphOp, rules: Rules) -> list[Diagnostic]:
     """Says what it did. A graph that is for a grid already is left alone."""
     ops = graph.body.block.ops
-    if marks.KERNEL in graph.attributes or any(isinstance(op, PositionOp) or is_meeting(op) for op in ops):
+    if marks.KERNEL in graph.attributes or any(isinstance(op, PositionOp) or is_collective(op) for op in ops):
         return []
     if sum(isinstance(op, MemoryOp) for op in ops) > MAX_ACCESSES:
         raise LoomlogError("limit", f"`--parallel` compares at most {MAX_ACCESSES:,} accesses", span_of(graph))

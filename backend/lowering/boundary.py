@@ -124,15 +124,15 @@ class Boundary:
     def inherit_noalias(self, excluded: set[Operation]) -> None:
         """Only a graph that was a region has just one launch, whose bindings then say all there is to know."""
         graphs = self.outlined - excluded
-        vouched = {port for _, port in self._conclude()["inherits_noalias"]} if graphs else set()
+        inheriting = {port for _, port in self._conclude()["inherits_noalias"]} if graphs else set()
         for graph in graphs:
             marked = [
-                port._replace(attributes={marks.NOALIAS: UnitAttr()}) if port.value in vouched else port
+                port._replace(attributes={marks.NOALIAS: UnitAttr()}) if port.value in inheriting else port
                 for port in graph.inputs
             ]
             graph.declare(marked, graph.outputs)
 
-    def broken_promises(self) -> list[LoomlogError]:
+    def noalias_violations(self) -> list[LoomlogError]:
         """One error for each launch that shares the storage of a `noalias` port."""
         errors: dict[Operation, LoomlogError] = {}
         for launch, port, other, root in self._conclude()["breaks_noalias"] if self._names else ():

@@ -10,7 +10,7 @@ from loomlog.backend.invocation.interface import Call, Interface, Outcome
 from loomlog.backend.invocation.scalars import Scalar
 from loomlog.backend.simulator import findings
 from loomlog.backend.simulator.accesses import Binding
-from loomlog.backend.simulator.meetings import meet, require_nobody_waits
+from loomlog.backend.simulator.collectives import fire_complete_groups, require_nobody_waits
 from loomlog.backend.simulator.options import Options
 from loomlog.backend.simulator.roots import Roots
 from loomlog.backend.simulator.work_item import Simulation, WorkItem
@@ -55,17 +55,17 @@ class _Machine:
         return outcome
 
     def _run_workgroup(self, items: dict[int, WorkItem]) -> None:
-        meetings = [*zip(*(item.meetings for item in items.values()), strict=True)]
+        collectives = [*zip(*(item.collectives for item in items.values()), strict=True)]
         running = self._simulation.random.sample([*items], len(items)) if len(items) > 1 else [*items]
         while running:
             busy = []
             for self._culprit in running:
                 busy += [self._culprit] * items[self._culprit].advance()
             self._culprit = None
-            released = [member for everyone in meetings for member in meet(everyone, self._barriers)]
+            released = [member for everyone in collectives for member in fire_complete_groups(everyone, self._barriers)]
             self._simulation.steps_left -= len(released)
             running = [*dict.fromkeys(busy + released)]
         if self._simulation.bad_read:
             raise self._simulation.bad_read[0]
-        for everyone in meetings:
+        for everyone in collectives:
             require_nobody_waits(everyone, self._launch)

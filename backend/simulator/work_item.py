@@ -19,7 +19,7 @@ from loomlog.backend.simulator.accesses import Access, Allocate, Binding, Pointe
 from loomlog.backend.simulator.actors import ROUTING, Actor, Compute, Constant, Stream, SubscriptError, Wire
 from loomlog.backend.simulator.arithmetic import Function, function_of
 from loomlog.backend.simulator.causality import NOTHING, Site
-from loomlog.backend.simulator.meetings import Barrier, Meeting, Shuffle
+from loomlog.backend.simulator.collectives import Barrier, Collective, Shuffle
 from loomlog.backend.simulator.options import Options
 from loomlog.backend.simulator.roots import NAMINGS, Roots
 from loomlog.backend.simulator.storage import Race, Storage
@@ -100,7 +100,7 @@ class WorkItem:
         self._actors = {op: self._connect(self._actor(op)) for op in simulation.firing}
         self._end = self._actors.pop(graph.terminator)
         self._resting = dict.fromkeys(self._actors.values())
-        self.meetings = [actor for actor in self._resting if isinstance(actor, Meeting)]
+        self.collectives = [actor for actor in self._resting if isinstance(actor, Collective)]
         for port, payloads in (self._call.tokens | {graph.start: [0]}).items():
             for queue in self._wires[port].queues:
                 queue.extend((payload, 0, NOTHING) for payload in payloads)

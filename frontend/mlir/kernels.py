@@ -20,7 +20,7 @@ def skipped_hosts(functions: Sequence[FuncOp]) -> Iterator[Diagnostic]:
         yield Diagnostic("remark", "host-code", message, [Label(span_of(functions[0]))])
 
 
-def rename_twins(module: ModuleOp) -> Iterator[Diagnostic]:
+def rename_duplicate_kernels(module: ModuleOp) -> Iterator[Diagnostic]:
     """Outlining gives all the kernels of one function the same name, in modules of different names."""
     taken: set[str | None] = set()
     for scope in modules(module):

@@ -16,7 +16,7 @@ _SOURCES = {Mode.XOR: xor, Mode.DOWN: add, Mode.UP: sub, Mode.IDX: add}
 _WORD = 2**32
 
 
-class Meeting(Actor):
+class Collective(Actor):
     """`everyone` is always the actors of one op, for each work-item of the workgroup in turn."""
 
     def __init__(self, op: Operation, item: int, launch: Launch) -> None:
@@ -30,41 +30,41 @@ class Meeting(Actor):
     def has_arrived(self) -> bool:
         return all(self.inputs)
 
-    def party(self) -> slice:
+    def group(self) -> slice:
         """The members of the workgroup that it waits for, once it has arrived."""
         raise NotImplementedError
 
-    def hold(self, party: Sequence["Meeting"], numbers: Iterator[int]) -> None:
+    def fire_together(self, group: Sequence["Collective"], numbers: Iterator[int]) -> None:
         raise NotImplementedError
 
     @staticmethod
-    def _take_together(party: Sequence["Meeting"]) -> list[list[int]]:
-        payloads = [member.take(member.inputs) for member in party]
-        cycle = max(member.cycle for member in party)
-        for member in party:
+    def _take_together(group: Sequence["Collective"]) -> list[list[int]]:
+        payloads = [member.take(member.inputs) for member in group]
+        cycle = max(member.cycle for member in group)
+        for member in group:
             member.cycle = cycle
             member.firings += 1
         return payloads
 
 
-class Barrier(Meeting):
-    def party(self) -> slice:
+class Barrier(Collective):
+    def group(self) -> slice:
         return slice(0, None)
 
-    def hold(self, party: Sequence[Meeting], numbers: Iterator[int]) -> None:
-        self._take_together(party)
+    def fire_together(self, group: Sequence[Collective], numbers: Iterator[int]) -> None:
+        self._take_together(group)
         # As a write of its own, it absorbs the reads before it once, and not once for each work-item.
         own = Write(id(numbers), next(numbers), Site(self.op, self.item))
-        past = after_write(reduce(join, (member.past for member in party)), own)
-        for member in party:
+        past = after_write(reduce(join, (member.past for member in group)), own)
+        for member in group:
             member.past = past
             member.give(0, 0)
 
 
-class Shuffle(Meeting):
+class Shuffle(Collective):
     latency = 1
 
-    def party(self) -> slice:
+    def group(self) -> slice:
         size, width = self._launch.subgroup_size, self.inputs[2][0][0]
         if not 0 < width <= size:
             raise faults.bad_width(self.op, width, size)
@@ -72,33 +72,33 @@ class Shuffle(Meeting):
         first = member - member % size % width
         return slice(first, min(first + width, member - member % size + size))
 
-    def hold(self, party: Sequence[Meeting], numbers: Iterator[int]) -> None:
+    def fire_together(self, group: Sequence[Collective], numbers: Iterator[int]) -> None:
         assert isinstance(self.op, ShuffleOp)
-        mode, payloads = self.op.mode, self._take_together(party)
-        first = party[0].item % self._launch.group_size % self._launch.subgroup_size
-        for own, (member, (_, offset, width)) in enumerate(zip(party, payloads, strict=True)):
+        mode, payloads = self.op.mode, self._take_together(group)
+        first = group[0].item % self._launch.group_size % self._launch.subgroup_size
+        for own, (member, (_, offset, width)) in enumerate(zip(group, payloads, strict=True)):
             source = (_SOURCES[mode](first if mode == Mode.IDX else first + own, offset) - first) % _WORD
-            if len(party) <= source < width:
+            if len(group) <= source < width:
                 raise faults.absent_lane(self.op, first + source)
             member.give(0, payloads[source if source < width else own][0])
             member.give(1, int(source < width))
 
 
-def meet(everyone: Sequence[Meeting], numbers: Iterator[int]) -> list[int]:
-    """Fires each party that is complete, and returns its members."""
+def fire_complete_groups(everyone: Sequence[Collective], numbers: Iterator[int]) -> list[int]:
+    """Fires each group that is complete, and returns its members."""
     members, first = list[int](), 0
     while first < len(everyone):
         leader = everyone[first]
-        party = everyone[leader.party()] if leader.has_arrived else [leader]
-        if all(member.has_arrived for member in party):
-            leader.hold(party, numbers)
-            members += [member.item for member in party]
-        first = party[-1].item - everyone[0].item + 1
+        group = everyone[leader.group()] if leader.has_arrived else [leader]
+        if all(member.has_arrived for member in group):
+            leader.fire_together(group, numbers)
+            members += [member.item for member in group]
+        first = group[-1].item - everyone[0].item + 1
     return members
 
 
-def require_nobody_waits(everyone: Sequence[Meeting], launch: Launch) -> None:
+def require_nobody_waits(everyone: Sequence[Collective], launch: Launch) -> None:
     for waiting in everyone:
         if waiting.has_arrived:
-            absent = next(member for member in everyone[waiting.party()] if not member.has_arrived)
+            absent = next(member for member in everyone[waiting.group()] if not member.has_arrived)
             raise faults.divergent(waiting.op, launch, waiting.item, absent.item)
