@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from loomlog import dialect
 from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.backend.codegen.rates import HEADER, Rates
-from loomlog.backend.codegen.work_items import is_meeting
+from loomlog.backend.codegen.work_items import is_collective
 from loomlog.backend.invocation.faults import verb
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError
 from loomlog.dialect import GraphOp, marks
@@ -27,7 +27,6 @@ from loomlog.frontend.mlir.places import name_of, set_name, shown, span_of
 
 MAX_ACCESSES = 1024
 
-_RELATIONS = ("spread", "perfectly_nested", "solo", "unskippable", "obstacle", "needs_barrier")
 _REASONS = ("uncounted", "order", "value", "memory")  # the first that a loop has is the one to give
 
 
@@ -41,12 +40,12 @@ class _Team(NamedTuple):
 def spread(graph: GraphOp, rules: Rules) -> list[Diagnostic]:
     """Says what it did. A graph that is for a grid already is left alone."""
     ops = graph.body.block.ops
-    if marks.KERNEL in graph.attributes or any(isinstance(op, PositionOp) or is_meeting(op) for op in ops):
+    if marks.KERNEL in graph.attributes or any(isinstance(op, PositionOp) or is_collective(op) for op in ops):
         return []
     if sum(isinstance(op, MemoryOp) for op in ops) > MAX_ACCESSES:
         raise LoomlogError("limit", f"`--parallel` compares at most {MAX_ACCESSES:,} accesses", span_of(graph))
     rates = Rates(graph, rules)
-    found = rules.entry("spread").conclude(Graphs([graph]), _RELATIONS, {"may_trap": ("unused_trap",)})
+    found = rules.entry("spread").conclude(Graphs([graph]))
     for refusal in _refusals(graph, rates, found):
         raise refusal
     loops, solos = ([piece for (piece,) in found[name]] for name in ("spread", "solo"))
@@ -59,7 +58,7 @@ def spread(graph: GraphOp, rules: Rules) -> list[Diagnostic]:
     for phase in loops:
         if phase not in inner_of.values():
             rewrite.deal_out(phase, rewrite.grid_at(phase))
-    for (op,) in found.get("unused_trap", ()):
+    for (op,) in found["unused_trap"]:
         _leave_out(op)
     graph.attributes[marks.KERNEL] = UnitAttr()
     return [Diagnostic("remark", "parallel", f"`{graph.sym_name.data}` is spread over the grid", labels)]

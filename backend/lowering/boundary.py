@@ -24,8 +24,6 @@ from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.places import blocks_of, name_of, nested_ops, set_name, shown, span_of
 from loomlog.frontend.mlir.symbols import definition_of, name_defined_by, scope_of
 
-_RELATIONS = ("breaks_noalias", "inherits_noalias")
-
 
 class _Names:
     """Gives values names that nothing else in one op has."""
@@ -121,20 +119,20 @@ class Boundary:
         owners: list[Operation] = []
         for scope in modules(self._module):
             owners += [*host_code(scope), *(op for op in scope.ops if isinstance(op, GraphOp))]
-        return self._rules.entry("launches").conclude(Graphs(owners), _RELATIONS)
+        return self._rules.entry("launches").conclude(Graphs(owners))
 
     def inherit_noalias(self, excluded: set[Operation]) -> None:
         """Only a graph that was a region has just one launch, whose bindings then say all there is to know."""
         graphs = self.outlined - excluded
-        vouched = {port for _, port in self._conclude()["inherits_noalias"]} if graphs else set()
+        inheriting = {port for _, port in self._conclude()["inherits_noalias"]} if graphs else set()
         for graph in graphs:
             marked = [
-                port._replace(attributes={marks.NOALIAS: UnitAttr()}) if port.value in vouched else port
+                port._replace(attributes={marks.NOALIAS: UnitAttr()}) if port.value in inheriting else port
                 for port in graph.inputs
             ]
             graph.declare(marked, graph.outputs)
 
-    def broken_promises(self) -> list[LoomlogError]:
+    def noalias_violations(self) -> list[LoomlogError]:
         """One error for each launch that shares the storage of a `noalias` port."""
         errors: dict[Operation, LoomlogError] = {}
         for launch, port, other, root in self._conclude()["breaks_noalias"] if self._names else ():
