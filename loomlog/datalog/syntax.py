@@ -243,7 +243,7 @@ def walk_all(nodes: Iterable[Term | Literal]) -> Iterator[Term | Literal]:
     """Every node, those inside aggregates too."""
     for node in nodes:
         yield node
-        if not isinstance(node, Variable):
+        if not isinstance(node, (Variable, Wildcard, Constant)):
             yield from walk_all(contents(node) if isinstance(node, Aggregate) else parts(node))
 
 

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
+from itertools import chain, starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,23 +17,30 @@ _DIRECTIVES = (
     "decl|type|input|output|printsize|include|once|comp|init|functor|pragma|plan|limitsize|override|lattice"
     "|number_type|symbol_type"
 )
+_COMMENT = r"//[^\n]*+|/\*.*?\*/"
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_END_OF_DIRECTIVE = r"(?![\w?(.])"
 _TOKEN = re.compile(
     rf"""
-    (?:\s+|//[^\n]*|/\*.*?\*/)*+
+    \s*+(?:(?:{_COMMENT})\s*+)*+
     (?: (?P<name>choice-domain|[A-Za-z_?][\w?]*)
-      | (?P<directive>\.(?:{_DIRECTIVES})(?![\w?(.]))
-      | (?P<open_comment>/\*)
-      | (?P<mark>:-|<:|<=|>=|!=|[-+*/%^()\[\]{{}},.:;!<>=|$@])
+      | (?P<directive>\.(?:{_DIRECTIVES}){_END_OF_DIRECTIVE})
+      | (?P<mark>:-|<:|<=|>=|!=|[-+*%^()\[\]{{}},.:;!<>=|$@]|/(?!\*))
       | (?P<address>[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}})
       | (?P<float>[0-9]+\.[0-9]+)
       | (?P<number>(?:0x[0-9a-fA-F]+|0b[01]+|[0-9]+)u?)
-      | (?P<string>"(?:[^"\\\n]|\\.)*+")
+      | (?P<string>{_STRING})
       | (?P<end>\Z)
-      | (?P<stray>.)
+      | (?P<stray>/\*|.)
     )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
+_INCLUSION = rf"\.(?:include|once){_END_OF_DIRECTIVE}"
+_NEXT_INCLUSION = re.compile(
+    rf'(?:[^"/.]++|{_COMMENT}|{_STRING}|/(?!\*)|(?!{_INCLUSION})\.)*+(?P<directive>{_INCLUSION})', re.DOTALL | re.ASCII
+)
 _FOR_PREPROCESSOR = re.compile(r"^[ \t]*#|\b(?:__LINE__|__FILE__|RAM_DOMAIN_SIZE)\b", re.MULTILINE)
+_UNCLOSED = {'"': "this string is never closed", "/*": "this comment is never closed"}
 _ESCAPES = dict(zip("\"'\\abfnrtv", "\"'\\\a\b\f\n\r\t\v", strict=True))
 
 
@@ -50,10 +59,14 @@ class Lexer:
         self._included_once: set[str] = set()
 
     def tokens(self, source: Source) -> list[Token]:
-        end = len(source.text.rstrip())
-        return [*self._file(source, 0), Token("end", "", Span(source, end, end))]
+        return tokens_in(self.segments(source))
 
-    def _file(self, source: Source, depth: int) -> Iterator[Token]:
+    def segments(self, source: Source) -> list[Span]:
+        """The text to be scanned, in order, with included files spliced in. The last one is empty, and is the end."""
+        end = len(source.text.rstrip())
+        return [*self._file(source, 0), Span(source, end, end)]
+
+    def _file(self, source: Source, depth: int) -> Iterator[Span]:
         self.sources.append(source)
         pieces = [source]
         if self._macros or _needs_preprocessor(source.text):
@@ -62,16 +75,20 @@ class Lexer:
             pieces = preprocess(source, self._folders, self._macros)
             self.sources += pieces
         for piece in pieces:
-            tokens = scan(piece)
-            for token in tokens:
-                if token.text == ".once":
+            start = 0
+            while found := _NEXT_INCLUSION.match(piece.text, start):
+                yield Span(piece, start, found.start("directive"))
+                rest = scan(piece, found.start("directive"))
+                last = next(rest)
+                if last.text == ".once":
                     self._included_once.add(os.path.realpath(piece.name))
-                elif token.text == ".include":
-                    yield from self._include(next(tokens, token), depth)
                 else:
-                    yield token
+                    last = next(rest, last)
+                    yield from self._include(last, depth)
+                start = last.span.end
+            yield Span(piece, start, len(piece.text))
 
-    def _include(self, name: Token, depth: int) -> Iterator[Token]:
+    def _include(self, name: Token, depth: int) -> Iterator[Span]:
         if name.kind != "string":
             raise LoomlogError("datalog-syntax", "expected a file name in quotes after `.include`", name.span)
         folders = (Path(name.span.source.name).parent, *self._folders)
@@ -89,17 +106,20 @@ def _needs_preprocessor(text: str) -> bool:
     return ("#" in text or "__" in text or "RAM_" in text) and bool(_FOR_PREPROCESSOR.search(text))
 
 
-def scan(source: Source, start: int = 0) -> Iterator[Token]:
-    for found in _TOKEN.finditer(source.text, start):
-        kind = str(found.lastgroup)
+def tokens_in(segments: Sequence[Span]) -> list[Token]:
+    return [*chain.from_iterable(starmap(scan, segments)), Token("end", "", segments[-1])]
+
+
+def scan(source: Source, start: int = 0, end: int = sys.maxsize) -> Iterator[Token]:
+    new = tuple.__new__  # a named tuple's own constructor is a Python function, and takes twice as long
+    for found in _TOKEN.finditer(source.text, start, end):
+        kind = found.lastgroup or "end"
         if kind == "end":
             return
-        token = Token(kind, found[kind], Span(source, *found.span(kind)))
-        if kind == "open_comment" or token.text == '"':
-            what = "string" if token.text == '"' else "comment"
-            raise LoomlogError("datalog-syntax", f"this {what} is never closed", token.span)
+        token = new(Token, (kind, found[kind], new(Span, (source, found.start(kind), found.end()))))
         if kind == "stray":
-            raise LoomlogError("datalog-syntax", f"unexpected character {token.text!r}", token.span)
+            message = _UNCLOSED.get(token.text, f"unexpected character {token.text!r}")
+            raise LoomlogError("datalog-syntax", message, token.span)
         yield token
 
 

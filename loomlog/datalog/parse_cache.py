@@ -1,0 +1,55 @@
+"""Keeps the syntax trees of programs that are read again and again. Loading one is much faster than parsing."""
+
+import io
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+from loomlog.datalog.language.lexer import Lexer, tokens_in
+from loomlog.datalog.machine import library
+from loomlog.datalog.parser import parse_tokens
+from loomlog.datalog.syntax import Name, Program
+from loomlog.diagnostics import Source, Span
+
+
+def parse_cached(source: Source) -> Program:
+    lexer = Lexer((), ())
+    return parse_segments_cached(lexer.segments(source), lexer.sources)
+
+
+def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Program:
+    """The key has all the text and no file's name. The program's spans are in the given `sources`."""
+    numbers = {source: number for number, source in enumerate(sources)}
+
+    def parsed() -> bytes:
+        file = io.BytesIO()
+        _Writer(file, numbers).dump(parse_tokens(tokens_in(segments), []))
+        return file.getvalue()
+
+    places = [(numbers[source], start, end) for source, start, end in segments]
+    entry = library.cached(("syntax", [source.text for source in sources], places), parsed)
+    program: Program = _Reader(io.BytesIO(entry), sources).load()
+    program.sources = sources
+    return program
+
+
+class _Writer(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, numbers: dict[Source, int]) -> None:
+        super().__init__(file)
+        self._numbers = numbers
+
+    def persistent_id(self, value: object) -> int | None:
+        return self._numbers[value] if isinstance(value, Source) else None
+
+    def reducer_override(self, value: object) -> Any:
+        """The commonest named tuples are loaded without their constructors, which are slow."""
+        return (tuple.__new__, (type(value), tuple(value))) if isinstance(value, (Span, Name)) else NotImplemented
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, sources: Sequence[Source]) -> None:
+        super().__init__(file)
+        self._sources = sources
+
+    def persistent_load(self, number: int) -> Source:
+        return self._sources[number]
