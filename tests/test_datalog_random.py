@@ -2,9 +2,9 @@
 
 import pytest
 
+from loomlog.datalog.codegen import lookahead
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.execution import compilation
-from loomlog.datalog.machine import lookahead
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Source
 from support.programs import INPUTS, RandomProgram

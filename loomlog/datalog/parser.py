@@ -2,15 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 from loomlog.datalog.language.components import Component, Reference, instantiate
 from loomlog.datalog.language.cursor import unsupported
 from loomlog.datalog.language.lexer import Lexer, Token, string_value
 from loomlog.datalog.language.options import check_option
 from loomlog.datalog.language.rule_parser import RuleParser
-from loomlog.datalog.syntax import Branch, Column, Directive, Functor, Name, Program, Relation, TypeDeclaration
-from loomlog.diagnostics import Label, LoomlogError, Source
+from loomlog.datalog.syntax import (
+    Branch,
+    Column,
+    Directive,
+    Functor,
+    Name,
+    Program,
+    Relation,
+    TypeDeclaration,
+    declared_twice,
+)
+from loomlog.diagnostics import LoomlogError, Source
 
 Declaration = TypeVar("Declaration", TypeDeclaration, Relation, Functor)
 
@@ -49,11 +59,6 @@ def _by_name(declarations: Iterable[Declaration]) -> dict[str, Declaration]:
             declared_twice(declaration.name, named[declaration.name.text].name)
         named[declaration.name.text] = declaration
     return named
-
-
-def declared_twice(name: Name, earlier: Name) -> NoReturn:
-    related = [Label(earlier.span, "first declared here")]
-    raise LoomlogError("datalog-name", f"`{name.text}` is declared twice", name.span, related=related)
 
 
 class _Parser(RuleParser):

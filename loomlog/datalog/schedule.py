@@ -71,6 +71,11 @@ def record_table(arity: int) -> str:
     return f"[{arity}]"
 
 
+def runtime_symbol(name: str) -> str:
+    """Of `module.function`. The module is imported only if its code is not in the cache."""
+    return f"loomlog.datalog.runtime.{name}"
+
+
 class Job(NamedTuple):
     """One pass of one rule, or a function of the runtime. It adds to `head`."""
 

@@ -9,11 +9,10 @@ from pathlib import Path
 from loomlog.datalog.execution.values import encoded
 from loomlog.datalog.fact_files import Options, format_rows, read_rows, require_readable
 from loomlog.datalog.language.checker import check
-from loomlog.datalog.language.signatures import PRIMITIVES
 from loomlog.datalog.planning.strata import check_stratification
 from loomlog.datalog.printer import flat_name, print_program
 from loomlog.datalog.stated import declared
-from loomlog.datalog.syntax import Program, Row
+from loomlog.datalog.syntax import PRIMITIVES, Program, Row
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError, Source
 

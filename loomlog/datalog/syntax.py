@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
-from loomlog.diagnostics import Source, Span
+from loomlog.diagnostics import Label, LoomlogError, Source, Span
 
 Row = tuple[Any, ...]  # of `int`, `float` and `str`; a record is a tuple or None, and a branch is a `Variant`
 
+INTEGRAL = ("number", "unsigned")
+NUMERIC = (*INTEGRAL, "float")
+PRIMITIVES = (*NUMERIC, "symbol")
 NUMBERS = range(-(2**63), 2**63)
 UNSIGNED = range(2**64)
 SAME_BITS = "bits"  # as the primitive of an equation: it matches as an atom does, even on floats
@@ -175,6 +178,11 @@ class Program:
 
     def named_by(self, *kinds: str) -> list[str]:
         return list(dict.fromkeys(d.relation.text for d in self.directives if d.kind in kinds))
+
+
+def declared_twice(name: Name, earlier: Name) -> NoReturn:
+    related = [Label(earlier.span, "first declared here")]
+    raise LoomlogError("datalog-name", f"`{name.text}` is declared twice", name.span, related=related)
 
 
 def parts(node: Term | Literal) -> tuple[Term, ...]:

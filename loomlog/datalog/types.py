@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from loomlog.datalog.language.signatures import PRIMITIVES
-from loomlog.datalog.parser import declared_twice
-from loomlog.datalog.syntax import Column, Name, Program
+from loomlog.datalog.syntax import PRIMITIVES, Column, Name, Program, declared_twice
 from loomlog.diagnostics import LoomlogError, did_you_mean
 
 Lineage = tuple[str, ...]  # a primitive, then each subtype on the way down

@@ -79,7 +79,7 @@ _loaded: dict[str, _Piece] = {}  # for all models, the most recently used last
 def _compiled(
     program: Program, types: Types, wanted: Collection[str], recurs: bool
 ) -> tuple[Storage, bytes, list[Stage]]:
-    from loomlog.datalog.machine.codegen import compile_stages
+    from loomlog.datalog.codegen.stages import compile_stages
     from loomlog.datalog.planning.stages import Stages
 
     stages = Stages(program, types, wanted, ())

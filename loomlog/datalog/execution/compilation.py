@@ -41,7 +41,7 @@ class InAdvance:
 
     def __init__(self, program: Program, types: Types, wanted: Collection[str], counted: Collection[str]) -> None:
         def compile_all() -> tuple[Storage, bytes, list[Stage]]:
-            from loomlog.datalog.machine.codegen import compile_stages
+            from loomlog.datalog.codegen.stages import compile_stages
             from loomlog.datalog.planning.stages import Stages
 
             stages = Stages(program, types, wanted, counted)
@@ -70,7 +70,7 @@ class OnDemand:
 
     def code(self, stratum: int, store: Store) -> Code:
         def compile_one() -> tuple[bytes, list[Stage]]:
-            from loomlog.datalog.machine.codegen import compile_stages
+            from loomlog.datalog.codegen.stages import compile_stages
 
             return compile_stages([planned], store.shapes, self._hosted, optimize)
 

@@ -13,7 +13,7 @@ from loomlog.datalog.runtime.driver import Run, Stratum, Task, Worker
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.symbols import Symbols
 from loomlog.datalog.runtime.tables import BATCH, Table
-from loomlog.datalog.schedule import IndexKey, Job
+from loomlog.datalog.schedule import IndexKey, Job, runtime_symbol
 
 
 class Evaluation:
@@ -27,7 +27,7 @@ class Evaluation:
         self.added: Counter[tuple[int, str]] = Counter()
         self._jobs: dict[int, Job] = {}
         self._stratum = self._arena.new(Stratum)
-        share = address_of_symbol("threads.share") if threads > 1 else 0
+        share = address_of_symbol(runtime_symbol("threads.share")) if threads > 1 else 0
         run = self._run = self._arena.new(
             Run,
             symbols=symbols,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from loomlog.datalog.execution.store import address, succeed
 from loomlog.datalog.execution.values import Values
 from loomlog.datalog.fact_files import Misread
-from loomlog.datalog.machine.subset import Words
+from loomlog.datalog.machine.pointers import Words
 from loomlog.datalog.runtime.compounds import ENUMERATION, RECORD, SUM, Form, Printer, Shape, to_symbols
 from loomlog.datalog.runtime.writing import KINDS, SYMBOL
 from loomlog.datalog.schedule import Schema, record_table

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from math import isqrt
 from typing import TypeVar
 
-from loomlog.datalog.machine.subset import Field, Struct, Words
+from loomlog.datalog.machine.pointers import Field, Struct, Words
 from loomlog.datalog.runtime import indexes, sampling, sets, transfer
 from loomlog.datalog.runtime.indexes import Index
 from loomlog.datalog.runtime.memory import Status

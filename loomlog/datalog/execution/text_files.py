@@ -9,10 +9,11 @@ from loomlog.datalog.execution.store import Store, address, succeed
 from loomlog.datalog.execution.values import Values, encoded
 from loomlog.datalog.fact_files import Misread, Options, can_be_blank, chosen_columns, delimiter_of, has_brackets, is_on
 from loomlog.datalog.machine.library import address_of_symbol
-from loomlog.datalog.machine.subset import Bytes, Words
+from loomlog.datalog.machine.pointers import Bytes, Words
 from loomlog.datalog.runtime import memory, reading, rereading, writing
 from loomlog.datalog.runtime.reading import SKIPPED, Reader
 from loomlog.datalog.runtime.writing import KINDS, SYMBOL, Writer
+from loomlog.datalog.schedule import runtime_symbol
 from loomlog.datalog.types import Types
 
 if TYPE_CHECKING:
@@ -62,7 +63,9 @@ class TextFiles:
             skips_empty_lines=len(columns) > 1 or not can_be_blank(primitives, options),
             has_quotes=is_on(options, "rfc4180"),
             has_brackets=has_brackets(primitives, options),
-            read_compound=address_of_symbol("compound_reading.read_compound") if max(kinds) > SKIPPED else 0,
+            read_compound=address_of_symbol(runtime_symbol("compound_reading.read_compound"))
+            if max(kinds) > SKIPPED
+            else 0,
             **self._delimiter(options),
         )
 

@@ -9,8 +9,10 @@ from typing import NoReturn
 
 from loomlog.datalog.language.grounding import check_grounding, has_wildcard, paired
 from loomlog.datalog.language.inference import Inference, Known, check_count, uniform_operands
-from loomlog.datalog.language.signatures import FIXED, NUMERIC, PRIMITIVES, STRING_TESTS, UNIFORM
+from loomlog.datalog.language.signatures import FIXED, STRING_TESTS, UNIFORM
 from loomlog.datalog.syntax import (
+    NUMERIC,
+    PRIMITIVES,
     SAME_BITS,
     Aggregate,
     Atom,

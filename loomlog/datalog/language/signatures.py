@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-INTEGRAL = ("number", "unsigned")
-NUMERIC = (*INTEGRAL, "float")
-PRIMITIVES = (*NUMERIC, "symbol")
+from loomlog.datalog.syntax import INTEGRAL, NUMERIC, PRIMITIVES
 
 BINDING_POWER = {
     operator: power

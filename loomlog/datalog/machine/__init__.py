@@ -1,1 +1,1 @@
-"""From plans, and from the Python of `runtime`, to machine code in memory."""
+"""Machine code: translates a subset of Python, and compiles, caches and loads LLVM text. It knows no Datalog."""

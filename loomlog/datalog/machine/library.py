@@ -1,4 +1,4 @@
-"""Machine code by key: from the cache, or else compiled now. The runtime's modules are loaded as they are needed."""
+"""Machine code by key: from the cache, or else compiled now. A module of native functions is loaded on first use."""
 
 import ctypes
 import os
@@ -57,8 +57,8 @@ def load(code: bytes) -> loader.Image:
 
 
 def address_of_symbol(symbol: str) -> int:
-    """`module.function` is in the runtime, and a plain name in the C library."""
-    module, dot, _ = symbol.partition(".")
+    """`package.module.function` is a native function, and a plain name is in the C library."""
+    module, dot, _ = symbol.rpartition(".")
     if not dot:
         return ctypes.cast(_c_library()[symbol], ctypes.c_void_p).value or 0
     key = module, _is_optimized
@@ -80,11 +80,11 @@ def _c_library() -> ctypes.CDLL:
 
 def _compile_runtime(name: str, optimize: bool) -> bytes:
     from loomlog.datalog.machine.compiler import compile_object
-    from loomlog.datalog.machine.subset import Routine
+    from loomlog.datalog.machine.routines import Routine
     from loomlog.datalog.machine.translator import Module
 
     module = Module()
-    for routine in vars(import_module(f"loomlog.datalog.runtime.{name}")).values():
-        if isinstance(routine, Routine) and routine.kind == "native" and routine.symbol.startswith(f"{name}."):
+    for routine in vars(import_module(name)).values():
+        if isinstance(routine, Routine) and routine.kind == "native" and routine.function.__module__ == name:
             module.define(routine)
     return compile_object(str(module), optimize)

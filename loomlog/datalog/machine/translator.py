@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from loomlog.datalog.machine.subset import Array, Field, Int32, Pointer, Routine
+from loomlog.datalog.machine.pointers import Array, Field, Pointer
+from loomlog.datalog.machine.routines import Int32, Routine
 from loomlog.llvm_text import Function, Loop
 
 _ARITHMETIC = {

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from loomlog.datalog.language.signatures import NUMERIC
 from loomlog.datalog.planning.steps import Order, Scan, Test, may_fault
-from loomlog.datalog.syntax import NUMBERS, UNSIGNED, Call, Constant, Term, Variable, calls, variables, walk
+from loomlog.datalog.syntax import NUMBERS, NUMERIC, UNSIGNED, Call, Constant, Term, Variable, calls, variables, walk
 from loomlog.datalog.words import to_word
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

@@ -8,7 +8,7 @@ from loomlog.datalog.planning.clauses import Clause, Clauses, members_of, subsum
 from loomlog.datalog.planning.ordering import Statistics
 from loomlog.datalog.planning.plan import Plan, plan_rule
 from loomlog.datalog.planning.strata import atoms_of, check_stratification, components, needs_of
-from loomlog.datalog.schedule import Job, Storage
+from loomlog.datalog.schedule import Job, Storage, runtime_symbol
 from loomlog.datalog.syntax import Atom, Program, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
@@ -117,7 +117,9 @@ class Stages:
         stage.repeated.extend(_subsumption_jobs("publish_subsumed", subsuming))
         stage.final.extend(_subsumption_jobs("remove_subsumed", subsuming))
         stage.repeated.extend(
-            Job("driver.check_limit", -1, name, (self._limits[name],)) for name in stage.growing if name in self._limits
+            Job(runtime_symbol("driver.check_limit"), -1, name, (self._limits[name],))
+            for name in stage.growing
+            if name in self._limits
         )
         for clause in stratum.clauses:
             if not (atoms := deltas(clause)):
@@ -126,13 +128,15 @@ class Stages:
                 # While a later atom has no old rows, that atom's own pass finds all that this one would.
                 stage.repeated.extend(one(clause, atom, atoms[later:]) for later, atom in enumerate(atoms, 1))
         for name in equivalences:
-            unite = Job("equivalence.unite", -1, members_of(name), clauses.tables_of_equivalence(name))
+            unite = Job(runtime_symbol("equivalence.unite"), -1, members_of(name), clauses.tables_of_equivalence(name))
             stage.once.append(unite)
             stage.repeated.append(unite)
-            stage.final.append(unite._replace(function="equivalence.keep_leaders"))
+            stage.final.append(unite._replace(function=runtime_symbol("equivalence.keep_leaders")))
         return stage
 
 
 def _subsumption_jobs(function: str, relations: Sequence[str]) -> Iterator[Job]:
     for name in relations:
-        yield Job(f"subsumption.{function}", -1, name, (subsumed_of(name),), probed=(subsumed_of(name),))
+        yield Job(
+            runtime_symbol(f"subsumption.{function}"), -1, name, (subsumed_of(name),), probed=(subsumed_of(name),)
+        )

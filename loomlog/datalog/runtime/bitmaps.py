@@ -1,6 +1,7 @@
 """The set of a packed table whose values are small: one bit for each row that it could have."""
 
-from loomlog.datalog.machine.subset import Words, below, inline, native, prefetch, scratch
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import below, inline, native, prefetch, scratch
 from loomlog.datalog.runtime.memory import allocate, release
 from loomlog.datalog.runtime.tables import BATCH, LOW_HALF, Table
 

@@ -1,6 +1,7 @@
 """Reads records and branches, as `cells.py` does. What it does not take is left to that."""
 
-from loomlog.datalog.machine.subset import Bytes, Struct, Words, inline, native, scratch
+from loomlog.datalog.machine.pointers import Bytes, Struct, Words
+from loomlog.datalog.machine.subset import inline, native, scratch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.compounds import ENUMERATION, SUM, Form, Shape
 from loomlog.datalog.runtime.memory import enlarge

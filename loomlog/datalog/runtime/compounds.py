@@ -1,6 +1,7 @@
 """Writes records and branches as text, so that they can be sorted and printed like symbols."""
 
-from loomlog.datalog.machine.subset import Bytes, Struct, Words, inline, native
+from loomlog.datalog.machine.pointers import Bytes, Struct, Words
+from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime.memory import Status, enlarge, release
 from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
 from loomlog.datalog.runtime.tables import Table, row_at

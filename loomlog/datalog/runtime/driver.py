@@ -5,7 +5,8 @@ A task's function is `(worker, operands, first, end)`, where the last two are a 
 
 from time import CLOCK_MONOTONIC
 
-from loomlog.datalog.machine.subset import Struct, Words, call, inline, native, scratch
+from loomlog.datalog.machine.pointers import Struct, Words
+from loomlog.datalog.machine.subset import call, inline, native, scratch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.indexes import Index, catch_up
 from loomlog.datalog.runtime.memory import Status

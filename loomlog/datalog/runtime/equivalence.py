@@ -5,7 +5,8 @@ are still true, and stay until the stratum ends. The operands are the pairs that
 numbers the members, and one whose rows are `_Member`s.
 """
 
-from loomlog.datalog.machine.subset import Struct, Words, inline, native, scratch
+from loomlog.datalog.machine.pointers import Struct, Words
+from loomlog.datalog.machine.subset import inline, native, scratch
 from loomlog.datalog.runtime.driver import Worker
 from loomlog.datalog.runtime.memory import Status, enlarge
 from loomlog.datalog.runtime.sets import clear, intern_row

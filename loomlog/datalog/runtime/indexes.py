@@ -9,7 +9,8 @@ the gaps that this leaves come to a quarter of the rows, the index is built agai
 rows is built again in each iteration.
 """
 
-from loomlog.datalog.machine.subset import Struct, Words, below, inline, leading_zeros, native, prefetch
+from loomlog.datalog.machine.pointers import Struct, Words
+from loomlog.datalog.machine.subset import below, inline, leading_zeros, native, prefetch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, enlarge, release, size_of
 from loomlog.datalog.runtime.runs import LEAST_RUN, close_run

@@ -1,6 +1,7 @@
 """The functions of the C library that the runtime calls."""
 
-from loomlog.datalog.machine.subset import Int32, external
+from loomlog.datalog.machine.routines import Int32
+from loomlog.datalog.machine.subset import external
 
 
 @external

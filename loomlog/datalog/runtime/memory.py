@@ -6,7 +6,8 @@ Large blocks come straight from the kernel, so they grow without a copy and can 
 from enum import IntEnum
 from mmap import MADV_DONTNEED, MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_POPULATE, MAP_PRIVATE, PROT_READ, PROT_WRITE
 
-from loomlog.datalog.machine.subset import Words, inline, native
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime import libc
 
 HUGE_PAGE = 1 << 21

@@ -1,16 +1,7 @@
 """Numbers to text, and back. A number's *kind* is an order of `sorting`."""
 
-from loomlog.datalog.machine.subset import (
-    Bytes,
-    Words,
-    below,
-    inline,
-    native,
-    read_float,
-    scratch,
-    trailing_zeros,
-    write_float,
-)
+from loomlog.datalog.machine.pointers import Bytes, Words
+from loomlog.datalog.machine.subset import below, inline, native, read_float, scratch, trailing_zeros, write_float
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.sorting import FLOAT, SIGNED
 from loomlog.datalog.runtime.symbols import Symbols, intern, length_of, text_of

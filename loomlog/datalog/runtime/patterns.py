@@ -1,6 +1,7 @@
 """`match`, by Python's `re`. It is called directly, as a callback would cost ten times what most matches do."""
 
-from loomlog.datalog.machine.subset import Words, native
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import native
 from loomlog.datalog.runtime import cpython
 from loomlog.datalog.runtime.symbols import Symbols, length_of, text_of
 

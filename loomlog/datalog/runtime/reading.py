@@ -1,6 +1,7 @@
 """Reads fact files, as `fact_files.py` does. Anything unusual or wrong is left to that, which can say where it is."""
 
-from loomlog.datalog.machine.subset import Bytes, Struct, Words, call, inline, native, prefetch, scratch
+from loomlog.datalog.machine.pointers import Bytes, Struct, Words
+from loomlog.datalog.machine.subset import call, inline, native, prefetch, scratch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.numerals import read_number

@@ -1,6 +1,7 @@
 """Finds a cell that would not be read back as it is written, as `fact_files.require_readable` does."""
 
-from loomlog.datalog.machine.subset import Bytes, Words, inline, native
+from loomlog.datalog.machine.pointers import Bytes, Words
+from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, release
 from loomlog.datalog.runtime.reading import Reader, end_of_unquoted

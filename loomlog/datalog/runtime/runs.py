@@ -5,7 +5,8 @@ merges runs as adding one carries bits, so both adding and searching take logari
 `LEAST_RUN` count as one, which is not sorted, so that small buckets cost nothing.
 """
 
-from loomlog.datalog.machine.subset import Halves, inline, native
+from loomlog.datalog.machine.pointers import Halves
+from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, release
 from loomlog.datalog.runtime.sorting import sort_key

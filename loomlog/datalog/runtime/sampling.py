@@ -1,6 +1,7 @@
 """Estimates for the planner."""
 
-from loomlog.datalog.machine.subset import Words, leading_zeros, native
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import leading_zeros, native
 from loomlog.datalog.runtime.memory import allocate, release
 from loomlog.datalog.runtime.tables import Table, cell, row_at, scramble
 

@@ -5,7 +5,8 @@ bits of the hash above the row's number plus one. In a packed table the slot is 
 a probe reads no rows either. A packed table has a bitmap instead whenever that is no larger.
 """
 
-from loomlog.datalog.machine.subset import Words, inline, native, prefetch, scratch
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import inline, native, prefetch, scratch
 from loomlog.datalog.runtime.bitmaps import are_inside, bit_of, has_bit, insert_bits, take_bitmap
 from loomlog.datalog.runtime.memory import Status, allocate, discard_before, enlarge, release, size_of
 from loomlog.datalog.runtime.tables import (

@@ -1,6 +1,7 @@
 """Sorts rows by one column, by radix."""
 
-from loomlog.datalog.machine.subset import Halves, Words, inline, leading_zeros, native, scratch
+from loomlog.datalog.machine.pointers import Halves, Words
+from loomlog.datalog.machine.subset import inline, leading_zeros, native, scratch
 from loomlog.datalog.runtime.memory import allocate, release
 from loomlog.datalog.runtime.tables import cell, copy_row
 

@@ -1,6 +1,7 @@
 """The string functors. As in Soufflé, they count bytes."""
 
-from loomlog.datalog.machine.subset import Words, below, native
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import below, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
 

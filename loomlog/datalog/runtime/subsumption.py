@@ -1,6 +1,7 @@
 """The tasks of a relation with subsumption. The operand is a table of its subsumed rows, which joins then skip."""
 
-from loomlog.datalog.machine.subset import Words, native
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import native
 from loomlog.datalog.runtime.driver import Worker
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.sets import clear, drop_set, find_row, restore_set

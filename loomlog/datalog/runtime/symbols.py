@@ -1,6 +1,7 @@
 """Symbols: each distinct text gets the next number. Where one of these returns a symbol, -1 means no memory."""
 
-from loomlog.datalog.machine.subset import Struct, Words, inline, native
+from loomlog.datalog.machine.pointers import Struct, Words
+from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, enlarge
 from loomlog.datalog.runtime.sets import reserve

@@ -4,7 +4,8 @@ So an iteration's new rows are a range, and the reasons for a row are among olde
 column has one to itself, and two narrow ones share one. A column's *place* is its byte offset, plus 1 if it is wide.
 """
 
-from loomlog.datalog.machine.subset import Halves, Struct, Words, below, inline
+from loomlog.datalog.machine.pointers import Halves, Struct, Words
+from loomlog.datalog.machine.subset import below, inline
 
 MAX_ROWS = 2**31 - 1
 NARROW = range(1 - 2**31, 2**31)

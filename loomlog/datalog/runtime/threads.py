@@ -5,7 +5,8 @@ meanwhile, so there are no locks. One thread then inserts those rows, so sharing
 insertion. A first portion is timed to find out.
 """
 
-from loomlog.datalog.machine.subset import Words, address_of, call, fetch_and_add, inline, native, scratch
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import address_of, call, fetch_and_add, inline, native, scratch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.driver import Run, Worker, now
 from loomlog.datalog.runtime.memory import Status

@@ -1,6 +1,7 @@
 """Moves rows between a table and an array with one word for each column."""
 
-from loomlog.datalog.machine.subset import Words, native
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import native
 from loomlog.datalog.runtime.memory import Status, allocate, release
 from loomlog.datalog.runtime.sets import insert_batch, restore_set
 from loomlog.datalog.runtime.tables import BATCH, Table, cell, is_narrow, row_at, set_cell

@@ -1,6 +1,7 @@
 """Writes fact files. A column's *kind* is an order of `sorting`, or `SYMBOL`."""
 
-from loomlog.datalog.machine.subset import Bytes, Halves, Struct, Words, address_of, inline, native
+from loomlog.datalog.machine.pointers import Bytes, Halves, Struct, Words
+from loomlog.datalog.machine.subset import address_of, inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, release
 from loomlog.datalog.runtime.numerals import MOST_DIGITS, write_number

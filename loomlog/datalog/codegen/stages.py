@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from loomlog.datalog.machine.access import Access, Layouts
+from loomlog.datalog.codegen.access import Access, Layouts
+from loomlog.datalog.codegen.loops import Loops
 from loomlog.datalog.machine.compiler import compile_object
-from loomlog.datalog.machine.loops import Loops
 from loomlog.datalog.machine.translator import Module
 from loomlog.datalog.planning.stages import Pass, PlannedStage
 from loomlog.datalog.planning.steps import Fold, Scan

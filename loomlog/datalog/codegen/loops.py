@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from loomlog.datalog.machine.access import Access
-from loomlog.datalog.machine.lookahead import Lookahead
-from loomlog.datalog.machine.terms import Terms
+from loomlog.datalog.codegen.access import Access
+from loomlog.datalog.codegen.lookahead import Lookahead
+from loomlog.datalog.codegen.terms import Terms
 from loomlog.datalog.planning.clauses import Clause
 from loomlog.datalog.planning.plan import Plan
 from loomlog.datalog.planning.steps import Bind, Cut, Fold, Generate, Lookup, Order, Scan, Step, Test, Unpack, index_for

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from loomlog.datalog.machine.access import Access
-from loomlog.datalog.machine.arithmetic import Arithmetic
+from loomlog.datalog.codegen.access import Access
+from loomlog.datalog.codegen.arithmetic import Arithmetic
 from loomlog.datalog.machine.subset import call, fetch_and_add
 from loomlog.datalog.planning.steps import Test
 from loomlog.datalog.runtime import numerals, patterns, sets, strings, symbols

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from loomlog.datalog.machine.access import Access
-from loomlog.datalog.machine.terms import Terms
+from loomlog.datalog.codegen.access import Access
+from loomlog.datalog.codegen.terms import Terms
 from loomlog.datalog.planning.steps import Bind, Lookup, Scan, Step, Test, index_for
 from loomlog.datalog.runtime import indexes
 from loomlog.datalog.runtime.indexes import CACHED_ROWS

@@ -1,0 +1,19 @@
+"""What the translator knows about a function of `subset`."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+Kind = Literal["native", "inline", "external", "intrinsic"]
+
+
+class Int32(int):
+    """What a C function returns as an `int`."""
+
+
+class Routine:
+    """`kind` is the name of its decorator."""
+
+    def __init__(self, function: Callable[..., Any], kind: Kind) -> None:
+        self.function, self.kind = function, kind
+        self.symbol = function.__name__ if kind == "external" else f"{function.__module__}.{function.__name__}"
+        self.result: type[int] = function.__annotations__.get("return") or int
