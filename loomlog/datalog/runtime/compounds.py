@@ -1,6 +1,7 @@
 """Writes records and branches as text, so that they can be sorted and printed like symbols."""
 
-from loomlog.datalog.machine.subset import Bytes, Struct, Words, inline, native
+from loomlog.datalog.machine.pointers import Bytes, Struct, Words
+from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime.memory import Status, enlarge, release
 from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
 from loomlog.datalog.runtime.tables import Table, row_at
@@ -103,7 +104,7 @@ def _as_symbol(printer: Printer, shape: Shape, value: int) -> int:
 def to_symbols(printer: Printer, shape: Shape, cells: Words, count: int, stride: int) -> int:
     """Replaces every `stride`th cell."""
     status = 0
-    for position in range(0, count * stride, stride):
+    for position in range(0, count * stride, abs(stride)):
         cells[position] = _as_symbol(printer, shape, cells[position])
         if cells[position] < 0:
             status = Status.MEMORY
