@@ -21,6 +21,7 @@ from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.threads import ThreadOp
+from loomlog.dialect.types import is_pointer
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
@@ -113,7 +114,7 @@ class Unit:
 
     def subject(self) -> Graphs:
         """Functions have become graphs, but nothing is lowered."""
-        graphs = self._structured(entry_points(self._module))
+        graphs = self._assuming_noalias(to_graphs(self._module, entry_points(self._module)), of_pointers=True)
         return Graphs([*graphs, *(op for scope in modules(self._module) for op in host_code(scope))])
 
     def facts(self) -> dict[str, list[Row]]:
@@ -153,11 +154,13 @@ class Unit:
     def _structured(self, entries: Sequence[Entry]) -> list[GraphOp]:
         return self._assuming_noalias(to_graphs(self._module, entries))
 
-    def _assuming_noalias(self, graphs: list[GraphOp]) -> list[GraphOp]:
+    def _assuming_noalias(self, graphs: list[GraphOp], *, of_pointers: bool = False) -> list[GraphOp]:
+        """Lowering by the contract reads the mark only on memory ports, and gives it to those that serve pointers."""
+        of_pointers |= self._optimize
         for graph in graphs if self._assume_noalias else ():
             ports = [
                 port._replace(attributes={**port.attributes, marks.NOALIAS: UnitAttr()})
-                if port.kind == "memory"
+                if port.kind == "memory" or (of_pointers and port.kind == "value" and is_pointer(port.value.type))
                 else port
                 for port in graph.inputs
             ]

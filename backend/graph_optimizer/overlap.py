@@ -39,7 +39,7 @@ class Waits:
             for name in ("waits_for_event", "waits_for_firings", "waits_for_entry", "leaves_window")
         )
         self.stream_of = {op: _stream(first) for op, first in found["gathered"]}
-        self.renews = {op for (op,) in found["renews"]}
+        self.renews = {op for (op,) in found["replaces_gathered"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
         for op, first in found["stream_crosses"]:
             self.crossing[op].append(_stream(first))

@@ -48,7 +48,7 @@ def spread(graph: GraphOp, rules: Rules) -> list[Diagnostic]:
     found = rules.entry("spread").conclude(Graphs([graph]))
     for refusal in _refusals(graph, rates, found):
         raise refusal
-    loops, solos = ([piece for (piece,) in found[name]] for name in ("spread", "solo"))
+    loops, solos = ([piece for (piece,) in found[name]] for name in ("spread", "runs_once"))
     labels = [Label(span_of(phase), "spread") for phase in loops]
     labels += [Label(span_of(piece), "left to the first work-item") for piece in solos]
     inner_of = {outer: inner for inner, outer in found["perfectly_nested"] if inner in loops}
@@ -84,7 +84,7 @@ def _refusals(graph: GraphOp, rates: Rates, found: Conclusions) -> Iterator[Loom
         """A conflict between two roots is the last to give, as the user can rule it out."""
         return len({rates.root_of.get(op.operands[0]) for op in (write, other)}) > 1
 
-    stuck = [piece for (piece,) in found["unskippable"] or (() if found["spread"] else found["solo"])]
+    stuck = [piece for (piece,) in found["unskippable"] or (() if found["spread"] else found["runs_once"])]
     obstacles = [row for row in found["obstacle"] if row[0] in stuck or not (stuck or found["spread"])]
     for phase, reason, op, other in sorted(obstacles, key=lambda row: (_REASONS.index(row[1]), is_doubtful(*row[2:]))):
         loop = Label(span_of(phase if isinstance(phase.owner, dialect.StreamOp) else op), "the loop")

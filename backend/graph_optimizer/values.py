@@ -33,17 +33,18 @@ def by_first(rows: Iterable[Iterable[Any]]) -> Links:
 
 class Rewrite:
     def __init__(self, found: Conclusions) -> None:
-        self._cell_of: dict[Operation, ElementAccess] = dict(found["cell_of"])
+        self._scalar_of: dict[Operation, ElementAccess] = dict(found["scalar_of"])
         self._forwarded = {load for load, _ in found["forwarded"]}
         self._dead = {store for (store,) in found["dead_store"]}
         self._never_empty = {loop for (loop,) in found["never_empty"]}
         self._variables = {memory for _, memory in found["variable_access"]}
-        self._fetched, self._patched, self._relayed, self._written_back, self._threaded = (
-            by_first(found[name]) for name in ("fetched", "patched", "relayed", "written_back", "threaded")
+        self._hoisted_load, self._updates_if_equal, self._forwarded_across, self._sunk_store, self._carried_through = (
+            by_first(found[name])
+            for name in ("hoisted_load", "updates_if_equal", "forwarded_across", "sunk_store", "carried_through")
         )
-        self._resumes, self._inherits = by_first(found["resumes"]), by_first(found["inherits_write"])
+        self._shares_load, self._inherits = by_first(found["shares_load"]), by_first(found["shares_store"])
         self._resumed, self._inherited = (
-            by_first(map(reversed, found[name])) for name in ("resumes", "inherits_write")
+            by_first(map(reversed, found[name])) for name in ("shares_load", "shares_store")
         )
         self._tests: dict[Operation, SSAValue] = {}
         self._known_if: Tests = {}
@@ -80,8 +81,8 @@ class Rewrite:
                 self._block(op.body.block, contents)
             elif op.regions:
                 self._structured(op, contents)
-            elif isinstance(op, ElementAccess) and op in self._cell_of:
-                self._access(op, self._cell_of[op], contents)
+            elif isinstance(op, ElementAccess) and op in self._scalar_of:
+                self._access(op, self._scalar_of[op], contents)
 
     def _access(self, op: ElementAccess, cell: ElementAccess, contents: Contents) -> None:
         known = _held(contents, cell, op) if op in self._forwarded else self._relays.get(op)
@@ -90,7 +91,7 @@ class Rewrite:
         contents[cell] = self._data[op] = known or (op.operands if op.STORES else op.results)[0]
         if known or op in self._dead:
             self._dropped.append(op)
-        for other, (load,) in self._patched[op].items():
+        for other, (load,) in self._updates_if_equal[op].items():
             emit = Builder.before(op)
             pairs = [*zip(op.indices, load.indices, strict=True)]
             equal = [emit.compare("eq", *pair) for pair in [(a, b) for a, b in pairs if a is not b] or pairs]
@@ -98,12 +99,12 @@ class Rewrite:
             contents[other] = emit.arith("select", hit, contents[cell], contents[other])
 
     def _structured(self, op: Operation, contents: Contents) -> None:
-        for cell, (load, guarded) in self._fetched[op].items():
+        for cell, (load, guarded) in self._hoisted_load[op].items():
             self._learn(op, cell, load, guarded, contents)
-        cells, relays = list(self._threaded[op]), self._relayed[op]
+        cells, relays = list(self._carried_through[op]), self._forwarded_across[op]
         firsts = [_held(contents, cell, op) for cell in cells]
         firsts += [edits.fetch(op, load, None if op in self._never_empty else self._test(op)) for load in relays]
-        writes = [*(cell for cell, (_, guarded) in self._written_back[op].items() if guarded), *self._inherited[op]]
+        writes = [*(cell for cell, (_, guarded) in self._sunk_store[op].items() if guarded), *self._inherited[op]]
         guards = {cell: self._any_test(op, cell, self._inherits, self._written_if) for cell in writes}
         if firsts and isinstance(op, scf.IfOp) and not op.else_region.blocks:
             op.else_region.add_block(Block())
@@ -119,7 +120,7 @@ class Rewrite:
             block.last_op.operands = [*block.last_op.operands, *leaving]
         whole = edits.with_state(op, firsts, is_loop) if firsts else op
         contents.update(zip(cells, whole.results[len(whole.results) - len(firsts) :], strict=False))
-        for cell, (store, _) in self._written_back[op].items():
+        for cell, (store, _) in self._sunk_store[op].items():
             edits.write_back(whole, store, contents[cell], guards.get(cell))
 
     def _test(self, op: Operation) -> SSAValue:
@@ -141,8 +142,8 @@ class Rewrite:
     ) -> None:
         guard, otherwise, emit = self._test(op) if guarded else None, None, Builder.before(op)
         if cell in self._resumed[op]:
-            self._any_test(op, cell, self._resumes, self._known_if)
-        for earlier in self._resumes[op].get(cell, ()):
+            self._any_test(op, cell, self._shares_load, self._known_if)
+        for earlier in self._shares_load[op].get(cell, ()):
             unknown = emit.arith("xori", self._known_if[earlier, cell], emit.literal(IntegerAttr(1, i1)))
             guard, otherwise = emit.arith("andi", guard, unknown) if guard else unknown, contents[cell]
         contents[cell] = edits.fetch(op, load, guard, otherwise)

@@ -42,7 +42,7 @@ def _memory(access: Operation) -> SSAValue:
 
 
 def of_values(found: Conclusions) -> Iterator[Diagnostic]:
-    for loop, cause, reason in {row[0]: row for row in reversed(found["loop_left_alone"])}.values():
+    for loop, cause, reason in {row[0]: row for row in reversed(found["unoptimized_loop"])}.values():
         causes = [] if cause is loop else [_head(cause, "here")]
         yield _remark(
             "order-kept", f"this loop keeps the contract's order: {_LEFT_ALONE[reason]}", _head(loop), *causes
@@ -52,9 +52,9 @@ def of_values(found: Conclusions) -> Iterator[Diagnostic]:
         yield _remark("order-kept", message, _head(op), note="there are too many accesses in a row to compare in pairs")
     saved: dict[Operation, dict[Operation, str]] = defaultdict(dict)
     for relation, position, text in (
-        ("fetched", 2, "is read once, beforehand"),
-        ("relayed", 1, "takes its value from the iteration before"),
-        ("written_back", 2, "is written once, at the end"),
+        ("hoisted_load", 2, "is read once, beforehand"),
+        ("forwarded_across", 1, "takes its value from the iteration before"),
+        ("sunk_store", 2, "is written once, at the end"),
     ):
         for row in found[relation]:
             saved[row[0]][row[position]] = text

@@ -78,19 +78,20 @@ def lower(
 
 
 def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> None:
-    strays = set()
+    mixed = set()  # in these a pointer may move to another's storage, whose port then does not see its accesses
     if graphs:
         found = rules.entry("pointers").conclude(Graphs(graphs))
-        roots, strays = dict(found["pointer_root"]), {graph for (graph,) in found["strays"]}
+        roots, mixed = dict(found["root_of"]), {graph for (graph,) in found["changes_root"]}
+        noalias = set(roots.values()) if assume_noalias else {port for (port,) in found["noalias"]}
         boundary.bind(
             {
                 graph: PointerRewrite(graph, roots).run(
-                    was_region=graph in boundary.outlined, separate=assume_noalias and graph not in strays
+                    was_region=graph in boundary.outlined, noalias=() if graph in mixed else noalias
                 )
                 for graph in graphs
             }
         )
-    boundary.inherit_noalias(strays)
+    boundary.inherit_noalias(mixed)
 
 
 def _check_padding(graphs: Sequence[GraphOp], rules: Rules) -> None:

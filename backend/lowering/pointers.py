@@ -1,6 +1,6 @@
 """Rewrites the `llvm` accesses of a graph as dataflow ones, each on a new memory port for its pointer's root."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, IntegerType, MemRefType, StringAttr, UnitAttr, i1, i8, i64
@@ -70,6 +70,7 @@ class PointerRewrite:
             for op in self._ops
             if isinstance(op, llvm_memory.MemoryOp) and op.operands and (origin := self._origin(op))
         }
+        self._served = {roots[op.address] for op in self._ops if isinstance(op, AccessOp) and op.address in roots}
         self._ports: dict[Service, SSAValue] = {}
 
     def _origin(self, op: llvm_memory.MemoryOp) -> Origin | None:
@@ -87,10 +88,10 @@ class PointerRewrite:
             sides = [self._roots.get(end.operands[pointer.index]) for end in ends if end]
         return _Choice(chooser.operands[0], sides[0], sides[1]) if sides and sides[0] and sides[1] else None
 
-    def run(self, *, was_region: bool, separate: bool) -> list[Service]:
-        """Returns the services that the new ports stand for. With `separate`, distinct roots do not overlap."""
+    def run(self, *, was_region: bool, noalias: Container[SSAValue]) -> list[Service]:
+        """Returns the services that the new ports stand for. A `noalias` root hands that on to its only port."""
         services = self._services(was_region)
-        self._add_ports(services, separate)
+        self._add_ports(services, noalias)
         for op in self._ops:
             if isinstance(op, llvm_memory.FenceOp) or op in self._origins:
                 assert isinstance(op, llvm_memory.MemoryOp)
@@ -104,10 +105,7 @@ class PointerRewrite:
     def _services(self, was_region: bool) -> list[Service]:
         graph = self._graph
         services = {Service(root, _element(op)) for op, origin in self._origins.items() for root in _leaves(origin)}
-        used = {service.root for service in services}
-        used.update(
-            self._roots[op.address] for op in self._ops if isinstance(op, AccessOp) and op.address in self._roots
-        )
+        used = {service.root for service in services} | self._served
         # A graph that has been through here has memory ports and no `llvm` access, and gets no more ports.
         is_new = services or was_region or all(port.kind != "memory" for port in graph.inputs)
         if is_new and marks.FUNCTION not in graph.attributes and _has_layout(graph):
@@ -115,7 +113,7 @@ class PointerRewrite:
             services |= {Service(self._roots[pointer], i8) for pointer in pointers if pointer not in used}
         return sorted(services, key=lambda each: (each.root.index, bit_width(each.element), str(each.element)))
 
-    def _add_ports(self, services: Sequence[Service], separate: bool) -> None:
+    def _add_ports(self, services: Sequence[Service], noalias: Container[SSAValue]) -> None:
         graph, block = self._graph, self._graph.body.block
         inputs, roots = graph.inputs, [service.root for service in services]
         arguments = sum(marks.DYNAMIC not in port.attributes for port in inputs)
@@ -127,7 +125,7 @@ class PointerRewrite:
             attributes: dict[str, Attribute] = {}
             if marks.FUNCTION in graph.attributes:
                 attributes[marks.ARGUMENT] = IntegerAttr(number, i64)
-            if separate and roots.count(service.root) == 1:
+            if service.root in noalias and roots.count(service.root) == 1 and service.root not in self._served:
                 attributes[marks.NOALIAS] = UnitAttr()
             inputs.append(Port("memory", port, attributes))
         graph.declare(inputs, graph.outputs)

@@ -12,6 +12,7 @@ _NAMED = {"true": 1, "false": 0}
 _DISPLACED = re.compile(rf"getelementptr[a-z ]*\(i8, (ptr[^@]* @{NAME}), i\d+ (\d{{1,9}})\)")
 _RANGE = re.compile(r"[^@(]* range\(i\d+ (\d{1,10}), (\d{1,10})\)")
 _REFLEXIVE = ("eq", "sle", "sge", "ule", "uge")
+_NO_SIGNED_WRAP = {"nsw", "nneg", "disjoint"}
 _CHANGES_RESULT = ("disjoint", "reassoc", "nsz", "arcp", "contract", "afn")  # the other flags can only make it poison
 
 
@@ -47,12 +48,16 @@ def observe(instruction: Instruction, module: Module, layout: Layout, add: Add) 
             add("incoming", result, block, value)
         return
     add("spelling", result, _spelling(instruction))
+    if not _NO_SIGNED_WRAP.isdisjoint(flags_of(instruction)):
+        add("no_signed_wrap", result)
     if instruction.callee:
         stated = _RANGE.match(instruction.texts[0]) or _RANGE.match(module.declarations.get(instruction.callee, ""))
         if stated and int(stated[1]) < int(stated[2]) <= 2**32:
             add("stated_range", result, int(stated[1]), int(stated[2]) - 1)
     elif opcode == "icmp":
-        add("comparison", result, int(any(word in _REFLEXIVE for word in instruction.texts[0].split()[1:3])))
+        predicate = instruction.texts[0].replace(" samesign", "").split()[1]
+        add("compares", result, predicate, *operands)
+        add("comparison", result, int(predicate in _REFLEXIVE))
     elif opcode in ("extractelement", "insertelement", "shufflevector"):
         for lane, source, source_lane in _lane_copies(instruction):
             add("lane_copy", result, lane, source, source_lane)

@@ -114,6 +114,11 @@ class ComputeOp(Operation):
     def __post_init__(self) -> None:
         take_inherent(self, self.flags + self.inherent)
 
+    @property
+    def has_no_signed_wrap(self) -> bool:
+        flags = self.properties.get(OVERFLOW)
+        return isinstance(flags, OverflowAttr) and OverflowFlag.NSW in flags.data
+
     @classmethod
     def signature(cls, written: Sequence[Attribute]) -> tuple[Sequence[Attribute], Sequence[Attribute]]:
         return [written[0]] * cls.arity, [written[0]] * cls.result_count

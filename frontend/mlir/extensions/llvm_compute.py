@@ -59,6 +59,11 @@ class _LlvmOp(ComputeOp):
         super().__post_init__()
         self.attributes |= {name: self.properties.pop(name) for name in [*self.properties] if name not in self.inherent}
 
+    @property
+    def has_no_signed_wrap(self) -> bool:
+        bits = integer_of(self.properties.get(OVERFLOW)) or 0
+        return bool(bits >> _WRAPS.index("nsw") & 1) or NON_NEGATIVE in self.properties
+
     @classmethod
     def parse_head(cls, parser: Parser, properties: dict[str, Attribute]) -> list[UnresolvedOperand]:
         if word := parser.parse_optional_keyword_in(tuple(_WORDS)):

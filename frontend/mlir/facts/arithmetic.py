@@ -16,6 +16,7 @@ from loomlog.frontend.mlir.builder import wrapped
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
+from loomlog.frontend.mlir.extensions.gpu import PositionOp
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
 from loomlog.frontend.mlir.extensions.llvm_types import placement
 from loomlog.frontend.mlir.extensions.memref import VIEWS, ElementAccess
@@ -51,6 +52,8 @@ def observe(op: Operation, add: Add) -> None:
 def _observe(op: Operation, add: Add) -> None:
     if isinstance(op, ComputeOp) or (len(op.results) == 1 and literal(op.results[0]) is not None):
         _integer(op, add)
+    elif isinstance(op, PositionOp):
+        _position(op, add)
     elif isinstance(op, memref.SubviewOp):
         _subscripted(op.result, op.source, mixed(op.static_offsets.get_values(), op.offsets), add)
     elif isinstance(op, VIEWS) and not isinstance(op, memref.ReinterpretCastOp | memref.ExtractStridedMetaDataOp):
@@ -116,6 +119,10 @@ def _integer(op: Operation, add: Add) -> None:
             add("narrow", result)
     if meaning in _OPERATORS and len(op.operands) == 2:
         add("combines", result, meaning, *op.operands)
+    elif isinstance(op, ComputeOp) and meaning in ("select", "cmpi"):
+        add("spelling", result, f"{meaning} {op.predicate}" if meaning == "cmpi" else meaning)
+    if isinstance(op, ComputeOp) and op.has_no_signed_wrap:
+        add("no_signed_wrap", result)
     for bound in op.operands if meaning == "minsi" else ():
         add("at_most", result, bound)
     if meaning in _WEIGHTS:
@@ -124,6 +131,14 @@ def _integer(op: Operation, add: Add) -> None:
         add("shifted", result, *op.operands)
     elif meaning == "muli":
         add("product", result, *op.operands)
+
+
+def _position(op: PositionOp, add: Add) -> None:
+    result = op.results[0]
+    add("spelling", result, f"{op.name} {op.axis} {op.limit}")
+    add("integer_bits", result, index_width(op))
+    if op.limit is not None and op.limit <= 2**32:
+        add("stated_range", result, 0, op.limit - 1)
 
 
 def _subscripted(node: Operation | SSAValue, memory: SSAValue, indices: Sequence[int | SSAValue], add: Add) -> None:

@@ -5,8 +5,6 @@ from xdsl.ir import Operation
 from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.facts.rows import Add
 
-RELATIONS = ("callee",)
-
 
 def observe(op: Operation, add: Add) -> None:
     if isinstance(op, CallOp):

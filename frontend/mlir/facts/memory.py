@@ -62,8 +62,11 @@ def observe(op: Operation, add: Add) -> None:
             add("view", result, operand)
     elif isinstance(op, GetGlobalOp):
         add("global", op.memref, op.name_.root_reference.data)
-        if isinstance(named := definition_of(op), GlobalOp) and named.constant:
+        named = definition_of(op)
+        if isinstance(named, GlobalOp) and named.constant:
             add("read_only", op.memref)
+        if isinstance(named, GlobalOp) and named.initial_value is not None:
+            add("defined_global", op.memref)
     elif isinstance(op, GraphOp | ThreadOp | FuncOp):
         for port in _ports(op):
             add("port", port.value, op, port.kind)

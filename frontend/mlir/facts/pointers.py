@@ -1,11 +1,11 @@
-"""Where each pointer token may come from."""
+"""Where each pointer token or memref may come from."""
 
 from collections.abc import Iterable, Iterator
 
 from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
-from loomlog.dialect.types import is_pointer
+from loomlog.dialect.types import is_memory, is_pointer
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.compute import SelectOp
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
@@ -18,7 +18,7 @@ FORWARD, BACK = ("comes_from", "comes_back_from")
 def observe(op: Operation, add: Add) -> None:
     for relation, values, sources in _flows(op):
         for value, source in zip(values, sources, strict=True):
-            if is_pointer(value.type):
+            if is_pointer(value.type) or is_memory(value.type):
                 add(relation, value, source)
 
 
