@@ -31,7 +31,7 @@ def optimize_runtime() -> None:
 
 @memoized
 def _compiler_identity() -> bytes:
-    """Everything besides the rules that the machine code depends on."""
+    """Everything besides the rules that the machine code depends on. All native functions are in the engine."""
     paths = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(llvm_text.__file__)]
     versions = repr((llvmlite.__version__, os.uname().machine)).encode()
     return cache.checksum(b"".join([versions, *(cache.checksum(path.read_bytes()) for path in paths)]))

@@ -16,4 +16,5 @@ class Routine:
     def __init__(self, function: Callable[..., Any], kind: Kind) -> None:
         self.function, self.kind = function, kind
         self.symbol = function.__name__ if kind == "external" else f"{function.__module__}.{function.__name__}"
-        self.result: type[int] = function.__annotations__.get("return") or int
+        self.has_result = function.__annotations__.get("return") is not None
+        self.result: type[int] = function.__annotations__["return"] if self.has_result else int

@@ -1,8 +1,18 @@
 """The subset of Python in which `runtime` is written, and which `translator` turns into machine code.
 
-Every value is a 64-bit word that wraps. Comparisons are signed; `>>`, `//` and `%` are unsigned. A pointer is a word
-with a type, and adding to it counts bytes. There is no `None`, exception or container: only variables, `if`, `while`,
-`for` over a `range`, calls, and what is defined here. Python can call a native function, and use the pointer types.
+A routine has variables, `if`, `while`, `for` over a `range`, calls by position, arithmetic, `min`, `max`, `abs`, `ord`,
+the types of `pointers`, and what is defined here. `and`, `or` and `not` are only for conditions. The step of a `range`
+is a constant or `abs(...)`, so that the loop's direction is known. Anything else is a `SyntaxError` at its line.
+
+What is accepted means what it does in Python, except that:
+
+- Every value is a 64-bit word that wraps. Comparisons are signed; `>>`, `//` and `%` are unsigned.
+- Nothing raises. A divisor or a step must not be 0, and a shift must be by 0 to 63 bits.
+- A pointer is a word with a type, and adding to it counts bytes. A parameter, result or field has the type of its
+  annotation, and a variable that of its first value. Only a cast turns one pointer type into another.
+- A global is a constant, which is read when the routine is translated.
+
+Python can call a native function, and use the pointer types.
 """
 
 from collections.abc import Callable
@@ -62,7 +72,7 @@ def prefetch(address: int) -> None:
 
 @intrinsic
 def scratch(words: int) -> Words:
-    """A constant number of words on the stack."""
+    """A constant number of words on the stack. In a loop, they are the same ones each time."""
 
 
 @intrinsic

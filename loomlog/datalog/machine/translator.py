@@ -1,15 +1,16 @@
 """Turns the Python that `subset` describes into LLVM text."""
 
 import ast
+import builtins
 import ctypes
-import sys
-from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
+from loomlog.datalog.machine.definitions import definition_of, is_word_type, quoted, refuse
 from loomlog.datalog.machine.pointers import Array, Field, Pointer
 from loomlog.datalog.machine.routines import Int32, Routine
+from loomlog.diagnostics import counted
 from loomlog.llvm_text import Function, Loop
 
 _ARITHMETIC = {
@@ -17,6 +18,7 @@ _ARITHMETIC = {
     **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.LShift: "shl", ast.RShift: "lshr"},
 }
 _PREDICATES = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast.Gt: "sgt", ast.GtE: "sge"}
+_NOT_GLOBAL = object()
 
 
 class Value(NamedTuple):
@@ -35,12 +37,6 @@ def pointer(f: Function, address: str, offset: int | str = 0) -> str:
 
 def words(arguments: Sequence[str | int]) -> str:
     return ", ".join(f"i64 {argument}" for argument in arguments)
-
-
-@cache
-def _definitions(module: str) -> dict[str, ast.FunctionDef]:
-    tree = ast.parse(Path(str(sys.modules[module].__file__)).read_bytes())
-    return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
 
 
 class Module:
@@ -71,6 +67,10 @@ class Module:
         parameters = [f"%p{position}" for position in range(routine.function.__code__.co_argcount)]
         f = self.function(routine.symbol, parameters)
         f.terminate(f"ret i64 {_Body(self, f, routine).write(parameters)}")
+
+    def address(self, f: Function, routine: Routine) -> str:
+        self.declare("i64", routine.symbol, ["i64"] * len(definition_of(routine).args.args))
+        return f.value(f"ptrtoint ptr @{routine.symbol} to i64")
 
     def call(self, f: Function, routine: Any, *arguments: str | int, inlined: bool = False) -> str:
         assert isinstance(routine, Routine)
@@ -121,22 +121,31 @@ class _Place(NamedTuple):
     kind: type[int]
 
 
-class _Body:
-    """One copy of a routine's statements, inside `f`."""
+def _constant(value: Value) -> int | None:
+    return int(value.text) if value.text.lstrip("-").isdigit() else None
 
-    def __init__(self, module: Module, f: Function, routine: Routine) -> None:
-        self._module, self._f, self._source = module, f, routine.function
+
+class _Body:
+    """One copy of a routine's statements, inside `f`. `callers` are the routines that it is being copied into."""
+
+    def __init__(self, module: Module, f: Function, routine: Routine, callers: tuple[Routine, ...] = ()) -> None:
+        self._module, self._f, self._routine, self._callers = module, f, routine, callers
         self._variables: dict[str, _Place] = {}
         self._loops: list[Loop] = []
         self._result, self._end = f.slot("i64"), f.label()
 
     def write(self, arguments: Sequence[str]) -> str:
-        f, definition = self._f, _definitions(self._source.__module__)[self._source.__name__]
+        f, definition = self._f, definition_of(self._routine)
         for parameter, argument in zip(definition.args.args, arguments, strict=True):
-            self._assign(ast.Name(parameter.arg), Value(argument, self._source.__annotations__[parameter.arg]))
+            self._assign(
+                ast.Name(parameter.arg), Value(argument, self._routine.function.__annotations__[parameter.arg])
+            )
         self._statements(definition.body)
         f.start(self._end)
         return f.value(f"load i64, ptr {self._result}")
+
+    def _refuse(self, node: ast.stmt | ast.expr, cause: str | None = None) -> NoReturn:
+        refuse(self._routine, node, cause or quoted(node))
 
     def _statements(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
@@ -145,57 +154,84 @@ class _Body:
     def _statement(self, statement: ast.stmt) -> None:
         f = self._f
         match statement:
-            case ast.Expr(ast.Constant()):
+            case ast.Expr(ast.Constant()) | ast.Pass():
                 pass
-            case ast.Expr(value):
-                self._value(value)
-            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
+            case ast.Expr(ast.Call() as call):
+                self._call(call, needs_result=False)
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
                 for target, result in zip(targets, [self._value(value) for value in values], strict=True):
                     self._assign(target, result)
             case ast.Assign([target], value):
                 self._assign(target, self._value(value))
             case ast.AugAssign(target, operator, value):
-                self._assign(target, self._value(ast.BinOp(target, operator, value)))
+                place = self._place(target)
+                self._store(place, self._arithmetic(statement, self._load(place), operator, self._value(value)).text)
             case ast.Return(returned):
-                f.do(f"store i64 {self._value(returned).text if returned else 0}, ptr {self._result}")
+                if bool(returned) != self._routine.has_result:
+                    self._refuse(statement, f"{quoted(statement)} does not fit the annotation of the result")
+                word = self._as(self._routine.result, self._value(returned), returned) if returned else 0
+                f.do(f"store i64 {word}, ptr {self._result}")
                 f.jump(self._end)
             case ast.If(test, body, orelse):
-                otherwise, after = f.label(), f.label()
-                self._require(test, otherwise)
-                self._statements(body)
-                f.jump(after)
-                f.start(otherwise)
-                self._statements(orelse)
-                f.start(after)
-            case ast.While(test, body, []):
+                self._branch(test, lambda: self._statements(body), lambda: self._statements(orelse))
+            case ast.While(test, body):
                 with f.loop() as loop:
                     self._require(test, loop.done)
                     self._loop_body(loop, body)
-            case ast.For(target, ast.Call(ast.Name("range"), limits), body, []):
-                self._count(target, [self._value(limit).text for limit in limits], body)
+            case ast.For(target, ast.Call(function, limits), body) if (
+                self._global(function) is range and 0 < len(limits) < 4
+            ):
+                self._count(target, limits, body)
             case ast.Break() | ast.Continue():
                 f.jump(self._loops[-1].done if isinstance(statement, ast.Break) else self._loops[-1].again)
             case _:
-                raise SyntaxError(f"not in the native subset: {ast.unparse(statement)}")
+                self._refuse(statement)
+
+    def _branch(self, test: ast.expr, if_true: Callable[[], None], if_false: Callable[[], None]) -> None:
+        f = self._f
+        otherwise, after = f.label(), f.label()
+        self._require(test, otherwise)
+        if_true()
+        f.jump(after)
+        f.start(otherwise)
+        if_false()
+        f.start(after)
 
     def _loop_body(self, loop: Loop, body: Sequence[ast.stmt]) -> None:
         self._loops.append(loop)
         self._statements(body)
         self._loops.pop()
 
-    def _count(self, target: ast.expr, limits: list[str], body: Sequence[ast.stmt]) -> None:
-        """Only a step of -1 counts down."""
-        f, counter = self._f, self._f.slot("i64")
-        start, end, step = ["0", *limits, "1"] if len(limits) == 1 else [*limits, "1"][:3]
-        f.do(f"store i64 {start}, ptr {counter}")
-        with f.loop() as loop:
-            position = f.value(f"load i64, ptr {counter}")
-            f.leave_unless(f.value(f"icmp {'sgt' if step == '-1' else 'slt'} i64 {position}, {end}"), loop.done)
-            self._assign(target, Value(position))
-            onward = f.label()
-            self._loop_body(Loop(onward, loop.done), body)
-            f.start(onward)
-            f.do(f"store i64 {f.value(f'add i64 {position}, {step}')}, ptr {counter}")
+    def _count(self, target: ast.expr, limits: Sequence[ast.expr], body: Sequence[ast.stmt]) -> None:
+        f, values = self._f, [self._value(limit) for limit in limits]
+        start, end, step = [Value("0"), *values, Value("1")] if len(values) == 1 else [*values, Value("1")][:3]
+        precedes = "icmp slt i64" if self._counts_up(step, limits[-1]) else "icmp sgt i64"
+        counter, onward, done = f.slot("i64"), f.label(), f.label()
+        f.do(f"store i64 {start.text}, ptr {counter}")
+        # A longer step could wrap past the end, so such a loop tests whether another one fits before it takes it.
+        is_unit = _constant(step) in (1, -1)
+        if not is_unit:
+            f.leave_unless(f.value(f"{precedes} {start.text}, {end.text}"), done)
+            end = self._llvm("llvm.ssub.sat.i64", end, step)
+        f.start(again := f.label())
+        position = f.value(f"load i64, ptr {counter}")
+        if is_unit:
+            f.leave_unless(f.value(f"{precedes} {position}, {end.text}"), done)
+        self._assign(target, Value(position))
+        self._loop_body(Loop(onward, done), body)
+        f.start(onward)
+        if not is_unit:
+            f.leave_unless(f.value(f"{precedes} {position}, {end.text}"), done)
+        f.do(f"store i64 {f.value(f'add i64 {position}, {step.text}')}, ptr {counter}")
+        f.jump(again)
+        f.start(done)
+
+    def _counts_up(self, step: Value, written: ast.expr) -> bool:
+        if known := _constant(step):
+            return known > 0
+        if not (isinstance(written, ast.Call) and self._global(written.func) is abs):
+            self._refuse(written, f"the step {quoted(written)} is neither `abs(...)` nor a constant other than 0")
+        return True
 
     def _require(self, test: ast.expr, otherwise: str, expected: bool = True) -> None:
         """Falls through if the test's truth is as expected."""
@@ -218,76 +254,160 @@ class _Body:
             f.start(onward)
 
     def _truth(self, test: ast.expr) -> str:
-        if isinstance(test, ast.Compare):
-            (operator,), (right,) = test.ops, test.comparators
-            left = self._value(test.left).text
-            return self._f.value(f"icmp {_PREDICATES[type(operator)]} i64 {left}, {self._value(right).text}")
+        match test:
+            case ast.Compare(left, [operator], [right]) if type(operator) in _PREDICATES:
+                a, b = self._value(left).text, self._value(right).text
+                return self._f.value(f"icmp {_PREDICATES[type(operator)]} i64 {a}, {b}")
+            case ast.Compare():
+                self._refuse(test)
         return self._f.value(f"icmp ne i64 {self._value(test).text}, 0")
 
-    def _global(self, node: ast.expr) -> Any:
-        """What a name of the routine's module stands for, or None."""
-        if isinstance(node, ast.Name) and node.id not in self._variables:
-            return self._source.__globals__[node.id]
-        if isinstance(node, ast.Attribute) and (owner := self._global(node.value)) is not None:
+    def _global(self, node: ast.expr) -> object:
+        """What a name of the routine's module, or an attribute of one, stands for. Otherwise it is `_NOT_GLOBAL`."""
+        function = self._routine.function
+        if isinstance(node, ast.Name) and node.id not in function.__code__.co_varnames:
+            names: Mapping[str, object] = ChainMap(function.__globals__, vars(builtins))
+            return names[node.id] if node.id in names else self._refuse(node, f"{quoted(node)} is not defined")
+        if isinstance(node, ast.Attribute) and (owner := self._global(node.value)) is not _NOT_GLOBAL:
+            if not hasattr(owner, node.attr):
+                self._refuse(node, f"{quoted(node)} is not defined")
             return getattr(owner, node.attr)
-        return None
+        return _NOT_GLOBAL
 
     def _place(self, node: ast.expr) -> _Place:
         f = self._f
-        if isinstance(node, ast.Name):
-            return self._variables[node.id]
-        if isinstance(node, ast.Attribute):
-            struct = self._value(node.value)
-            field: Field = getattr(struct.kind, node.attr)
-            return _Place(pointer(f, struct.text, 8 * field.position), 64, field.type)
-        assert isinstance(node, ast.Subscript), ast.unparse(node)
-        array, position = self._value(node.value), self._value(node.slice).text
-        assert issubclass(array.kind, Array), ast.unparse(node)
-        bits = 8 * ctypes.sizeof(array.kind.element)
-        return _Place(f.value(f"getelementptr i{bits}, ptr {pointer(f, array.text)}, i64 {position}"), bits, int)
+        match node:
+            case ast.Name(name):
+                return self._variables[name]
+            case ast.Attribute(owner, name):
+                struct = self._value(owner)
+                if not isinstance(field := getattr(struct.kind, name, None), Field) or not is_word_type(field.type):
+                    self._refuse(node, f"`{struct.kind.__name__}` has no field `{name}` of `int` or a pointer type")
+                return _Place(pointer(f, struct.text, 8 * field.position), 64, field.type)
+            case ast.Subscript(owner, index):
+                array, position = self._value(owner), self._value(index).text
+                if not issubclass(array.kind, Array):
+                    self._refuse(node, f"{quoted(owner)} is `{array.kind.__name__}`, which is no array")
+                bits = 8 * ctypes.sizeof(array.kind.element)
+                address = f.value(f"getelementptr i{bits}, ptr {pointer(f, array.text)}, i64 {position}")
+                return _Place(address, bits, int)
+        return self._refuse(node)
+
+    def _as(self, kind: type[int], value: Value, node: ast.expr) -> str:
+        """Python would go on with the value's own pointer type."""
+        if issubclass(kind, Pointer) and issubclass(value.kind, Pointer) and kind is not value.kind:
+            self._refuse(node, f"{quoted(node)} is both `{kind.__name__}` and `{value.kind.__name__}`")
+        return value.text
 
     def _assign(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Name) and target.id not in self._variables:
             self._variables[target.id] = _Place(self._f.slot("i64"), 64, value.kind)
-        address, bits, _ = self._place(target)
-        stored = value.text if bits == 64 else self._f.value(f"trunc i64 {value.text} to i{bits}")
-        self._f.do(f"store i{bits} {stored}, ptr {address}, align 1")
+        place = self._place(target)
+        self._store(place, self._as(place.kind, value, target))
+
+    def _store(self, place: _Place, word: str) -> None:
+        stored = word if place.bits == 64 else self._f.value(f"trunc i64 {word} to i{place.bits}")
+        self._f.do(f"store i{place.bits} {stored}, ptr {place.pointer}, align 1")
+
+    def _load(self, place: _Place) -> Value:
+        address, bits, kind = place
+        loaded = self._f.value(f"load i{bits}, ptr {address}, align 1")
+        if bits < 64:
+            loaded = self._f.value(f"{'zext' if bits == 8 else 'sext'} i{bits} {loaded} to i64")
+        return Value(loaded, kind)
 
     def _value(self, node: ast.expr) -> Value:
         f = self._f
         match node:
-            case ast.Constant(int(number)):
-                return Value(signed(number))
-            case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
-                return Value(signed(-number))
+            case ast.Constant(number):
+                return self._word(number, node)
             case ast.UnaryOp(ast.USub(), operand):
-                return Value(f.value(f"sub i64 0, {self._value(operand).text}"))
+                value = self._value(operand)
+                known = _constant(value)
+                return Value(f.value(f"sub i64 0, {value.text}") if known is None else signed(-known))
             case ast.BinOp(left, operator, right):
-                a, b = self._value(left).text, self._value(right).text
-                return Value(f.value(f"{_ARITHMETIC[type(operator)]} i64 {a}, {b}"))
+                return self._arithmetic(node, self._value(left), operator, self._value(right))
             case ast.Compare():
                 return Value(f.value(f"zext i1 {self._truth(node)} to i64"))
-            case ast.IfExp(test, body, orelse):
-                result = ast.Name(f.label())
-                self._statement(ast.If(test, [ast.Assign([result], body)], [ast.Assign([result], orelse)]))
-                return self._value(result)
-            case ast.Call(ast.Name("ord"), [ast.Constant(str(character))]):
+            case ast.IfExp():
+                return self._conditional(node)
+            case ast.Call():
+                return self._call(node, needs_result=True)
+        constant = self._global(node)
+        return self._load(self._place(node)) if constant is _NOT_GLOBAL else self._word(constant, node)
+
+    def _word(self, constant: object, node: ast.expr) -> Value:
+        if isinstance(constant, Pointer):  # the code is kept for other processes
+            self._refuse(node, f"{quoted(node)} is an address")
+        if not isinstance(constant, int) or not -(2**63) <= constant < 2**64:
+            self._refuse(node, f"{quoted(node)} is not a 64-bit word")
+        return Value(signed(constant))
+
+    def _arithmetic(self, node: ast.stmt | ast.expr, left: Value, operator: ast.operator, right: Value) -> Value:
+        opcode, known = _ARITHMETIC.get(type(operator)) or self._refuse(node), _constant(right)
+        if opcode in ("udiv", "urem") and known == 0:
+            self._refuse(node, f"{quoted(node)} divides by zero")
+        if opcode in ("shl", "lshr") and known is not None and not 0 <= known < 64:
+            self._refuse(node, f"{quoted(node)} does not shift by 0 to 63 bits")
+        return Value(self._f.value(f"{opcode} i64 {left.text}, {right.text}"))
+
+    def _conditional(self, node: ast.IfExp) -> Value:
+        result, kinds = _Place(self._f.slot("i64"), 64, int), set()
+
+        def choose(operand: ast.expr) -> None:
+            value = self._value(operand)
+            kinds.add(value.kind)
+            self._store(result, value.text)
+
+        self._branch(node.test, lambda: choose(node.body), lambda: choose(node.orelse))
+        if len(pointers := {kind for kind in kinds if issubclass(kind, Pointer)}) > 1:
+            self._refuse(node, f"{quoted(node)} has two pointer types")
+        return self._load(result._replace(kind=pointers.pop() if pointers else int))
+
+    def _llvm(self, symbol: str, *arguments: Value) -> Value:
+        return Value(self._module.call_typed(self._f, "i64", symbol, *(f"i64 {each.text}" for each in arguments)))
+
+    def _call(self, node: ast.Call, needs_result: bool) -> Value:
+        callee = self._global(node.func)
+        match callee, node.args:
+            case Routine(has_result=False), _ if needs_result:
+                self._refuse(node, f"{quoted(node.func)} has no result")
+            case Routine() as routine, _:
+                return Value(self._call_routine(routine, node), routine.result)
+            case builtins.ord, [ast.Constant(str(character))] if len(character) == 1:
                 return Value(str(ord(character)))
-            case ast.Call(ast.Name("min" | "max" as name), operands):
-                typed = [f"i64 {self._value(operand).text}" for operand in operands]
-                return Value(self._module.call_typed(f, "i64", f"llvm.s{name}.i64", *typed))
-            case ast.Call(function, operands):
-                callee, arguments = self._global(function), [self._value(operand).text for operand in operands]
-                if isinstance(callee, Routine):
-                    return Value(self._module.call(f, callee, *arguments), callee.result)
-                assert issubclass(callee, Pointer), ast.unparse(node)
-                return Value(arguments[0], callee)
-        if isinstance(known := self._global(node), Routine):
-            return Value(f.value(f"ptrtoint ptr @{known.symbol} to i64"))
-        if known is not None:
-            return Value(signed(known))
-        address, bits, kind = self._place(node)
-        loaded = f.value(f"load i{bits}, ptr {address}, align 1")
-        return Value(
-            loaded if bits == 64 else f.value(f"{'zext' if bits == 8 else 'sext'} i{bits} {loaded} to i64"), kind
-        )
+            case builtins.min | builtins.max, [a, b]:
+                return self._llvm("llvm.smin.i64" if callee is min else "llvm.smax.i64", self._value(a), self._value(b))
+            case builtins.abs, [operand]:
+                word = f"i64 {self._value(operand).text}"
+                return Value(self._module.call_typed(self._f, "i64", "llvm.abs.i64", word, "i1 false"))
+            case type() as kind, [operand] if issubclass(kind, Pointer):
+                return Value(self._value(operand).text, kind)
+        return self._refuse(node)
+
+    def _call_routine(self, routine: Routine, node: ast.Call) -> str:
+        if routine.kind == "intrinsic":
+            return self._module.call(self._f, routine, *self._intrinsic_arguments(routine, node))
+        parameters, annotations = definition_of(routine).args.args, routine.function.__annotations__
+        if len(node.args) != len(parameters):
+            self._refuse(node, f"{quoted(node.func)} takes {counted(len(parameters), 'argument')}")
+        pairs = zip(parameters, node.args, strict=True)
+        arguments = [self._as(annotations[parameter.arg], self._value(given), given) for parameter, given in pairs]
+        if routine.kind != "inline":
+            return self._module.call(self._f, routine, *arguments)
+        if routine in (callers := (*self._callers, self._routine)):
+            self._refuse(node, f"{quoted(node.func)} is `inline` and recursive")
+        return _Body(self._module, self._f, routine, callers).write(arguments)
+
+    def _intrinsic_arguments(self, routine: Routine, node: ast.Call) -> list[str]:
+        name, least = routine.function.__name__, routine.function.__code__.co_argcount
+        if len(node.args) < least or (len(node.args) > least and name != "call"):
+            self._refuse(node, f"{quoted(node.func)} takes {counted(least, 'argument')}")
+        if name == "address_of":
+            if not isinstance(function := self._global(node.args[0]), Routine) or function.kind != "native":
+                self._refuse(node, f"{quoted(node.args[0])} is not a native function")
+            return [self._module.address(self._f, function)]
+        values = [self._value(operand) for operand in node.args]
+        if name == "scratch" and (_constant(values[0]) or 0) <= 0:
+            self._refuse(node, f"{quoted(node.args[0])} is not a positive constant")
+        return [value.text for value in values]

@@ -104,7 +104,7 @@ def _as_symbol(printer: Printer, shape: Shape, value: int) -> int:
 def to_symbols(printer: Printer, shape: Shape, cells: Words, count: int, stride: int) -> int:
     """Replaces every `stride`th cell."""
     status = 0
-    for position in range(0, count * stride, stride):
+    for position in range(0, count * stride, abs(stride)):
         cells[position] = _as_symbol(printer, shape, cells[position])
         if cells[position] < 0:
             status = Status.MEMORY

@@ -175,7 +175,7 @@ def _build(index: Index, rows: int, count: int) -> int:
             return Status.MEMORY
         place[0] += 1
     used, step = 0, 1 if index.span else 2
-    for position in range(step - 1, _bucket_words(index), step):
+    for position in range(step - 1, _bucket_words(index), abs(step)):
         size = index.buckets[position]
         if size:
             index.buckets[position] = (used + size) << 32 | size
@@ -201,7 +201,7 @@ def _close_run(index: Index, start: int, size: int) -> int:
 @inline
 def _close_all_runs(index: Index) -> int:
     step = 1 if index.span else 2
-    for position in range(step - 1, _bucket_words(index), step):
+    for position in range(step - 1, _bucket_words(index), abs(step)):
         for size in range(LEAST_RUN, (index.buckets[position] & LOW_HALF) + 1, LEAST_RUN):
             if _close_run(index, index.buckets[position] >> 32, size):
                 return Status.MEMORY

@@ -45,7 +45,7 @@ def close_run(bucket: int, size: int, stride: int, place: int, order: int) -> in
     if not spare:
         return Status.MEMORY
     while length < whole:
-        for middle in range(end - max(2 * length, stride * LEAST_RUN) + length, end, 2 * length):
+        for middle in range(end - max(2 * length, stride * LEAST_RUN) + length, end, abs(2 * length)):
             _merge(middle, length, spare, stride, place, order)
         length *= 2
     release(spare)

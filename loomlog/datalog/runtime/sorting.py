@@ -28,7 +28,7 @@ def sort_key(value: int, order: int) -> int:
 def sorted_rows(rows: int, count: int, width: int, place: int, order: int) -> int:
     """Stable. Takes over the block `rows` and returns one, or else returns 0 and leaves it alone."""
     stride, least, greatest, disorder = 8 * width, (1 << 63) - 1, 1 << 63, 0
-    for row in range(rows, rows + stride * count, stride):
+    for row in range(rows, rows + stride * count, abs(stride)):
         key = sort_key(cell(row, place), order)
         disorder |= key < greatest
         least, greatest = min(least, key), max(greatest, key)
@@ -41,16 +41,16 @@ def sorted_rows(rows: int, count: int, width: int, place: int, order: int) -> in
     passes = (bits + _DIGIT_BITS - 1) // _DIGIT_BITS
     step, starts = (bits + passes - 1) // passes, scratch(_DIGITS)
     mask = (1 << step) - 1
-    for shift in range(0, bits, step):
+    for shift in range(0, bits, abs(step)):
         for digit in range(mask + 1):
             starts[digit] = 0
-        for row in range(rows, rows + stride * count, stride):
+        for row in range(rows, rows + stride * count, abs(stride)):
             digit = ((sort_key(cell(row, place), order) - least) >> shift) & mask
             starts[digit] += stride
         target = spare
         for digit in range(mask + 1):
             starts[digit], target = target, target + starts[digit]
-        for row in range(rows, rows + stride * count, stride):
+        for row in range(rows, rows + stride * count, abs(stride)):
             digit = ((sort_key(cell(row, place), order) - least) >> shift) & mask
             copy_row(Words(starts[digit]), Words(row), width)
             starts[digit] += stride
