@@ -48,7 +48,7 @@ def test_a_symbol_that_needs_quotes(columns, fact, options):
     assert loomlog("datalog p.dl").stdout == "r\t1\n"
 
 
-def test_the_second_engine_too(install):  # noqa: F811
+def test_outputs_are_checked_under_engine_souffle_too(install):  # noqa: F811
     install(STAND_IN)
     Path("r.facts").write_bytes(b'"a\rb\r\n"\n')
     for options, status in (("", 1), ("rfc4180=true", 0)):

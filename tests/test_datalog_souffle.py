@@ -1,6 +1,10 @@
-"""The second engine, against a stand-in for Soufflé that records its call and hands it to our own engine."""
+"""The second engine. Results are compared only with a real Soufflé.
+
+How it is called is tested with a stand-in, which records its call and hands it to our own engine.
+"""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -15,7 +19,7 @@ from loomlog.datalog.souffle import SouffleEngine
 from loomlog.diagnostics import Source
 from support.datalog import printed
 from support.driver import refusal
-from support.needs import PROJECT
+from support.needs import PROJECT, tool
 
 STAND_IN = """
 import json, pathlib, sys
@@ -40,12 +44,23 @@ def install(tmp_path, monkeypatch):
     return install
 
 
+@pytest.fixture
+def real_souffle():
+    """Neither Debian nor conda-forge has it, so CI may skip this too."""
+    if not shutil.which("souffle") or b"Word size: 64" not in tool("souffle", "--version"):
+        pytest.skip("needs a Soufflé with 64-bit words on PATH")
+
+
 def run(text, **facts):
     return SouffleEngine(parse(Source("test.dl", text)), ["out"], optimize=False).run(facts)
 
 
-def test_any_symbol_survives_the_trip(install):
-    install(STAND_IN)
+@pytest.mark.parametrize("on", ["stand-in", "real"])
+def test_any_symbol_survives_the_trip(request, on):
+    if on == "real":
+        request.getfixturevalue("real_souffle")
+    else:
+        request.getfixturevalue("install")(STAND_IN)
     symbols = ["", 'a "b", c', "two\nlines\t", "é"]
     assert sorted(run(COPY, given=[(symbol, 1) for symbol in symbols])["out"]) == [(symbol, 2) for symbol in symbols]
 
@@ -59,18 +74,31 @@ def test_the_command(install):
     assert "-j3" in json.loads(Path("call.json").read_text())
 
 
-@pytest.mark.parametrize(
+analysing_commands = pytest.mark.parametrize(
     "command",
     [["lower"], ["check"], ["build", "--emit", "asm", "-o", "-"], ["run", "--memref", "0=1,2,3", "--memref", "1=0"]],
     ids=lambda command: command[0],
 )
-def test_an_analysing_command_gives_the_same_on_both_engines(install, command):
+
+
+def output_of(command, *flags):
+    result = CliRunner().invoke(commands, [*command, str(PROJECT / "examples/smooth.mlir"), *flags])
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@analysing_commands
+def test_an_analysing_command_calls_souffle_only_when_asked(install, command):
     install(STAND_IN)
-    native = CliRunner().invoke(commands, [*command, str(PROJECT / "examples/smooth.mlir")])
+    output_of(command)
     assert not Path("call.json").exists()
-    second = CliRunner().invoke(commands, [*command, str(PROJECT / "examples/smooth.mlir"), "--engine", "souffle"])
+    output_of(command, "--engine", "souffle")
     assert Path("call.json").exists()
-    assert (second.exit_code, second.stdout) == (0, native.stdout)
+
+
+@analysing_commands
+def test_an_analysing_command_gives_the_same_on_both_engines(real_souffle, command):
+    assert output_of(command, "--engine", "souffle") == output_of(command)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Random kernels against lockstep execution in Python, and random functions against their own sequential run."""
 
+import re
 from collections import defaultdict
-from contextlib import suppress
 from itertools import count, product
 from random import Random
 
@@ -53,7 +53,7 @@ def kernel_of(steps):
 
 
 def in_lockstep(steps, data):
-    """The final global memory, or None if there is a race."""
+    """The final global memory, and the elements that have a race."""
     touches, data = defaultdict(list), list(data)
     for group in range(GROUPS):
         totals, phase = [group * SIZE + t for t in range(SIZE)], 0
@@ -68,20 +68,24 @@ def in_lockstep(steps, data):
                 if kind != "barrier":
                     touches[name, at, name == "w" and group].append((kind, group, t, phase))
                 totals[t] += memories[name][at] if kind == "load" else g
-    pairs = (pair for cell in touches.values() for pair in product(cell, cell))
-    races = any(a[0] == "store" and (a[1] != b[1] or (a[2] != b[2] and a[3] == b[3])) for a, b in pairs)
-    return None if races else data
+    return data, {
+        f"element {at} of `%{name}`"
+        for (name, at, _), cell in touches.items()
+        for a, b in product(cell, cell)
+        if a[0] == "store" and (a[1] != b[1] or (a[2] != b[2] and a[3] == b[3]))
+    }
 
 
 def test_the_simulator_finds_exactly_the_races(seeds=range(20)):
     data, verdicts = np.arange(8) * 100, set()
     for seed in seeds:
         steps = random_steps(seed)
-        expected, program = in_lockstep(steps, data), Program(lower(kernel_of(steps), optimize=seed % 2 == 1))
-        verdicts.add(expected is None)
-        if expected is None and seed % 2 == 0:  # -O may drop the access that races
-            assert program.failure(data, grid=GROUPS, block=SIZE, seed=seed).code == "race", seed
-        for options in ({"seed": seed}, {"on": "cpu"}) if expected else ():
+        (expected, races), program = in_lockstep(steps, data), Program(lower(kernel_of(steps), optimize=seed % 2 == 1))
+        verdicts.add(bool(races))
+        if races and seed % 2 == 0:  # -O may drop the access that races
+            found = program.failure(data, grid=GROUPS, block=SIZE, seed=seed)
+            assert found.code == "race" and any(element in found.message for element in races), (seed, str(found))
+        for options in () if races else ({"seed": seed}, {"on": "cpu"}):
             assert program.run(data, grid=GROUPS, block=SIZE, **options)["arg0"].tolist() == expected, seed
     assert verdicts == {True, False}
 
@@ -114,13 +118,28 @@ def random_function(seed):
     return f"func.func @f(%n: index, %a: {type}, %b: {type}, %c: {type}) {{\n{body}\nreturn\n}}"
 
 
+def assert_has_cause(refused, text):
+    """These functions have no loop, or else conflicting accesses to one argument."""
+    cause = refused.message.removeprefix("`f` cannot be spread over the grid: ")
+    assert refused.code == "not-parallel", str(refused)
+    if "affine.for" not in text:
+        assert cause == "it has no loop that writes to an argument"
+        return
+    assert cause in ("its iterations may touch the same element", "it would need a barrier across the grid")
+    (written,) = {name for label in refused.labels for name in re.findall(r"`(%\w+)`", label.text)}
+    assert re.search(rf"affine\.store %\w+, {written}\[", text)
+
+
 def test_what_is_spread_has_no_race_and_the_same_result(seeds=range(16)):
     values, spread = [5, *np.random.default_rng(0).integers(0, 999, (3, 24, 24))], 0
     for seed in seeds:
-        text, program = random_function(seed), None
-        with suppress(LoomlogError):
-            program = Program(lower(text, assume_noalias=True, optimize=seed % 3 == 0), parallel=True, check=False)
-        if program:
+        text = random_function(seed)
+        lowered = lower(text, assume_noalias=True, optimize=seed % 3 == 0)
+        try:
+            program = Program(lowered, parallel=True, check=False)
+        except LoomlogError as error:
+            assert_has_cause(error.diagnostic, text)
+        else:
             expected, spread = Program(text, check=False).run(*values), spread + 1
             for block in (2, 27):
                 assert_same(program.run(*values, block=block, seed=seed), expected)
