@@ -166,7 +166,7 @@ def test_sizes_change_the_written_order_only_for_a_large_gain(last, expected):
 def test_max_under_an_inequality_takes_the_first_row_of_a_sorted_index():
     steps = planned("out(a, m) :- p(a, b), m = max c : { q(a, c), c < b }.", None)
     (fold,) = (step for step in steps if isinstance(step, Fold))
-    assert fold.first_wins and fold.steps[0].order.descending and len(fold.steps[0].order.bounds) == 1
+    assert fold.stops_at_first and fold.steps[0].order.descending and len(fold.steps[0].order.bounds) == 1
 
 
 @pytest.mark.parametrize("naming", NAMINGS)

@@ -7,7 +7,7 @@ class Schema(NamedTuple):
     primitives: tuple[str, ...]
     may_narrow: bool = True  # its numbers can start with 32 bits, and widen when one does not fit
     numbered: bool = False  # a lookup must find the row's number, so the table cannot be packed
-    twin: str | None = None  # a relation whose rows must have the same layout
+    same_layout_as: str | None = None  # a relation whose rows must have the same layout
 
 
 class Layout(NamedTuple):
@@ -86,8 +86,8 @@ class Job(NamedTuple):
     source: str | None = None  # the relation of the outermost loop
     only_new: bool = False  # of the source's rows
     delta: str | None = None  # the job can be skipped if this has no new rows,
-    filled: tuple[str, ...] = ()  # if one of these is empty,
-    aged: tuple[str, ...] = ()  # or if one of these has only new rows
+    needs_rows: tuple[str, ...] = ()  # if one of these is empty,
+    needs_old_rows: tuple[str, ...] = ()  # or if one of these has only new rows
     probed: tuple[str, ...] = ()  # it looks up whole rows in these
     may_be_shared: bool = False  # among threads
 
@@ -108,4 +108,4 @@ class Storage(NamedTuple):
     loaded_into: dict[str, str]  # where a relation's facts go, if not into itself
     stated_into: dict[str, str]  # and those that the program states
     sizes: dict[str, str]  # a relation with one number, for a relation that is only counted
-    expiring: list[list[str]]  # after each stratum, the relations that nothing needs any more
+    dead_after: list[list[str]]  # after each stratum, the relations that nothing needs any more

@@ -5,21 +5,21 @@ from typing import NamedTuple
 from loomlog.datalog.syntax import PRIMITIVES, Column, Name, Program, declared_twice
 from loomlog.diagnostics import LoomlogError, did_you_mean
 
-Lineage = tuple[str, ...]  # a primitive, then each subtype on the way down
+SubtypePath = tuple[str, ...]  # a primitive, then each subtype on the way down
 
 
 class Type(NamedTuple):
     """A union of subtypes of one primitive. A record type or an algebraic data type is its own primitive."""
 
     name: str
-    members: frozenset[Lineage]
+    members: frozenset[SubtypePath]
 
     @property
     def primitive(self) -> str:
         return next(iter(self.members))[0]
 
-    def holds(self, lineage: Lineage) -> bool:
-        return any(lineage[: len(member)] == member for member in self.members)
+    def holds(self, path: SubtypePath) -> bool:
+        return any(path[: len(member)] == member for member in self.members)
 
     def is_within(self, other: "Type") -> bool:
         return all(other.holds(member) for member in self.members)
@@ -95,8 +95,8 @@ class Types:
         declaration = self._declared[name.text]
         if not declaration.members:
             return root(name.text)
-        members = frozenset(lineage for member in declaration.members for lineage in self.resolve(member).members)
-        first, *others = sorted({lineage[0] for lineage in members})
+        members = frozenset(path for member in declaration.members for path in self.resolve(member).members)
+        first, *others = sorted({path[0] for path in members})
         if others:
             raise LoomlogError(
                 "datalog-type", f"`{name.text}` mixes `{first}` and `{others[0]}`", declaration.name.span
@@ -105,4 +105,4 @@ class Types:
             return Type(name.text, members)
         if len(members) > 1:
             raise LoomlogError("datalog-type", "a union cannot have subtypes", declaration.members[0].span)
-        return Type(name.text, frozenset((*lineage, name.text) for lineage in members))
+        return Type(name.text, frozenset((*path, name.text) for path in members))

@@ -83,7 +83,7 @@ def attempt(prover: Prover, form: Form, conditions: Sequence[Condition], known: 
 def _next(met: Instance, remaining: Sequence[Condition], lost: set[str]) -> Condition | None:
     """Tests come last, so that a test takes the blame, and not an atom that it left without a match."""
 
-    def urgency(condition: Condition) -> tuple[bool, bool, int]:
+    def priority(condition: Condition) -> tuple[bool, bool, int]:
         literal, names = condition.literal, variables(condition.literal) - condition.aggregates.keys()
         is_atom, known = isinstance(literal, Atom) and not literal.negated, names & met.values.keys()
         # A variable of a declared type, such as an identifier, narrows an atom more than a plain symbol does.
@@ -95,4 +95,4 @@ def _next(met: Instance, remaining: Sequence[Condition], lost: set[str]) -> Cond
         names = variables(*literals)
         return not names & lost and names <= grounded_by(literals, met.values)
 
-    return max(filter(is_ready, remaining), key=urgency, default=None)
+    return max(filter(is_ready, remaining), key=priority, default=None)

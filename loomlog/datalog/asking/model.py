@@ -59,8 +59,8 @@ class Goal(NamedTuple):
     recurs: bool = True  # its code is worth keeping on disk
 
 
-class _Piece:
-    """The code for a part of the program. Every cell has 64 bits, so that all pieces agree on a table's layout."""
+class _CompiledPart:
+    """The code for a part of the program. Every cell has 64 bits, so that all parts agree on a table's layout."""
 
     narrow = False
 
@@ -73,7 +73,7 @@ class _Piece:
         return Code(self._stages[stratum], self._image)
 
 
-_loaded: dict[str, _Piece] = {}  # for all models, the most recently used last
+_loaded: dict[str, _CompiledPart] = {}  # for all models, the most recently used last
 
 
 def _compiled(
@@ -85,7 +85,7 @@ def _compiled(
     stages = Stages(program, types, wanted, ())
     planned = [stages.plan(stratum, None) for stratum in stages.strata]
     schemas = {name: each._replace(may_narrow=False, numbered=True) for name, each in stages.storage.schemas.items()}
-    storage = stages.storage._replace(schemas=schemas, expiring=[[] for _ in planned])
+    storage = stages.storage._replace(schemas=schemas, dead_after=[[] for _ in planned])
     shapes = Shapes(schemas, False)
     return storage, *compile_stages(planned, shapes, hosted_names(program), optimize=False, recurs=recurs)
 
@@ -229,34 +229,34 @@ class Model:
                 part.relations[name] = relation._replace(qualifiers=relation.qualifiers - {"magic"})
             return SouffleEngine(part, wanted).run(facts)[_ANSWER]
         types = Types(part)
-        piece = self._piece(part, types, wanted, recurs)
-        schemas = {name: schema for name, schema in piece.storage.schemas.items() if name not in self._complete}
+        compiled = self._compiled_part(part, types, wanted, recurs)
+        schemas = {name: schema for name, schema in compiled.storage.schemas.items() if name not in self._complete}
         for name, schema in schemas.items():
             self._store.shapes.add(name, schema)
         try:
-            database = Database(part, types, piece, {}, self._values)
+            database = Database(part, types, compiled, {}, self._values)
             for rule in part.rules:
                 if (row := stated_row(rule, types)) is not None:
                     database.add_rows(rule.head.relation, [row], is_stated=True)
             for name, rows in facts.items():
                 database.add_rows(name, rows)
             evaluate(database)
-            self._complete |= {*wanted, *piece.computed} & self.program.relations.keys()
+            self._complete |= {*wanted, *compiled.computed} & self.program.relations.keys()
             return database.rows(_ANSWER) if _ANSWER in wanted else []
         finally:
             for name in schemas.keys() - self._complete:
                 self._store.forget(name)
 
-    def _piece(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> _Piece:
+    def _compiled_part(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> _CompiledPart:
         directives = [(kind, relation.text, options) for kind, relation, options in part.directives]
-        key = library.digest(("piece", list(print_program(part)), directives, part.symbols, wanted))
-        if not (piece := _loaded.pop(key, None)):
-            compiled = partial(_compiled, part, types, wanted, recurs)
-            piece = _Piece(*(library.cached(key, compiled) if recurs else compiled()))
-        _loaded[key] = piece
+        key = library.digest(("part", list(print_program(part)), directives, part.symbols, wanted))
+        if not (compiled := _loaded.pop(key, None)):
+            make = partial(_compiled, part, types, wanted, recurs)
+            compiled = _CompiledPart(*(library.cached(key, make) if recurs else make()))
+        _loaded[key] = compiled
         if len(_loaded) > _MOST_LOADED:
             del _loaded[next(iter(_loaded))]
-        return piece
+        return compiled
 
 
 def _atom(relation: str, variables: Iterable[str], span: Span) -> Atom:

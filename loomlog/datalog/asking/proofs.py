@@ -11,7 +11,7 @@ from loomlog.datalog.planning.strata import components
 from loomlog.datalog.stated import stated_row
 from loomlog.datalog.syntax import Atom, Comparison, Row, Rule, Variable, Wildcard, positive_atoms
 
-_LEVELS_BEFORE_A_LEAP = 12
+_LEVELS_BETWEEN_BULK_LOOKUPS = 12
 
 
 class Instance(NamedTuple):
@@ -100,15 +100,15 @@ class Prover:
         frontier, seen, levels = [fact], {fact}, count(1)
         while frontier and fact not in self._chosen:
             for found in self._candidates(frontier):
-                self._settle(found, waiting)
+                self._propagate(found, waiting)
             earlier, frontier = frontier[0], [premise for premise in waiting if premise not in seen]
-            if frontier and next(levels) % _LEVELS_BEFORE_A_LEAP == 0:
+            if frontier and next(levels) % _LEVELS_BETWEEN_BULK_LOOKUPS == 0:
                 frontier += [each for each in self._alike(earlier, frontier[0]) if each not in seen]
             frontier = list(dict.fromkeys(frontier))
             seen.update(frontier)
         return self._chosen.get(fact)
 
-    def _settle(self, found: Iterable[tuple[Fact, Instance]], waiting: _Waiting) -> None:
+    def _propagate(self, found: Iterable[tuple[Fact, Instance]], waiting: _Waiting) -> None:
         """Chooses each instance whose premises have proofs, and then those that waited for its fact."""
         ready = []
         for head, instance in found:

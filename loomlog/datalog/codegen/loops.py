@@ -213,10 +213,10 @@ class Loops:
             up, down = (to_word(unit, "float") if primitive == "float" else unit for unit in (1, -1))
             step = f.value(f"select i1 {rises}, i64 {up}, i64 {down}")
 
-        def precedes(a: str, b: str, standing_still: str) -> str:
+        def precedes(a: str, b: str, if_step_is_zero: str) -> str:
             less, greater = (arithmetic.compare(operator, primitive, a, b) for operator in "<>")
             return f.value(
-                f"select i1 {rises}, i1 {less}, i1 {f.value(f'select i1 {falls}, i1 {greater}, i1 {standing_still}')}"
+                f"select i1 {rises}, i1 {less}, i1 {f.value(f'select i1 {falls}, i1 {greater}, i1 {if_step_is_zero}')}"
             )
 
         current, again = self._variable(start), f.label()
@@ -250,7 +250,7 @@ class Loops:
             if functor != "+":
                 combined = f.value(f"select i1 {f.value(f'icmp eq i64 {before}, 0')}, i64 {value}, i64 {combined}")
             self._store(total, combined)
-        f.jump(self._onward[0 if fold.first_wins else -1])
+        f.jump(self._onward[0 if fold.stops_at_first else -1])
         f.start(self._onward[0])
         self._onward, result = outer, self._load(total if fold.target else count)
         if fold.function not in ("count", "sum"):

@@ -36,7 +36,7 @@ def compile_stages(
             bool(source and source.only_new),
             item.delta,
             tuple(dict.fromkeys(atom.relation for atom in positive_atoms(rule.body))),
-            item.aged,
+            item.needs_old_rows,
             tuple(access.probed),
             may_be_shared=access.is_pure and outermost is source and bool(rule.head.arguments),
         )

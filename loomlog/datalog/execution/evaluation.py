@@ -60,10 +60,10 @@ class Evaluation:
         return task.head.count if (task := self._run.task) else 0
 
     def run(self) -> Status:
-        for number, expiring in enumerate(self._compilation.storage.expiring):
+        for number, dead in enumerate(self._compilation.storage.dead_after):
             if status := Status(self._run.stop) or self._evaluate(number):
                 return status
-            for name in expiring:
+            for name in dead:
                 self._store.drop(name)
         return Status.OK
 
@@ -74,7 +74,7 @@ class Evaluation:
         heads = {job.head for job in (*stage.once, *stage.repeated)}
         for name in heads.union(stage.growing):
             store.table(name).visible = 0
-        while (status := self._drive(code, code.stage.once, code.stage.repeated)) in (Status.TOO_WIDE, Status.OUTGROWN):
+        while (status := self._drive(code, code.stage.once, code.stage.repeated)) in (Status.TOO_WIDE, Status.REPLAN):
             for name in heads if status == Status.TOO_WIDE else ():
                 store.widen(name)
             code = self._compilation.code(number, store)
@@ -92,7 +92,7 @@ class Evaluation:
         heads = {job.head for job in (*once, *repeated)}
 
         def can_run(job: Job) -> bool:
-            return all(name in heads or self._store.rows(name) for name in job.filled)
+            return all(name in heads or self._store.rows(name) for name in job.needs_rows)
 
         once, repeated = list(filter(can_run, once)), list(filter(can_run, repeated))
         stratum, tasks = self._stratum, [self._task(job, code) for job in (*once, *repeated)]
@@ -117,8 +117,8 @@ class Evaluation:
             for key in job.operands
             if isinstance(key, IndexKey)
         }
-        conditions = [address_of_field(table(name), "visible") for name in job.filled]
-        conditions += [address_of_field(table(name), "first_new") for name in job.aged]
+        conditions = [address_of_field(table(name), "visible") for name in job.needs_rows]
+        conditions += [address_of_field(table(name), "first_new") for name in job.needs_old_rows]
         locate = code.image.address if code.image and "." not in job.function else address_of_symbol
         task = self._arena.new(
             Task,

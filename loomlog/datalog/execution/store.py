@@ -140,8 +140,8 @@ class Store:
             self.table(name).first_new, self.table(name).visible = old.first_new, old.visible
         finally:
             sets.clear(old)
-        if twin := self.shapes.schema(name).twin:
-            self.widen(twin)
+        if same_layout_as := self.shapes.schema(name).same_layout_as:
+            self.widen(same_layout_as)
 
     def finish(self, name: str) -> None:
         """A large set is given up, and built again if a later rule turns out to need it."""

@@ -69,7 +69,7 @@ def instantiate(program: Component) -> Content:
 class _Instantiation:
     def __init__(self) -> None:
         self._instances = 0
-        self._settled: set[Rule] = set()  # the rules of instances, which no `.override` reaches
+        self._instantiated: set[Rule] = set()  # the rules of instances, which no `.override` reaches
 
     def content(self, component: Component, binding: Renaming, depth: int) -> Content:
         content = Content()
@@ -81,11 +81,13 @@ class _Instantiation:
             if name.text not in overridable:
                 message = f"no base of this component declares `{name.text}` as `overridable`"
                 raise LoomlogError("datalog-name", message, name.span)
-            content.rules = [rule for rule in content.rules if rule.head.relation != name.text or rule in self._settled]
+            content.rules = [
+                rule for rule in content.rules if rule.head.relation != name.text or rule in self._instantiated
+            ]
         content.add(_renamed(component, binding, {}, {}) if binding else component)
         for name, reference in component.instances:
             instance = _qualified(self._referenced(reference, component, binding, depth), name.text)
-            self._settled.update(instance.rules)
+            self._instantiated.update(instance.rules)
             content.add(instance)
         return content
 
@@ -108,20 +110,20 @@ class _Instantiation:
 
 def _find(name: str, scope: Component | None, binding: Renaming) -> Component | None:
     while scope:
-        for candidate in _lineage(scope, binding, []):
+        for candidate in _with_bases(scope, binding, []):
             if name in candidate.components:
                 return candidate.components[name]
         scope = scope.parent
     return None
 
 
-def _lineage(component: Component, binding: Renaming, seen: list[Component]) -> Iterator[Component]:
+def _with_bases(component: Component, binding: Renaming, seen: list[Component]) -> Iterator[Component]:
     yield component
     seen.append(component)
     for base in component.bases:
         found = _find(binding.get(base.name.text, base.name.text), component.parent, binding)
         if found and found not in seen:
-            yield from _lineage(found, binding, seen)
+            yield from _with_bases(found, binding, seen)
 
 
 def _qualified(content: Content, instance: str) -> Content:

@@ -75,8 +75,8 @@ class Clauses:
             if relation.choice_domains:
                 self._choice(name, relation.choice_domains, relation.name.span)
         for name in self.subsuming:
-            self.schemas[subsumed_of(name)] = self.schemas[name]._replace(numbered=True, twin=name)
-            self.schemas[name] = self.schemas[name]._replace(twin=subsumed_of(name))
+            self.schemas[subsumed_of(name)] = self.schemas[name]._replace(numbered=True, same_layout_as=name)
+            self.schemas[name] = self.schemas[name]._replace(same_layout_as=subsumed_of(name))
         for name in self.equivalences:
             self._equivalence(name, program.relations[name].name.span, name in counted)
         for number, rule in rules:
@@ -176,7 +176,7 @@ class Clauses:
             body = tuple(self._connected(number, head, body))
         if calls([head, *body], "autoinc") or any(_is_users(node) for node in walk_all([head, *body])):
             # Widening runs a rule again, which must not have other effects.
-            for name in filter(None, (head.relation, self.schemas[head.relation].twin)):
+            for name in filter(None, (head.relation, self.schemas[head.relation].same_layout_as)):
                 self.schemas[name] = self.schemas[name]._replace(may_narrow=False)
         claims = self._claims.get(head.relation, ())
         if head.relation in self.equivalences:

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 from loomlog.datalog.planning.clauses import Clause, Clauses
 from loomlog.datalog.planning.factoring import factored
-from loomlog.datalog.planning.ordering import ASKED
+from loomlog.datalog.planning.ordering import MAGIC
 from loomlog.datalog.planning.strata import atoms_of, components, needs_of
 from loomlog.datalog.schedule import Schema
 from loomlog.datalog.syntax import Atom, Constant, Literal, Rule, Variable, Wildcard, calls, positive_atoms
 
-Given = tuple[int, ...]  # columns
+Adornment = tuple[int, ...]  # the bound columns
 
-_MOST_VERSIONS = 4  # of one relation
+_MOST_ADORNMENTS = 4  # of one relation
 
 
 class Demand:
@@ -33,70 +33,70 @@ class Demand:
             special += [atom.relation for atom in atoms_of(rule) if atom not in positive_atoms(rule.body)]
             special += [rule.head.relation] * (rule.subsumes or calls([rule.head, *rule.body], "autoinc"))
         needs = needs_of(rules)
-        self._untouched = {name for group in components(needs, special) for name in group}
-        narrowed = (needs.keys() & marked) - self._untouched - {*whole}
-        self._versions: dict[str, list[Given]] = {name: [] for name in narrowed}
-        self._pending: list[tuple[str, Given]] = [(name, ()) for name in needs if name not in narrowed]
+        self._excluded = {name for group in components(needs, special) for name in group}
+        restricted = (needs.keys() & marked) - self._excluded - {*whole}
+        self._adornments: dict[str, list[Adornment]] = {name: [] for name in restricted}
+        self._pending: list[tuple[str, Adornment]] = [(name, ()) for name in needs if name not in restricted]
 
     def clauses(self) -> Iterator[Clause]:
         while self._pending:
             name, given = self._pending.pop(0)
             clauses = [clause for clause in self._clauses if clause.rule.head.relation == name]
-            for clause in self._turned(name, clauses, given) if given and clauses else clauses:
-                yield from [clause] if name in self._untouched else self._version(clause, given)
+            for clause in self._factored(name, clauses, given) if given and clauses else clauses:
+                yield from [clause] if name in self._excluded else self._adorned_clauses(clause, given)
             if given or name in self._facts_of:
                 yield self._facts(name, given)
 
-    def _turned(self, name: str, clauses: list[Clause], given: Given) -> list[Clause]:
+    def _factored(self, name: str, clauses: list[Clause], given: Adornment) -> list[Clause]:
         if not (found := factored(clauses, given)):
             return clauses
         self._clauses += found.helpers
         self._facts_of[found.start] = name
         self._schemas[found.start] = schema = self._schemas[name]
         self._schemas[found.walk] = Schema(tuple(schema.primitives[column] for column in given * 2))
-        self._versions |= {found.walk: [], found.start: []}
+        self._adornments |= {found.walk: [], found.start: []}
         return found.clauses
 
-    def _facts(self, name: str, given: Given) -> Clause:
+    def _facts(self, name: str, given: Adornment) -> Clause:
         """The relation itself holds its facts, and has rules only if it is also needed whole."""
         table = self._facts_of.get(name, name)
         clause = next(clause for clause in self._clauses if clause.rule.head.relation == table)
         span = clause.rule.span
         row = Atom(name, tuple(Variable(f"column'{c}", span) for c in range(len(clause.rule.head.arguments))), span)
-        body = (*[_asked(row, given)] * bool(given), replace(row, relation=table))
-        return Clause(clause.number, Rule(_renamed(row, given), body, span))
+        body = (*[_magic_atom(row, given)] * bool(given), replace(row, relation=table))
+        return Clause(clause.number, Rule(_adorned(row, given), body, span))
 
-    def _version(self, clause: Clause, given: Given) -> Iterator[Clause]:
+    def _adorned_clauses(self, clause: Clause, given: Adornment) -> Iterator[Clause]:
         rule = clause.rule
         body: list[Literal] = list(rule.body)
-        earlier = [_asked(rule.head, given)] if given else []
+        earlier = [_magic_atom(rule.head, given)] if given else []
         remaining = positive_atoms(body)
         while remaining:
             bound = {term.name for atom in earlier for term in atom.arguments if isinstance(term, Variable)}
-            atom = max(remaining, key=lambda atom: len(_given(atom, bound)))
+            atom = max(remaining, key=lambda atom: len(_adornment(atom, bound)))
             remaining.remove(atom)
-            columns = self._demand(atom.relation, _given(atom, bound))
+            columns = self._demand(atom.relation, _adornment(atom, bound))
             if columns:
-                yield Clause(clause.number, Rule(_asked(atom, columns), tuple(map(_plain, earlier)), rule.span))
-            body[body.index(atom)] = narrowed = _renamed(atom, columns)
-            earlier.append(narrowed)
-        yield clause._replace(rule=Rule(_renamed(rule.head, given), (*earlier[: bool(given)], *body), rule.span))
+                yield Clause(clause.number, Rule(_magic_atom(atom, columns), tuple(map(_plain, earlier)), rule.span))
+            body[body.index(atom)] = restricted = _adorned(atom, columns)
+            earlier.append(restricted)
+        yield clause._replace(rule=Rule(_adorned(rule.head, given), (*earlier[: bool(given)], *body), rule.span))
 
-    def _demand(self, name: str, given: Given) -> Given:
-        if name not in self._versions:
+    def _demand(self, name: str, given: Adornment) -> Adornment:
+        if name not in self._adornments:
             return ()
-        versions = self._versions[name]
-        given = given if given in versions or len(versions) < _MOST_VERSIONS else ()
-        if given not in versions:
-            versions.append(given)
+        adornments = self._adornments[name]
+        given = given if given in adornments or len(adornments) < _MOST_ADORNMENTS else ()
+        if given not in adornments:
+            adornments.append(given)
             self._pending.append((name, given))
             primitives = self._schemas[name].primitives
             self._schemas[f"{name}'for{given}"] = self._schemas[name]
-            self._schemas[f"{name}{ASKED}{given}"] = Schema(tuple(primitives[column] for column in given))
+            self._schemas[f"{name}{MAGIC}{given}"] = Schema(tuple(primitives[column] for column in given))
         return given
 
 
-def _given(atom: Atom, bound: Collection[str]) -> Given:
+def _adornment(atom: Atom, bound: Collection[str]) -> Adornment:
     return tuple(
         column
         for column, term in enumerate(atom.arguments)
@@ -104,7 +104,7 @@ def _given(atom: Atom, bound: Collection[str]) -> Given:
     )
 
 
-def _renamed(atom: Atom, given: Given) -> Atom:
+def _adorned(atom: Atom, given: Adornment) -> Atom:
     return replace(atom, relation=f"{atom.relation}'for{given}") if given else atom
 
 
@@ -115,5 +115,5 @@ def _plain(atom: Atom) -> Atom:
     )
 
 
-def _asked(atom: Atom, given: Given) -> Atom:
-    return _plain(Atom(f"{atom.relation}{ASKED}{given}", tuple(atom.arguments[c] for c in given), atom.span))
+def _magic_atom(atom: Atom, given: Adornment) -> Atom:
+    return _plain(Atom(f"{atom.relation}{MAGIC}{given}", tuple(atom.arguments[c] for c in given), atom.span))

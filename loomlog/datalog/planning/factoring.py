@@ -1,4 +1,4 @@
-"""Turns a linear recursion round, where demand would otherwise spread to every value that it passes.
+"""Factors a linear recursion, whose magic set would otherwise get every value that it passes.
 
 Take `path(a, c) :- path(a, b), edge(b, c).` with `c` given. It asks for each `b` before `c`, and so for all the paths
 to each of those. It is enough to walk back from `c`, and to apply the other rules to whatever is reached.

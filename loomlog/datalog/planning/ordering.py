@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from loomlog.datalog.syntax import Atom, Constant, Variable, variables
 
-ASKED = "'asked"  # in the name of a table of demand
+MAGIC = "'magic"  # in the name of a magic predicate
 
 _REQUIRED_GAIN = 2.5
 _MOST_ATOMS = 24
@@ -36,11 +36,11 @@ class _Partial(NamedTuple):
 
 
 def most_bound(atoms: Sequence[Atom], bound: Collection[str]) -> Atom:
-    """A table of demand loses a tie, since one asker tends to be in all its rows."""
+    """A magic predicate loses a tie, since all its rows tend to share one value."""
 
     def rank(atom: Atom) -> tuple[int, bool]:
         known = len(variables(atom).intersection(bound))
-        return known, known > 0 and ASKED not in atom.relation
+        return known, known > 0 and MAGIC not in atom.relation
 
     return max(atoms, key=rank)
 

@@ -214,16 +214,16 @@ class _Planner:
         """What may fault waits for whatever might guard it. What is costly, and no help to a join, waits to the end."""
         is_last = not eagerly and not positive_atoms(self._atoms)
         for test in self._tests:
-            if not (step := self._settle(test)):
+            if not (step := self._step_for(test)):
                 continue
             nodes = list(walk([test.left, test.right]))
-            is_risky = any(map(may_fault, nodes))
-            is_costly = is_risky or (isinstance(step, Bind) and any(map(_allocates, walk([step.term]))))
+            can_fault = any(map(may_fault, nodes))
+            is_costly = can_fault or (isinstance(step, Bind) and any(map(_allocates, walk([step.term]))))
             if calls([test.left, test.right], "autoinc"):
                 waits = not is_last or any(self._is_ready(term) for term in self._computed.values())
             else:
-                is_idle = is_costly and not is_last and binds(step) and not self._leads_to_atom(set(binds(step)))
-                waits = bool(is_idle) or (is_risky and eagerly)
+                is_premature = is_costly and not is_last and binds(step) and not self._leads_to_atom(set(binds(step)))
+                waits = bool(is_premature) or (can_fault and eagerly)
             if not waits:
                 self._tests.remove(test)
                 self._do(step)
@@ -232,7 +232,7 @@ class _Planner:
                 return True
         return False
 
-    def _settle(self, test: Test) -> Step | None:
+    def _step_for(self, test: Test) -> Step | None:
         if test.operator == "=":
             for unknown, known in ((test.left, test.right), (test.right, test.left)):
                 if self._is_known(known) and (step := self._solve(unknown, known, test.primitive)):
@@ -319,13 +319,13 @@ class _Planner:
         steps = inner.finish(may_reorder=not is_extreme)
         outermost = next((step for step in steps if isinstance(step, (Scan, Generate))), None)
         is_worth_sorting = is_extreme and aggregate.primitive != "float" and (self._bound or self.context.is_repeated)
-        first_wins = False
+        stops_at_first = False
         if is_worth_sorting and isinstance(target, Variable) and isinstance(outermost, Scan):
             for column, variable in outermost.binds.items():
                 order = outermost.order or Order(column, [], aggregate.primitive)
                 if variable == target.name and (order.column, order.primitive) == (column, aggregate.primitive):
-                    outermost.order, first_wins = replace(order, descending=aggregate.function == "max"), True
-        return Fold(name, aggregate.function, aggregate.primitive, target, steps, aggregate.captured, first_wins)
+                    outermost.order, stops_at_first = replace(order, descending=aggregate.function == "max"), True
+        return Fold(name, aggregate.function, aggregate.primitive, target, steps, aggregate.captured, stops_at_first)
 
 
 def _solvable(term: Term) -> set[str]:

@@ -20,7 +20,7 @@ class Pass(NamedTuple):
     clause: Clause
     plan: Plan
     delta: str | None
-    aged: tuple[str, ...]
+    needs_old_rows: tuple[str, ...]
 
 
 class PlannedStage(NamedTuple):
@@ -72,19 +72,19 @@ class Stages:
             clauses.all = list(Demand(clauses, marked, results, self._limits).clauses())
         self.strata = self._stratify(results)
         last_use = {name: number for number, stratum in enumerate(self.strata) for name in stratum.mentioned}
-        expiring: list[list[str]] = [[] for _ in self.strata]
+        dead_after: list[list[str]] = [[] for _ in self.strata]
         for name in last_use.keys() - {*results}:
-            expiring[last_use[name]].append(name)
+            dead_after[last_use[name]].append(name)
         for stratum in self.strata:
             if self._limits.keys() & {*stratum.relations}:  # rows must come in exactly the same iterations
                 clauses.schemas |= {name: clauses.schemas[name]._replace(numbered=True) for name in stratum.relations}
-        self.storage = Storage(clauses.schemas, clauses.loaded_into, clauses.stated_into, clauses.sizes, expiring)
+        self.storage = Storage(clauses.schemas, clauses.loaded_into, clauses.stated_into, clauses.sizes, dead_after)
 
     def _stratify(self, results: Sequence[str]) -> list[Stratum]:
         clauses = self._clauses
         needs = needs_of(clause.rule for clause in clauses.all)
-        partners = [(members_of(name), clauses.loaded_into[name]) for name in clauses.equivalences]
-        for first, second in partners + [(name, subsumed_of(name)) for name in sorted(clauses.subsuming)]:
+        same_stratum = [(members_of(name), clauses.loaded_into[name]) for name in clauses.equivalences]
+        for first, second in same_stratum + [(name, subsumed_of(name)) for name in sorted(clauses.subsuming)]:
             needs.setdefault(first, []).append(second)
             needs.setdefault(second, []).append(first)
         strata = [Stratum(names, []) for names in components(needs, results) if names[0] in needs]
@@ -102,9 +102,11 @@ class Stages:
         helpers = {*map(subsumed_of, subsuming), *(clauses.loaded_into[name] for name in equivalences)}
         stage = PlannedStage(tuple(name for name in stratum.relations if name not in helpers), [], [], [])
 
-        def one(clause: Clause, delta: Atom | None, aged: Sequence[Atom] = ()) -> Pass:
+        def one(clause: Clause, delta: Atom | None, needs_old_rows: Sequence[Atom] = ()) -> Pass:
             plan = plan_rule(clause.rule, inside, delta, statistics)
-            return Pass(clause, plan, delta.relation if delta else None, tuple(atom.relation for atom in aged))
+            return Pass(
+                clause, plan, delta.relation if delta else None, tuple(atom.relation for atom in needs_old_rows)
+            )
 
         def deltas(clause: Clause) -> list[Atom]:
             return [atom for atom in positive_atoms(clause.rule.body) if atom.relation in inside]

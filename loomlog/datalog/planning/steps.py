@@ -75,7 +75,7 @@ class Fold:
     target: Term | None
     steps: list[Step]
     captured: frozenset[str]
-    first_wins: bool
+    stops_at_first: bool
 
 
 @dataclass(eq=False, repr=False)

@@ -51,7 +51,7 @@ class Worker(Struct):
     run: Run
     batch: Words  # where a rule gathers its rows
     output: Table
-    deliver: int  # takes the place of `insert_batch` while a task is shared
+    insert: int  # takes the place of `insert_batch` while a task is shared
     private: Table
     status: int
     thread: int
@@ -77,8 +77,8 @@ def now() -> int:
 def flush(worker: Worker, count: int) -> int:
     if worker.run.stop:
         return worker.run.stop
-    if worker.deliver:
-        return call(worker.deliver, worker, count)
+    if worker.insert:
+        return call(worker.insert, worker, count)
     return insert_batch(worker.output, worker.batch, count) if count else Status.OK
 
 
@@ -127,7 +127,7 @@ def _publish(stratum: Stratum) -> int:
 
 @native
 def evaluate(run: Run, stratum: Stratum) -> int:
-    """After `TOO_WIDE` or `OUTGROWN`, it can go on from the same position with other code."""
+    """After `TOO_WIDE` or `REPLAN`, it can go on from the same position with other code."""
     while True:
         if stratum.position == stratum.loop_start:
             stratum.position += 1  # past the 0 that ends the first list
@@ -136,7 +136,7 @@ def evaluate(run: Run, stratum: Stratum) -> int:
             if not total:
                 return Status.OK
             if total > stratum.budget:
-                return Status.OUTGROWN
+                return Status.REPLAN
         task = Task(stratum.tasks[stratum.position])
         if not task:
             stratum.position = stratum.loop_start

@@ -15,7 +15,7 @@ from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, enlarge, release, size_of
 from loomlog.datalog.runtime.runs import LEAST_RUN, close_run
 from loomlog.datalog.runtime.sorting import sort_key, sorted_rows
-from loomlog.datalog.runtime.tables import AHEAD, LOW_HALF, Table, cell, row_at, scramble, set_cell
+from loomlog.datalog.runtime.tables import AHEAD, LOW_HALF, Table, cell, hash_word, row_at, set_cell
 
 _ALWAYS_DIRECT = 4096
 _HARMLESS_WASTE = 4096
@@ -30,7 +30,7 @@ class Index(Struct):
     shift: int
     keys: int  # in the hash table
     used: int  # entries
-    abandoned: int  # of those, by buckets that moved
+    wasted: int  # of those, by buckets that moved
     indexed: int  # rows
     highest: int  # of the fingerprints, unsigned
     version: int
@@ -57,7 +57,7 @@ def fingerprint(index: Index, row: int) -> int:
 
 @inline
 def _pair(index: Index, key: int) -> Words:
-    position = scramble(key) >> index.shift
+    position = hash_word(key) >> index.shift
     while index.buckets[2 * position + 1] and index.buckets[2 * position] != key:
         position = (position + 1) & index.mask
     return Words(index.buckets + 16 * position)
@@ -75,7 +75,7 @@ def bucket(index: Index, key: int) -> int:
 
 @native
 def prefetch_bucket(index: Index, key: int) -> None:
-    prefetch(index.buckets + (8 * key if index.span else 16 * (scramble(key) >> index.shift)))
+    prefetch(index.buckets + (8 * key if index.span else 16 * (hash_word(key) >> index.shift)))
 
 
 @native
@@ -102,7 +102,7 @@ def clear_index(index: Index) -> None:
     release(index.buckets)
     release(index.entries)
     index.buckets, index.entries, index.span, index.mask = Words(0), 0, 0, 0
-    index.keys, index.used, index.abandoned, index.indexed = 0, 0, 0, 0
+    index.keys, index.used, index.wasted, index.indexed = 0, 0, 0, 0
 
 
 @native
@@ -247,8 +247,8 @@ def _extend(index: Index) -> int:
         start, size = place[0] >> 32, place[0] & LOW_HALF
         if not size & (size - 1):
             old, start = start, index.used
-            index.abandoned += size
-            if index.abandoned > max(table.visible >> 2, _HARMLESS_WASTE):
+            index.wasted += size
+            if index.wasted > max(table.visible >> 2, _HARMLESS_WASTE):
                 return _rebuild(index, index.span > 0)
             if _reserve_entries(index, start + max(2 * size, 1)):
                 return Status.MEMORY

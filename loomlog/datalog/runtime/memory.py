@@ -26,7 +26,7 @@ class Status(IntEnum):
     STOPPED = 3
     FUNCTOR = 4  # a function in Python failed
     TOO_WIDE = 5  # a number does not fit in a narrow column
-    OUTGROWN = 6  # the sizes that the joins were planned for no longer hold
+    REPLAN = 6  # the sizes that the joins were planned for no longer hold
     LIMIT = 7  # a relation has reached its `.limitsize`
 
 

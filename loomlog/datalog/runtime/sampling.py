@@ -3,7 +3,7 @@
 from loomlog.datalog.machine.pointers import Words
 from loomlog.datalog.machine.subset import leading_zeros, native
 from loomlog.datalog.runtime.memory import allocate, release
-from loomlog.datalog.runtime.tables import Table, cell, row_at, scramble
+from loomlog.datalog.runtime.tables import Table, cell, hash_word, row_at
 
 
 @native
@@ -16,12 +16,12 @@ def agreeing_pairs(table: Table, places: Words, columns: int, samples: int) -> i
         return 0
     number, longest_step = -1, 2 * (table.count // samples) - 1
     for sample in range(samples):
-        number += 1 + (scramble(sample + 1) >> 32) % longest_step
+        number += 1 + (hash_word(sample + 1) >> 32) % longest_step
         if number >= table.count:
             break
         row, key = row_at(table, number), 0
         for column in range(columns):
-            key = scramble(key + cell(row, places[column]))
+            key = hash_word(key + cell(row, places[column]))
         position = key >> shift
         while counts[2 * position + 1] and counts[2 * position] != key:
             position = (position + 1) & mask

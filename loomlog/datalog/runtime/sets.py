@@ -17,10 +17,10 @@ from loomlog.datalog.runtime.tables import (
     NEVER_NARROW,
     Table,
     copy_row,
+    hash_word,
     home,
     next_slot,
     row_at,
-    scramble,
 )
 
 _SPARSE_UP_TO = 1 << 17
@@ -30,15 +30,15 @@ _FREE_BITMAP_WORDS = 1 << 15
 @inline
 def _packed_slot(word: int) -> int:
     """Never 0, as no narrow column has that low half."""
-    return scramble(word ^ (NEVER_NARROW & LOW_HALF))
+    return hash_word(word ^ (NEVER_NARROW & LOW_HALF))
 
 
 @inline
 def _hash(row: Words, width: int) -> int:
     mixed = row[0]
     for position in range(1, width):
-        mixed = scramble(mixed) + row[position]
-    return scramble(mixed) & HIGH_HALF
+        mixed = hash_word(mixed) + row[position]
+    return hash_word(mixed) & HIGH_HALF
 
 
 @inline
@@ -161,20 +161,20 @@ def prefetch_row(table: Table, row: Words) -> None:
 @inline
 def _insert_packed(table: Table, batch: Words, count: int) -> None:
     rows, total, slots, size = table.rows, table.count, table.slots, table.size
-    hashes, unsure, kept = scratch(BATCH), scratch(BATCH), 0
+    hashes, candidates, kept = scratch(BATCH), scratch(BATCH), 0
     for number in range(count):
         wanted = _packed_slot(batch[number])
         hashes[number] = wanted
         prefetch(slots + 8 * home(size, wanted))
     for number in range(count):  # most duplicates are at home or next door, and are dropped without a branch
         wanted = hashes[number]
-        unsure[kept], position = number, home(size, wanted)
+        candidates[kept], position = number, home(size, wanted)
         kept += (slots[position] != wanted) & (slots[position + 1] != wanted)
     for number in range(kept):
-        wanted = hashes[unsure[number]]
+        wanted = hashes[candidates[number]]
         position = _probe_packed(slots, size, wanted)
         is_new = slots[position] == 0
-        slots[position], rows[total] = wanted, batch[unsure[number]]
+        slots[position], rows[total] = wanted, batch[candidates[number]]
         total += is_new
     table.count = total
 

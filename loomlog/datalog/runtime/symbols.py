@@ -5,7 +5,7 @@ from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, enlarge
 from loomlog.datalog.runtime.sets import reserve
-from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, home, next_slot, scramble
+from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, hash_word, home, next_slot
 
 
 class Symbols(Struct):
@@ -29,8 +29,8 @@ def text_hash(text: int, length: int) -> int:
     """Reads up to a word past the end."""
     mixed, whole = length, length & -8
     for offset in range(0, whole, 8):
-        mixed = scramble(mixed + Words(text + offset)[0])
-    return scramble(scramble(mixed) + (Words(text + whole)[0] & ((1 << 8 * (length & 7)) - 1))) & HIGH_HALF
+        mixed = hash_word(mixed + Words(text + offset)[0])
+    return hash_word(hash_word(mixed) + (Words(text + whole)[0] & ((1 << 8 * (length & 7)) - 1))) & HIGH_HALF
 
 
 @native

@@ -33,7 +33,7 @@ class Table(Struct):
 
 
 @inline
-def scramble(word: int) -> int:
+def hash_word(word: int) -> int:
     word *= 0x9E3779B97F4A7C15
     return (word ^ (word >> 32)) * 0x2545F4914F6CDD1D
 

@@ -59,7 +59,7 @@ def _round(run: Run) -> int:
     head, thread = run.task.head, scratch(1)
     for number in range(run.threads):
         worker = Worker(run.workers[number])
-        worker.output, worker.deliver, worker.status, worker.thread = head, address_of(_keep_new), Status.OK, 0
+        worker.output, worker.insert, worker.status, worker.thread = head, address_of(_keep_new), Status.OK, 0
         worker.private.width, worker.private.packed = head.width, head.packed
         if number and not libc.pthread_create(thread, 0, address_of(_work), worker):
             worker.thread = thread[0]
@@ -73,7 +73,7 @@ def _round(run: Run) -> int:
         if not status:
             status = worker.status if worker.status else insert_rows(head, worker.private.rows, worker.private.count)
         clear(worker.private)
-        worker.deliver = 0
+        worker.insert = 0
     return status
 
 
