@@ -11,7 +11,7 @@ import pytest
 from loomlog.datalog.language.checker import check
 from loomlog.datalog.parser import parse
 from loomlog.datalog.planning.plan import plan_rule
-from loomlog.datalog.planning.steps import Fold, Scan, is_broad
+from loomlog.datalog.planning.steps import Fold, Scan, is_full_scan
 from loomlog.datalog.syntax import positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source
@@ -234,7 +234,7 @@ def scans_from_new_rows(rule, sizes=None):
     delta = next(atom for atom in positive_atoms(checked.body) if atom.relation == "out")
     scans = [step for step in plan_rule(checked, {"out"}, delta, sizes).steps if isinstance(step, Scan)]
     assert [scan.relation for scan in scans if scan.only_new] == ["out"]
-    return " ".join(scan.relation + "*" * is_broad(scan) for scan in scans)
+    return " ".join(scan.relation + "*" * is_full_scan(scan) for scan in scans)
 
 
 @pytest.mark.parametrize(

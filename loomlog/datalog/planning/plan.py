@@ -23,7 +23,7 @@ from loomlog.datalog.planning.steps import (
     Test,
     Unpack,
     binds,
-    is_broad,
+    is_full_scan,
     may_fault,
     with_cuts,
 )
@@ -70,17 +70,17 @@ def plan_rule(rule: Rule, growing: Collection[str], delta: Atom | None, statisti
     uses = Counter(node.name for node in walk_all([rule.head, *rule.body]) if isinstance(node, Variable))
     context = _Context(growing, bool(delta), statistics, uses, count(), [])
     plan = _plan(rule, context, delta, starts_from_delta=True)
-    if delta and (for_each_new_row := _broad_scans(plan)[1:]):
+    if delta and (for_each_new_row := _full_scans(plan)[1:]):
         # As in `p(x), r(x / 2)`, a key may follow from the other atoms, which no key of theirs follows from.
         written = _plan(rule, context, delta, starts_from_delta=False)
-        if _is_better(_broad_scans(written), for_each_new_row, context):
+        if _is_better(_full_scans(written), for_each_new_row, context):
             context.decisions.append([-1])
             return written
     return plan
 
 
-def _broad_scans(plan: Plan) -> list[str]:
-    return [step.relation for step in plan.steps if isinstance(step, Scan) and is_broad(step)]
+def _full_scans(plan: Plan) -> list[str]:
+    return [step.relation for step in plan.steps if isinstance(step, Scan) and is_full_scan(step)]
 
 
 def _is_better(for_each_iteration: Sequence[str], for_each_new_row: Sequence[str], context: _Context) -> bool:

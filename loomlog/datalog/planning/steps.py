@@ -97,7 +97,7 @@ def index_for(scan: Scan) -> IndexKey | None:
     return IndexKey(scan.relation, columns, only_new=scan.only_new) if columns and not scan.is_source else None
 
 
-def is_broad(scan: Scan) -> bool:
+def is_full_scan(scan: Scan) -> bool:
     """Whether the loops around it leave it about all of its relation to go through."""
     sides = {"<" in operator for operator, _ in scan.order.bounds} if scan.order else ()
     return not variables(*scan.key.values()) and len(sides) < 2
