@@ -23,7 +23,7 @@ from loomlog.datalog.planning.steps import (
     Test,
     Unpack,
     binds,
-    is_broad,
+    is_full_scan,
     may_fault,
     with_cuts,
 )
@@ -70,17 +70,17 @@ def plan_rule(rule: Rule, growing: Collection[str], delta: Atom | None, statisti
     uses = Counter(node.name for node in walk_all([rule.head, *rule.body]) if isinstance(node, Variable))
     context = _Context(growing, bool(delta), statistics, uses, count(), [])
     plan = _plan(rule, context, delta, starts_from_delta=True)
-    if delta and (for_each_new_row := _broad_scans(plan)[1:]):
+    if delta and (for_each_new_row := _full_scans(plan)[1:]):
         # As in `p(x), r(x / 2)`, a key may follow from the other atoms, which no key of theirs follows from.
         written = _plan(rule, context, delta, starts_from_delta=False)
-        if _is_better(_broad_scans(written), for_each_new_row, context):
+        if _is_better(_full_scans(written), for_each_new_row, context):
             context.decisions.append([-1])
             return written
     return plan
 
 
-def _broad_scans(plan: Plan) -> list[str]:
-    return [step.relation for step in plan.steps if isinstance(step, Scan) and is_broad(step)]
+def _full_scans(plan: Plan) -> list[str]:
+    return [step.relation for step in plan.steps if isinstance(step, Scan) and is_full_scan(step)]
 
 
 def _is_better(for_each_iteration: Sequence[str], for_each_new_row: Sequence[str], context: _Context) -> bool:
@@ -214,16 +214,16 @@ class _Planner:
         """What may fault waits for whatever might guard it. What is costly, and no help to a join, waits to the end."""
         is_last = not eagerly and not positive_atoms(self._atoms)
         for test in self._tests:
-            if not (step := self._settle(test)):
+            if not (step := self._step_for(test)):
                 continue
             nodes = list(walk([test.left, test.right]))
-            is_risky = any(map(may_fault, nodes))
-            is_costly = is_risky or (isinstance(step, Bind) and any(map(_allocates, walk([step.term]))))
+            can_fault = any(map(may_fault, nodes))
+            is_costly = can_fault or (isinstance(step, Bind) and any(map(_allocates, walk([step.term]))))
             if calls([test.left, test.right], "autoinc"):
                 waits = not is_last or any(self._is_ready(term) for term in self._computed.values())
             else:
-                is_idle = is_costly and not is_last and binds(step) and not self._leads_to_atom(set(binds(step)))
-                waits = bool(is_idle) or (is_risky and eagerly)
+                is_premature = is_costly and not is_last and binds(step) and not self._leads_to_atom(set(binds(step)))
+                waits = bool(is_premature) or (can_fault and eagerly)
             if not waits:
                 self._tests.remove(test)
                 self._do(step)
@@ -232,7 +232,7 @@ class _Planner:
                 return True
         return False
 
-    def _settle(self, test: Test) -> Step | None:
+    def _step_for(self, test: Test) -> Step | None:
         if test.operator == "=":
             for unknown, known in ((test.left, test.right), (test.right, test.left)):
                 if self._is_known(known) and (step := self._solve(unknown, known, test.primitive)):
@@ -319,13 +319,13 @@ class _Planner:
         steps = inner.finish(may_reorder=not is_extreme)
         outermost = next((step for step in steps if isinstance(step, (Scan, Generate))), None)
         is_worth_sorting = is_extreme and aggregate.primitive != "float" and (self._bound or self.context.is_repeated)
-        first_wins = False
+        stops_at_first = False
         if is_worth_sorting and isinstance(target, Variable) and isinstance(outermost, Scan):
             for column, variable in outermost.binds.items():
                 order = outermost.order or Order(column, [], aggregate.primitive)
                 if variable == target.name and (order.column, order.primitive) == (column, aggregate.primitive):
-                    outermost.order, first_wins = replace(order, descending=aggregate.function == "max"), True
-        return Fold(name, aggregate.function, aggregate.primitive, target, steps, aggregate.captured, first_wins)
+                    outermost.order, stops_at_first = replace(order, descending=aggregate.function == "max"), True
+        return Fold(name, aggregate.function, aggregate.primitive, target, steps, aggregate.captured, stops_at_first)
 
 
 def _solvable(term: Term) -> set[str]:
