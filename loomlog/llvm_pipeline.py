@@ -20,12 +20,7 @@ from loomlog.frontend.llvm.ir import Instruction, Module
 from loomlog.frontend.llvm.places import first_place, locate
 from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.llvm.spellings import for_llvm_22
-from loomlog.frontend.llvm.targets import (
-    is_from_triton,
-    mark_arguments_noalias,
-    with_kernels_exported,
-    without_attributes,
-)
+from loomlog.frontend.llvm.targets import is_from_triton, mark_noalias, with_kernels_exported, without_attributes
 
 _EMPTY_ASSEMBLY = re.compile(r' asm (?:\w+ )*"", ')  # it needs no assembler
 
@@ -138,7 +133,7 @@ class LlvmUnit:
         module = read_module(printed)
         locate(module, source)
         for function in module.functions if self._assume_noalias else ():
-            mark_arguments_noalias(function)
+            mark_noalias(function)
         return Functions(module, module.functions, self.processor, self._assume_noalias, toolchain.measure_type)
 
 

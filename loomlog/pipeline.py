@@ -49,10 +49,7 @@ class Unit:
         self._module, self._rules, self._assume_noalias = parse(text, self.host_functions), rules, assume_noalias
         self._boundary = Boundary(self._module, rules)
         self._optimize, self._parallel = optimize and not parallel, parallel  # -O passes values between iterations
-        self.notes = [
-            *skipped_hosts(self.host_functions),
-            *rename_duplicate_kernels(self._module),
-        ]  # always shown
+        self.notes = [*skipped_hosts(self.host_functions), *rename_duplicate_kernels(self._module)]  # always shown
         self.remarks: list[Diagnostic] = []
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
 

@@ -113,7 +113,7 @@ def is_from_triton(printed: str) -> bool:
     return bool(_TRITON_UNIT.search(printed) or (_TRITON_LDS.search(printed) and "\n!llvm.ident = " not in printed))
 
 
-def mark_arguments_noalias(function: Function) -> None:
+def mark_noalias(function: Function) -> None:
     """Makes each pointer argument `noalias`."""
     header = function.header
     for words in reversed(_parameters(header)):
