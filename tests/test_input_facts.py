@@ -9,7 +9,7 @@ from typing import get_args
 
 import pytest
 
-from loomlog.backend.analysis import BUNDLED, Analysis, Rules
+from loomlog.backend.analysis import BUNDLED, Analysis, Rules, programs_for
 from loomlog.backend.analysis.folder import copy_bundled
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import LoomlogError
@@ -134,6 +134,11 @@ def test_a_new_table_is_an_input(copy):
     append(copy / "lower.dl", ".decl extra(name: symbol, size: number) .input extra .output extra\n")
     (copy / "tables/extra.facts").write_text("wide\t8\n")
     assert Rules(copy).entry("lower").conclude(unit(ONE_BRANCH).subject())["extra"] == [("wide", 8)]
+
+
+def test_facts_has_the_inputs_of_every_program():
+    inputs = {name for program in programs_for("mlir") for name in RULES.entry(program).inputs}
+    assert unit(ONE_BRANCH).facts().keys() == inputs
 
 
 def test_a_language_lacks_what_its_frontend_never_states():

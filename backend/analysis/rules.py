@@ -29,7 +29,8 @@ class Rules:
 
     def facts(self, subject: Subject) -> dict[str, list[Row]]:
         """Every input relation of the programs for the subject's language, those that are tables too."""
-        analyses = [self.entry(name) for name in programs_for(subject.language)]
+        programs = programs_for(subject.language)
+        analyses = [self.entry(name) for name in programs if not name.startswith("drawing/")]  # these need no others
         names = {name for analysis in analyses for name in analysis.inputs}
         observed = subject.observe(names)
         tables = {name: rows for analysis in reversed(analyses) for name, rows in analysis.tables.items()}
