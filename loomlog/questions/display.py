@@ -1,5 +1,7 @@
 """Answers and explanations for people and for scripts. All goes through `Text`, so nothing is read as markup."""
 
+from __future__ import annotations
+
 import csv
 import io
 import json
@@ -7,7 +9,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
@@ -17,11 +19,13 @@ from rich.text import Text
 from loomlog.datalog.syntax import Variant
 from loomlog.diagnostics import Span, counted
 from loomlog.files import escaped
-from loomlog.questions.explanation import Explanation, Step
 from loomlog.questions.names import Node
 from loomlog.questions.session import Answers
 from loomlog.questions.wording import written
 from loomlog.render import plain
+
+if TYPE_CHECKING:
+    from loomlog.questions.explanation import Explanation, Step
 
 _STYLES = {"missing": "yellow", "false": "bold red", "attempt": "italic", "folded": "italic", "given": "green"}
 _PREFIXES = {"absent": "!", "missing": "no ", "false": "fails: "}
