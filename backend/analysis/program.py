@@ -9,7 +9,7 @@ from loomlog.backend.analysis.folder import folder_of
 from loomlog.backend.analysis.interface import CHECK_PREFIX
 from loomlog.backend.analysis.tables import read_tables
 from loomlog.datalog.engine import Engine
-from loomlog.datalog.parser import parse
+from loomlog.datalog.parse_cache import parse_cached
 from loomlog.datalog.syntax import Atom, Program, walk_all
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
@@ -25,7 +25,7 @@ EngineName = Literal["native", "souffle"]
 class Analysis:
     def __init__(self, path: Path, engine: EngineName = "native") -> None:
         self._engine_name = engine
-        self.program: Program = parse(read_source(path))
+        self.program: Program = parse_cached(read_source(path))
         types = Types(self.program)
         self.holds_nodes = {
             name: [column.primitive == "number" and column.name != "number" for column in columns]

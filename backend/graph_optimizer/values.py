@@ -18,13 +18,13 @@ from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.places import blocks_of
 
-Contents = ChainMap[ElementAccess, SSAValue]  # a cell goes by the name of its first access
+Contents = ChainMap[ElementAccess, SSAValue]  # a scalar goes by the name of its first access
 Links = dict[Any, dict[Any, Sequence[Any]]]
 Tests = dict[tuple[Operation, ElementAccess], SSAValue]
 
 
 def by_first(rows: Iterable[Iterable[Any]]) -> Links:
-    """Rows by their first and second cells. Where several agree in both, any one will do."""
+    """Rows by their first and second scalars. Where several agree in both, any one will do."""
     index: Links = defaultdict(dict)
     for first, second, *rest in rows:
         index[first].setdefault(second, rest)
@@ -38,18 +38,17 @@ class Rewrite:
         self._dead = {store for (store,) in found["dead_store"]}
         self._never_empty = {loop for (loop,) in found["never_empty"]}
         self._variables = {memory for _, memory in found["variable_access"]}
-        self._hoisted_load, self._updates_if_equal, self._forwarded_across, self._sunk_store, self._carried_through = (
-            by_first(found[name])
-            for name in ("hoisted_load", "updates_if_equal", "forwarded_across", "sunk_store", "carried_through")
-        )
-        self._shares_load, self._inherits = by_first(found["shares_load"]), by_first(found["shares_store"])
-        self._resumed, self._inherited = (
+        self._hoisted, self._sunk = by_first(found["hoisted_load"]), by_first(found["sunk_store"])
+        self._updates, self._carried = by_first(found["updates_if_equal"]), by_first(found["carried_through"])
+        self._forwarded_across = by_first(found["forwarded_across"])
+        self._shares_load, self._shares_store = by_first(found["shares_load"]), by_first(found["shares_store"])
+        self._load_shared, self._store_shared = (
             by_first(map(reversed, found[name])) for name in ("shares_load", "shares_store")
         )
         self._tests: dict[Operation, SSAValue] = {}
-        self._known_if: Tests = {}
+        self._available_if: Tests = {}
         self._written_if: Tests = {}
-        self._relays: dict[Operation, SSAValue] = {}  # what the iteration before has left for a load
+        self._previous: dict[Operation, SSAValue] = {}  # what the iteration before has left for a load
         self._data: dict[Operation, SSAValue] = {}  # what each access loads or stores
         self._dropped: list[Operation] = []  # they stay until the end, as their addresses may be copied
         for (op,) in found["loses_flags"]:
@@ -84,44 +83,47 @@ class Rewrite:
             elif isinstance(op, ElementAccess) and op in self._scalar_of:
                 self._access(op, self._scalar_of[op], contents)
 
-    def _access(self, op: ElementAccess, cell: ElementAccess, contents: Contents) -> None:
-        known = _held(contents, cell, op) if op in self._forwarded else self._relays.get(op)
+    def _access(self, op: ElementAccess, scalar: ElementAccess, contents: Contents) -> None:
+        known = _contents_of(contents, scalar, op) if op in self._forwarded else self._previous.get(op)
         if known:
             op.results[0].replace_all_uses_with(known)
-        contents[cell] = self._data[op] = known or (op.operands if op.STORES else op.results)[0]
+        contents[scalar] = self._data[op] = known or (op.operands if op.STORES else op.results)[0]
         if known or op in self._dead:
             self._dropped.append(op)
-        for other, (load,) in self._updates_if_equal[op].items():
+        for other, (load,) in self._updates[op].items():
             emit = Builder.before(op)
             pairs = [*zip(op.indices, load.indices, strict=True)]
             equal = [emit.compare("eq", *pair) for pair in [(a, b) for a, b in pairs if a is not b] or pairs]
             hit = reduce(lambda a, b: emit.arith("andi", a, b), equal)
-            contents[other] = emit.arith("select", hit, contents[cell], contents[other])
+            contents[other] = emit.arith("select", hit, contents[scalar], contents[other])
 
     def _structured(self, op: Operation, contents: Contents) -> None:
-        for cell, (load, guarded) in self._hoisted_load[op].items():
-            self._learn(op, cell, load, guarded, contents)
-        cells, relays = list(self._carried_through[op]), self._forwarded_across[op]
-        firsts = [_held(contents, cell, op) for cell in cells]
-        firsts += [edits.fetch(op, load, None if op in self._never_empty else self._test(op)) for load in relays]
-        writes = [*(cell for cell, (_, guarded) in self._sunk_store[op].items() if guarded), *self._inherited[op]]
-        guards = {cell: self._any_test(op, cell, self._inherits, self._written_if) for cell in writes}
+        for scalar, (load, guarded) in self._hoisted[op].items():
+            self._hoist(op, scalar, load, guarded, contents)
+        scalars, forwarded = list(self._carried[op]), self._forwarded_across[op]
+        firsts = [_contents_of(contents, scalar, op) for scalar in scalars]
+        firsts += [edits.fetch(op, load, None if op in self._never_empty else self._test(op)) for load in forwarded]
+        writes = [*(scalar for scalar, (_, guarded) in self._sunk[op].items() if guarded), *self._store_shared[op]]
+        guards = {scalar: self._any_test(op, scalar, self._shares_store, self._written_if) for scalar in writes}
         if firsts and isinstance(op, scf.IfOp) and not op.else_region.blocks:
             op.else_region.add_block(Block())
             Builder(op.else_region.block, op).add(scf.YieldOp, [], [])
         is_loop = isinstance(op, scf.ForOp | scf.WhileOp)
         for block in blocks_of(op):
             entering = [edits.add_argument(block, first) for first in firsts] if is_loop else firsts
-            inner = contents.new_child(dict(zip(cells, entering, strict=False)))
-            self._relays.update(zip(relays, entering[len(cells) :], strict=True))
+            inner = contents.new_child(dict(zip(scalars, entering, strict=False)))
+            self._previous.update(zip(forwarded, entering[len(scalars) :], strict=True))
             self._block(block, inner)
             assert block.last_op
-            leaving = [*(inner[cell] for cell in cells), *(self._data[source] for (source,) in relays.values())]
+            leaving = [
+                *(inner[scalar] for scalar in scalars),
+                *(self._data[source] for (source,) in forwarded.values()),
+            ]
             block.last_op.operands = [*block.last_op.operands, *leaving]
         whole = edits.with_state(op, firsts, is_loop) if firsts else op
-        contents.update(zip(cells, whole.results[len(whole.results) - len(firsts) :], strict=False))
-        for cell, (store, _) in self._sunk_store[op].items():
-            edits.write_back(whole, store, contents[cell], guards.get(cell))
+        contents.update(zip(scalars, whole.results[len(whole.results) - len(firsts) :], strict=False))
+        for scalar, (store, _) in self._sunk[op].items():
+            edits.write_back(whole, store, contents[scalar], guards.get(scalar))
 
     def _test(self, op: Operation) -> SSAValue:
         """Whether the loop or branch will run its first region."""
@@ -130,27 +132,27 @@ class Rewrite:
             self._tests[op] = op.operands[0] if is_branch else Builder.before(op).compare("slt", *op.operands[:2])
         return self._tests[op]
 
-    def _any_test(self, op: Operation, cell: ElementAccess, links: Links, tests: Tests) -> SSAValue:
+    def _any_test(self, op: Operation, scalar: ElementAccess, links: Links, tests: Tests) -> SSAValue:
         """Whether `op` passes its test, or one of those that it is linked to did."""
-        tests[op, cell] = self._test(op)
-        for earlier in links[op].get(cell, ()):
-            tests[op, cell] = Builder.before(op).arith("ori", tests[earlier, cell], tests[op, cell])
-        return tests[op, cell]
+        tests[op, scalar] = self._test(op)
+        for earlier in links[op].get(scalar, ()):
+            tests[op, scalar] = Builder.before(op).arith("ori", tests[earlier, scalar], tests[op, scalar])
+        return tests[op, scalar]
 
-    def _learn(
-        self, op: Operation, cell: ElementAccess, load: ElementAccess, guarded: bool, contents: Contents
+    def _hoist(
+        self, op: Operation, scalar: ElementAccess, load: ElementAccess, guarded: bool, contents: Contents
     ) -> None:
         guard, otherwise, emit = self._test(op) if guarded else None, None, Builder.before(op)
-        if cell in self._resumed[op]:
-            self._any_test(op, cell, self._shares_load, self._known_if)
-        for earlier in self._shares_load[op].get(cell, ()):
-            unknown = emit.arith("xori", self._known_if[earlier, cell], emit.literal(IntegerAttr(1, i1)))
-            guard, otherwise = emit.arith("andi", guard, unknown) if guard else unknown, contents[cell]
-        contents[cell] = edits.fetch(op, load, guard, otherwise)
+        if scalar in self._load_shared[op]:
+            self._any_test(op, scalar, self._shares_load, self._available_if)
+        for earlier in self._shares_load[op].get(scalar, ()):
+            unknown = emit.arith("xori", self._available_if[earlier, scalar], emit.literal(IntegerAttr(1, i1)))
+            guard, otherwise = emit.arith("andi", guard, unknown) if guard else unknown, contents[scalar]
+        contents[scalar] = edits.fetch(op, load, guard, otherwise)
 
 
-def _held(contents: Contents, cell: ElementAccess, user: Operation) -> SSAValue:
-    """A cell that nothing has written yet holds poison."""
-    if cell in contents:
-        return contents[cell]
-    return edits.poison(Builder.before(user), (cell.operands if cell.STORES else cell.results)[0].type)
+def _contents_of(contents: Contents, scalar: ElementAccess, user: Operation) -> SSAValue:
+    """A scalar that nothing has written yet holds poison."""
+    if scalar in contents:
+        return contents[scalar]
+    return edits.poison(Builder.before(user), (scalar.operands if scalar.STORES else scalar.results)[0].type)

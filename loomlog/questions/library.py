@@ -12,7 +12,8 @@ from loomlog.backend.analysis import BUNDLED
 from loomlog.backend.analysis.interface import program_path, require_interface
 from loomlog.backend.analysis.tables import read_tables, table_path
 from loomlog.datalog.fact_files import placed_rows
-from loomlog.datalog.language.lexer import Lexer, Token
+from loomlog.datalog.language.lexer import Lexer, Token, tokens_in
+from loomlog.datalog.parse_cache import parse_segments_cached
 from loomlog.datalog.parser import parse_tokens
 from loomlog.datalog.syntax import Program, Relation, Row, positive_atoms
 from loomlog.datalog.types import Types
@@ -31,8 +32,8 @@ class Library:
         require_interface(folder)
         self.language, self.folder = language, folder
         self._lexer = Lexer([self.folder], ())
-        self._bundled = self._lexer.tokens(read_source(program_path(folder, f"questions/{language}")))[:-1]
-        self.bundled = self._parse(self._bundled)
+        self._segments = self._lexer.segments(read_source(program_path(folder, f"questions/{language}")))
+        self.bundled = parse_segments_cached(self._segments, self._lexer.sources)
         self._own = [token for source in own for token in self._lexer.tokens(source)[:-1]]
         self.is_checked = not own  # by a session, since references in the rules need an input
         directives = self.bundled.directives
@@ -41,8 +42,9 @@ class Library:
         ]
         self.public = list(dict.fromkeys(directive.relation.text for directive in ours))
 
-    def _parse(self, tokens: list[Token], end: Span | None = None) -> Program:
-        return parse_tokens([*tokens, Token("end", "", end or tokens[-1].span)], self._lexer.sources)
+    @cached_property
+    def _bundled(self) -> list[Token]:
+        return tokens_in(self._segments)[:-1]
 
     def program(self, typed: Sequence[Token] = ()) -> Program:
         """A copy, which the caller may change."""
@@ -64,14 +66,14 @@ class Library:
             for token, after in pairwise([*self._bundled, self._bundled[0]])
         ]
         last = own[-1].span
-        return self._parse([*bundled, *own], last._replace(start=last.end))
+        return parse_tokens([*bundled, *own, Token("end", "", last._replace(start=last.end))], self._lexer.sources)
 
     def is_bundled(self, span: Span) -> bool:
         return span.source in self._sources
 
     @cached_property
     def _sources(self) -> set[Source]:
-        return {token.span.source for token in self._bundled}
+        return {segment.source for segment in self._segments}
 
     def place(self, span: Span) -> str:
         """A bundled file is named from the rules folder."""
