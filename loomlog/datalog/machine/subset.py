@@ -7,10 +7,7 @@ is a constant or `abs(...)`, so that the loop's direction is known. Anything els
 What is accepted means what it does in Python, except that:
 
 - Every value is a 64-bit word that wraps. Comparisons are signed; `>>`, `//` and `%` are unsigned.
-<<<<<<< HEAD
-=======
 - The counter of a `range` is such a word too, so the first value past its end must fit.
->>>>>>> engine
 - Nothing raises. A divisor or a step must not be 0, and a shift must be by 0 to 63 bits.
 - A pointer is a word with a type, and adding to it counts bytes. A parameter, result or field has the type of its
   annotation, and a variable that of its first value. Only a cast turns one pointer type into another.

@@ -205,28 +205,6 @@ class _Body:
     def _count(self, target: ast.expr, limits: Sequence[ast.expr], body: Sequence[ast.stmt]) -> None:
         f, values = self._f, [self._value(limit) for limit in limits]
         start, end, step = [Value("0"), *values, Value("1")] if len(values) == 1 else [*values, Value("1")][:3]
-<<<<<<< HEAD
-        precedes = "icmp slt i64" if self._counts_up(step, limits[-1]) else "icmp sgt i64"
-        counter, onward, done = f.slot("i64"), f.label(), f.label()
-        f.do(f"store i64 {start.text}, ptr {counter}")
-        # A longer step could wrap past the end, so such a loop tests whether another one fits before it takes it.
-        is_unit = _constant(step) in (1, -1)
-        if not is_unit:
-            f.leave_unless(f.value(f"{precedes} {start.text}, {end.text}"), done)
-            end = self._llvm("llvm.ssub.sat.i64", end, step)
-        f.start(again := f.label())
-        position = f.value(f"load i64, ptr {counter}")
-        if is_unit:
-            f.leave_unless(f.value(f"{precedes} {position}, {end.text}"), done)
-        self._assign(target, Value(position))
-        self._loop_body(Loop(onward, done), body)
-        f.start(onward)
-        if not is_unit:
-            f.leave_unless(f.value(f"{precedes} {position}, {end.text}"), done)
-        f.do(f"store i64 {f.value(f'add i64 {position}, {step.text}')}, ptr {counter}")
-        f.jump(again)
-        f.start(done)
-=======
         predicate, counter = "slt" if self._counts_up(step, limits[-1]) else "sgt", f.slot("i64")
         f.do(f"store i64 {start.text}, ptr {counter}")
         with f.loop() as loop:
@@ -237,7 +215,6 @@ class _Body:
             self._loop_body(Loop(onward, loop.done), body)
             f.start(onward)
             f.do(f"store i64 {f.value(f'add i64 {position}, {step.text}')}, ptr {counter}")
->>>>>>> engine
 
     def _counts_up(self, step: Value, written: ast.expr) -> bool:
         if known := _constant(step):
@@ -304,12 +281,7 @@ class _Body:
                 bits = 8 * ctypes.sizeof(array.kind.element)
                 address = f.value(f"getelementptr i{bits}, ptr {pointer(f, array.text)}, i64 {position}")
                 return _Place(address, bits, int)
-<<<<<<< HEAD
-            case _:
-                self._refuse(node)
-=======
         return self._refuse(node)
->>>>>>> engine
 
     def _as(self, kind: type[int], value: Value, node: ast.expr) -> str:
         """Python would go on with the value's own pointer type."""
@@ -401,12 +373,7 @@ class _Body:
                 return Value(self._module.call_typed(self._f, "i64", "llvm.abs.i64", word, "i1 false"))
             case type() as kind, [operand] if issubclass(kind, Pointer):
                 return Value(self._value(operand).text, kind)
-<<<<<<< HEAD
-            case _:
-                self._refuse(node)
-=======
         return self._refuse(node)
->>>>>>> engine
 
     def _call_routine(self, routine: Routine, node: ast.Call) -> str:
         if routine.kind == "intrinsic":
