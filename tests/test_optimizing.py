@@ -96,8 +96,12 @@ LOOPS = {
         ),
         [False],
     ),
-    "a product that stays": (
+    "rows of n": (
         loop(counted("%k = arith.muli %j, %n : index", "%at = arith.addi %k, %i : index"), counter="j"),
+        [True, True],
+    ),
+    "a product that stays": (
+        loop(counted("%k = arith.muli %j, %j : index", "%at = arith.addi %k, %i : index"), counter="j"),
         [False, True],
     ),
 }

@@ -53,8 +53,12 @@ def test_the_interpreter_agrees_with_the_host():
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("reuse.dl", "!uncertain(location); confined(load)", "true"),
-        ("clobbers.dl", "promising(location), moves_in(location, header),", "moves_in(location, header), false,"),
+        ("reuse.dl", "!may_be_dropped(location); confined(load)", "true"),
+        (
+            "clobbers.dl",
+            "overlap_wanted(location), location_moves(location, header),",
+            "location_moves(location, header), false,",
+        ),
         ("dead_stores.dl", 'looks_for("forward", "read").', ""),
     ],
     ids=["no range check", "no renewal", "no overlap"],

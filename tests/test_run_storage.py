@@ -18,6 +18,12 @@ THROUGH_A_CAST = graph(
 NOALIAS, GLOBAL, LDS = " {llvm.noalias}", "#gpu.address_space<global>", "#gpu.address_space<workgroup>"
 
 
+def warning(program, *values, **options):
+    found, *_ = [each for each in program.attempt(*values, **options)[0].diagnostics if each.code == "noalias"]
+    assert found.severity == "warning"
+    return found.message
+
+
 def copying(source="", target="", mark=""):
     a, b = (f"memref<2xi32{', ' * bool(space)}{space}>" for space in (source, target))
     return f"""func.func @f(%a: {a}{mark}, %b: {b}) {{
@@ -70,56 +76,54 @@ def test_a_cast_of_itself_has_no_root():
     ("text", "cause"),
     [
         (copying(mark=NOALIAS), "`%a` is `llvm.noalias`"),
-        (copying(1, 3), "`%a` is in global memory and `%b` is not"),
+        (copying(1, 3), "`%a` is in device memory and `%b` is not"),
         (copying(LDS, 5), "`%a` is in lds memory and `%b` is not"),
-        (copying(GLOBAL, LDS), "`%a` is in global memory and `%b` is not"),
+        (copying(GLOBAL, LDS), "`%a` is in device memory and `%b` is not"),
     ],
 )
-def test_memrefs_that_are_disjoint_cannot_share_storage(text, cause, on):
+def test_memrefs_that_are_disjoint_must_not_share_storage(text, cause, on):
     for each in (text, lower(text)):
         program = Program(each)
         assert program.run([4, 0], [0, 0], on=on)["arg1"].tolist() == [0, 4]
-        refused = refusal(program.run, [4, 0], None, aliases=[(1, 0)], on=on)
-        assert (refused.code, refused.message) == (
-            "noalias",
-            f"arguments 0 and 1 are bound to one storage, but {cause}",
-        )
+        said = warning(program, [4, 0], None, aliases=[(1, 0)], on=on)
+        assert said == f"arguments 0 and 1 are bound to one storage, but {cause}"
 
 
 @pytest.mark.parametrize("spaces", [("", ""), ("", 3), ("0", 3), (1, GLOBAL), (3, LDS), (4, 1)], ids=str)
 def test_memrefs_that_may_overlap_can(spaces):
-    assert Program(copying(*spaces)).run([4, 0], None, aliases=[(1, 0)])["arg0"].tolist() == [4, 4]
+    outcome, saved = Program(copying(*spaces)).attempt([4, 0], None, aliases=[(1, 0)])
+    assert (outcome.diagnostics, saved["arg0"].tolist()) == ([], [4, 4])
 
 
 def test_storage_that_is_shared_by_way_of_a_third_argument():
     program = Program("func.func @f(%a: memref<i32, 1>, %b: memref<i32>, %c: memref<i32, 3>) { return }")
-    assert "arguments 0 and 2" in refusal(program.run, None, 0, None, aliases=[(0, 1), (2, 1)]).message
+    assert "arguments 0 and 2" in warning(program, None, 0, None, aliases=[(0, 1), (2, 1)])
 
 
 @pytest.mark.parametrize("prepare", [str, lower])
 @pytest.mark.parametrize(
     "text", [copying_by_pointers(NOALIAS), copying_by_pointers("", "!llvm.ptr<1>", "!llvm.ptr<3>")]
 )
-def test_pointers_that_are_disjoint_cannot_share_storage(text, prepare):
+def test_pointers_that_are_disjoint_must_not_share_storage(text, prepare):
     program = Program(prepare(text))
     assert program.run("arg2", "arg3+4", [4, 0], [0, 0])["arg3"].tolist() == [0, 4]
-    assert refusal(program.run, "arg2", "arg2+4", [4, 0], None, aliases=[(3, 2)]).code == "noalias"
-    assert refusal(program.run, "arg2", "arg2+4", [4, 0], [0, 0]).code == "noalias"
+    assert "one storage" in warning(program, "arg2", "arg2+4", [4, 0], None, aliases=[(3, 2)])
+    assert "one storage" in warning(program, "arg2", "arg2+4", [4, 0], [0, 0])
 
 
 def test_pointers_that_may_overlap_can():
-    saved = Program(copying_by_pointers()).run("arg2", "arg2+4", [4, 0], None, aliases=[(3, 2)])
-    assert saved["arg2"].tolist() == [4, 4]
+    outcome, saved = Program(copying_by_pointers()).attempt("arg2", "arg2+4", [4, 0], None, aliases=[(3, 2)])
+    assert (outcome.diagnostics, saved["arg2"].tolist()) == ([], [4, 4])
 
 
-def test_a_noalias_pointer_cannot_point_into_a_memref_that_is_indexed():
+def test_a_noalias_pointer_must_not_point_into_a_memref_that_is_indexed():
     text = with_layout("""func.func @f(%p: !llvm.ptr {llvm.noalias}, %m: memref<2xi32>) {
       %x = llvm.load %p : !llvm.ptr -> i32
       affine.store %x, %m[1] : memref<2xi32>
       return
     }""")
     assert Program(text).run("arg2", [0, 0], [4])["arg1"].tolist() == [0, 4]
-    assert "`%p` is `llvm.noalias`" in refusal(Program(text).run, "arg1", [4, 0], [0]).message
+    assert "`%p` is `llvm.noalias`" in warning(Program(text), "arg1", [4, 0], [0])
 
 
 def test_the_noalias_pointer_of_a_kernel_that_has_two_element_types():
@@ -132,19 +136,21 @@ def test_the_noalias_pointer_of_a_kernel_that_has_two_element_types():
       }
     } }"""
     assert Program(text).run([4], [0])["arg1"].tolist() == [4]
-    assert "`%p` is `llvm.noalias`" in refusal(Program(text).run, [4], None, aliases=[(1, 0)]).message
+    assert "`%p` is `llvm.noalias`" in warning(Program(text), [4], None, aliases=[(1, 0)])
 
 
-def test_the_command_and_the_api_refuse_alike():
+def test_the_command_and_the_api_warn_alike():
     line, twice = "run - --assume-noalias --memref 0=4,0 --alias 1=0", np.array([4, 0])
-    assert command(line, status=1, given=copying()).stderr.startswith("error[noalias]: arguments 0 and 1")
-    assert refusal(loomlog.loads(copying(), assume_noalias=True).run, twice, twice).code == "noalias"
-    assert loomlog.loads(copying()).run(twice, twice).memrefs[0].tolist() == [4, 4]
+    assert command(line, given=copying()).stderr.startswith("warning[noalias]: arguments 0 and 1")
+    assert [each.code for each in loomlog.loads(copying(), assume_noalias=True).run(twice, twice).warnings] == [
+        "noalias"
+    ]
+    assert not loomlog.loads(copying()).run(twice, twice).warnings
 
 
-def test_skipping_the_check_shows_the_race():
+def test_the_race_that_follows_is_shown():
     text = copying(mark=NOALIAS).replace("%b[1]", "%b[0]")
-    said = command("run - --memref 0=4,0 --alias 1=0 --skip-check", status=1, given=text).stderr
+    said = command("run - --memref 0=4,0 --alias 1=0", status=1, given=text).stderr
     assert said.startswith("warning[noalias]") and "error[race]" in said
 
 

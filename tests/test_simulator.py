@@ -65,9 +65,9 @@ def test_aliased_arguments_race_byte_by_byte():
       memref.store %v, %bytes[%i] : memref<8xi8>
       return
     }"""
-    outcome, _ = Program(text).attempt([0, 0], None, 3, 1, aliases=[(1, 0)], skip_check=True)
+    outcome, _ = Program(text).attempt([0, 0], None, 3, 1, aliases=[(1, 0)])
     assert [diagnostic.code for diagnostic in outcome.diagnostics] == ["noalias", "race"]
-    assert Program(text).run([0, 0], None, 5, 1, aliases=[(1, 0)], skip_check=True)["arg0"].tolist() == [0, 256]
+    assert Program(text).run([0, 0], None, 5, 1, aliases=[(1, 0)])["arg0"].tolist() == [0, 256]
 
 
 def test_a_deadlock_names_the_ops_that_wait():

@@ -146,9 +146,7 @@ def run(
     call = arguments.call(scalars, memrefs, aliases)
     update = Update(inputs, loaded, arguments, call) if inputs and is_in_place else None
     simulation = Options(seed, strict, memory_latency, max_event_steps)
-    outcome = executable.run(
-        call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size, skip_check=skip_check
-    )
+    outcome = executable.run(call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size)
     for diagnostic in outcome.diagnostics:
         options.report(diagnostic)
     if outputs and outcome.status == "pass":

@@ -1,7 +1,6 @@
 """The steps of a run, for the command and the API alike."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,7 +8,6 @@ from loomlog.backend.codegen.mlir_targets import lanes_to_run
 from loomlog.backend.invocation.interface import Call, Interface, Outcome
 from loomlog.backend.invocation.launch import launch_of
 from loomlog.backend.simulator.options import Options
-from loomlog.diagnostics import LoomlogError
 from loomlog.inputs import Input
 from loomlog.running.sharing import broken_assumptions
 
@@ -42,12 +40,9 @@ class Executable:
         grid: Sequence[int] | None = None,
         block: Sequence[int] | None = None,
         subgroup_size: int | None = None,
-        skip_check: bool = False,
     ) -> Outcome:
-        """With `skip_check`, arguments that share storage and may not are only a warning."""
-        rules, broken = self._settings.rules, broken_assumptions(self.interface, call, self._settings.rules)
-        if broken and not skip_check:
-            raise LoomlogError.of(broken[0])
+        rules = self._settings.rules
+        warnings = broken_assumptions(self.interface, call, rules)
         lanes = subgroup_size or lanes_to_run(self.graph, self._settings.target)
         call.launch = launch_of(self.graph, _triple(grid), _triple(block), lanes)
         if on == "cpu":
@@ -58,7 +53,7 @@ class Executable:
             from loomlog.backend.simulator.machine import simulate
 
             outcome = simulate(self.interface, call, rules, options)
-        outcome.diagnostics[:0] = [replace(each, severity="warning", help=None) for each in broken]
+        outcome.diagnostics[:0] = warnings
         return outcome
 
 

@@ -26,12 +26,12 @@ class _Bound(NamedTuple):
 
 
 def broken_assumptions(interface: Interface, call: Call, rules: Rules) -> list[Diagnostic]:
-    """An error for each argument that shares storage with an earlier one, and may not."""
+    """A warning for each argument that shares storage with an earlier one, and may not."""
     if not (pairs := [*_sharing(interface, call)]):
         return []
     found = rules.entry("run").conclude(Graphs([interface.graph]))
     noalias, spaces = {port for (port,) in found["noalias"]}, dict(found["stated_space"])
-    errors: dict[int, Diagnostic] = {}
+    warnings: dict[int, Diagnostic] = {}
     for first, second in pairs:
         ports = first.port, second.port
         if marked := [port for port in ports if port in noalias]:
@@ -43,9 +43,9 @@ def broken_assumptions(interface: Interface, call: Call, rules: Rules) -> list[D
             continue
         message = f"arguments {first.number} and {second.number} are bound to one storage, but {cause}"
         labels = [Label(span_of(port), f"argument {number}") for number, port in (second, first)]
-        advice = f"bind different storage, or {remedy}; `run --skip-check` runs it all the same"
-        errors.setdefault(second.number, Diagnostic("error", "noalias", message, labels, help=advice))
-    return [*errors.values()]
+        advice = f"bind different storage, or {remedy}"
+        warnings.setdefault(second.number, Diagnostic("warning", "noalias", message, labels, help=advice))
+    return [*warnings.values()]
 
 
 def _sharing(interface: Interface, call: Call) -> Iterator[tuple[_Bound, _Bound]]:

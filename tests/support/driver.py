@@ -73,11 +73,8 @@ class Program:
             load_arguments(str(path), arguments, ())
         call = arguments.call([], [], [(k, str(j)) for k, j in aliases])
         grid, block = (each and np.atleast_1d(each).tolist() for each in (grid, block))
-        skip_check = options.pop("skip_check", False)
         simulation = Options(**{"strict": True, **options})
-        outcome = self.executable.run(
-            call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size, skip_check=skip_check
-        )
+        outcome = self.executable.run(call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size)
         saved = dict(np.load(io.BytesIO(saved_outcome(arguments, call, outcome)))) if outcome.status == "pass" else None
         return outcome, saved
 
