@@ -48,7 +48,7 @@ def observe(instruction: Instruction, module: Module, layout: Layout, add: Add) 
             add("incoming", result, block, value)
         return
     add("spelling", result, _spelling(instruction))
-    if not _NO_SIGNED_WRAP.isdisjoint(flags_of(instruction)):
+    if not instruction.callee and not _NO_SIGNED_WRAP.isdisjoint(flags_of(instruction)):
         add("no_signed_wrap", result)
     if instruction.callee:
         stated = _RANGE.match(instruction.texts[0]) or _RANGE.match(module.declarations.get(instruction.callee, ""))

@@ -1,5 +1,6 @@
 """What the planner hands to the database: how relations are stored, and which jobs fill them. It can be cached."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -21,6 +22,7 @@ class Layout(NamedTuple):
         return bool(self.places[column] & 1)
 
 
+@lru_cache(4096)
 def layout_of(schema: Schema, narrow: bool) -> Layout:
     """Symbols and records are numbered from 0, and so are always narrow where anything may be."""
     wide = [

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from loomlog.datalog.execution.compilation import UNLIMITED, Code, Compilation
 from loomlog.datalog.execution.host import Host
-from loomlog.datalog.execution.store import Arena, Store, address, address_of_field
+from loomlog.datalog.execution.store import Arena, Store, address, offset_of_field, prototype
 from loomlog.datalog.machine.library import address_of_symbol
 from loomlog.datalog.runtime import driver, sets
 from loomlog.datalog.runtime.driver import Run, Stratum, Task, Worker
@@ -14,6 +14,8 @@ from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.symbols import Symbols
 from loomlog.datalog.runtime.tables import BATCH, Table
 from loomlog.datalog.schedule import IndexKey, Job, runtime_symbol
+
+_VISIBLE, _FIRST_NEW = (offset_of_field(Table, name) for name in ("visible", "first_new"))
 
 
 class Evaluation:
@@ -70,8 +72,11 @@ class Evaluation:
     def _evaluate(self, number: int) -> Status:
         store, stratum = self._store, self._stratum
         code = self._compilation.code(number, store)
-        stage, stratum.position, stratum.rounds = code.stage, 0, 0
+        stage = code.stage
         heads = {job.head for job in (*stage.once, *stage.repeated)}
+        if not stage.final and not any(all(map(store.rows, job.needs_rows)) for job in (*stage.once, *stage.repeated)):
+            return Status.OK  # on a small input, setting a stratum up costs more than running it
+        stratum.position, stratum.rounds = 0, 0
         for name in heads.union(stage.growing):
             store.table(name).visible = 0
         while (status := self._drive(code, code.stage.once, code.stage.repeated)) in (Status.TOO_WIDE, Status.REPLAN):
@@ -107,7 +112,7 @@ class Evaluation:
         return status
 
     def _task(self, job: Job, code: Code) -> Task:
-        store, table, words = self._store, self._store.table, self._arena.words
+        store, table = self._store, self._store.table
         for name in (job.head, *job.probed):
             if not table(name).slots and sets.restore_set(table(name)):
                 self._jobs[self._run.task] = job  # so that the error names it
@@ -117,22 +122,19 @@ class Evaluation:
             for key in job.operands
             if isinstance(key, IndexKey)
         }
-        conditions = [address_of_field(table(name), "visible") for name in job.needs_rows]
-        conditions += [address_of_field(table(name), "first_new") for name in job.needs_old_rows]
+        conditions = [table(name) + _VISIBLE for name in job.needs_rows]
+        conditions += [table(name) + _FIRST_NEW for name in job.needs_old_rows]
         locate = code.image.address if code.image and "." not in job.function else address_of_symbol
-        task = self._arena.new(
-            Task,
-            function=locate(job.function),
-            operands=words(
-                table(x) if isinstance(x, str) else x if isinstance(x, int) else indexes[x] for x in job.operands
-            ),
-            conditions=words(conditions),
-            indexes=words(indexes.values()),
-            source=table(job.source) if job.source else 0,
-            only_new=job.only_new,
-            delta=table(job.delta) if job.delta else 0,
-            head=table(job.head),
-            may_be_shared=job.may_be_shared,
-        )
+        fields = {
+            "function": locate(job.function),
+            "source": table(job.source) if job.source else 0,
+            "only_new": job.only_new,
+            "delta": table(job.delta) if job.delta else 0,
+            "head": table(job.head),
+            "may_be_shared": job.may_be_shared,
+        }
+        operands = [table(x) if isinstance(x, str) else x if isinstance(x, int) else indexes[x] for x in job.operands]
+        lists = {"operands": operands, "conditions": conditions, "indexes": [*indexes.values()]}
+        task = self._arena.copy(Task, prototype(Task, fields, lists))
         self._jobs[task] = job
         return task

@@ -2,11 +2,12 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 from math import isqrt
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from loomlog.datalog.machine.pointers import Field, Struct, Words
+from loomlog.datalog.machine.pointers import Struct, Words
 from loomlog.datalog.runtime import indexes, sampling, sets, transfer
 from loomlog.datalog.runtime.indexes import Index
 from loomlog.datalog.runtime.memory import Status
@@ -18,6 +19,7 @@ S = TypeVar("S", bound=Struct)
 
 _ROWS_AT_ONCE = 1 << 14
 _LEAST_DROPPED_SET = 1 << 15
+_KEPT_SHAPES = 4096
 
 
 def succeed(status: int) -> None:
@@ -27,6 +29,54 @@ def succeed(status: int) -> None:
 
 def address(words: "array[int]") -> Words:
     return Words(words.buffer_info()[0])
+
+
+class Prototype(NamedTuple):
+    """The words of a struct, and after them those of its lists. Each list has a field, and an offset in bytes."""
+
+    words: "array[int]"
+    lists: list[tuple[int, int]]
+
+
+def prototype(kind: type[Struct], fields: Mapping[str, int], lists: Mapping[str, Sequence[int]]) -> Prototype:
+    """Each list gets a 0 after it."""
+    positions = _positions(kind)
+    words, starts = [0] * len(positions), []
+    for name, value in fields.items():
+        words[positions[name]] = value
+    for name, values in lists.items():
+        starts.append((positions[name], 8 * len(words)))
+        words += values
+        words.append(0)
+    return Prototype(array("q", words), starts)
+
+
+@cache
+def _positions(kind: type[Struct]) -> dict[str, int]:
+    return {name: vars(kind)[name].position for name in kind.__annotations__}
+
+
+@lru_cache(_KEPT_SHAPES)
+def _table_prototype(layout: Layout) -> Prototype:
+    fields = {"width": layout.width, "packed": layout.packed, "columns": len(layout.places)}
+    return prototype(Table, fields, {"places": layout.places})
+
+
+@lru_cache(_KEPT_SHAPES)
+def _index_prototype(key: IndexKey, row: Layout, is_growing: bool) -> Prototype:
+    entry = index_layout(key, row)
+    fields = {
+        "growing": is_growing and not key.only_new,
+        "only_new": key.only_new,
+        "multiplier": entry.multiplier,
+        "key_count": len(key.columns),
+        "stride": entry.stride,
+        "kept_count": len(entry.places),
+        "is_sorted": key.sorted_by is not None,
+        "order": ORDERS[key.primitive],
+    }
+    kept = [each for column, place in entry.places.items() for each in (row.places[column], place)]
+    return prototype(Index, fields, {"key_places": [row.places[column] for column in key.columns], "kept_places": kept})
 
 
 class Arena:
@@ -41,15 +91,23 @@ class Arena:
         return address(self._blocks[-1])
 
     def new(self, kind: type[S], /, **fields: int) -> S:
-        values = [0] * len(kind.__annotations__)
-        for name, value in fields.items():
-            values[vars(kind)[name].position] = value
-        return kind(self.words(values))
+        return self.copy(kind, prototype(kind, fields, {}))
+
+    def copy(self, kind: type[S], prototype: Prototype) -> S:
+        block = prototype.words[:]
+        self._blocks.append(block)
+        start = block.buffer_info()[0]
+        for position, offset in prototype.lists:
+            block[position] = start + offset
+        return kind(start)
+
+
+def offset_of_field(kind: type[Struct], name: str) -> int:
+    return 8 * _positions(kind)[name]
 
 
 def address_of_field(struct: Struct, name: str) -> int:
-    field: Field = vars(type(struct))[name]
-    return struct + 8 * field.position
+    return struct + offset_of_field(type(struct), name)
 
 
 class Shapes:
@@ -81,31 +139,15 @@ class Store:
 
     def table(self, name: str) -> Table:
         if name not in self._tables:
-            places, width, packed = self.shapes(name)
-            arena = self._arenas[name]
-            fields = {"width": width, "packed": packed, "columns": len(places), "places": arena.words(places)}
-            self._tables[name] = arena.new(Table, **fields)
+            self._tables[name] = self._arenas[name].copy(Table, _table_prototype(self.shapes(name)))
         return self._tables[name]
 
     def index(self, key: IndexKey, is_growing: bool) -> Index:
         known = self._indexes.setdefault(key.relation, {})
         if key not in known:
-            row, arena = self.shapes(key.relation), self._arenas[key.relation]
-            entry = index_layout(key, row)
-            known[key] = arena.new(
-                Index,
-                table=self.table(key.relation),
-                growing=is_growing and not key.only_new,
-                only_new=key.only_new,
-                multiplier=entry.multiplier,
-                key_count=len(key.columns),
-                key_places=arena.words(row.places[column] for column in key.columns),
-                stride=entry.stride,
-                kept_count=len(entry.places),
-                kept_places=arena.words(p for c, place in entry.places.items() for p in (row.places[c], place)),
-                is_sorted=key.sorted_by is not None,
-                order=ORDERS[key.primitive],
-            )
+            shape = _index_prototype(IndexKey("", *key[1:]), self.shapes(key.relation), is_growing)
+            known[key] = self._arenas[key.relation].copy(Index, shape)
+            known[key].table = self.table(key.relation)
         return known[key]
 
     def insert(self, name: str, cells: "array[int]", count: int) -> None:
@@ -154,8 +196,9 @@ class Store:
             indexes.clear_index(known.pop(key))
 
     def drop(self, name: str) -> None:
-        self.drop_indexes(name)
-        if name in self._tables and (self._tables[name].rows or self._tables[name].slots):
+        for index in self._indexes.pop(name, {}).values():
+            indexes.clear_index(index)
+        if name in self._tables:
             sets.clear(self._tables[name])
 
     def forget(self, name: str) -> None:
@@ -167,7 +210,8 @@ class Store:
 
     def close(self) -> None:
         for name in self._tables:
-            self.drop(name)
+            if name in self._indexes or self._tables[name].rows or self._tables[name].slots:
+                self.drop(name)
 
     def rows(self, relation: str) -> int:
         return self._tables[relation].count if relation in self._tables else 0
