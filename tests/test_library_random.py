@@ -10,13 +10,16 @@ import loomlog
 from support.driver import errors, lower
 from support.subscripts import Nest, Undefined
 
-STORES = 'effect(A, "write"), function_of(A, F), function(F, Name), X = count : { effect(S, "write"), function_of(S, F), S < A }'
+STORES = (
+    'effect(A, "write"), function_of(A, F), function(F, Name), '
+    'X = count : { effect(S, "write"), function_of(S, F), S < A }'
+)
 OTHER = 'Y = count : { effect(T, "write"), function_of(T, F), T < B }'
 GOALS = {
     "ranges": "signed_range(V, X, Y), result(Op, _, V), value_name(V, Z), function_of(Op, F), function(F, Name)",
     "same": f"{STORES}, location_of(A, B), {OTHER}, Z = 0",
     "apart": f"{STORES}, independent(A, B, -1, _), {OTHER}, Z = 0",
-    "carried": f"{STORES}, loop_carried(L, A, B, D), {OTHER}, loop_depth(A, Own), "
+    "carried": f"{STORES}, loop_carried(L, A, B, D), {OTHER}, "
     "Inner = count : { examined_loop(_, M), function_of(M, F), M < L }, Z = D * 2 + Inner",
 }
 

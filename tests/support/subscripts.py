@@ -1,4 +1,4 @@
-"""Random loop nests that store at computed subscripts, in MLIR and in LLVM IR, and what plain execution says of them."""
+"""Random loop nests that store at computed subscripts, in MLIR and in LLVM IR, and their plain execution."""
 
 import random
 from typing import NamedTuple
@@ -108,9 +108,10 @@ class Nest:
         """The numbers of each iteration of the two loops, and all its values."""
         values = self.constants | {"n": signed(n, self.bits), "p": signed(p, self.bits)}
         outer, inner = self.loops
-        for k, values["i"] in enumerate(range(values[outer.first], values[outer.limit], outer.step)[:24]):
-            counters = range(values[inner.first], values[inner.limit], inner.step)
-            for m, values["j"] in enumerate(counters[:24]):
+        for k, i in enumerate(range(values[outer.first], values[outer.limit], outer.step)[:24]):
+            values["i"] = i
+            for m, j in enumerate(range(values[inner.first], values[inner.limit], inner.step)[:24]):
+                values["j"] = j
                 for step in self.steps:
                     values[step.name] = self._value(step, values)
                 yield (k, m), dict(values)
