@@ -198,10 +198,10 @@ def test_own_rules_read_their_facts_and_may_take_an_internal_name():
     Path("mine").mkdir()
     Path("mine/wanted.facts").write_text("memref.store\n")
     Path("mine/my.dl").write_bytes(
-        b"\xef\xbb\xbf.decl wanted(name: symbol)\r\n.input wanted\r\n.decl anchor(op: Op)\r\n"
-        b"anchor(op) :- wanted(name), opcode(op, name), waits_for(op, _)."
+        b"\xef\xbb\xbf.decl wanted(name: symbol)\r\n.input wanted\r\n.decl op_rate(op: Op)\r\n"
+        b"op_rate(op) :- wanted(name), opcode(op, name), waits_for(op, _)."
     )
-    assert loomlog("query views.mlir 'anchor(Op)' --rules mine/my.dl --format csv").stdout == "Op\nmemref.store@4:3\n"
+    assert loomlog("query views.mlir 'op_rate(Op)' --rules mine/my.dl --format csv").stdout == "Op\nmemref.store@4:3\n"
     Path("mine/my.dl").write_text(".decl unused(op: Op)\nunused(op) :- effect(op, 3).")
     assert "mine/my.dl:2:26" in loomlog("query views.mlir 'noalias(V)' --rules mine/my.dl", 1).stderr
 

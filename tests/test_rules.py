@@ -79,8 +79,8 @@ def test_editing_a_frontier_rule_so_that_reads_wait_for_reads(edited):
 def test_editing_a_rate_rule(edited):
     rules = edited(
         "mlir/tokens/rates.dl",
-        "lane_rate(choice, lane, choice, lane) :- lane(choice, lane), lane > 0.\nlane_rate(choice, 0, choice, 0)  ",
-        "lane_rate(choice, 1, choice, 0) :- lane(choice, 1).\nlane_rate(choice, 0, choice, 1)",
+        "lane_rate(choice, lane, clock, clock_lane) :- local_lane_rate",
+        "lane_rate(choice, 1 - lane, clock, clock_lane) :- local_lane_rate",
     )
     lowered = lower(CHOOSE)
     assert Program(lowered).run(True, 5, [0, 0], on="cpu")["arg2"].tolist() == [0, 5]
@@ -122,7 +122,7 @@ def test_the_unknown_conflicts_with_everything(edited):
 
 
 def test_editing_an_ordering_rule(edited):
-    rules = edited("mlir/ordering.dl", 'extends(op, "volatile") :- volatile(op).', "")
+    rules = edited("mlir/ordering.dl", 'defines_chain(op, "volatile") :- volatile(op).', "")
     assert [control_of("y", lower(VOLATILE, each)) for each in (RULES, rules)] == ["%first", "%start"]
 
 
