@@ -65,7 +65,8 @@ def test_aliased_arguments_race_byte_by_byte():
       memref.store %v, %bytes[%i] : memref<8xi8>
       return
     }"""
-    assert Program(text).failure([0, 0], None, 3, 1, aliases=[(1, 0)]).code == "race"
+    outcome, _ = Program(text).attempt([0, 0], None, 3, 1, aliases=[(1, 0)])
+    assert [diagnostic.code for diagnostic in outcome.diagnostics] == ["noalias", "race"]
     assert Program(text).run([0, 0], None, 5, 1, aliases=[(1, 0)])["arg0"].tolist() == [0, 256]
 
 

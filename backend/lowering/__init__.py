@@ -1,18 +1,19 @@
 """Structured graphs to flat ones, whose only order is made of events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.memref import DeallocOp
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.decisions import Decisions
+from loomlog.backend.lowering.external_calls import refuse_external_calls
 from loomlog.backend.lowering.flatten import Flattening
 from loomlog.backend.lowering.parallel import check_parallel
 from loomlog.backend.lowering.pointers import PointerRewrite, uses_llvm
 from loomlog.backend.lowering.refusals import ROUTING, check_index_width, check_lowerable, reject
 from loomlog.backend.lowering.text_order import needs_own_events, put_in_text_order
-from loomlog.diagnostics import Diagnostic, Label
+from loomlog.diagnostics import Label
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.memref import AssumeAlignmentOp, ElementAccess
@@ -43,18 +44,24 @@ def is_lowered(graph: GraphOp, rules: Rules) -> bool:
     )
 
 
+def flattened(graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
+    """A flat graph for each structured one, with every order of the contract."""
+    decisions = Decisions(graphs, rules)
+    return [Flattening(graph, decisions).run() for graph in graphs]
+
+
 def lower(
     graphs: Sequence[GraphOp],
     rules: Rules,
     boundary: Boundary,
     assume_noalias: bool,
-    optimize: bool,
-    remarks: list[Diagnostic],
+    flatten: Callable[[Sequence[GraphOp], Rules], list[GraphOp]],
 ) -> list[GraphOp]:
     """Replaces each graph in its module. After a refusal, the module is of no further use."""
     if not graphs:
         return []
     for graph in graphs:
+        refuse_external_calls(graph)
         check_index_width(graph)
         put_in_text_order(graph, rules)
     _rewrite_pointers([graph for graph in graphs if uses_llvm(graph)], rules, boundary, assume_noalias)
@@ -62,13 +69,7 @@ def lower(
     for graph in graphs:
         check_lowerable(graph)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
-    if optimize:
-        from loomlog.backend.graph_optimizer import optimized
-
-        lowered = optimized(graphs, rules, remarks)
-    else:
-        decisions = Decisions(graphs, rules)
-        lowered = [Flattening(graph, decisions).run() for graph in graphs]
+    lowered = flatten(graphs, rules)
     for graph, flat in zip(graphs, lowered, strict=True):
         assert graph.parent
         graph.parent.insert_op_before(flat, graph)
@@ -77,23 +78,24 @@ def lower(
 
 
 def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> None:
-    strays = set()
+    mixed = set()  # in these a pointer may move to another's storage, whose port then does not see its accesses
     if graphs:
-        found = rules.entry("pointers").conclude(Graphs(graphs), ("pointer_root", "strays"))
-        roots, strays = dict(found["pointer_root"]), {graph for (graph,) in found["strays"]}
+        found = rules.entry("pointers").conclude(Graphs(graphs))
+        roots, mixed = dict(found["root_of"]), {graph for (graph,) in found["changes_root"]}
+        noalias = set(roots.values()) if assume_noalias else {port for (port,) in found["noalias"]}
         boundary.bind(
             {
                 graph: PointerRewrite(graph, roots).run(
-                    was_region=graph in boundary.outlined, separate=assume_noalias and graph not in strays
+                    was_region=graph in boundary.outlined, noalias=() if graph in mixed else noalias
                 )
                 for graph in graphs
             }
         )
-    boundary.inherit_noalias(strays)
+    boundary.inherit_noalias(mixed)
 
 
 def _check_padding(graphs: Sequence[GraphOp], rules: Rules) -> None:
     if concerned := [graph for graph in graphs if any(isinstance(op, Transfer) for op in nested_ops(graph))]:
-        for read, user in rules.entry("padding").conclude(Graphs(concerned), ("padding_seen",))["padding_seen"]:
+        for read, user in rules.entry("padding").conclude(Graphs(concerned))["padding_seen"]:
             hint = "pad with zero, or `arith.select` the padding in by the mask"
             reject(read, "observable vector read padding must be zero", hint, Label(span_of(user), "may see it"))

@@ -24,8 +24,6 @@ from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import op_of
 from loomlog.frontend.mlir.symbols import definition_of
 
-RELATIONS = ("port", "noalias", "view", "allocation", "global", "memory_order", "volatile")
-
 
 def observe_type(value: SSAValue, add: Add) -> None:
     type = value.type
@@ -64,8 +62,11 @@ def observe(op: Operation, add: Add) -> None:
             add("view", result, operand)
     elif isinstance(op, GetGlobalOp):
         add("global", op.memref, op.name_.root_reference.data)
-        if isinstance(named := definition_of(op), GlobalOp) and named.constant:
+        named = definition_of(op)
+        if isinstance(named, GlobalOp) and named.constant:
             add("read_only", op.memref)
+        if isinstance(named, GlobalOp) and named.initial_value is not None:
+            add("defined_global", op.memref)
     elif isinstance(op, GraphOp | ThreadOp | FuncOp):
         for port in _ports(op):
             add("port", port.value, op, port.kind)

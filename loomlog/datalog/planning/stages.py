@@ -8,7 +8,7 @@ from loomlog.datalog.planning.clauses import Clause, Clauses, members_of, subsum
 from loomlog.datalog.planning.ordering import Statistics
 from loomlog.datalog.planning.plan import Plan, plan_rule
 from loomlog.datalog.planning.strata import atoms_of, check_stratification, components, needs_of
-from loomlog.datalog.schedule import Job, Storage
+from loomlog.datalog.schedule import Job, Storage, runtime_symbol
 from loomlog.datalog.syntax import Atom, Program, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
@@ -20,7 +20,7 @@ class Pass(NamedTuple):
     clause: Clause
     plan: Plan
     delta: str | None
-    aged: tuple[str, ...]
+    needs_old_rows: tuple[str, ...]
 
 
 class PlannedStage(NamedTuple):
@@ -72,19 +72,19 @@ class Stages:
             clauses.all = list(Demand(clauses, marked, results, self._limits).clauses())
         self.strata = self._stratify(results)
         last_use = {name: number for number, stratum in enumerate(self.strata) for name in stratum.mentioned}
-        expiring: list[list[str]] = [[] for _ in self.strata]
+        dead_after: list[list[str]] = [[] for _ in self.strata]
         for name in last_use.keys() - {*results}:
-            expiring[last_use[name]].append(name)
+            dead_after[last_use[name]].append(name)
         for stratum in self.strata:
             if self._limits.keys() & {*stratum.relations}:  # rows must come in exactly the same iterations
                 clauses.schemas |= {name: clauses.schemas[name]._replace(numbered=True) for name in stratum.relations}
-        self.storage = Storage(clauses.schemas, clauses.loaded_into, clauses.stated_into, clauses.sizes, expiring)
+        self.storage = Storage(clauses.schemas, clauses.loaded_into, clauses.stated_into, clauses.sizes, dead_after)
 
     def _stratify(self, results: Sequence[str]) -> list[Stratum]:
         clauses = self._clauses
         needs = needs_of(clause.rule for clause in clauses.all)
-        partners = [(members_of(name), clauses.loaded_into[name]) for name in clauses.equivalences]
-        for first, second in partners + [(name, subsumed_of(name)) for name in sorted(clauses.subsuming)]:
+        same_stratum = [(members_of(name), clauses.loaded_into[name]) for name in clauses.equivalences]
+        for first, second in same_stratum + [(name, subsumed_of(name)) for name in sorted(clauses.subsuming)]:
             needs.setdefault(first, []).append(second)
             needs.setdefault(second, []).append(first)
         strata = [Stratum(names, []) for names in components(needs, results) if names[0] in needs]
@@ -102,9 +102,11 @@ class Stages:
         helpers = {*map(subsumed_of, subsuming), *(clauses.loaded_into[name] for name in equivalences)}
         stage = PlannedStage(tuple(name for name in stratum.relations if name not in helpers), [], [], [])
 
-        def one(clause: Clause, delta: Atom | None, aged: Sequence[Atom] = ()) -> Pass:
+        def one(clause: Clause, delta: Atom | None, needs_old_rows: Sequence[Atom] = ()) -> Pass:
             plan = plan_rule(clause.rule, inside, delta, statistics)
-            return Pass(clause, plan, delta.relation if delta else None, tuple(atom.relation for atom in aged))
+            return Pass(
+                clause, plan, delta.relation if delta else None, tuple(atom.relation for atom in needs_old_rows)
+            )
 
         def deltas(clause: Clause) -> list[Atom]:
             return [atom for atom in positive_atoms(clause.rule.body) if atom.relation in inside]
@@ -117,7 +119,9 @@ class Stages:
         stage.repeated.extend(_subsumption_jobs("publish_subsumed", subsuming))
         stage.final.extend(_subsumption_jobs("remove_subsumed", subsuming))
         stage.repeated.extend(
-            Job("driver.check_limit", -1, name, (self._limits[name],)) for name in stage.growing if name in self._limits
+            Job(runtime_symbol("driver.check_limit"), -1, name, (self._limits[name],))
+            for name in stage.growing
+            if name in self._limits
         )
         for clause in stratum.clauses:
             if not (atoms := deltas(clause)):
@@ -126,13 +130,15 @@ class Stages:
                 # While a later atom has no old rows, that atom's own pass finds all that this one would.
                 stage.repeated.extend(one(clause, atom, atoms[later:]) for later, atom in enumerate(atoms, 1))
         for name in equivalences:
-            unite = Job("equivalence.unite", -1, members_of(name), clauses.tables_of_equivalence(name))
+            unite = Job(runtime_symbol("equivalence.unite"), -1, members_of(name), clauses.tables_of_equivalence(name))
             stage.once.append(unite)
             stage.repeated.append(unite)
-            stage.final.append(unite._replace(function="equivalence.keep_leaders"))
+            stage.final.append(unite._replace(function=runtime_symbol("equivalence.keep_leaders")))
         return stage
 
 
 def _subsumption_jobs(function: str, relations: Sequence[str]) -> Iterator[Job]:
     for name in relations:
-        yield Job(f"subsumption.{function}", -1, name, (subsumed_of(name),), probed=(subsumed_of(name),))
+        yield Job(
+            runtime_symbol(f"subsumption.{function}"), -1, name, (subsumed_of(name),), probed=(subsumed_of(name),)
+        )

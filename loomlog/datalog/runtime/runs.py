@@ -5,7 +5,8 @@ merges runs as adding one carries bits, so both adding and searching take logari
 `LEAST_RUN` count as one, which is not sorted, so that small buckets cost nothing.
 """
 
-from loomlog.datalog.machine.subset import Halves, inline, native
+from loomlog.datalog.machine.pointers import Halves
+from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, allocate, release
 from loomlog.datalog.runtime.sorting import sort_key
@@ -44,7 +45,7 @@ def close_run(bucket: int, size: int, stride: int, place: int, order: int) -> in
     if not spare:
         return Status.MEMORY
     while length < whole:
-        for middle in range(end - max(2 * length, stride * LEAST_RUN) + length, end, 2 * length):
+        for middle in range(end - max(2 * length, stride * LEAST_RUN) + length, end, abs(2 * length)):
             _merge(middle, length, spare, stride, place, order)
         length *= 2
     release(spare)

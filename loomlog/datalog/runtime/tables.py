@@ -4,7 +4,8 @@ So an iteration's new rows are a range, and the reasons for a row are among olde
 column has one to itself, and two narrow ones share one. A column's *place* is its byte offset, plus 1 if it is wide.
 """
 
-from loomlog.datalog.machine.subset import Halves, Struct, Words, below, inline
+from loomlog.datalog.machine.pointers import Halves, Struct, Words
+from loomlog.datalog.machine.subset import below, inline
 
 MAX_ROWS = 2**31 - 1
 NARROW = range(1 - 2**31, 2**31)
@@ -32,7 +33,7 @@ class Table(Struct):
 
 
 @inline
-def scramble(word: int) -> int:
+def hash_word(word: int) -> int:
     word *= 0x9E3779B97F4A7C15
     return (word ^ (word >> 32)) * 0x2545F4914F6CDD1D
 

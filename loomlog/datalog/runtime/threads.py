@@ -5,7 +5,8 @@ meanwhile, so there are no locks. One thread then inserts those rows, so sharing
 insertion. A first portion is timed to find out.
 """
 
-from loomlog.datalog.machine.subset import Words, address_of, call, fetch_and_add, inline, native, scratch
+from loomlog.datalog.machine.pointers import Words
+from loomlog.datalog.machine.subset import address_of, call, fetch_and_add, inline, native, scratch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.driver import Run, Worker, now
 from loomlog.datalog.runtime.memory import Status
@@ -58,7 +59,7 @@ def _round(run: Run) -> int:
     head, thread = run.task.head, scratch(1)
     for number in range(run.threads):
         worker = Worker(run.workers[number])
-        worker.output, worker.deliver, worker.status, worker.thread = head, address_of(_keep_new), Status.OK, 0
+        worker.output, worker.insert, worker.status, worker.thread = head, address_of(_keep_new), Status.OK, 0
         worker.private.width, worker.private.packed = head.width, head.packed
         if number and not libc.pthread_create(thread, 0, address_of(_work), worker):
             worker.thread = thread[0]
@@ -72,7 +73,7 @@ def _round(run: Run) -> int:
         if not status:
             status = worker.status if worker.status else insert_rows(head, worker.private.rows, worker.private.count)
         clear(worker.private)
-        worker.deliver = 0
+        worker.insert = 0
     return status
 
 
