@@ -5,8 +5,8 @@ import re
 import pytest
 
 from loomlog.backend.analysis import BUNDLED
+from support.asking import loomlog as command
 from support.driver import lower
-from support. import command
 from support.needs import PROJECT, shared
 
 MLIR = """func.func @f(%a: memref<i32{0}>, %b: memref<i32{1}>, %v: i32) {{
