@@ -171,4 +171,4 @@ class _Drawing:
         for op, earlier, kind in self._rows["drawn_wait"]:
             edge = {"color": self._colour(earlier)[0], "style": "dashed"}
             turn = {"style": "dotted", "constraint": "false", "arrowhead": "empty", "penwidth": "1.5"}
-            yield self._ids[earlier], self._ids[op], edge | turn if kind == "turn" else edge
+            yield self._ids[earlier], self._ids[op], edge | turn if kind == "carried" else edge
