@@ -19,7 +19,7 @@ def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]
     for graph in graphs:
         rewrite.run(graph)
     decisions = Decisions(graphs, rules, "overlap")
-    made += wording.of_order(decisions.found, decisions.root_of)
+    made += wording.of_order(decisions.found)
     remarks += sorted(made, key=lambda remark: remark.labels[0].span.start)
     waits = overlap.Waits(decisions.found)
     return [overlap.Overlapping(graph, decisions, waits).run() for graph in graphs]

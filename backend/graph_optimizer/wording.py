@@ -1,29 +1,17 @@
 """Words, as remarks, what `-O` did with each loop, and why it did no more."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions
+from loomlog.backend.analysis.obstacles import OBSTACLES, UNEXAMINED, Mention
 from loomlog.diagnostics import Diagnostic, Label, counted
 from loomlog.dialect import marks
 from loomlog.dialect.types import is_memory
-from loomlog.frontend.mlir.places import shown, span_of
+from loomlog.frontend.mlir.places import name_of, shown, span_of
 
-_LEFT_ALONE = {
-    "atomic": "it has an atomic access or a fence",
-    "volatile": "it has a volatile access",
-    "unknown": "it has an op that may touch any memory",
-    "parallel": "it has a parallel region",
-    "size": "it has too many accesses to compare them in pairs",
-}
-_OBSTACLES = {  # for one pair, the first here is the one to give
-    "arguments": "{names} may be bound to the same storage",
-    "distance": "their subscripts meet {distance} apart",
-    "data": "an address is not a linear function of loop counters and fixed values",
-    "subscripts": "nothing in their subscripts keeps the iterations apart",
-}
 _VOUCH = f"if they never overlap, mark them `{{{marks.NOALIAS}}}`, or pass `--assume-noalias`"
 
 
@@ -37,6 +25,10 @@ def _remark(code: str, message: str, *labels: Label, note: str = "", help: str |
     return Diagnostic("remark", code, message, labels, [note] if note else [], help)
 
 
+def _mention(value: SSAValue) -> Mention:
+    return Mention(shown(value) if name_of(value) else "a value", span_of(value).position[0])
+
+
 def _memory(access: Operation) -> SSAValue:
     return next(operand for operand in access.operands if is_memory(operand.type))
 
@@ -44,9 +36,7 @@ def _memory(access: Operation) -> SSAValue:
 def of_values(found: Conclusions) -> Iterator[Diagnostic]:
     for loop, cause, reason in {row[0]: row for row in reversed(found["unoptimized_loop"])}.values():
         causes = [] if cause is loop else [_head(cause, "here")]
-        yield _remark(
-            "order-kept", f"this loop keeps the contract's order: {_LEFT_ALONE[reason]}", _head(loop), *causes
-        )
+        yield _remark("order-kept", f"this loop keeps the contract's order: {UNEXAMINED[reason]}", _head(loop), *causes)
     for (op,) in found["window_overflows"][:1]:
         message = f"the contract's order is kept here, and at {counted(len(found['window_overflows']), 'place')} in all"
         yield _remark("order-kept", message, _head(op), note="there are too many accesses in a row to compare in pairs")
@@ -64,25 +54,26 @@ def of_values(found: Conclusions) -> Iterator[Diagnostic]:
         yield _remark("value-kept", f"values stand in for elements of {names} here", _head(op), *labels)
 
 
-def of_order(found: Conclusions, root_of: Mapping[SSAValue, SSAValue]) -> Iterator[Diagnostic]:
+def of_order(found: Conclusions) -> Iterator[Diagnostic]:
     for (loop,) in found["independent_iterations"]:
         yield _remark("order-dropped", "no access in this loop waits for another iteration of it", _head(loop))
-    writes, obstacles = {op for (op,) in found["writes"]}, {tuple(row) for row in found["obstacle"]}
+    writes = {op for (op,) in found["writes"]}
+    obstacles = {row[:3]: row[3:] for row in reversed(found["dependence_obstacle"])}
     carried = defaultdict(list)
     for loop, *row in found["loop_carried"]:
         carried[loop].append(row)
     for loop, rows in carried.items():
         # The order that costs most: the nearest, and of those one in which a load waits for a store.
         earlier, later, distance = min(rows, key=lambda row: (row[2], row[0] not in writes, row[1] in writes))
-        reason = next(reason for reason in _OBSTACLES if (loop, earlier, later, reason) in obstacles)
+        reason, first, second = obstacles[earlier, later, loop]
         kinds = ["store" if op in writes else "load" for op in (later, earlier)]
         own = "itself" if earlier is later else f"a {kinds[1]}"
         when = "the iteration before" if distance == 1 else "an earlier iteration"
         labels = [_head(loop), Label(span_of(later), f"this {kinds[0]} of {shown(_memory(later))} waits")]
         if span_of(earlier) != span_of(later):
             labels.append(Label(span_of(earlier), f"for this {kinds[1]} of {shown(_memory(earlier))}"))
-        names = " and ".join(shown(root_of[_memory(op)]) for op in (later, earlier))
-        note = _OBSTACLES[reason].format(names=names, distance=counted(distance, "iteration"))
+        apart = counted(distance, "iteration")
+        note = OBSTACLES[reason].format(first=_mention(first), second=_mention(second), distance=apart)
         hint = _VOUCH if reason == "arguments" else None
         others = f" (1 of {len(rows):,} such orders)" if len(rows) > 1 else ""
         message = f"in this loop a {kinds[0]} waits for {own} in {when}{others}"

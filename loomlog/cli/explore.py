@@ -123,7 +123,7 @@ def query(
 @click.command()
 @options.file
 @click.argument("fact")
-@click.option("--full", is_flag=True, help="Show every step: fold and cut nothing.")
+@click.option("--full", is_flag=True, help="Also show every step of the rules, with their internal relations.")
 @options.form
 @own_rules
 @options.level
@@ -133,7 +133,7 @@ def query(
 def why(
     file: str, fact: str, full: bool, form: str, own: tuple[Path, ...], level: Any, lowered: bool, settings: "Settings"
 ) -> None:
-    """Prove FACT, or show what keeps it from holding.
+    """Say why FACT holds or does not, and what would change that.
 
     \b
     Example: loomlog why examples/smooth.mlir 'may_alias(%samples, %smooth)'
@@ -144,7 +144,7 @@ def why(
     from loomlog.questions.explanation import explain
 
     _mention_lowered(file, fact, lowered, settings)
-    explanation = explain(_opened(file, level, lowered, own, settings), fact, full)
+    explanation = explain(_opened(file, level, lowered, own, settings), fact, full, needs_tree=form == "json")
     if form == "text":
         display.show_explanation(Console(), explanation, "add `--full`")
     else:

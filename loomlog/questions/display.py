@@ -7,7 +7,8 @@ import io
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,18 +18,21 @@ from rich.table import Table
 from rich.text import Text
 
 from loomlog.datalog.syntax import Variant
-from loomlog.diagnostics import Span, counted
+from loomlog.diagnostics import Diagnostic, Label, Span, counted
 from loomlog.files import escaped
 from loomlog.questions.names import Node
 from loomlog.questions.session import Answers
 from loomlog.questions.wording import written
-from loomlog.render import plain
+from loomlog.render import plain, render
 
 if TYPE_CHECKING:
+    from loomlog.questions.causes import Cause
     from loomlog.questions.explanation import Explanation, Step
 
 _STYLES = {"missing": "yellow", "false": "bold red", "attempt": "italic", "folded": "italic", "given": "green"}
 _PREFIXES = {"absent": "!", "missing": "no ", "false": "fails: "}
+_INTERNAL_PREFIXES = {"missing": "not so: ", "false": "but "}
+_MOST_CAUSES = 4
 _LEAST_WIDTH = 30
 _LARGEST_TABLE = 500  # rich takes about a millisecond for a row
 
@@ -104,24 +108,29 @@ def answers_as_csv(answers: Answers) -> str:
 
 
 def explanation_as_json(explanation: Explanation) -> str:
+    def place(span: Span) -> dict[str, object]:
+        return {"file": span.source.name, "line": span.position[0], "text": _line(span)}
+
+    def stated(cause: Cause) -> dict[str, object]:
+        places = [{**place(label.span), "label": label.text} for label in cause.labels]
+        words = {"kind": cause.kind, "text": cause.text, "consequence": cause.consequence, "help": cause.help}
+        return {**words, "places": places}
+
     def described(step: Step) -> dict[str, object]:
-        source = step.source and {
-            "file": step.source.source.name,
-            "line": step.source.position[0],
-            "text": _line(step.source),
-        }
         optional = {
             "rule": step.rule,
-            "source": source,
+            "source": step.source and place(step.source),
             "meaning": step.meaning,
             "cut": step.is_cut,
             "repeat": step.is_repeat,
+            "internal": step.is_internal,
         }
         present = {key: value for key, value in optional.items() if value}
         return {"kind": step.kind, "text": step.text, **present, "steps": list(map(described, step.steps))}
 
     top = {"holds": explanation.holds, "because": explanation.because, "matches": explanation.matches}
-    return json.dumps({**top, "step": described(explanation.step)}, indent=2) + "\n"
+    causes = {"causes": list(map(stated, explanation.causes)), "help": explanation.help}
+    return json.dumps({**top, **causes, "step": described(explanation.step)}, indent=2) + "\n"
 
 
 def explanation_as_text(explanation: Explanation) -> str:
@@ -131,22 +140,39 @@ def explanation_as_text(explanation: Explanation) -> str:
 
 
 def show_explanation(console: Console, explanation: Explanation, how_to_see_all: str) -> None:
-    step, holds = explanation.step, explanation.holds
+    step, holds, causes = explanation.step, explanation.holds, explanation.causes
+    shown, has_tree = causes if explanation.is_full else causes[:_MOST_CAUSES], explanation.is_full or not causes
 
     def paragraph(text: str | None, style: str = "") -> Iterator[Text]:
         return (Text(line, style) for line in _wrapped(plain(text or ""), console.width))
 
     notes = [f"This is the first of {explanation.matches:,} facts that match."] * (explanation.matches > 1)
-    notes += [f"A step with `...` has reasons too: ask about it, or {how_to_see_all}."] * _has_cut(step)
-    lines = [
-        *paragraph(f"{step.text} {'holds' if holds else 'does not hold'}", "bold"),
-        *paragraph(step.meaning if holds else f"because {explanation.because}" * bool(step.steps)),
-        Text(),
-        *_lines(console, step, "", "", set()),
-        *[Text()] * bool(notes),
-        *(line for note in notes for line in paragraph(note, "dim")),
-    ]
+    notes += [f"To see {counted(len(causes) - len(shown), 'more cause')}, {how_to_see_all}."] * (causes != shown)
+    notes += [f"A step with `...` has reasons too: ask about it, or {how_to_see_all}."] * (has_tree and _has_cut(step))
+    lines = [*paragraph(f"{step.text} {'holds' if holds else 'does not hold'}", "bold")]
+    lines += _cause_lines(shown)
+    if not causes:
+        lines += paragraph(step.meaning if holds else f"because {explanation.because}" * bool(step.steps))
+    if has_tree:
+        lines += [Text(), *_lines(console, step, "", "", set())]
+    lines += [*[Text()] * bool(notes), *(line for note in notes for line in paragraph(note, "dim"))]
     console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def _cause_lines(causes: Sequence[Cause]) -> Iterator[Text]:
+    """As in a diagnostic, no sentence is wrapped, so that a script can look for it."""
+    labels: dict[Span, str] = {}
+    for cause in causes:
+        yield Text(plain(f"{'because' if cause is causes[0] else 'and'} {cause.text}"))
+        if cause.consequence:
+            yield Text(plain(f"  so {cause.consequence}"))
+        for span, text in cause.labels:
+            known = labels.get(span, "")
+            labels[span] = known if text in known else f"{known}; {text}".removeprefix("; ")
+    _headline, *source = render(Diagnostic("remark", "", "", list(starmap(Label, labels.items())))).split("\n")
+    yield from source
+    for advice in dict.fromkeys(cause.help for cause in causes if cause.help):
+        yield Text.assemble(("help", "bold cyan"), f": {plain(advice)}")
 
 
 def _wrapped(text: str, room: int) -> list[str]:
@@ -162,7 +188,8 @@ def _has_cut(step: Step) -> bool:
 def _lines(console: Console, step: Step, lead: str, indent: str, quoted: set[str]) -> Iterator[Text]:
     source = step.source and f"{Path(step.source.source.name).name}:{step.source.position[0]}"
     place, below = plain(step.rule or source or ""), indent + ("│ " if step.steps else "  ")
-    text = _PREFIXES.get(step.kind, "") + plain(step.text) + " ..." * step.is_cut + " (as elsewhere)" * step.is_repeat
+    prefix = (_INTERNAL_PREFIXES if step.is_internal else _PREFIXES).get(step.kind, "")
+    text = prefix + plain(step.text) + " ..." * step.is_cut + " (as elsewhere)" * step.is_repeat
     room = max(_LEAST_WIDTH, console.width - len(below))
     first, *others = _wrapped(text, room)
     lines = [(lead, first), *((below, part) for part in others)]

@@ -1,8 +1,7 @@
-"""Why a fact holds or does not, as a tree of steps. Only the steps that are shown are sought."""
+"""Why a fact holds or does not: its causes in the input, and a tree of steps, of which only those shown are sought."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
@@ -13,10 +12,12 @@ from loomlog.datalog.asking.conditions import Condition, Fact, fact_of
 from loomlog.datalog.asking.proofs import Instance
 from loomlog.datalog.syntax import Atom, positive_atoms, variables
 from loomlog.diagnostics import Span, counted
+from loomlog.questions.causes import Cause, causes_of
 from loomlog.questions.session import Session
 from loomlog.questions.wording import Wording
 
 _STEPS_SHOWN = 20
+_MOST_SOUGHT = 16  # facts whose reasons are looked for, with the internal ones that are not shown
 _LONGEST_CHAIN = 3
 _MOST_COUNTED = 3
 _DEEPEST_FAILURE = 8
@@ -40,6 +41,7 @@ class Step:
     steps: list["Step"] = field(default_factory=list)
     is_cut: bool = False  # it has reasons that are not shown
     is_repeat: bool = False  # its reasons are shown elsewhere
+    is_internal: bool = False  # it is of no public relation, so `text` is its sentence
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,15 @@ class Explanation:
 
     holds: bool
     step: Step
-    because: str | None = None  # for a fact that does not hold, where its nearest rule ends
+    because: str | None = None  # for a fact that does not hold, its first cause, or else where its nearest rule ends
     matches: int = 0  # the facts that fit the question, of which the first is explained
+    causes: Sequence[Cause] = ()  # the most telling first
+    is_full: bool = False
+
+    @property
+    def help(self) -> list[str]:
+        """What would remove each cause that the user can do something about."""
+        return list(dict.fromkeys(cause.help for cause in self.causes if cause.help))
 
     def __str__(self) -> str:
         from loomlog.questions.display import explanation_as_text
@@ -57,28 +66,54 @@ class Explanation:
         return explanation_as_text(self)
 
 
-def explain(session: Session, text: str, full: bool = False) -> Explanation:
-    pattern, explainer = session.pattern(text), _Explainer(session, full)
-    if matches := session.prover.matches(pattern):
-        first = min(matches, key=lambda fact: [cell if isinstance(cell, int) else 0 for cell in fact.row])
-        return Explanation(True, explainer.grown(explainer.fact(first)), matches=len(matches))
-    step = explainer.grown(explainer.absence("missing", pattern, depth=0))
-    return Explanation(False, step, _cause(step))
+def explain(session: Session, text: str, full: bool = False, needs_tree: bool = True) -> Explanation:
+    """Unless it `needs_tree`, the steps are left out where there are causes to show in their place."""
+    session = session.about(text)
+    pattern = session.pattern(text)
+    matches, explainer = session.prover.matches(pattern), _Explainer(session, full, pattern.relation)
+    fact = min(matches, key=lambda fact: [cell if isinstance(cell, int) else 0 for cell in fact.row], default=pattern)
+    causes = causes_of(session, fact, holds=bool(matches))
+    if causes and not (full or needs_tree):
+        step = explainer.step("derived" if matches else "missing", fact)
+    else:
+        step = explainer.grown(explainer.fact(fact) if matches else explainer.absence("missing", fact, depth=0))
+    because = None if matches else causes[0].text if causes else _cause(step)
+    return Explanation(bool(matches), step if full else _without_internals(step), because, len(matches), causes, full)
 
 
 def _cause(step: Step) -> str | None:
     if step.kind == "false":
         return step.meaning
     failed = (each for each in step.steps if each.kind in ("missing", "attempt", "false") and not each.is_repeat)
-    return next(filter(None, map(_cause, failed)), f"there is no {step.text}" if step.kind == "missing" else None)
+    missing = f"it is not so that {step.text}" if step.is_internal else f"there is no {step.text}"
+    return next(filter(None, map(_cause, failed)), missing if step.kind == "missing" else None)
+
+
+def _without_internals(step: Step) -> Step:
+    first: dict[object, Step] = {}
+    for shown in (shown for each in step.steps for shown in _public_steps(each, below_internal=False)):
+        key = id(shown) if shown.kind == "attempt" else (shown.kind, shown.text)
+        first[key] = shown if shown.steps or key not in first else first[key]
+    return replace(step, steps=list(first.values()))
+
+
+def _public_steps(step: Step, below_internal: bool) -> Iterator[Step]:
+    """An internal step gives way to the public ones below it. If a failure ends at it, it stays, in words."""
+    is_hidden = step.is_internal or (below_internal and step.kind in ("attempt", "true", "folded"))
+    is_end = step.kind == "false" or (step.kind == "missing" and not (step.steps or step.is_repeat))
+    if is_end or not is_hidden:
+        yield _without_internals(step)
+    elif step.kind != "absent":
+        for each in step.steps:
+            yield from _public_steps(each, below_internal=True)
 
 
 class _Explainer:
     """A failure is followed to its end at once. Proofs then grow level by level, while there is room."""
 
-    def __init__(self, session: Session, full: bool) -> None:
+    def __init__(self, session: Session, full: bool, asked: str) -> None:
         self._library, self._prover, self._full = session.library, session.prover, full
-        self._words, self._failures = Wording(session, full), Failures(session.prover)
+        self._words, self._failures = Wording(session, full, asked), Failures(session.prover)
         self._pending: list[tuple[int, int, Step, Fact | None, Callable[[], list[Step]]]] = []
         self._explained: set[Fact | None] = set()
         self._order, self._level, self._steps = count(), 0, 0
@@ -91,7 +126,11 @@ class _Explainer:
 
     @property
     def _has_room(self) -> bool:
-        return self._level < _DEEPEST_PROOF if self._full else self._steps < _STEPS_SHOWN
+        return (
+            self._level < _DEEPEST_PROOF
+            if self._full
+            else self._steps < _STEPS_SHOWN and len(self._explained) < _MOST_SOUGHT
+        )
 
     def grown(self, root: Step) -> Step:
         while self._pending:
@@ -101,15 +140,19 @@ class _Explainer:
             if not (step.is_repeat or step.is_cut):
                 self._explained.add(fact)
                 step.steps = reasons()
-                self._steps += len(step.steps)
+                self._steps += sum(not each.is_internal and each.kind != "true" for each in step.steps)
         return root
 
     def _place(self, instance: Instance) -> str:
         return self._library.place(instance.form.rule.span)
 
+    def step(self, kind: Literal["derived", "absent", "missing"], fact: Fact) -> Step:
+        words = self._words
+        return Step(kind, words.fact(fact), meaning=words.meaning(fact), is_internal=words.is_internal(fact))
+
     def fact(self, fact: Fact, is_aside: bool = False) -> Step:
         """A fact that is only an aside is not proved, unless everything is."""
-        step = Step("derived", self._words.fact(fact), meaning=self._words.meaning(fact))
+        step = self.step("derived", fact)
         if instance := self._prover.derivation(fact):
             step.rule, step.is_cut = self._place(instance), bool(instance.conditions) and is_aside and not self._full
             if instance.conditions and not step.is_cut:
@@ -132,6 +175,7 @@ class _Explainer:
                 places = dict.fromkeys(map(self._place, filter(None, map(self._prover.derivation, chain[:-1]))))
                 text = f"{self._words.fact(chain[0])}, in {counted(len(chain) - 1, 'step')} from"
                 steps.append(Step("folded", text, ", ".join([*places][:2]), steps=[self.fact(chain[-1])]))
+                steps[-1].is_internal = self._words.is_internal(chain[0])
             elif premise not in seen:
                 steps += self._met(instance, condition)
             seen.add(premise)
@@ -169,7 +213,7 @@ class _Explainer:
         self, kind: Literal["absent", "missing"], pattern: Fact, depth: int | None, is_aside: bool = False
     ) -> Step:
         """With a `depth`, this is part of the failure that was asked about."""
-        step = Step(kind, self._words.fact(pattern), meaning=self._words.meaning(pattern))
+        step = self.step(kind, pattern)
         if not self._prover.forms(pattern.relation):
             return step
         if depth is None and (self._full or not is_aside):
@@ -213,10 +257,9 @@ class _Explainer:
             return self.absence("missing", fact_of(literal, known.values), depth)
         if isinstance(literal, Atom):
             (found,) = self._prover.matches(pattern := fact_of(literal, known.values), one=True)
-            meaning = re.sub(r"^[A-Z](?=[a-z]* )", lambda first: first[0].lower(), words.meaning(found) or "")
-            return Step(
-                "false", f"!{words.fact(pattern)}", meaning=meaning or words.fact(found), steps=[self.fact(found)]
-            )
+            is_internal = words.is_internal(found)
+            text = words.fact(found) if is_internal else f"!{words.fact(pattern)}"
+            return Step("false", text, meaning=words.clause(found), steps=[self.fact(found)], is_internal=is_internal)
         text = words.comparison(known, condition, holds=False)
         causes = [
             a for a in positive_atoms(each.literal for each in met.conditions) if variables(a) & variables(literal)

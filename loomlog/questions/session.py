@@ -41,6 +41,7 @@ from loomlog.inputs import LANGUAGE_NAMES, Input, Level
 from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
 from loomlog.questions.library import Library, shared_library
 from loomlog.questions.names import Names
+from loomlog.questions.races import RACES, RaceLibrary, flat_graphs, with_lines
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class _Rows(dict[str, list[Row]]):
 
 class Session:
     def __init__(self, subject: Subject, library: Library, engine: EngineName = "native") -> None:
-        self.subject, self.library = subject, library
+        self.subject, self.library, self._engine = subject, library, engine
         inputs = self.library.bundled.named_by("input")
         self.observed = observed = subject.observe(inputs)
         self.names = Names(subject, observed)
@@ -86,12 +87,28 @@ class Session:
     def prover(self) -> Prover:
         return Prover(self.model)
 
+    @cached_property
+    def _races(self) -> "Session":
+        return Session(flat_graphs(self.subject), RaceLibrary(self.library.folder), self._engine)
+
+    def about(self, goal: str) -> "Session":
+        """This session, or the one for races if the goal names a race and the user has no such relation."""
+        named = RACES.intersection(token.text for token in tokens_of(Source("<goal>", goal)) if token.kind == "name")
+        is_race = named - self.model.program.relations.keys() and self.library.language == "mlir"
+        return self._races if is_race else self
+
     @property
     def relations(self) -> list[str]:
         return [name for name in self.model.program.relations if name not in self.library.lacking or self.is_own(name)]
 
     def is_own(self, relation: str) -> bool:
         return not self.library.is_bundled(self.model.program.relations[relation].name.span)
+
+    @property
+    def extended(self) -> set[str]:
+        """The relations that the user's rules add to."""
+        rules = self.model.program.rules
+        return {rule.head.relation for rule in rules if not self.library.is_bundled(rule.span)}
 
     def prepare(self) -> None:
         """Computes the public relations now, so that later questions need not wait for them."""
@@ -128,6 +145,11 @@ class Session:
         check_atoms(program, literals)
 
     def unknown(self, name: str, span: Span | None, program: Program) -> LoomlogError:
+        if name in RACES:
+            return LoomlogError("question", f"`{name}` can only be asked in a goal, about flat graphs of MLIR", span)
+        if isinstance(self.library, RaceLibrary):
+            hint = did_you_mean(name, self.library.public) or "ask about it in a goal of its own"
+            return LoomlogError("question", f"a goal about races has no relation `{name}`", span, help=hint)
         languages = (each for each in LANGUAGE_NAMES if each != self.library.language)
         others = [shared_library(each, self.library.folder, ()) for each in languages]
         homes = [
@@ -166,7 +188,8 @@ class Session:
         head = as_rule([literal for body in bodies for literal in body], span).head
         for body in bodies:
             self._check_relations(self.model.program, body)
-            rule = with_numbers(Rule(head, body, span), self.names, types)
+            literals = with_lines(body) if isinstance(self.library, RaceLibrary) else body
+            rule = with_numbers(Rule(head, literals, span), self.names, types)
             resolved = resolve_scopes(rule)
             check_grounding(resolved.body, head.arguments)
             found = variable_types(types, resolved)
@@ -183,6 +206,8 @@ class Session:
         return [fact.row for fact in self.prover.matches(pattern)]
 
     def query(self, text: str) -> Answers:
+        if (session := self.about(text)) is not self:
+            return session.query(text)
         found: dict[Row, list[Type]] = {}
         for goal in list(self._goals(text)):
             columns = list(goal.wanted.values())

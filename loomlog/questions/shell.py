@@ -26,8 +26,8 @@ from loomlog.render import plain, show
 _HELP = """\
 root_of(%view, Root)       answers a goal: an atom, or a whole rule body
 all GOAL                   shows every answer, however many
-why FACT                   proves a fact, or shows why it does not hold
-why! FACT                  the same, with every step
+why FACT                   says why a fact holds, or why it does not
+why! FACT                  the same, with every step of the rules
 hot(Op) :- effect(Op, _).  adds a rule; `.decl` and `.type` work too
 relations [TEXT]           lists the public relations, or all that have TEXT
 help RELATION              shows its columns, its meaning and its rules
@@ -89,7 +89,7 @@ class Shell:
             case "quit" | "exit":
                 return False
             case "why" | "why!":
-                explanation = explain(self.session, rest, full=command == "why!")
+                explanation = explain(self.session, rest, full=command == "why!", needs_tree=False)
                 display.show_explanation(self._console, explanation, "use `why!`")
             case "relations":
                 self._list(rest)
@@ -142,7 +142,7 @@ class Shell:
             self._print("no relation has that in its name", "dim")
 
     def _describe(self, name: str) -> None:
-        session = self.session
+        session = self.session.about(name)
         if name not in session.relations:
             raise session.unknown(name, None, session.model.program)
         relation = session.model.program.relations[name]

@@ -8,7 +8,18 @@ from typing import Any
 from loomlog.datalog.asking.conditions import ANY, Condition, Fact, names_in
 from loomlog.datalog.asking.proofs import Instance
 from loomlog.datalog.printer import print_node
-from loomlog.datalog.syntax import Cast, Comparison, Constant, Literal, Term, Variable, Variant, rewritten
+from loomlog.datalog.syntax import (
+    Atom,
+    Cast,
+    Comparison,
+    Constant,
+    Literal,
+    Term,
+    Variable,
+    Variant,
+    rewritten,
+    walk_all,
+)
 from loomlog.datalog.types import Type
 from loomlog.questions.library import sentence_of
 from loomlog.questions.names import REFERENCE, Node
@@ -29,9 +40,12 @@ def written(cell: Any) -> str:
 
 
 class Wording:
-    def __init__(self, session: Session, full: bool) -> None:
-        """Unless `full`, a long record is left out."""
+    def __init__(self, session: Session, full: bool, asked: str) -> None:
+        """Unless `full`, a long record is left out, and a relation that the user has not named is put in words."""
         self._full = full
+        own = (rule for rule in session.model.program.rules if not session.library.is_bundled(rule.span))
+        used = (node for rule in own for node in walk_all([rule.head, *rule.body]) if isinstance(node, Atom))
+        self._known = {asked, *session.library.public, *(atom.relation for atom in used)}
         self._names, self._program, self._types = session.names, session.model.program, session.model.types
 
     def _cells(self, fact: Fact) -> tuple[Any, ...]:
@@ -40,8 +54,19 @@ class Wording:
     def nodes(self, fact: Fact) -> list[Node]:
         return [cell for cell in self._cells(fact) if isinstance(cell, Node)]
 
+    def is_internal(self, fact: Fact) -> bool:
+        return not self._full and fact.relation not in self._known
+
     def fact(self, fact: Fact) -> str:
+        return self.clause(fact) if self.is_internal(fact) else self._atom(fact)
+
+    def _atom(self, fact: Fact) -> str:
         return f"{fact.relation}({', '.join(map(self._short, self._cells(fact)))})"
+
+    def clause(self, fact: Fact) -> str:
+        """The first sentence of its meaning, to go inside another."""
+        sentence = re.split(r"\.(?: |$)", self.meaning(fact) or "")[0]
+        return re.sub(r"^[A-Z](?=[a-z]* )", lambda first: first[0].lower(), sentence) or self._atom(fact)
 
     def _short(self, cell: Any) -> str:
         text = written(cell)
