@@ -18,7 +18,7 @@ OBSTACLES = {  # by the reasons of `rules/analysis/dependence/obstacles.dl`
     "no root": "{first} has no root, so it may address anything",
     "arguments": "{first} and {second} may be bound to the same storage",
     "globals": "{first} and {second} are globals that are only declared here, and may be one",
-    "shape": "the two addresses cannot be written as offsets into one array",
+    "shape": "the dependence test has no form for these addresses as offsets into one array",
     "loaded": "the subscript {first} is loaded at line {second.line}",
     "indirect": "an address depends on {second}, which is loaded at line {second.line}",
     "overflow": "{first} at line {first.line} may overflow, which hides the row and the column of an address",

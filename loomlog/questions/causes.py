@@ -45,16 +45,18 @@ class Cause:
 
 
 def causes_of(session: Session, fact: Fact, holds: bool) -> list[Cause]:
-    """There are none for a relation that the user's rules bear on, as the causes know only ours."""
-    library, topic = session.library, TOPICS.get(fact.relation)
-    if not topic or session.is_own(fact.relation) or fact.relation in session.model.users_of(session.extended):
+    """The user's rules may add facts of the input. If they add conclusions, our causes might not be the ones."""
+    library, topic, extended = session.library, TOPICS.get(fact.relation), session.extended
+    stated = {name for name in extended if name in library.bundled.named_by("input") and not session.is_own(name)}
+    if not topic or session.is_own(fact.relation) or fact.relation in session.model.users_of(extended - stated):
         return []
     base = "races" if isinstance(library, RaceLibrary) else library.language
     if base == "races" and "{language}" in topic:
         return []
     load = _bundled_engine if library.folder == BUNDLED else _engine  # a copy may be edited between two questions
     engine = load(library.folder, base, topic.format(language=base))
-    found = engine.run({**session.model.facts, **_question(session, fact, holds)})
+    facts = {name: rows for name, rows in session.model.facts.items() if name in library.bundled.relations}
+    found = engine.run(facts | {name: session.rows(name) for name in stated} | _question(session, fact, holds))
     return _Writer(session, engine, found).causes()
 
 
@@ -121,7 +123,8 @@ class _Writer:
         labels: dict[Span, Label] = {}
         for number, text in self._places(phrase, cells, words):
             if (node := self._names.node(number)) and node.span:
-                labels.setdefault(span := _first_line(node.span), Label(span, text))
+                span = _first_line(node.span)
+                labels[span] = labels[span] if span in labels and labels[span].text else Label(span, text)
         kind = re.sub(r"(?<=.)(?=[A-Z])", " ", key[0]).lower() + f": {key[1]}" * bool(key[1])
         advice, consequence = (each and each.format_map(words) for each in (phrase.help, phrase.consequence))
         return Cause(kind, phrase.text.format_map(words), list(labels.values()), advice, consequence)

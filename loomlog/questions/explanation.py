@@ -151,10 +151,11 @@ class _Explainer:
         return Step(kind, words.fact(fact), meaning=words.meaning(fact), is_internal=words.is_internal(fact))
 
     def fact(self, fact: Fact, is_aside: bool = False) -> Step:
-        """A fact that is only an aside is not proved, unless everything is."""
+        """A fact that is only an aside is not proved, unless everything is, or it will not be shown itself."""
         step = self.step("derived", fact)
         if instance := self._prover.derivation(fact):
-            step.rule, step.is_cut = self._place(instance), bool(instance.conditions) and is_aside and not self._full
+            step.rule = self._place(instance)
+            step.is_cut = bool(instance.conditions) and is_aside and not (self._full or step.is_internal)
             if instance.conditions and not step.is_cut:
                 self._later(step, fact, partial(self._premises, instance, fact))
         elif not self._prover.is_input(fact):

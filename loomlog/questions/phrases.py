@@ -64,7 +64,11 @@ _PROOFS = {
 }
 _UNEXAMINED = UNEXAMINED | {
     "": "nothing may cross the {reason} at {op}",
-    "function": "its function is left as it is",
+    "optnone": "its function is marked `optnone`",
+    "irreducible": "its function has irreducible control flow",
+    "addresses": "the address of a block of its function is taken",
+    "limit": "its function has too many accesses",
+    "depth": "its function has loops that are nested too deeply",
 }
 
 
@@ -90,7 +94,7 @@ def _proofs() -> Iterator[tuple[Key, Phrase]]:
 
 def _unexamined() -> Iterator[tuple[Key, Phrase]]:
     for reason, cause in _UNEXAMINED.items():
-        labels = {"loop": ""} if reason in ("size", "function") else {"op": "", "loop": "this loop"}
+        labels = {"op": "", "loop": "this loop"}
         advice = "split it into loops of at most 128 accesses" if reason == "size" else None
         yield (
             ("Unexamined", reason),
@@ -100,7 +104,12 @@ def _unexamined() -> Iterator[tuple[Key, Phrase]]:
 
 _QUESTION = {
     ("NoPointer", ""): Phrase("{value} is no pointer or memref", {"value": ""}),
-    ("NoLoops", ""): Phrase("the input has no loop, or only those of flat graphs, whose events already order them"),
+    ("NoLoops", "flat"): Phrase(
+        "the input has only the loops of flat graphs, which are not examined",
+        help="ask about the structured source, or about `race_across`",
+    ),
+    ("NoLoops", ""): Phrase("the input has no sequential loop"),
+    ("NoCommonLoop", ""): Phrase("{earlier} and {later} are in no loop together", _PAIR),
     ("NoLoop", ""): Phrase("the op at {op} is no sequential loop", {"op": ""}),
     ("NamedOtherwise", ""): Phrase(
         "the op at {op} is in a loop, but is not its name",
@@ -143,11 +152,13 @@ _WAITS = {
     ("Ordering", "acquire"): Phrase("{op} acquires, so all effects after it wait for it", {"op": ""}),
     ("Ordering", "ordering"): Phrase("{op} acquires or releases, so no effect may pass it", {"op": ""}),
     ("Ordering", "effect"): Phrase("{op} has an effect that is not on memory, so no effect may pass it", {"op": ""}),
+    ("Ordering", "convergent"): Phrase("{op} is only convergent, and that orders no access", {"op": ""}),
     ("Ordering", "atomic"): Phrase("{op} is atomic or a fence, and those keep their order", {"op": ""}),
     ("Ordering", ""): Phrase("{op} is {reason}, and such accesses keep their order", {"op": ""}),
     ("Conflict", ""): Phrase("{op} may {kind} a partition that {earlier} may {earlier_kind} before it", _WAIT),
     ("Repeats", ""): Phrase("{op} is in a loop, and may write the same partition each time", {"op": ""}),
     ("RunsLater", ""): Phrase("{earlier} never runs before {op}", _WAIT),
+    ("NoConflict", ""): Phrase("nothing that conflicts with {op} can run {reason} it", {"op": ""}),
     ("SameIteration", ""): Phrase("{earlier} comes before {op} within each iteration of the loop at {loop}", _WAIT),
 }
 _UNRELATED = {

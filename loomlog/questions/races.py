@@ -1,5 +1,6 @@
 """What a goal about races needs that others do not: its own program of the rules, and only the flat graphs."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -8,8 +9,10 @@ from loomlog.datalog.syntax import Atom, Constant, Literal, Variable, rewritten
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.subject import Language, Subject
 from loomlog.questions.library import Library
+from loomlog.questions.names import Node
 
 RACES = frozenset({"race", "race_across"})
+_MOST_LISTED = 6
 
 
 class RaceLibrary(Library):
@@ -32,12 +35,17 @@ def flat_graphs(subject: Subject) -> Subject:
     return Graphs(flat)
 
 
-def with_lines(body: Sequence[Literal]) -> tuple[Literal, ...]:
-    """`check` names the accesses of a race by their lines, so `race(12, 15)` stands for `race(@12, @15)`."""
+def with_lines(body: Sequence[Literal], accesses: Sequence[Node]) -> tuple[Literal, ...]:
+    """`check` names the accesses of a race by their lines, so here `12` and `@12` stand for the access on line 12."""
 
     def as_reference(term: Any) -> Any:
-        is_line = isinstance(term, Constant) and isinstance(term.value, int) and term.value > 0
-        return Variable(f"@{term.value}", term.span) if is_line else term
+        if not isinstance(term, Constant | Variable) or not (line := re.fullmatch(r"@?([0-9]{1,9})", term.span.text)):
+            return term
+        found = [access.name for access in accesses if access.line == int(line[1])]
+        if len(found) > 1:
+            hint = "write one of " + ", ".join(f"`{name}`" for name in found[:_MOST_LISTED])
+            raise LoomlogError("question", f"line {line[1]} has {len(found):,} accesses", term.span, help=hint)
+        return Variable(found[0] if found else f"@{line[1]}", term.span)
 
     def with_references(node: Any) -> Any:
         if not isinstance(node, Atom) or node.relation not in RACES:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from weakref import finalize
@@ -40,7 +41,7 @@ from loomlog.frontend.subject import Subject
 from loomlog.inputs import LANGUAGE_NAMES, Input, Level
 from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
 from loomlog.questions.library import Library, shared_library
-from loomlog.questions.names import Names
+from loomlog.questions.names import Names, Node
 from loomlog.questions.races import RACES, RaceLibrary, flat_graphs, with_lines
 
 
@@ -91,15 +92,25 @@ class Session:
     def _races(self) -> "Session":
         return Session(flat_graphs(self.subject), RaceLibrary(self.library.folder), self._engine)
 
+    @cached_property
+    def _flat_accesses(self) -> list[Node]:
+        return [node for op, _ in self._facts.get("controlled_by", ()) if (node := self.names.node(int(op)))]
+
     def about(self, goal: str) -> "Session":
         """This session, or the one for races if the goal names a race and the user has no such relation."""
-        named = RACES.intersection(token.text for token in tokens_of(Source("<goal>", goal)) if token.kind == "name")
+        tokens = tokens_of(Source("<goal>", goal))
+        named = RACES.intersection(name.text for name, after in pairwise(tokens) if after.text == "(")
         is_race = named - self.model.program.relations.keys() and self.library.language == "mlir"
         return self._races if is_race else self
 
     @property
     def relations(self) -> list[str]:
         return [name for name in self.model.program.relations if name not in self.library.lacking or self.is_own(name)]
+
+    @property
+    def askable(self) -> list[str]:
+        """Its relations, and those that `about` leads to."""
+        return list(dict.fromkeys([*self.relations, *sorted(RACES) * (self.library.language == "mlir")]))
 
     def is_own(self, relation: str) -> bool:
         return not self.library.is_bundled(self.model.program.relations[relation].name.span)
@@ -188,7 +199,7 @@ class Session:
         head = as_rule([literal for body in bodies for literal in body], span).head
         for body in bodies:
             self._check_relations(self.model.program, body)
-            literals = with_lines(body) if isinstance(self.library, RaceLibrary) else body
+            literals = with_lines(body, self._flat_accesses) if isinstance(self.library, RaceLibrary) else body
             rule = with_numbers(Rule(head, literals, span), self.names, types)
             resolved = resolve_scopes(rule)
             check_grounding(resolved.body, head.arguments)

@@ -108,7 +108,7 @@ class Shell:
                 self._print("added", "dim")
             case "all" | "":
                 display.show_answers(self._console, self.session.query(rest), None if command else _ANSWERS_SHOWN)
-            case _ if not rest and command in self.session.relations:
+            case _ if not rest and command in self.session.askable:
                 self._describe(command)
             case _:
                 hint = did_you_mean(command, [*_COMMANDS, *self.session.relations]) or "`help` lists the commands"
@@ -142,7 +142,7 @@ class Shell:
             self._print("no relation has that in its name", "dim")
 
     def _describe(self, name: str) -> None:
-        session = self.session.about(name)
+        session = self.session.about(f"{name}()") if name in self.session.askable else self.session
         if name not in session.relations:
             raise session.unknown(name, None, session.model.program)
         relation = session.model.program.relations[name]
@@ -176,7 +176,7 @@ class _Completer(Completer):
             words = session.names.all()
         else:
             bracket = "" if before.lstrip().startswith(("help ", "relations ")) else "("
-            names = sorted(session.relations, key=lambda name: (name not in session.library.public, name))
+            names = sorted(session.askable, key=lambda name: (name not in session.library.public, name))
             words = [*_COMMANDS * (before.strip() == word), *(name + bracket for name in names)]
         for each in words:
             if each.startswith(word) or each.partition("::")[2].startswith(word):
