@@ -83,9 +83,10 @@ NARROW = ("%s = arith.index_cast %i : index to i8", "%j = arith.index_castui %s 
 ROWS = """define void @f(ptr noalias %a, i32 %n) {
 entry:
   %any = icmp sgt i32 %n, 0
-  br i1 %any, label %row, label %exit
+  br i1 %any, label %ahead, label %exit
+ahead: br label %row
 row:
-  %i = phi i32 [0, %entry], [%i1, %end]
+  %i = phi i32 [0, %ahead], [%i1, %end]
   %start = mul i32 %i, %n
   br label %column
 column:
@@ -120,6 +121,7 @@ define void @f(ptr %a, ptr %b, ptr addrspace(3) %l, ptr addrspace(1) %d, i64 %n,
   store i32 0, ptr @near
   store i32 0, ptr addrspace(5) %own
   call void @other(ptr %b)
+  store ptr %inner, ptr %either
   ret void
 }"""
 ORDERS = """define void @f(ptr noalias %a, ptr noalias %b) {
@@ -163,6 +165,13 @@ HELPED = {
         "an address depends on `%s` at line 6, which is not linear in the loop counters",
         {"muli %i, %i": "muli %i, %c3"},
     ),
+    "stride": (
+        mlir_loop("%s = arith.muli %i, %m : index", read="%s", written="%s"),
+        "independent_iterations(_)",
+        False,
+        "`%s` at line 6 has the stride `%m`, which is not known to be large enough",
+        {"muli %i, %m": "muli %i, %c3"},
+    ),
     "irregular": (
         mlir_loop("").replace("step %c1", "step %m"),
         "independent_iterations(_)",
@@ -199,7 +208,7 @@ HELPED = {
         {"zext i8 %s to i64": "add i64 %i, 0"},
     ),
     **{
-        f"overflow, {name}": (ROWS, "independent_iterations(@6)", False, "may overflow, which hides the row", edits)
+        f"overflow, {name}": (ROWS, "independent_iterations(@7)", False, "may overflow, which hides the row", edits)
         for name, edits in {"nsw": {"mul i32": "mul nsw i32", "add i32": "add nsw i32"}, "wide": {"i32": "i64"}}.items()
     },
     "no root": (
@@ -264,7 +273,7 @@ def test_following_the_help_turns_the_answer_round(name):
 
 
 SHIFTED = mlir_loop("%s = arith.addi %i, %c3 : index", written="%s")
-STRIDED = mlir_loop("%s = arith.muli %i, %c3 : index", "%t = arith.addi %s, %c1 : index", read="%s", written="%t")
+STRIDED = mlir_loop("%s = arith.addi %i, %i : index", "%t = arith.addi %s, %c3 : index", read="%s", written="%t")
 BRANCH = mlir_loop(
     "%w = arith.constant 0 : i32",
     "scf.if %c {",
@@ -283,7 +292,7 @@ BRANCH = mlir_loop(
         (SHIFTED, "loop_carried(@5, @7, @8, _)", False, "the address moves on with each iteration"),
         (SHIFTED, "independent_iterations(@6)", False, "the op at line 6 is in a loop, but is not its name"),
         (SHIFTED, "independent_iterations(@2)", False, "the op at line 2 is no sequential loop"),
-        (STRIDED, "independent(@8, @9, @5, _)", True, "the addresses interleave"),
+        (STRIDED, 'independent(@9, @8, @5, "interleaved")', True, "the addresses interleave"),
         (mlir_loop("", read="%m", written="%m"), "independent_iterations(_)", False, "neither address advances"),
         (mlir_loop(""), "independent(@7, @8, -1, _)", False, "the two addresses are the same"),
         (mlir_loop(""), "independent(@8, @7, -1, _)", False, "line 8 does not come before line 7"),
@@ -299,7 +308,7 @@ BRANCH = mlir_loop(
         (POINTERS, "may_alias(@far, @near)", True, "are globals that are only declared here"),
         (POINTERS, "may_alias(%l, %d)", False, "`%l` is in lds memory and `%d` in global memory"),
         (POINTERS, "may_alias(%own, %a)", False, "`%own` is a fresh allocation"),
-        (POINTERS, "may_alias(%n, %a)", False, "`%n` is no pointer"),
+        (POINTERS, "may_alias(%n, %a)", False, "`%n` is not known to be a pointer"),
         (POINTERS, "partition(%l, _)", False, "nothing accesses `%l`"),
         (POINTERS, "affects(@17, _, %own)", False, "`%own` is never passed on or stored"),
         (POINTERS, 'effect(@17, "write")', True, "line 17 calls code that is not seen here"),
@@ -340,7 +349,7 @@ def test_a_histogram_ends_at_its_loaded_subscript(fact):
     assert not any(".dl" in line for line in lines)
 
 
-@pytest.mark.parametrize("name", ["arguments", "loaded", "nonlinear", "irregular", "offset", "wraps"])
+@pytest.mark.parametrize("name", ["arguments", "loaded", "stride", "nonlinear", "irregular", "offset", "wraps"])
 def test_a_remark_gives_the_same_cause(name):
     text = HELPED[name][0]
     unit = Input("test.mlir", Settings(optimize=True), text.encode()).mlir()

@@ -53,7 +53,8 @@ def test_a_session_at_a_terminal():
     terminal.completes("may_al", "ias(")
     terminal.completes("%vi", "ew")
     terminal.asks(", Other)", "@f::%a", "3 answers")
-    terminal.asks("why may_alias(%view, %apart)", "does not hold", "noalias(%apart)")
+    terminal.asks("why may_alias(%view, %apart)", "does not hold", "`%apart` is `noalias`")
+    terminal.asks("why! may_alias(%view, %apart)", "`%apart` is `noalias`", "root_kind(%apart")
     terminal.asks("root_of(%veiw, R)", "did you mean `%view`?")
     terminal.asks('loud(Op) :- effect(Op, "write")', "added")
 
@@ -96,9 +97,16 @@ def test_a_script_goes_on_after_an_error():
         noalias(Unreached)
     """
     result = loomlog("shell views.mlir", 1, script)
-    for text in ("may_alias(value: Value, other: Value)", "may address the same storage", "aliasing.dl:", "%view"):
+    for text in ("may_alias(value: Value, other: Value)", "may address the same storage", "alias.dl:", "%view"):
         assert text in result.stdout
     assert "did you mean `why`?" in result.stderr
     assert "Unreached" not in result.stdout
     assert loomlog("shell views.mlir", 0, "noalias(%apart)\n").stdout == "yes\n"
     loomlog("shell -", 2)
+
+
+def test_a_race_is_asked_about_like_any_other_relation():
+    script = "help race_across\nrace(A, B)\nwhy race(3, 4)\nroot_of(%b, R)\n"
+    printed = loomlog("shell views.mlir --lowered", 0, script).stdout
+    for text in ("race_across(earlier: Op", "no answers", "a chain of events orders line 3 and line 4", "1 answer"):
+        assert text in printed

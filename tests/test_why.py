@@ -52,10 +52,23 @@ def test_each_step_has_its_rule_and_each_leaf_its_line():
 def test_noalias_is_found_to_be_the_reason():
     explanation = explain(session(), "may_alias(%view, %apart)")
     assert not explanation.holds
-    assert re.match(r'%apart never shares storage .*"noalias"', explanation.because)
-    (failed,) = [step for step in steps_of(explanation.step) if step.kind == "false"]
-    assert failed.text == "!separate(%apart, _)"
-    assert "noalias(%apart)" in [step.text for step in steps_of(failed) if step.kind == "given"]
+    assert explanation.because == "`%apart` is `noalias`, so it shares storage with no other root"
+    assert "noalias(%apart)" in [step.text for step in steps_of(explanation.step) if step.kind == "given"]
+
+
+@pytest.mark.parametrize("fact", ["write_frontier(@6, _, _)", "inside(@3, @4)", "mine(_)", "may_alias(%b, %apart)"])
+def test_internal_relations_appear_only_in_full(fact):
+    opened = session()
+    opened.define("mine(Op) :- read_frontier(Op, _, _), writes(Op).")
+    internal = set(opened.relations) - {*opened.library.public, "mine", "writes"}
+
+    def named(full):
+        steps = steps_of(explain(opened, fact, full).step)
+        assert len(steps) > 2
+        return {name for step in steps for name in re.findall(r"(\w+)\(", step.text)}
+
+    assert not named(full=False) & internal
+    assert named(full=True) & internal
 
 
 def test_through_negation_and_aggregates():
@@ -91,8 +104,10 @@ def test_why_the_clock_is_no_memory_access(flags, read):
     ask = f"why {clock} 'is_memory_access({read.format(op=json.loads(found)[0]['Op'])})' {flags}"
     described = json.loads(loomlog(f"{ask} --format json").stdout)
     assert not described["holds"]
-    assert re.match(r'the "read" effect of .*sendmsg.* is on something that is not memory', described["because"])
-    assert max(map(len, loomlog(ask).stdout.splitlines())) <= 80
+    assert re.fullmatch(r'the "read" effect of line \d+ is on something that is not memory', described["because"])
+    assert "sendmsg" in described["causes"][0]["places"][0]["text"]
+    _, tree = loomlog(f"{ask} --full").stdout.split("\n\n")
+    assert max(map(len, tree.splitlines())) <= 80
 
 
 def test_what_is_not_one_fact():

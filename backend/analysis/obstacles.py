@@ -22,6 +22,7 @@ OBSTACLES = {  # by the reasons of `rules/analysis/dependence/obstacles.dl`
     "loaded": "the subscript {first} is loaded at line {second.line}",
     "indirect": "an address depends on {second}, which is loaded at line {second.line}",
     "overflow": "{first} at line {first.line} may overflow, which hides the row and the column of an address",
+    "stride": "{first} at line {first.line} has the stride {second}, which is not known to be large enough",
     "nonlinear": "an address depends on {first} at line {first.line}, which is not linear in the loop counters",
     "irregular": "an address depends on {first} at line {first.line}, which changes by no known constant step",
     "offset": "the distance between the addresses depends on {first} at line {first.line}",

@@ -169,7 +169,7 @@ def _cause_lines(causes: Sequence[Cause]) -> Iterator[Text]:
         for span, text in cause.labels:
             known = labels.get(span, "")
             labels[span] = known if text in known else f"{known}; {text}".removeprefix("; ")
-    _headline, *source = render(Diagnostic("remark", "", "", list(starmap(Label, labels.items())))).split("\n")
+    _headline, *source = render(Diagnostic("remark", "question", "", list(starmap(Label, labels.items())))).split("\n")
     yield from source
     for advice in dict.fromkeys(cause.help for cause in causes if cause.help):
         yield Text.assemble(("help", "bold cyan"), f": {plain(advice)}")

@@ -77,16 +77,25 @@ def explain(session: Session, text: str, full: bool = False, needs_tree: bool = 
         step = explainer.step("derived" if matches else "missing", fact)
     else:
         step = explainer.grown(explainer.fact(fact) if matches else explainer.absence("missing", fact, depth=0))
-    because = None if matches else causes[0].text if causes else _cause(step)
+    because = None if matches else causes[0].text if causes else _because(step)
     return Explanation(bool(matches), step if full else _without_internals(step), because, len(matches), causes, full)
 
 
-def _cause(step: Step) -> str | None:
+def _end_of_failure(step: Step, may_be_internal: bool) -> str | None:
     if step.kind == "false":
         return step.meaning
     failed = (each for each in step.steps if each.kind in ("missing", "attempt", "false") and not each.is_repeat)
-    missing = f"it is not so that {step.text}" if step.is_internal else f"there is no {step.text}"
-    return next(filter(None, map(_cause, failed)), missing if step.kind == "missing" else None)
+    if deeper := next(filter(None, (_end_of_failure(each, may_be_internal) for each in failed)), None):
+        return deeper
+    if step.kind != "missing" or (step.is_internal and not may_be_internal):
+        return None
+    return f"it is not so that {step.text}" if step.is_internal else f"there is no {step.text}"
+
+
+def _because(step: Step) -> str | None:
+    """A public fact that is missing says more than an internal one below it."""
+    ends = (_end_of_failure(each, may_be_internal=False) for each in step.steps if each.kind in ("attempt", "missing"))
+    return next(filter(None, ends), None) or _end_of_failure(step, may_be_internal=True)
 
 
 def _without_internals(step: Step) -> Step:

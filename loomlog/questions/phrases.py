@@ -37,6 +37,7 @@ _OBSTACLE_PLACES: dict[str, Mapping[str, str]] = {
     "loaded": {"second": "loaded here"},
     "indirect": {"second": "loaded here"},
     "overflow": {"first": "may overflow"},
+    "stride": {"first": "multiplied here"},
     "nonlinear": {"first": "not linear"},
     "irregular": {"first": "changes in the loop"},
     "offset": {"first": "not known"},
@@ -47,6 +48,7 @@ _OBSTACLE_HELP = {
     "loaded": _LINEAR,
     "indirect": _LINEAR,
     "overflow": "if the arithmetic of this address never overflows, mark each step of it `nsw`, or do it in 64 bits",
+    "stride": "if {second} is always the same number, write it as a constant",
     "nonlinear": _LINEAR,
     "irregular": _LINEAR,
     "offset": "if {first} is always the same number, write it as a constant",
@@ -103,7 +105,7 @@ def _unexamined() -> Iterator[tuple[Key, Phrase]]:
 
 
 _QUESTION = {
-    ("NoPointer", ""): Phrase("{value} is no pointer or memref", {"value": ""}),
+    ("NoPointer", ""): Phrase("{value} is not known to be a pointer or a memref", {"value": ""}),
     ("NoLoops", "flat"): Phrase(
         "the input has only the loops of flat graphs, which are not examined",
         help="ask about the structured source, or about `race_across`",
@@ -132,7 +134,9 @@ _RACES = {
     ),
     ("Unchecked", "rate"): Phrase("{op} is not fully checked: a stream decides how often it fires", {"op": ""}),
     ("Unchecked", ""): Phrase("{op} is not fully checked: there are too many accesses to compare in pairs", {"op": ""}),
-    ("NoRaces", ""): Phrase("events order all accesses that may touch the same byte, unless both read or are atomic"),
+    ("NoRaces", ""): Phrase(
+        "within one invocation or work-item, events order all accesses that conflict and are not both atomic"
+    ),
     ("BothAtomic", ""): Phrase("{earlier} and {later} are both atomic", _PAIR),
     ("Ordered", ""): Phrase(
         "a chain of events orders {earlier} and {later}, whenever both run in one iteration", _PAIR
