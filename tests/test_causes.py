@@ -14,7 +14,9 @@ from loomlog.datalog.types import Types
 from loomlog.inputs import Input, Settings
 from loomlog.questions.causes import cause_program
 from loomlog.questions.explanation import explain
+from loomlog.questions.library import Library
 from loomlog.questions.phrases import PHRASES
+from loomlog.questions.races import RaceLibrary
 from loomlog.questions.session import lowered_subject
 from support.asking import VIEWS, answers, loomlog, session, session_of
 from support.driver import lower, refusal
@@ -46,7 +48,8 @@ def kinds(explanation):
 def mlir_loop(*lines, read="%i", written="%i"):
     """The loop is on line 5, and `lines` start on line 6."""
     body = "\n".join(lines)
-    return f"""func.func @f(%a: {MEMORY} {{llvm.noalias}}, %b: {MEMORY} {{llvm.noalias}}, %n: index, %m: index, %c: i1) {{
+    apart = f"{MEMORY} {{llvm.noalias}}"
+    return f"""func.func @f(%a: {apart}, %b: {apart}, %n: index, %m: index, %c: i1) {{
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c3 = arith.constant 3 : index
@@ -395,7 +398,7 @@ def test_the_users_facts_count_and_their_conclusions_get_a_tree():
 
 @pytest.mark.parametrize(("base", "topic"), PROGRAMS)
 def test_each_program_is_well_formed_and_each_cause_has_words(base, topic):
-    program = cause_program(BUNDLED, base, topic)
+    program = cause_program(RaceLibrary(BUNDLED) if base == "races" else Library(base), topic)
     check_stratification([rule for _, rule in check(program, Types(program))])
     assert {branch.name.text for branch in program.types["Cause"].branches} == {branch for branch, _ in PHRASES}
     ranked = (rule.head for rule in program.rules if rule.head.relation == "obstacle_rank")

@@ -1,6 +1,6 @@
 """Words, as remarks, what `-O` did with each loop, and why it did no more."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from xdsl.ir import Operation, SSAValue
@@ -59,12 +59,8 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
         yield _remark("order-dropped", "no access in this loop waits for another iteration of it", _head(loop))
     writes = {op for (op,) in found["writes"]}
     obstacles = {row[:3]: row[3:] for row in reversed(found["dependence_obstacle"])}
-    carried = defaultdict(list)
-    for loop, *row in found["loop_carried"]:
-        carried[loop].append(row)
-    for loop, rows in carried.items():
-        # The order that costs most: the nearest, and of those one in which a load waits for a store.
-        earlier, later, distance = min(rows, key=lambda row: (row[2], row[0] not in writes, row[1] in writes))
+    orders = Counter(loop for loop, *_ in found["loop_carried"])
+    for loop, earlier, later, distance in found["costliest_order"]:
         reason, first, second = obstacles[earlier, later, loop]
         kinds = ["store" if op in writes else "load" for op in (later, earlier)]
         own = "itself" if earlier is later else f"a {kinds[1]}"
@@ -75,6 +71,6 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
         apart = counted(distance, "iteration")
         note = OBSTACLES[reason].format(first=_mention(first), second=_mention(second), distance=apart)
         hint = _VOUCH if reason == "arguments" else None
-        others = f" (1 of {len(rows):,} such orders)" if len(rows) > 1 else ""
+        others = f" (1 of {orders[loop]:,} such orders)" if orders[loop] > 1 else ""
         message = f"in this loop a {kinds[0]} waits for {own} in {when}{others}"
         yield _remark("order-kept", message, *labels, note=note, help=hint)

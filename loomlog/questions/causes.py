@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-from loomlog.backend.analysis import BUNDLED
 from loomlog.backend.analysis.interface import program_path
 from loomlog.backend.analysis.obstacles import Mention
 from loomlog.datalog.asking.conditions import ANY, Fact
 from loomlog.datalog.engine import Engine
-from loomlog.datalog.parse_cache import parse_cached
+from loomlog.datalog.language.lexer import Lexer
+from loomlog.datalog.parse_cache import parse_segments_cached
 from loomlog.datalog.syntax import Program, Row, Variant
 from loomlog.diagnostics import Label, Source, Span, counted
+from loomlog.files import read_source
+from loomlog.questions.library import Library
 from loomlog.questions.names import Node
 from loomlog.questions.phrases import NOALIAS, PHRASES, Phrase
 from loomlog.questions.races import RACES, RaceLibrary
@@ -47,32 +48,39 @@ class Cause:
 def causes_of(session: Session, fact: Fact, holds: bool) -> list[Cause]:
     """The user's rules may add facts of the input. If they add conclusions, our causes might not be the ones."""
     library, topic, extended = session.library, TOPICS.get(fact.relation), session.extended
-    stated = {name for name in extended if name in library.bundled.named_by("input") and not session.is_own(name)}
-    if not topic or session.is_own(fact.relation) or fact.relation in session.model.users_of(extended - stated):
+    inputs = {name for name in library.bundled.named_by("input") if not session.is_own(name)}
+    if not topic or session.is_own(fact.relation) or fact.relation in session.model.users_of(extended - inputs):
         return []
-    base = "races" if isinstance(library, RaceLibrary) else library.language
-    if base == "races" and "{language}" in topic:
+    if isinstance(library, RaceLibrary) and "{language}" in topic:
         return []
-    load = _bundled_engine if library.folder == BUNDLED else _engine  # a copy may be edited between two questions
-    engine = load(library.folder, base, topic.format(language=base))
-    facts = {name: rows for name, rows in session.model.facts.items() if name in library.bundled.relations}
-    found = engine.run(facts | {name: session.rows(name) for name in stated} | _question(session, fact, holds))
+    engine = _engine(library, topic.format(language=library.language))
+    facts = {name: rows for name, rows in session.model.facts.items() if name in inputs}
+    found = engine.run(facts | {name: session.rows(name) for name in extended & inputs} | _question(session, fact, holds))
     return _Writer(session, engine, found).causes()
 
 
-def cause_program(folder: Path, base: str, topic: str) -> Program:
-    """`base` is the program that the question was put to."""
-    names = [base, f"causes/{topic}"]
-    for name in names:
-        program_path(folder, f"questions/{name}")
-    return parse_cached(Source(str(folder / "questions" / "<why>"), "".join(f'.include "{n}.dl"\n' for n in names)))
+def cause_program(library: Library, topic: str) -> Program:
+    """The library's own rules, which are not read again, and then those of the `topic`."""
+    base, lexer = library.bundled, Lexer((), ())
+    sources = [source for source in base.sources if library.is_bundled(Span(source, 0, 0))]
+    for source in sources:
+        lexer.segments(Source(source.name, ".once"))
+    segments = lexer.segments(read_source(program_path(library.folder, f"questions/causes/{topic}")))
+    more = parse_segments_cached(segments, lexer.sources[len(sources) :])
+    return Program(
+        sources=sources + more.sources,
+        types=base.types | more.types,
+        relations=base.relations | more.relations,
+        functors=base.functors,
+        rules=base.rules + more.rules,
+        directives=base.directives + more.directives,
+        symbols={text: number for number, text in enumerate(base.symbols | more.symbols)},
+    )
 
 
-def _engine(folder: Path, base: str, topic: str) -> Engine:
-    return Engine(cause_program(folder, base, topic), ["cause", "step_towards", "access"], optimize=False)
-
-
-_bundled_engine = lru_cache(maxsize=None)(_engine)
+@lru_cache(maxsize=16)
+def _engine(library: Library, topic: str) -> Engine:
+    return Engine(cause_program(library, topic), ["cause", "step_towards", "access"], optimize=False)
 
 
 def _question(session: Session, fact: Fact, holds: bool) -> dict[str, list[Row]]:

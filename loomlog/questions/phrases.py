@@ -121,11 +121,15 @@ _QUESTION = {
     ("NotInLoop", ""): Phrase("{op} is not in the loop at {loop}", {"op": "", "loop": ""}),
     ("DistinctFunctions", ""): Phrase("one is in {first} and the other in {second}, and each function is taken alone"),
 }
+_UNORDERED = Phrase(
+    "no chain of events leads from {earlier} to {later}, or back; data does not order accesses",
+    {"later": "starts on {ctrl}", "earlier": "gives {done} when it has finished"},
+    "start {later} on a `dataflow.sync` of {ctrl} and {done}",
+)
 _RACES = {
-    ("Unordered", ""): Phrase(
-        "no chain of events leads from {earlier} to {later}, or back; data does not order accesses",
-        {"later": "starts on {ctrl}", "earlier": "gives {done} when it has finished"},
-        "start {later} on a `dataflow.sync` of {ctrl} and {done}",
+    ("Unordered", "one rate"): _UNORDERED,
+    ("Unordered", ""): _UNORDERED._replace(
+        help="hand {done} on through the branches and loops between the two, and make {ctrl} wait for it"
     ),
     ("UnorderedAcross", ""): Phrase(
         "no chain of events makes {later} wait for {earlier} of those earlier iterations of the loop at {loop}",
@@ -163,7 +167,7 @@ _WAITS = {
     ("Repeats", ""): Phrase("{op} is in a loop, and may write the same partition each time", {"op": ""}),
     ("RunsLater", ""): Phrase("{earlier} never runs before {op}", _WAIT),
     ("NoConflict", ""): Phrase("nothing that conflicts with {op} can run {reason} it", {"op": ""}),
-    ("SameIteration", ""): Phrase("{earlier} comes before {op} within each iteration of the loop at {loop}", _WAIT),
+    ("WithinIteration", ""): Phrase("{earlier} comes before {op} within each iteration of the loop at {loop}", _WAIT),
 }
 _UNRELATED = {
     ("NoWrites", ""): Phrase("nothing in the loop at {loop} writes", {"loop": ""}),
