@@ -445,6 +445,14 @@ def test_the_help_for_a_race_works():
     assert "no races" in kinds(why(mended, "race(_, _)"))
 
 
+def test_a_race_between_a_loop_and_what_follows_needs_more_than_a_sync():
+    flat = lower(SCALE.replace("  return", "  affine.store %factor, %target[0] : memref<8xf32>\n  return"))
+    racy, edits = re.subn(r"(dataflow.store %target\S+ %factor) \S+", r"\1 %start", flat)
+    explanation = why(racy, "race(_, _)", assume_noalias=True)
+    assert edits == 1 and explanation.holds and not why(flat, "race(_, _)").holds
+    assert "through the branches and loops between the two" in explanation.help[-1]
+
+
 def test_why_there_is_no_race():
     assert said(why(STRAIGHT, "race(5, 7)")) == ["the ranges of the two addresses do not overlap"]
     assert kinds(why(STRAIGHT, "race(6, 7)")) == {"both read"}

@@ -53,7 +53,7 @@ def test_noalias_is_found_to_be_the_reason():
     explanation = explain(session(), "may_alias(%view, %apart)")
     assert not explanation.holds
     assert explanation.because == "`%apart` is `noalias`, so it shares storage with no other root"
-    assert "noalias(%apart)" in [step.text for step in steps_of(explanation.step) if step.kind == "given"]
+    assert explanation.causes[0].labels[0].span.text == "%apart"
 
 
 @pytest.mark.parametrize("fact", ["write_frontier(@6, _, _)", "inside(@3, @4)", "mine(_)", "may_alias(%b, %apart)"])

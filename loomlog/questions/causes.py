@@ -55,7 +55,9 @@ def causes_of(session: Session, fact: Fact, holds: bool) -> list[Cause]:
         return []
     engine = _engine(library, topic.format(language=library.language))
     facts = {name: rows for name, rows in session.model.facts.items() if name in inputs}
-    found = engine.run(facts | {name: session.rows(name) for name in extended & inputs} | _question(session, fact, holds))
+    found = engine.run(
+        facts | {name: session.rows(name) for name in extended & inputs} | _question(session, fact, holds)
+    )
     return _Writer(session, engine, found).causes()
 
 

@@ -159,8 +159,8 @@ class Session:
         if name in RACES:
             return LoomlogError("question", f"`{name}` can only be asked in a goal, about flat graphs of MLIR", span)
         if isinstance(self.library, RaceLibrary):
-            hint = did_you_mean(name, self.library.public) or "ask about it in a goal of its own"
-            return LoomlogError("question", f"a goal about races has no relation `{name}`", span, help=hint)
+            advice = did_you_mean(name, self.library.public) or "ask about it in a goal of its own"
+            return LoomlogError("question", f"a goal about races has no relation `{name}`", span, help=advice)
         languages = (each for each in LANGUAGE_NAMES if each != self.library.language)
         others = [shared_library(each, self.library.folder, ()) for each in languages]
         homes = [
