@@ -377,6 +377,11 @@ def test_a_wait_is_called_needless_only_if_optimizing_drops_it(kernel):
     assert needless and not needless & kept
 
 
+def test_a_global_is_not_shown_at_the_function_that_uses_it():
+    (cause,) = why(POINTERS, "may_alias(@g, %a)").causes
+    assert [label.span.text for label in cause.labels] == ["%a"]
+
+
 def test_json_has_the_causes_beside_the_tree():
     described = json.loads(loomlog("why - 'may_alias(%source, %target)' --format json", given=SCALE).stdout)
     (cause,) = described["causes"]

@@ -132,7 +132,7 @@ class _Writer:
             words["distance"] = counted(cells["distance"], "iteration")
         labels: dict[Span, Label] = {}
         for number, text in self._places(phrase, cells, words):
-            if (node := self._names.node(number)) and node.span:
+            if (node := self._names.node(number)) and node.span and not _is_constant(node):
                 span = _first_line(node.span)
                 labels[span] = labels[span] if span in labels and labels[span].text else Label(span, text)
         kind = re.sub(r"(?<=.)(?=[A-Z])", " ", key[0]).lower() + f": {key[1]}" * bool(key[1])
@@ -157,6 +157,11 @@ class _Writer:
         name = _QUALIFIERS.sub("", node.name)
         is_unnamed = node.kind == "Value" and name != node.name and name.startswith("%") and not _is_written(name, node)
         return Mention("a value" if is_unnamed else f"`{name}`", node.line or 0)
+
+
+def _is_constant(node: Node) -> bool:
+    """In LLVM IR, such as a global. Its span is only that of the function that uses it."""
+    return node.kind == "Value" and not _QUALIFIERS.sub("", node.name).startswith("%")
 
 
 def _is_written(name: str, node: Node) -> bool:
