@@ -26,8 +26,8 @@ from loomlog.render import plain, show
 _HELP = """\
 root_of(%view, Root)       answers a goal: an atom, or a whole rule body
 all GOAL                   shows every answer, however many
-why FACT                   proves a fact, or shows why it does not hold
-why! FACT                  the same, with every step
+why FACT                   says why a fact holds, or why it does not
+why! FACT                  the same, with every step of the rules
 hot(Op) :- effect(Op, _).  adds a rule; `.decl` and `.type` work too
 relations [TEXT]           lists the public relations, or all that have TEXT
 help RELATION              shows its columns, its meaning and its rules
@@ -89,7 +89,7 @@ class Shell:
             case "quit" | "exit":
                 return False
             case "why" | "why!":
-                explanation = explain(self.session, rest, full=command == "why!")
+                explanation = explain(self.session, rest, full=command == "why!", needs_tree=False)
                 display.show_explanation(self._console, explanation, "use `why!`")
             case "relations":
                 self._list(rest)
@@ -108,7 +108,7 @@ class Shell:
                 self._print("added", "dim")
             case "all" | "":
                 display.show_answers(self._console, self.session.query(rest), None if command else _ANSWERS_SHOWN)
-            case _ if not rest and command in self.session.relations:
+            case _ if not rest and command in self.session.askable:
                 self._describe(command)
             case _:
                 hint = did_you_mean(command, [*_COMMANDS, *self.session.relations]) or "`help` lists the commands"
@@ -142,7 +142,7 @@ class Shell:
             self._print("no relation has that in its name", "dim")
 
     def _describe(self, name: str) -> None:
-        session = self.session
+        session = self.session.about(f"{name}()") if name in self.session.askable else self.session
         if name not in session.relations:
             raise session.unknown(name, None, session.model.program)
         relation = session.model.program.relations[name]
@@ -176,7 +176,7 @@ class _Completer(Completer):
             words = session.names.all()
         else:
             bracket = "" if before.lstrip().startswith(("help ", "relations ")) else "("
-            names = sorted(session.relations, key=lambda name: (name not in session.library.public, name))
+            names = sorted(session.askable, key=lambda name: (name not in session.library.public, name))
             words = [*_COMMANDS * (before.strip() == word), *(name + bracket for name in names)]
         for each in words:
             if each.startswith(word) or each.partition("::")[2].startswith(word):
