@@ -7,9 +7,21 @@ from loomlog.version import __version__ as __version__
 
 TYPE_CHECKING = False  # as in `typing`, which is slow to import
 if TYPE_CHECKING:
-    from loomlog.api import Diagnostic, Explanation, LoomlogError, Module, Node, Run, Step, load, loads, solve
+    from loomlog.api import Cause, Diagnostic, Explanation, LoomlogError, Module, Node, Run, Step, load, loads, solve
 
-__all__ = ["Diagnostic", "Explanation", "LoomlogError", "Module", "Node", "Run", "Step", "load", "loads", "solve"]
+__all__ = [
+    "Cause",
+    "Diagnostic",
+    "Explanation",
+    "LoomlogError",
+    "Module",
+    "Node",
+    "Run",
+    "Step",
+    "load",
+    "loads",
+    "solve",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -14,16 +14,39 @@ from loomlog.diagnostics import Diagnostic, LoomlogError, Source
 from loomlog.files import read_source
 from loomlog.frontend.subject import Language
 from loomlog.inputs import Input, Level, Settings
+from loomlog.questions import explanation
+from loomlog.questions.causes import Cause
 from loomlog.questions.checks import Checks
-from loomlog.questions.explanation import Explanation, Step, explain
+from loomlog.questions.explanation import Step, explain
 from loomlog.questions.library import Library, shared_library
 from loomlog.questions.names import Node
 from loomlog.questions.session import Session
 from loomlog.reports.data import Kernel
 
-__all__ = ["Diagnostic", "Explanation", "LoomlogError", "Module", "Node", "Run", "Step", "load", "loads", "solve"]
+__all__ = [
+    "Cause",
+    "Diagnostic",
+    "Explanation",
+    "LoomlogError",
+    "Module",
+    "Node",
+    "Run",
+    "Step",
+    "load",
+    "loads",
+    "solve",
+]
 
 AnyPath = str | os.PathLike[str]
+
+
+class Explanation(explanation.Explanation):
+    """`str` gives what `loomlog why` prints."""
+
+    def __str__(self) -> str:
+        from loomlog.questions.explanation_display import explanation_as_text
+
+        return explanation_as_text(self)
 
 
 @dataclass(frozen=True)
@@ -68,7 +91,7 @@ class Module:
         return self._session(level).query(goal).as_dicts()
 
     def why(self, fact: str, *, level: Level | None = None, full: bool = False) -> Explanation:
-        return explain(self._session(level), fact, full)
+        return Explanation(**vars(explain(self._session(level), fact, full)))
 
     def check(self) -> list[Diagnostic]:
         return list(Checks(self._own).of(self._input))

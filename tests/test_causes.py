@@ -14,6 +14,7 @@ from loomlog.datalog.types import Types
 from loomlog.inputs import Input, Settings
 from loomlog.questions.causes import cause_program
 from loomlog.questions.explanation import explain
+from loomlog.questions.explanation_display import explanation_as_text
 from loomlog.questions.library import Library
 from loomlog.questions.phrases import PHRASES
 from loomlog.questions.races import RaceLibrary
@@ -398,7 +399,7 @@ def test_the_users_facts_count_and_their_conclusions_get_a_tree():
     opened.define('separate(%b, "I know") :- true.')
     explanation = explain(opened, "may_alias(%view, %b)", needs_tree=False)
     assert not explanation.holds and not explanation.causes
-    assert 'separate(%b, "I know")' in str(explanation)
+    assert 'separate(%b, "I know")' in explanation_as_text(explanation)
 
 
 @pytest.mark.parametrize(("base", "topic"), PROGRAMS)

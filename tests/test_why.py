@@ -9,6 +9,7 @@ import pytest
 from loomlog.datalog.asking.conditions import Fact
 from loomlog.datalog.engine import Engine
 from loomlog.questions.explanation import explain
+from loomlog.questions.explanation_display import explanation_as_text
 from support.asking import VIEWS, loomlog, session
 from support.driver import refusal
 from support.needs import PROJECT, shared
@@ -114,5 +115,5 @@ def test_what_is_not_one_fact():
     opened = session()
     assert "takes one fact" in refusal(explain, opened, "noalias(V), root(V, _)").message
     assert "or `_`" in refusal(explain, opened, "root_of(V, V)").message
-    assert str(explain(opened, "noalias(%b)")) == "noalias(%b) does not hold\n\nno noalias(%b)\n"
+    assert explanation_as_text(explain(opened, "noalias(%b)")) == "noalias(%b) does not hold\n\nno noalias(%b)\n"
     assert "first of 2 facts" in loomlog("why - 'root_of(V, @f::%a)'", given=VIEWS).stdout

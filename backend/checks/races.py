@@ -77,4 +77,5 @@ def _race(
         message += " in different iterations" if distance == 1 else f" {distance:,} or more iterations apart"
         labels.append(Label(span_of(loop), "in this loop"))
     message += ", and are not ordered"
-    return LoomlogError("race", message, span_of(later), second, related=labels, notes=[_ONLY_EVENTS])
+    more = f"`loomlog why FILE 'race({low}, {high})'` says why they may meet, and what would order them"
+    return LoomlogError("race", message, span_of(later), second, related=labels, notes=[_ONLY_EVENTS, more])

@@ -140,15 +140,15 @@ def why(
     """
     from rich.console import Console
 
-    from loomlog.questions import display
     from loomlog.questions.explanation import explain
+    from loomlog.questions.explanation_display import explanation_as_json, show_explanation
 
     _mention_lowered(file, fact, lowered, settings)
     explanation = explain(_opened(file, level, lowered, own, settings), fact, full, needs_tree=form == "json")
     if form == "text":
-        display.show_explanation(Console(), explanation, "add `--full`")
+        show_explanation(Console(), explanation, "add `--full`")
     else:
-        write_output(STANDARD_STREAM, display.explanation_as_json(explanation).encode())
+        write_output(STANDARD_STREAM, explanation_as_json(explanation).encode())
 
 
 @click.command()

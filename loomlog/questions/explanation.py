@@ -46,7 +46,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`str` gives what `loomlog why` prints."""
+    """Why a fact holds, or does not."""
 
     holds: bool
     step: Step
@@ -59,11 +59,6 @@ class Explanation:
     def help(self) -> list[str]:
         """What would remove each cause that the user can do something about."""
         return list(dict.fromkeys(cause.help for cause in self.causes if cause.help))
-
-    def __str__(self) -> str:
-        from loomlog.questions.display import explanation_as_text
-
-        return explanation_as_text(self)
 
 
 def explain(session: Session, text: str, full: bool = False, needs_tree: bool = True) -> Explanation:

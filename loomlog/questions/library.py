@@ -26,13 +26,15 @@ _HIDDEN = "bundled_"
 
 
 class Library:
-    """`folder` is a folder of rules, and `own` are the user's files."""
+    """`folder` is a folder of rules, and `own` are the user's files. The `program` is by default the language's."""
 
-    def __init__(self, language: Language, folder: Path = BUNDLED, own: Sequence[Source] = ()) -> None:
+    def __init__(
+        self, language: Language, folder: Path = BUNDLED, own: Sequence[Source] = (), program: str | None = None
+    ) -> None:
         require_interface(folder)
         self.language, self.folder = language, folder
         self._lexer = Lexer([self.folder], ())
-        self._segments = self._lexer.segments(read_source(program_path(folder, f"questions/{language}")))
+        self._segments = self._lexer.segments(read_source(program_path(folder, f"questions/{program or language}")))
         self.bundled = parse_segments_cached(self._segments, self._lexer.sources)
         self._own = [token for source in own for token in self._lexer.tokens(source)[:-1]]
         self.is_checked = not own  # by a session, since references in the rules need an input

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from loomlog.datalog.syntax import Atom, Constant, Literal, Variable, rewritten
 from loomlog.diagnostics import LoomlogError
-from loomlog.frontend.subject import Language, Subject
+from loomlog.frontend.subject import Subject
 from loomlog.questions.library import Library
 from loomlog.questions.names import Node
 
@@ -19,8 +19,7 @@ class RaceLibrary(Library):
     """`questions/races.dl`. The user's rules are written for the program of a language, so it has none of those."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(cast(Language, "races"), folder)
-        self.language = "mlir"
+        super().__init__("mlir", folder, program="races")
 
 
 def flat_graphs(subject: Subject) -> Subject:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from loomlog.backend.analysis import BUNDLED
 from loomlog.inputs import LANGUAGE_NAMES
 from loomlog.questions.library import Library, sentence_of, signature_of
+from loomlog.questions.races import RACES, RaceLibrary
 
 _INTRODUCTION = """\
 # Relations
@@ -14,7 +16,7 @@ are kept from one release to the next. The others can be asked about too, but ma
 
 `Op`, `Block` and `Value` are parts of the input, and compare in the order of its text. A `Source` is an op or a block.
 A `Partition` is named by its first root, or by its function if it stands for unknown storage. A `Clock` is a function,
-or the value that steers a loop or a branch.
+or the value that steers a loop or a branch. `race` and `race_across` are about flat graphs.
 
 `python -m loomlog.questions.reference > docs/relations.md` writes this page from the comments in `rules/`."""
 
@@ -25,6 +27,7 @@ def page() -> Iterator[str]:
     for library in libraries:
         for name in sorted({*library.public} - library.lacking - library.tables.keys()):
             homes.setdefault(name, []).append(library)
+    homes |= {name: [RaceLibrary(BUNDLED)] for name in RACES}
     yield _INTRODUCTION
     for title, is_input in (("What the rules conclude", False), ("What the input states", True)):
         yield f"\n## {title}\n\n| Relation | Holds if | For |\n|---|---|---|"

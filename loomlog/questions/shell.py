@@ -19,6 +19,7 @@ from loomlog.diagnostics import LoomlogError, did_you_mean
 from loomlog.files import OutputError, note_output
 from loomlog.questions import display
 from loomlog.questions.explanation import explain
+from loomlog.questions.explanation_display import show_explanation
 from loomlog.questions.library import sentence_of, signature_of
 from loomlog.questions.session import Session
 from loomlog.render import plain, show
@@ -90,7 +91,7 @@ class Shell:
                 return False
             case "why" | "why!":
                 explanation = explain(self.session, rest, full=command == "why!", needs_tree=False)
-                display.show_explanation(self._console, explanation, "use `why!`")
+                show_explanation(self._console, explanation, "use `why!`")
             case "relations":
                 self._list(rest)
             case "help" if rest:

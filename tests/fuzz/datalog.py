@@ -17,6 +17,7 @@ with atheris.instrument_imports(include=["loomlog.datalog.language", "loomlog.da
     from loomlog.diagnostics import LoomlogError, Source
     from loomlog.questions.display import answers_as_json
     from loomlog.questions.explanation import explain
+    from loomlog.questions.explanation_display import explanation_as_text
     from loomlog.render import render
     from support.asking import session
 
@@ -34,7 +35,7 @@ def programs(text):
 def goals(text):
     if "range" not in text:  # it may take for ever
         answers_as_json(opened().query(text))
-        str(explain(opened(), text))
+        explanation_as_text(explain(opened(), text))
 
 
 def attempt(data):

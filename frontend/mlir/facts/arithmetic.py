@@ -14,7 +14,7 @@ from loomlog.dialect.syntax import mixed
 from loomlog.dialect.types import is_integer_like, is_pointer
 from loomlog.frontend.mlir.builder import wrapped
 from loomlog.frontend.mlir.constants import literal
-from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions import llvm_memory, scf
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.gpu import PositionOp
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
@@ -68,6 +68,8 @@ def _observe(op: Operation, add: Add) -> None:
             _subscripted(op, op.memory, op.indices, add)
     elif isinstance(op, AccessOp) and not isinstance(op.address.type, VectorType):
         _linear_access(op, add)
+    elif isinstance(op, llvm_memory.MemoryOp) and op.operands:
+        add("span", op, placement(op.data_type, data_layout(op)).size)
     elif isinstance(op, PARALLEL):
         add("parallel", op)
         for counter, *bounds in zip(op.regions[0].block.args, *op.bounds, strict=False):

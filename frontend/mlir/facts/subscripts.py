@@ -10,7 +10,7 @@ from loomlog.dialect.streaming import PREDICATES, STEP_KINDS
 from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
-from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions import llvm_memory, scf
 from loomlog.frontend.mlir.extensions.compute import DIVISIONS, POISON_FLAGS, ComputeOp
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp
@@ -39,6 +39,9 @@ def observe(op: Operation, add: Add) -> None:
                 add("controlled_by", op, ctrl)
         if isinstance(op, AccessOp) and not isinstance(op.address.type, VectorType):
             add("linear_address", op, op.address)
+    elif isinstance(op, llvm_memory.MemoryOp):
+        if op.operands:
+            add("linear_address", op, op.pointer)
     else:
         _loop(op, add)
         for value in (*op.results, *(op.body.block.args if isinstance(op, dialect.GraphOp) else ())):

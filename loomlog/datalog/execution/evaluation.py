@@ -134,7 +134,11 @@ class Evaluation:
             "may_be_shared": job.may_be_shared,
         }
         operands = [table(x) if isinstance(x, str) else x if isinstance(x, int) else indexes[x] for x in job.operands]
-        lists = {"operands": operands, "conditions": conditions, "indexes": [*indexes.values()]}
+        lists: dict[str, Sequence[int]] = {
+            "operands": operands,
+            "conditions": conditions,
+            "indexes": [*indexes.values()],
+        }
         task = self._arena.copy(Task, prototype(Task, fields, lists))
         self._jobs[task] = job
         return task

@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import isqrt
 from typing import NamedTuple, TypeVar
 
@@ -40,7 +40,7 @@ class Prototype(NamedTuple):
 
 def prototype(kind: type[Struct], fields: Mapping[str, int], lists: Mapping[str, Sequence[int]]) -> Prototype:
     """Each list gets a 0 after it."""
-    positions = _positions(kind)
+    positions = kind.positions
     words, starts = [0] * len(positions), []
     for name, value in fields.items():
         words[positions[name]] = value
@@ -49,11 +49,6 @@ def prototype(kind: type[Struct], fields: Mapping[str, int], lists: Mapping[str,
         words += values
         words.append(0)
     return Prototype(array("q", words), starts)
-
-
-@cache
-def _positions(kind: type[Struct]) -> dict[str, int]:
-    return {name: vars(kind)[name].position for name in kind.__annotations__}
 
 
 @lru_cache(_KEPT_SHAPES)
@@ -103,7 +98,7 @@ class Arena:
 
 
 def offset_of_field(kind: type[Struct], name: str) -> int:
-    return 8 * _positions(kind)[name]
+    return 8 * kind.positions[name]
 
 
 def address_of_field(struct: Struct, name: str) -> int:

@@ -1,7 +1,7 @@
 """The typed pointers of `subset`. Python can read and write through them too."""
 
 import ctypes
-from typing import Any
+from typing import Any, ClassVar
 
 
 class Pointer(int):
@@ -44,6 +44,9 @@ class Field:
 class Struct(Pointer):
     """A pointer to one word for each annotation of the subclass."""
 
+    positions: ClassVar[dict[str, int]]
+
     def __init_subclass__(cls) -> None:
+        cls.positions = {name: position for position, name in enumerate(cls.__annotations__)}
         for position, (name, type) in enumerate(cls.__annotations__.items()):
             setattr(cls, name, Field(position, type))

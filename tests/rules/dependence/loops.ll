@@ -14,3 +14,28 @@ loop:
 done:
   ret void
 }
+
+; One guard serves both loops.
+define void @rows(ptr %a, i64 %n) {
+entry:
+  %runs = icmp sgt i64 %n, 0
+  br i1 %runs, label %outer, label %done
+outer:
+  %i = phi i64 [0, %entry], [%i.next, %latch]  ; expect: independent_iterations(%i)
+  %row = mul nsw i64 %i, %n
+  %start = getelementptr i32, ptr %a, i64 %row
+  br label %inner
+inner:
+  %j = phi i64 [0, %outer], [%j.next, %inner]  ; expect: independent_iterations(%j)
+  %p = getelementptr i32, ptr %start, i64 %j
+  store i32 0, ptr %p
+  %j.next = add nuw nsw i64 %j, 1
+  %j.over = icmp eq i64 %j.next, %n
+  br i1 %j.over, label %latch, label %inner
+latch:
+  %i.next = add nuw nsw i64 %i, 1
+  %i.over = icmp eq i64 %i.next, %n
+  br i1 %i.over, label %done, label %outer
+done:
+  ret void
+}
