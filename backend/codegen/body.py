@@ -20,6 +20,7 @@ from loomlog.backend.invocation.scalars import Scalar, constant_of
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.adapters import BitsOp
 from loomlog.dialect.memory import AccessOp
+from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import gpu
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
@@ -134,7 +135,7 @@ class Body(ABC):
 
     def write(self, trailing: Sequence[tuple[SSAValue, str]]) -> None:
         """The ports must have been defined. `trailing` has the pointer for each of `trailing_results`."""
-        self.pointers |= {value: pointer for value, pointer in trailing if value in self.rates.root_of}
+        self.pointers |= {value: pointer for value, pointer in trailing if is_memory(value.type)}
         for op in self.interface.graph.body.block.ops:
             if isinstance(op, GetGlobalOp) and self.root(op, op.memref) is op.memref:
                 self._global(op)

@@ -21,6 +21,7 @@ from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Call
 from loomlog.backend.invocation.scalars import Scalar
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
+from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
@@ -85,14 +86,13 @@ class _HostFunction(Body):
         ops = self.interface.graph.body.block.ops
         shared = [op.memref for op in ops if isinstance(op, AllocOp) and is_workgroup_memory(op.memref.type)]
         for value in (*trailing, *shared):
-            is_memory = value in self.rates.root_of
-            elements = self.element_count(value) if is_memory else 1
+            elements = self.element_count(value) if is_memory(value.type) else 1
             if elements * scalar(value).size > MAX_STORAGE_BYTES:
                 raise faults.allocation_too_large(op_of(value) if value in shared else self.interface.graph.terminator)
-            extents = self._known_extents(value) if is_memory else None
+            extents = self._known_extents(value) if is_memory(value.type) else None
             buffers[value] = Buffer(bytearray(elements * scalar(value).size), elements, tuple(extents or ()))
         for root, buffer in buffers.items():
-            if root in self.rates.root_of:
+            if is_memory(root.type):
                 self.pointers[root], self._elements[root] = self._block(buffer.data), str(buffer.elements)
         self.write([(value, self._block(buffers[value].data)) for value in trailing])
         self._grid.end()

@@ -21,7 +21,7 @@ from support.driver import RULES
 from support.needs import tool
 
 TRIPLE = "amdgcn-amd-amdhsa"
-_ASKED = ("transfers", "effect_bytes", "effect_space", "instruction_class", "is_external", "next_wait", "access_depth")
+_ASKED = ("transfers", "effect_bytes", "effect_space", "instruction_class", "is_external", "next_wait", "listed_under")
 
 
 class Said(NamedTuple):
@@ -54,7 +54,7 @@ def instructions(text, target=None):
         ((kind,),) = said[op]["instruction_class"]
         moves = {each: dict(said[op]["effect_bytes"]).get(each) for (each,) in said[op]["transfers"]}
         wait = next((observed.nodes[each].span.text for (each,) in said[op]["next_wait"]), None)
-        depth = next((each for (each,) in said[op]["access_depth"]), None)
+        depth = next((int(key) for _, view, key in said[op]["listed_under"] if view == "by_loop_depth"), None)
         spaces, is_external = dict(said[op]["effect_space"]), bool(said[op]["is_external"])
         found.append(Said(observed.nodes[op].span.text, opcode, kind, moves, spaces, is_external, wait, depth))
     return found
