@@ -35,8 +35,7 @@ class Engine:
             declared(program, name, None)
         self._compilation: Compilation = (OnDemand if optimize else InAdvance)(program, self.types, wanted, counted)
         self._functors = functors or {}
-        if program.functors:
-            check_functors(program, self._functors)
+        check_functors(program, self._functors)
         self._stated: dict[str, list[Row]] = defaultdict(list)
         for rule in program.rules:
             if (row := stated_row(rule, self.types)) is not None:
@@ -68,7 +67,7 @@ def evaluate(database: Database) -> None:
 
 
 def check_functors(program: Program, functors: Functors) -> None:
-    for rule in program.rules:
+    for rule in program.rules if program.functors else ():
         for call in walk_all([rule.head, *rule.body]):
             if isinstance(call, Call) and call.functor.startswith("@") and not callable(functors.get(call.functor[1:])):
                 raise LoomlogError(
