@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from loomlog.datalog.execution.values import encoded
@@ -51,7 +52,9 @@ class SouffleEngine:
             ending = (
                 f"failed with status {done.returncode}" if done.returncode > 0 else f"got signal {-done.returncode}"
             )
-            raise LoomlogError("souffle", f"{self._executable} {ending}", notes=done.stderr.splitlines()[:_MOST_NOTES])
+            lines = done.stderr.splitlines()
+            errors = [*dropwhile(lambda line: not line.startswith("Error"), lines)]  # warnings come first, despite -w
+            raise LoomlogError("souffle", f"{self._executable} {ending}", notes=(errors or lines)[:_MOST_NOTES])
         return done.stdout
 
     def _text(self, inputs: Collection[str]) -> Iterator[str]:
