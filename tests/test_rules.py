@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from loomlog.backend.analysis import BUNDLED, Analysis, Rules, programs_for
-from loomlog.datalog.syntax import Aggregate, Call, Cast, Record, walk, walk_all
+from loomlog.datalog.syntax import Aggregate, Atom, Call, Cast, Record, Wildcard, walk, walk_all
 from loomlog.diagnostics import Source
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, to_graphs
@@ -173,3 +173,6 @@ def test_rules_keep_to_forms_that_souffle_gets_right(name):
         assert aggregates == [node for node in walk(nodes) if isinstance(node, Aggregate)], f"{where} nests aggregates"
         fields = [field for node in walk_all(rule.body) if isinstance(node, Record) for field in node.arguments]
         assert not any(isinstance(field, Cast) for field in fields), f"{where} matches a field with a cast"
+        negations = [node for node in walk_all(aggregates) if isinstance(node, Atom) and node.negated]
+        arguments = [argument for atom in negations for argument in atom.arguments]
+        assert not any(isinstance(each, Wildcard) for each in arguments), f"{where} negates with `_` in an aggregate"
