@@ -44,8 +44,9 @@ def unpack(name, folder):
 
 def test_a_fact_folder_of_llvm_ir(tmp_path):
     unpack("accumulate-0.2.facts.json", tmp_path)
-    line = ["datalog", str(BUNDLED / "llvm/opt.dl"), "-F", str(tmp_path), "-D", str(tmp_path)]
-    assert CliRunner().invoke(commands, line).exit_code == 0
+    for entry in ("llvm/opt", "llvm/build"):
+        line = ["datalog", str(BUNDLED / f"{entry}.dl"), "-F", str(tmp_path), "-D", str(tmp_path)]
+        assert CliRunner().invoke(commands, line).exit_code == 0
     assert len((tmp_path / "replace_load.csv").read_text().splitlines()) == 1
 
 
