@@ -8,7 +8,9 @@ from contextlib import suppress
 
 from loomlog.backend.analysis import Analysis, Rules, programs_for
 from loomlog.datalog.engine import Engine
+from loomlog.datalog.planning.strata import needs_of
 from loomlog.datalog.souffle import SouffleEngine
+from loomlog.datalog.syntax import Program
 from loomlog.diagnostics import LoomlogError, Source
 from loomlog.frontend.mlir.pieces import pieces
 from loomlog.frontend.subject import Row, Subject
@@ -48,6 +50,15 @@ def together(analysis: Analysis, batch: list[dict[str, list[Row]]]) -> dict[str,
     return merged
 
 
+def left_to_choice(program: Program) -> set[str]:
+    """Each engine picks its own row for a `choice-domain`. What follows from that may differ, but no output."""
+    needs = needs_of(program.rules)
+    chosen = {name for name, relation in program.relations.items() if relation.choice_domains}
+    while more := {name for name, needed in needs.items() if chosen.intersection(needed)} - chosen:
+        chosen |= more
+    return chosen - {*program.named_by("output")}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", help="MLIR, LLVM IR or assembly")
@@ -68,9 +79,15 @@ def main() -> None:
             expected, derived = (
                 engine(program, every, optimize=False).run(given) for engine in (SouffleEngine, Engine)
             )
-            different = [each for each in every if set(derived[each]) != set(expected[each])]
-            rows, differences = rows + sum(map(len, expected.values())), differences + len(different)
-            print(f"{name}.dl: {len(every)} relations on {len(batch)} subjects; different: {different}", flush=True)
+            unequal = {each for each in every if set(derived[each]) != set(expected[each])}
+            different = sorted(unequal - left_to_choice(program))
+            rows += sum(len(expected[each]) for each in every if each not in unequal)
+            differences += len(different)
+            print(
+                f"{name}.dl: {len(every)} relations on {len(batch)} subjects; "
+                f"{len(unequal) - len(different)} differ by a choice; different: {different}",
+                flush=True,
+            )
     print(f"{sum(map(len, batches.values()))} subjects; {rows:,} rows; {differences} relations differ")
     sys.exit(differences > 0 or not rows)
 
