@@ -460,7 +460,9 @@ def test_a_race_between_a_loop_and_what_follows_needs_more_than_a_sync():
 
 
 def test_why_there_is_no_race():
-    assert said(why(STRAIGHT, "race(5, 7)")) == ["the ranges of the two addresses do not overlap"]
+    assert said(why(STRAIGHT, "race(5, 7)")) == [
+        "the two addresses, or their subscripts on one axis, have ranges that do not overlap"
+    ]
     assert kinds(why(STRAIGHT, "race(6, 7)")) == {"both read"}
     assert kinds(why(lower(SCALE), "race(18, 23)")) == {"ordered", "ordered across"}
     printed = loomlog("why - 'race(6, 6)' --lowered -O --assume-noalias", given=SCALE).stdout

@@ -59,7 +59,7 @@ _PROOFS = {
     "distinct roots": "the two accesses have distinct roots",
     "address spaces": "the two accesses are in disjoint address spaces",
     "moves away": "the address moves on with each iteration, and never to one that the other access has had",
-    "out of reach": "the ranges of the two addresses do not overlap",
+    "out of reach": "the two addresses, or their subscripts on one axis, have ranges that do not overlap",
     "interleaved": "the addresses interleave: their strides can never make up their difference",
     "disjoint views": "the two views have no element in common",
     "one iteration": "the loop has at most one iteration",
