@@ -83,5 +83,6 @@ def commands() -> None:
 def main() -> None:
     streams.install()
     atexit.register(signals.unwind_on_termination())  # first, so that it runs last
+    atexit.register(gc.freeze)  # or Python ends by searching everything for garbage
     gc.set_threshold(*GC_THRESHOLDS)
     commands(prog_name="loomlog")

@@ -1,7 +1,5 @@
 """The engine alone, with Soufflé's flags and files."""
 
-import atexit
-import gc
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -66,7 +64,6 @@ def datalog(
 
     if engine == "souffle" and (profile or functors):
         raise click.UsageError("`--profile` and `--functors` need `--engine native`")
-    atexit.register(gc.freeze)  # or Python ends by searching everything for garbage
     program = parse(read_source(program_file), include_dir, " ".join(macro).split())
     note_inputs(program, fact_dir)
     if functors:
