@@ -4,14 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from loomlog import rules
 from loomlog.diagnostics import Source, Span
-from loomlog.frontend.assembly.statements import STRING
+from loomlog.frontend.assembly.forms import Forms
+from loomlog.frontend.assembly.operands import modifiers
+from loomlog.frontend.assembly.registers import Decoder, Usage
 from loomlog.frontend.control_flow import flow_rows
 from loomlog.frontend.subject import Language, Origin, Row
 
-_MODIFIER = re.compile(rf"{STRING}|(?<![\w.$@:\[(])([a-z][a-z_]++)(?![\w.$@\[])")
+_OF_OPERANDS = ("register_read", "register_write", "register_kept", "unknown_registers", "immediate", "named_number")
 _SPILL_COMMENT = re.compile(r"-byte (?:Folded )?(Spill|Reload)")
 
 
@@ -52,6 +57,7 @@ class Listing:
     source: Source
     functions: list[Function]
     processor: str | None  # the one that the file names, else the one that was asked for
+    rules_folder: Path = Path(rules.__file__).parent  # whose tables say what the operands are
 
     @property
     def language(self) -> Language:
@@ -81,9 +87,7 @@ class Listing:
             (op, found[1].lower()) for op, node in instructions if (found := _SPILL_COMMENT.search(node.comment))
         ]
         rows["inline_assembly"] = [(op,) for op, node in instructions if node.is_inline]
-        rows["modifier"] = [
-            (op, word) for op, node in instructions for word in _MODIFIER.findall(node.operands) if word
-        ]
+        rows["modifier"] = [(op, word) for op, node in instructions for word in modifiers(node.operands)]
         for opcode in dict.fromkeys(node.opcode for _, node in instructions):
             words = opcode.split("_")
             rows["mnemonic_word"] += [(opcode, index, word) for index, word in enumerate(words)]
@@ -92,7 +96,38 @@ class Listing:
             rows["position"] = [
                 (op, *node.span.position) for op, node in enumerate(nodes) if not isinstance(node, Block)
             ]
+        if any(name in wanted for name in _OF_OPERANDS):
+            _observe_operands([(op, self._usages[node]) for op, node in instructions], rows)
         return observed
+
+    @cached_property
+    def _usages(self) -> dict[Instruction, Usage]:
+        forms = Forms(self.rules_folder, self.processor)
+        decoders = {is_wave32: Decoder(forms, is_wave32) for is_wave32 in (False, True)}
+        stated = [_is_wave32(function) for function in self.functions]
+        usual = next((each for each in stated if each is not None), forms.is_wave32_by_default)
+        return {
+            each: decoders[usual if is_wave32 is None else is_wave32].usage(each.opcode, each.operands)
+            for function, is_wave32 in zip(self.functions, stated, strict=True)
+            for block in function.blocks
+            for each in block.instructions
+        }
+
+
+def _is_wave32(function: Function) -> bool | None:
+    if ".wavefront_size" in function.figures:
+        return function.figures[".wavefront_size"] == 32
+    flag = function.figures.get(".amdhsa_wavefront_size32")
+    return None if flag is None else bool(flag)
+
+
+def _observe_operands(usages: list[tuple[int, Usage]], rows: dict[str, list[Row]]) -> None:
+    rows["register_read"] = [(op, register) for op, usage in usages for register in usage.reads]
+    rows["register_write"] = [(op, register) for op, usage in usages for register in usage.writes]
+    rows["register_kept"] = [(op, register) for op, usage in usages for register in usage.kept]
+    rows["unknown_registers"] = [(op, reason) for op, usage in usages for reason in usage.unknown]
+    rows["immediate"] = [(op, *each) for op, usage in usages for each in usage.immediates]
+    rows["named_number"] = [(op, *each) for op, usage in usages for each in usage.named_numbers]
 
 
 def _observe_function(function: Function, observed: Observed) -> None:
