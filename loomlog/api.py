@@ -93,8 +93,9 @@ class Module:
     def why(self, fact: str, *, level: Level | None = None, full: bool = False) -> Explanation:
         return Explanation(**vars(explain(self._session(level), fact, full)))
 
-    def check(self) -> list[Diagnostic]:
-        return list(Checks(self._own).of(self._input))
+    def check(self, *, remarks: bool = False) -> list[Diagnostic]:
+        checks = Checks(self._own, remarks=remarks)
+        return [each for each in checks.of(self._input) if checks.is_finding(each, self._input.name)]
 
     def report(self) -> list[Kernel]:
         """The `kernels` of `loomlog report --format json`."""

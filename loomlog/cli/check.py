@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @options.graph
 @click.option("--as-written", is_flag=True, help="Do not lower a graph first: what lowering would remove is an error.")
+@click.option("--remarks", is_flag=True, help="Also say which waits in machine code are needless.")
 @options.split
 @click.option(
     "--format",
@@ -39,6 +40,7 @@ def check(
     files: tuple[str, ...],
     graph: str | None,
     as_written: bool,
+    remarks: bool,
     split: bool,
     form: str,
     own: tuple[Path, ...],
@@ -56,13 +58,16 @@ def check(
     from loomlog.findings import Finding, as_json, as_sarif
     from loomlog.questions.checks import Checks
 
-    checks = Checks(read_own_rules(own, settings), level, graph, as_written, split)
-    items, found = find_items(files), dict[object, Finding]()
+    checks = Checks(read_own_rules(own, settings), level, graph, as_written, split, remarks)
+    items, found, asides = find_items(files), dict[object, Finding](), dict[str, Diagnostic]()
     for item, outcome in zip(items, run(checks.of_item, items, settings, jobs, scheduler), strict=True):
         for each in [outcome] if isinstance(outcome, Diagnostic) else outcome:
             is_in_rules = each.labels and each.labels[0].span.source.name in map(str, own)
-            found.setdefault(str(each) if is_in_rules else len(found), Finding(item.path, each))
-    for _, diagnostic in found.values() if form == "text" else ():
+            if checks.is_finding(each, item.path):
+                found.setdefault(str(each) if is_in_rules else len(found), Finding(item.path, each))
+            else:
+                asides[each.message] = each
+    for diagnostic in [*(each for _, each in found.values() if form == "text"), *asides.values()]:
         options.report(diagnostic)
     totals = Counter(diagnostic.severity for _, diagnostic in found.values())
     parts = [counted(totals["error"], "error") if totals["error"] else "no errors"]

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from loomlog.batch import Item
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, did_you_mean
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
+
+_COMPILED_HERE = "compiled-here"
+_RELATIONS = ("diagnostic", "diagnostic_remark", "diagnostic_label", "diagnostic_help")
 
 
 @dataclass(frozen=True)
@@ -19,14 +22,30 @@ class Checks:
     graph: str | None = None
     as_written: bool = False
     split: bool = False
+    remarks: bool = False
+
+    def is_finding(self, diagnostic: Diagnostic, path: str) -> bool:
+        """Whose code was checked says nothing of the input, except of a `.llir`, whose own code is lying beside it."""
+        return diagnostic.code != _COMPILED_HERE or self.remarks or path.endswith(".llir")
 
     def of_item(self, item: Item, settings: Settings) -> list[Diagnostic]:
         """A kernel of a Triton cache has both its levels at hand."""
         if not (item.ir_path or item.launch_path):
             return list(self.of(item.input(settings)))
-        levels: list[Level] = ["ir"] if self.level == "ir" else ["ir", "machine"] if item.ir_path else ["machine"]
-        own = {self.level or "machine": self.own}
-        return [d for each in levels for d in self._derived(item.subject(settings, each), settings, own.get(each, ()))]
+        if self.level == "ir":
+            return list(self._derived(item.subject(settings, "ir"), settings, self.own))
+        found = list(self._derived(item.subject(settings), settings, self.own))
+        return [*self._ir_beside(item, settings), *found] if item.ir_path else found
+
+    def _ir_beside(self, item: Item, settings: Settings) -> list[Diagnostic]:
+        """Triton's LLVM may be later than ours. What runs is the assembly, which is checked all the same."""
+        try:
+            return list(self._derived(item.subject(settings, "ir"), settings, ()))
+        except LoomlogError as error:
+            if not error.is_about_input:
+                raise
+            message = f"LLVM 22 cannot read {item.ir_path}, so only the machine code beside it is checked"
+            return [Diagnostic("remark", "ir-unread", message, notes=[error.diagnostic.message])]
 
     def of(self, given: Input) -> Iterator[Diagnostic]:
         own = {self.level or ("machine" if given.language == "asm" else "ir"): self.own}
@@ -62,7 +81,17 @@ class Checks:
             message = f"{given.name} does not compile for {given.target}, so its machine code is not checked"
             yield Diagnostic("remark", "not-compiled", message, notes=[error.diagnostic.message])
         else:
-            yield from self._derived(subject, given.settings, own, is_written=given.language == "asm")
+            found = self._derived(subject, given.settings, own, is_written=given.language == "asm")
+            yield from found if given.language == "asm" else self._of_own_code(given, found)
+
+    def _of_own_code(self, given: Input, found: Iterator[Diagnostic]) -> Iterator[Diagnostic]:
+        """Another compiler's code for the same IR has other registers, spills and waits."""
+        note = f"this machine code is loomlog's own, compiled from {given.name} by LLVM 22"
+        yield from (replace(each, notes=[*each.notes, note]) for each in found)
+        is_triton = given.language == "llvm" and given.llvm.is_from_triton
+        message = f"the machine code that was checked is loomlog's own, compiled for {given.target} by LLVM 22"
+        advice = "Triton's `.amdgcn` or its folder" if is_triton else "your compiler's assembly or code object"
+        yield Diagnostic("remark", _COMPILED_HERE, message, help=f"to check the code that runs, give {advice}")
 
     def _derived(
         self, subject: Subject, settings: Settings, own: Sequence[Source], *, is_written: bool = True
@@ -71,19 +100,23 @@ class Checks:
         from loomlog.questions.library import shared_library
         from loomlog.questions.session import Session
 
-        session = Session(subject, shared_library(subject.language, settings.rules.folder, own), settings.rules.engine)
+        library = shared_library(subject.language, settings.rules.folder, own)
+        session = Session(subject, library, settings.rules.engine, () if own else _RELATIONS)
         if self.graph is not None and subject.language != "mlir" and is_written:
             names = {name for _, name in session.rows("function")}
             if (wanted := self.graph.removeprefix("@")) not in names:
                 raise LoomlogError("no-graph", f"there is no function `{wanted}`", help=did_you_mean(wanted, names))
-        if not (found := session.rows("diagnostic")):
+        found = sorted(session.rows("diagnostic"), key=lambda row: (row[2], row))
+        ranked = session.rows("diagnostic_remark") if self.remarks else []
+        found += [("remark", *row[:3]) for row in sorted(ranked, key=lambda row: (-int(row[3]), row[1], row))]
+        if not found:
             return
         labels = defaultdict(list)
         advice = {(code, op): text for code, op, text in sorted(session.rows("diagnostic_help"))}
         for code, op, other, text in sorted(session.rows("diagnostic_label")):
             if (node := session.names.node(other)) and node.span:
                 labels[code, op].append(Label(node.span, text))
-        for severity, code, op, message in sorted(found, key=lambda row: (row[2], row)):
+        for severity, code, op, message in found:
             if severity not in ("error", "warning", "remark"):
                 hint = 'write "error", "warning" or "remark"'
                 raise LoomlogError("rules", f"a rule gives `{code}` the severity {severity!r}", help=hint)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -15,6 +15,7 @@ from loomlog.datalog.fact_files import placed_rows
 from loomlog.datalog.language.lexer import Lexer, Token, tokens_in
 from loomlog.datalog.parse_cache import parse_segments_cached
 from loomlog.datalog.parser import parse_tokens
+from loomlog.datalog.planning.strata import Needs, components, needs_of
 from loomlog.datalog.syntax import Program, Relation, Row, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source, Span
@@ -90,6 +91,15 @@ class Library:
         source = read_source(table_path(self.folder, table))
         rows = placed_rows(source, Types(self.bundled).primitives(table), {})
         return f"tables/{table}.facts:{source.position(next(start for each, start in rows if each == row))[0]}"
+
+    def inputs_of(self, relations: Iterable[str]) -> set[str]:
+        """The inputs that these bundled relations are computed from."""
+        needed = {name for group in components(self._needs, relations) for name in group}
+        return needed.intersection(self.bundled.named_by("input"))
+
+    @cached_property
+    def _needs(self) -> Needs:
+        return needs_of(self.bundled.rules)
 
     @cached_property
     def lacking(self) -> set[str]:
