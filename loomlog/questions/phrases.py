@@ -169,6 +169,24 @@ _WAITS = {
     ("NoConflict", ""): Phrase("nothing that conflicts with {op} can run {reason} it", {"op": ""}),
     ("WithinIteration", ""): Phrase("{earlier} comes before {op} within each iteration of the loop at {loop}", _WAIT),
 }
+_RESULT = Phrase("", _WAIT, point=("op", "earlier"))
+_COUNTERS = {
+    ("UsesResult", "read"): _RESULT._replace(text="{op} reads `{register}`, which {earlier} loads"),
+    ("UsesResult", "written"): _RESULT._replace(text="{op} overwrites `{register}`, which {earlier} loads"),
+    ("UsesResult", "returned"): _RESULT._replace(text="{op} returns to a caller, and {earlier} loads `{register}`"),
+    ("UsesResult", ""): _RESULT._replace(text="{op} reads `{register}`, which is computed from what {earlier} loads"),
+    ("Uncovered", ""): Phrase(
+        "on some path, no wait completes {earlier} before {op}", _WAIT, "`check` gives the wait that is missing"
+    ),
+    ("Completes", ""): Phrase(
+        "{op} completes {earlier}, by waiting until `{counter}` is at most {limit}", _WAIT, point=("op", "counter")
+    ),
+    ("NotCounted", ""): Phrase("no counter counts {op}, so there is nothing to wait for", {"op": ""}),
+    ("NoResultUsed", ""): Phrase("{op} needs no register that {earlier} loads", _WAIT),
+    ("NotCompleted", "counter"): Phrase("{op} waits for no counter that counts {earlier}", _WAIT),
+    ("NotCompleted", "age"): Phrase("{earlier} may be pending at {op}, whose count lets it stay so", _WAIT),
+    ("NotCompleted", ""): Phrase("no path brings {earlier} to {op} still pending and within reach of its count", _WAIT),
+}
 _UNRELATED = {
     ("NoWrites", ""): Phrase("nothing in the loop at {loop} writes", {"loop": ""}),
     ("BothRead", ""): Phrase("neither access writes, so they do not conflict", _PAIR),
@@ -263,6 +281,7 @@ PHRASES: dict[Key, Phrase] = {
     **_QUESTION,
     **dict(_unexamined()),
     **_WAITS,
+    **_COUNTERS,
     **dict(_dependences()),
     **_RACES,
     **_UNRELATED,
