@@ -6,17 +6,19 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from loomlog import rules
 from loomlog.diagnostics import Source, Span
-from loomlog.frontend.assembly.forms import Forms
-from loomlog.frontend.assembly.operands import modifiers
-from loomlog.frontend.assembly.registers import Decoder, Usage
+from loomlog.frontend.assembly.modifiers import modifiers
 from loomlog.frontend.control_flow import flow_rows
 from loomlog.frontend.subject import Language, Origin, Row
 
+if TYPE_CHECKING:
+    from loomlog.frontend.assembly.registers import Usage
+
 _OF_OPERANDS = ("register_read", "register_write", "register_kept", "unknown_registers", "immediate", "named_number")
+_OF_VALUES = ("operand", "result", "block_argument", "incoming", "value_name", "value_register")
 _SPILL_COMMENT = re.compile(r"-byte (?:Folded )?(Spill|Reload)")
 
 
@@ -47,9 +49,16 @@ class Function:
     has_unknown_jump: bool = False
 
 
+class Value(NamedTuple):
+    """What a register holds from one definition on."""
+
+    register: str
+    definition: Block | Instruction
+
+
 class Observed(NamedTuple):
     rows: dict[str, list[Row]]
-    nodes: list[Function | Block | Instruction]
+    nodes: list[Function | Block | Instruction | Value]
 
 
 @dataclass
@@ -70,9 +79,11 @@ class Listing:
                 function.figures["shared"] = lds_bytes
 
     def span(self, node: Any) -> Span | None:
+        node = node.definition if isinstance(node, Value) else node
         return node.span if isinstance(node, Function | Block | Instruction) else None
 
     def origin(self, node: Any) -> Origin | None:
+        node = node.definition if isinstance(node, Value) else node
         return node.origin if isinstance(node, Instruction) else None
 
     def observe(self, wanted: Container[str]) -> Observed:
@@ -96,38 +107,22 @@ class Listing:
             rows["position"] = [
                 (op, *node.span.position) for op, node in enumerate(nodes) if not isinstance(node, Block)
             ]
-        if any(name in wanted for name in _OF_OPERANDS):
-            _observe_operands([(op, self._usages[node]) for op, node in instructions], rows)
+        if any(name in wanted for name in (*_OF_OPERANDS, *_OF_VALUES)):
+            from loomlog.frontend.assembly.registers import observe_operands
+
+            usages = {op: self._usages[node] for op, node in instructions}
+            observe_operands(usages, rows)
+            if any(name in wanted for name in _OF_VALUES):
+                from loomlog.frontend.assembly.ssa import observe_values
+
+                observe_values(usages, rows, nodes)
         return observed
 
     @cached_property
-    def _usages(self) -> dict[Instruction, Usage]:
-        forms = Forms(self.rules_folder, self.processor)
-        decoders = {is_wave32: Decoder(forms, is_wave32) for is_wave32 in (False, True)}
-        stated = [_is_wave32(function) for function in self.functions]
-        usual = next((each for each in stated if each is not None), forms.is_wave32_by_default)
-        return {
-            each: decoders[usual if is_wave32 is None else is_wave32].usage(each.opcode, each.operands)
-            for function, is_wave32 in zip(self.functions, stated, strict=True)
-            for block in function.blocks
-            for each in block.instructions
-        }
+    def _usages(self) -> dict[Instruction, "Usage"]:
+        from loomlog.frontend.assembly.registers import usages_of
 
-
-def _is_wave32(function: Function) -> bool | None:
-    if ".wavefront_size" in function.figures:
-        return function.figures[".wavefront_size"] == 32
-    flag = function.figures.get(".amdhsa_wavefront_size32")
-    return None if flag is None else bool(flag)
-
-
-def _observe_operands(usages: list[tuple[int, Usage]], rows: dict[str, list[Row]]) -> None:
-    rows["register_read"] = [(op, register) for op, usage in usages for register in usage.reads]
-    rows["register_write"] = [(op, register) for op, usage in usages for register in usage.writes]
-    rows["register_kept"] = [(op, register) for op, usage in usages for register in usage.kept]
-    rows["unknown_registers"] = [(op, reason) for op, usage in usages for reason in usage.unknown]
-    rows["immediate"] = [(op, *each) for op, usage in usages for each in usage.immediates]
-    rows["named_number"] = [(op, *each) for op, usage in usages for each in usage.named_numbers]
+        return usages_of(self.functions, self.processor, self.rules_folder)
 
 
 def _observe_function(function: Function, observed: Observed) -> None:
@@ -135,6 +130,7 @@ def _observe_function(function: Function, observed: Observed) -> None:
     parent, numbers = len(nodes), {}
     nodes.append(function)
     rows["function"].append((parent, function.name))
+    rows["has_unknown_jump"] += [(parent,)] * function.has_unknown_jump
     rows["stated_figure"] += [(parent, key, value) for key, value in function.figures.items()]
     for block in function.blocks:
         number = numbers[block] = len(nodes)

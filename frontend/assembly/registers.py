@@ -1,95 +1,135 @@
 """The registers that an instruction reads and writes, from its operands and its form in the tables."""
 
-from itertools import zip_longest
-from typing import NamedTuple, TypeVar
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from loomlog.frontend.assembly.forms import Form, Forms
 from loomlog.frontend.assembly.operands import PAIRS, Operands, read_operands
+from loomlog.frontend.subject import Row
 
-Item = TypeVar("Item")
+if TYPE_CHECKING:
+    from loomlog.frontend.assembly.listing import Function, Instruction
 
-_UNLISTED = Form(frozenset(), (), (), ())
+_UNSTATED = ("any", "indexed")  # in a form, these stand for registers that cannot be listed
+_RAY = slice(4, 10)  # among the addresses of a ray, its origin and direction
+_WHOLE_MASK = re.compile(r"\b(?:vcc|exec)\b")
 
 
 class Usage(NamedTuple):
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     kept: tuple[str, ...]
-    unknown: tuple[str, ...]  # the reasons why there may be more
+    unknown: tuple[str, ...]  # the reasons
     immediates: tuple[tuple[int, int], ...]
     named_numbers: tuple[tuple[str, int], ...]
-    is_call: bool
+    reads_any: bool  # also registers that are not in `reads`
+    writes_any: bool
 
 
-class Decoder:
+def usages_of(functions: Sequence["Function"], processor: str | None, folder: Path) -> dict["Instruction", Usage]:
+    forms = Forms(folder, processor)
+    decoders = {is_wave32: _Decoder(forms, is_wave32) for is_wave32 in (False, True)}
+    bodies = [[each for block in function.blocks for each in block.instructions] for function in functions]
+    stated = [_is_wave32(function.figures) for function in functions]
+    usual = next((each for each in stated if each is not None), None)
+    if usual is None:
+        names_whole_mask = (_WHOLE_MASK.search(each.operands) for body in bodies for each in body)
+        usual = forms.is_wave32_by_default and not any(names_whole_mask)
+    return {
+        each: decoders[usual if is_wave32 is None else is_wave32].usage(each.opcode, each.operands)
+        for body, is_wave32 in zip(bodies, stated, strict=True)
+        for each in body
+    }
+
+
+def _is_wave32(figures: Mapping[str, int]) -> bool | None:
+    if ".amdhsa_wavefront_size32" in figures:
+        return figures[".amdhsa_wavefront_size32"] != 0
+    return figures[".wavefront_size"] == 32 if ".wavefront_size" in figures else None
+
+
+def observe_operands(usages: Mapping[int, Usage], rows: dict[str, list[Row]]) -> None:
+    items = usages.items()
+    rows["register_read"] = [(op, register) for op, usage in items for register in usage.reads]
+    rows["register_write"] = [(op, register) for op, usage in items for register in usage.writes]
+    rows["register_kept"] = [(op, register) for op, usage in items for register in usage.kept]
+    rows["unknown_registers"] = [(op, reason) for op, usage in items for reason in usage.unknown]
+    rows["immediate"] = [(op, *each) for op, usage in items for each in usage.immediates]
+    rows["named_number"] = [(op, *each) for op, usage in items for each in usage.named_numbers]
+
+
+class _Decoder:
     def __init__(self, forms: Forms, is_wave32: bool) -> None:
         self._forms = forms
-        self._masks = {f"{name}_lanes": PAIRS[name][: 1 if is_wave32 else 2] for name in ("vcc", "exec")}
+        self._groups = PAIRS | {f"{name}_lanes": PAIRS[name][: 1 if is_wave32 else 2] for name in ("vcc", "exec")}
         self._usages: dict[tuple[str, str], Usage] = {}
-        self._chosen: dict[tuple[str, tuple[str, ...], int], Form] = {}
+        self._shapes: dict[tuple[str, tuple[str, ...], int], tuple[tuple[str, ...], Usage]] = {}
 
     def usage(self, opcode: str, text: str) -> Usage:
         if (usage := self._usages.get((opcode, text))) is None:
-            usage = self._usages[opcode, text] = self._decode(opcode, text)
+            usage = self._pair(opcode, text) if "::" in text else self._single(opcode, read_operands(text), 0)
+            self._usages[opcode, text] = usage
         return usage
 
-    def _decode(self, opcode: str, text: str) -> Usage:
-        text, is_pair, rest = text.partition("::")
+    def _pair(self, opcode: str, text: str) -> Usage:
+        """Two instructions that are issued as one."""
+        text, _, rest = text.partition("::")
+        other_opcode, other_text, *_ = *rest.split(maxsplit=1), "", ""
         operands = read_operands(text)
-        first = self._single(opcode, operands, 0)
-        if not is_pair:
-            return first
-        opcode, text, *_ = *rest.split(maxsplit=1), "", ""
-        second = self._single(opcode.lower(), read_operands(text), len(operands.positional))
-        return Usage._make([*(_distinct([*x, *y]) for x, y in zip(first[:-1], second[:-1], strict=True)), False])
+        x = self._single(opcode, operands, 0)
+        y = self._single(other_opcode.lower(), read_operands(other_text), len(operands.positional))
+        lists = (tuple(dict.fromkeys([*first, *second])) for first, second in zip(x[:-2], y[:-2], strict=True))
+        return Usage._make([*lists, x.reads_any or y.reads_any, x.writes_any or y.writes_any])
 
     def _single(self, opcode: str, operands: Operands, first_index: int) -> Usage:
-        form = self._form(opcode, operands)
+        positional, keyed, words, tested = operands
+        key = opcode, words, len(positional)
+        if (shape := self._shapes.get(key)) is None:
+            shape = self._shapes[key] = self._shape(self._forms.form(*key), len(positional))
+        roles, (implied_reads, implied_writes, kept, unknown, _, _, reads_any, writes_any) = shape
         reads: list[str] = []
         writes: list[str] = []
-        kept: list[str] = []
         immediates = []
-        is_symbolic = "count" in form.roles and any(value is None for _, value in operands.named)
-        roles = form.roles[: len(operands.positional)]
-        for index, (operand, role) in enumerate(zip_longest(operands.positional, roles, fillvalue="read"), first_index):
-            kind, registers, is_half, value = operand
-            if kind == "integer":
-                immediates.append((index, value))
-            elif kind != "registers":
-                is_symbolic |= kind == "unresolved" or role != "read"
-            if role not in ("write", "keep"):
+        is_symbolic = "count" in roles and any(value is None for _, value in keyed)
+        for index, (kind, registers, is_half, value) in enumerate(positional):
+            role = roles[index]
+            if kind == "registers" and role == "read":
                 reads += registers
-            if role not in ("read", "count"):
-                writes += registers[: len(registers) // 2] if role == "compare" else registers
+                continue
+            if kind == "integer":
+                immediates.append((first_index + index, value))
+            elif kind == "unresolved" or (kind == "expression" and role != "read"):
+                is_symbolic = True
+                reads_any |= role not in ("write", "count")
+                writes_any |= role not in ("read", "count")
+            if role != "write" and role != "keep":
+                reads += registers
+            if role != "read" and role != "count":
+                part = _RAY if role == "ray" else slice(len(registers) // 2 if role == "compare" else None)
+                writes += registers[part]
                 kept += registers if is_half or role == "keep" else ()
-        for mask in operands.masks:
-            reads += self._masks[f"{mask}_lanes"]
-        unknown = ["unlisted"] * (form is _UNLISTED) + ["symbolic"] * is_symbolic
-        unknown += ["indexed"] * ("indexed" in form.reads or "indexed" in form.writes)
+        reads += self._spelt(tested) + implied_reads if tested else implied_reads
+        writes += implied_writes
         return Usage(
-            _distinct(reads + self._implied(form.reads)),
-            _distinct(writes + self._implied(form.writes)),
-            tuple(kept),
-            tuple(unknown),
+            tuple(dict.fromkeys(reads)),
+            tuple(dict.fromkeys(writes)),
+            kept,
+            (*unknown, "symbolic") if is_symbolic else unknown,
             tuple(immediates),
-            tuple([(word, value) for word, value in operands.named if value is not None]),
-            "callee" in form.writes,
+            tuple([(word, value) for word, value in keyed if value is not None]) if keyed else (),
+            reads_any,
+            writes_any,
         )
 
-    def _form(self, opcode: str, operands: Operands) -> Form:
-        key = opcode, operands.words, len(operands.positional)
-        if (form := self._chosen.get(key)) is None:
-            traits = self._forms.traits(*key)
-            form = self._forms.form(opcode, traits) or _UNLISTED
-            if "partial" in traits and "padded" not in traits and form.roles[:1] == ("write",):
-                form = form._replace(roles=("keep", *form.roles[1:]))
-            self._chosen[key] = form
-        return form
+    def _shape(self, form: Form | None, operand_count: int) -> tuple[tuple[str, ...], Usage]:
+        """The role of each operand, and what the instruction does besides."""
+        roles, reads, writes = form or Form((), ("any",), ("any",))
+        unknown = ("unlisted",) if form is None else ("indexed",) if "indexed" in reads + writes else ()
+        reads_any, writes_any = (any(name in _UNSTATED for name in names) for names in (reads, writes))
+        besides = Usage(self._spelt(reads), self._spelt(writes), (), unknown, (), (), reads_any, writes_any)
+        return roles + ("read",) * operand_count, besides
 
-    def _implied(self, names: tuple[str, ...]) -> list[str]:
-        spelt = (self._masks.get(name) or PAIRS.get(name, (name,)) for name in names)
-        return [register for registers in spelt for register in registers if register not in ("indexed", "callee")]
-
-
-def _distinct(items: list[Item]) -> tuple[Item, ...]:
-    return tuple(dict.fromkeys(items))
+    def _spelt(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple([each for name in names if name not in _UNSTATED for each in self._groups.get(name, (name,))])
