@@ -143,4 +143,4 @@ def test_facts_has_the_inputs_of_every_program():
 
 def test_a_language_lacks_what_its_frontend_never_states():
     lacking = {language: Library(language).lacking & {"operand", "in_loop", "binds"} for language in LANGUAGES}
-    assert lacking == {"mlir": {"in_loop"}, "llvm": {"binds"}, "asm": {"operand", "binds"}}
+    assert lacking == {"mlir": {"in_loop"}, "llvm": {"binds"}, "asm": {"binds"}}

@@ -105,7 +105,7 @@ class Listing:
             rows["mnemonic_stem"] += [(opcode, index, "_".join(words[: index + 1])) for index in range(len(words))]
         if "position" in wanted:
             rows["position"] = [
-                (op, *node.span.position) for op, node in enumerate(nodes) if not isinstance(node, Block)
+                (op, *node.span.position) for op, node in enumerate(nodes) if isinstance(node, Function | Instruction)
             ]
         if any(name in wanted for name in (*_OF_OPERANDS, *_OF_VALUES)):
             from loomlog.frontend.assembly.registers import observe_operands
