@@ -25,16 +25,27 @@ from support.needs import PROJECT, shared
 
 PROGRAMS = [
     ("asm", "effects"),
+    ("asm", "asm_waits"),
     *product(["mlir", "llvm", "races"], ["storage"]),
     *((language, f"{language}_{topic}") for language in ("mlir", "llvm") for topic in ("loops", "waits")),
     ("races", "races"),
 ]
 SCALE = (PROJECT / "examples/scale.mlir").read_text()
 MEMORY = "memref<?xi32>"
+MACHINE = """k: .amdgcn_target "amdgcn-amd-amdhsa--gfx942"
+  global_load_dword v1, v0, s[0:1]
+  ds_read_b32 v2, v0
+  s_waitcnt vmcnt(0) lgkmcnt(1)
+  v_add_u32 v3, v1, v1
+  v_mov_b32 v2, 0
+  global_store_dword v0, v3, s[0:1]
+  s_waitcnt lgkmcnt(0)
+  s_waitcnt vmcnt(0)
+  s_endpgm"""
 
 
 def why(text, fact, **settings):
-    name = "test.ll" if "define " in text else "test.mlir"
+    name = "test.ll" if "define " in text else "test.s" if "s_endpgm" in text else "test.mlir"
     return explain(session(text, name, **settings), fact, needs_tree=False)
 
 
@@ -332,6 +343,17 @@ BRANCH = mlir_loop(
         (VIEWS, "waits_for(@3, _)", False, "nothing that conflicts with line 3 can run before it"),
         (VIEWS, "waits_for(@6, @3)", False, "line 6 waits for line 3 through other accesses"),
         (VIEWS, "effect(@10, _)", False, "has no effect of its own"),
+        (MACHINE, "waits_for(@5, @2)", True, "line 5 reads `v1`, which line 2 loads"),
+        (MACHINE, "waits_for(@5, @2)", True, "line 4 completes line 2, by waiting until `vmcnt` is at most 0"),
+        (MACHINE, "waits_for(@6, @3)", True, "line 6 overwrites `v2`"),
+        (MACHINE, "waits_for(@6, @3)", True, "no wait completes line 3 before line 6"),
+        (MACHINE, "waits_for(@7, @2)", True, "`v3`, which is computed from what line 2 loads"),
+        (MACHINE, "must_precede(@2, @9)", True, "by a chain of 2 waits"),
+        (MACHINE, "waits_for(@4, @3)", False, "whose count lets it stay so"),
+        (MACHINE, "waits_for(@8, @7)", False, "waits for no counter that counts line 7"),
+        (MACHINE, "waits_for(@9, @2)", False, "no path brings line 2 to line 9 still pending"),
+        (MACHINE, "waits_for(@7, @3)", False, "line 7 needs no register that line 3 loads"),
+        (MACHINE, "waits_for(@7, @5)", False, "no counter counts line 5"),
         (lower(SCALE), "waits_for(%x, _)", True, "the event that starts line 18 comes from the end of line 23"),
         (lower(SCALE), "independent_iterations(_)", False, "only the loops of flat graphs"),
     ],

@@ -1,0 +1,116 @@
+"""The wait checks on compilers' output: against traces from an emulator, and against the waits that LLVM inserts."""
+
+import gzip
+import json
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from loomlog.diagnostics import LoomlogError
+from loomlog.inputs import Input, Settings
+from support.machine import loomlog
+from support.needs import SHARED, fault, kernel_names, shared
+from support.waits import WAIT, applied, checked, line_of, lines_with, raised, with_line
+
+TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
+TRACED = sorted(path.parent.name for path in SHARED.glob("corpus/traced/*/*.trace.json.gz")) or ["absent"]
+LLVM = sorted(f"llvm/{path.name}" for path in SHARED.glob("corpus/llvm/*.ll")) or ["absent"]
+NO_REGISTER_NEEDS_THE_COUNT = {  # these guard copies to LDS, and the first also guards a barrier
+    "gemm-large-gfx942": [676],
+    "gemm-large-gfx950": [548],
+    "gemm-stages3-gfx950": [364, 483, 573],
+}
+
+
+def assembly_of(name):
+    (path,) = [each for each in shared(f"corpus/traced/{name}").iterdir() if each.suffix in (".amdgcn", ".s")]
+    return path.read_text()
+
+
+def trace_of(name):
+    (path,) = shared(f"corpus/traced/{name}").glob("*.trace.json.gz")
+    return json.loads(gzip.decompress(path.read_bytes()))
+
+
+def is_caught(text, line, new):
+    return bool(lines_with("missing-wait", checked(with_line(text, line, new))))
+
+
+def findings(*arguments, status=0):
+    return json.loads(loomlog("check", "--format", "json", *arguments, status=status).stdout)["diagnostics"]
+
+
+def test_what_the_compilers_wrote_is_clean():
+    found = findings(shared("corpus/traced"), shared("corpus/triton-cache"))
+    assert {each["code"] for each in found} == {"ir-unread"}
+    assert all("gfx950" in each["file"] for each in found)
+
+
+@pytest.mark.parametrize("name", [*LLVM, *(f"kernels/{name}.mlir" for name in kernel_names())])
+def test_what_loomlog_builds_is_clean(name):
+    path, built = str(shared(f"corpus/{name}")), 0
+    for target in TARGETS:
+        try:
+            text = Input(path, Settings(target=target)).assembly().text
+        except LoomlogError:
+            continue
+        built += 1
+        assert {each.code for each in checked(text)} <= {"spill"}, target
+    assert built
+
+
+@pytest.mark.parametrize("name", TRACED)
+def test_each_wait_that_a_trace_needs_is_missed_when_deleted_or_raised(name):
+    text, needed = assembly_of(name), trace_of(name)["needed_waits"]
+    lines = text.split("\n")
+    assert [line for line in needed if not is_caught(text, line, "")] == []
+    spared = [line for line in needed for weaker in raised(lines[line - 1]) if not is_caught(text, line, weaker)]
+    assert spared == NO_REGISTER_NEEDS_THE_COUNT.get(name, [])
+
+
+@pytest.mark.parametrize("name", ["attention-gfx1100", "gemm-gfx1201", "diffuse-gfx1201", "tree_sum-gfx1030"])
+def test_each_wait_that_llvm_inserts_on_rdna_is_missed_unless_it_is_for_a_barrier(name):
+    text, verdicts = assembly_of(name), Counter()
+    code = [(number, line) for number, line in enumerate(text.split("\n"), 1) if re.match(r"\t[a-z]", line)]
+    for position, (number, line) in enumerate(code):
+        following = (each for _, each in code[position:] if not re.match(r"\ts_(?!barrier)", each))
+        if WAIT.match(line) and "s_barrier" not in next(following, ""):
+            verdicts.update(is_caught(text, number, edit) for edit in ["", *raised(line)])
+    assert verdicts.keys() == {True}
+
+
+@pytest.mark.parametrize("name", TRACED)
+def test_remarks_spare_what_a_trace_needs_and_find_what_is_added(name):
+    text, needed = assembly_of(name), trace_of(name)["needed_waits"]
+    for remark in (each for each in checked(text, remarks=True) if each.code == "needless-wait"):
+        assert line_of(remark) not in needed
+        assert checked(applied(text, remark)) == []
+    doubled = "\n".join(f"{line}\n{line}" if WAIT.match(line) else line for line in text.split("\n"))
+    waits = [number for number, line in enumerate(doubled.split("\n"), 1) if WAIT.match(line)]
+    assert set(waits[1::2]) <= set(lines_with("needless-wait", checked(doubled, remarks=True)))
+
+
+def test_a_wait_that_only_a_barrier_keeps_strong_is_pointed_out():
+    (remark,) = checked(assembly_of("gemm-large-gfx942"), remarks=True)
+    assert (remark.code, line_of(remark)) == ("barrier-wait", 676)
+    assert "lgkmcnt(6)" in remark.message
+
+
+@pytest.mark.parametrize("name", ["gemm-small-gfx942", "gemm-large-gfx950"])
+def test_a_cache_entry_is_checked_by_the_code_that_runs(name, tmp_path):
+    entry = shutil.copytree(shared(f"corpus/traced/{name}"), tmp_path / "entry", copy_function=shutil.copyfile)
+    (entry / "gemm.amdgcn").write_text(with_line(assembly_of(name), trace_of(name)["needed_waits"][0], ""))
+    errors = [each for each in findings(entry, status=1) if each["severity"] == "error"]
+    assert {(each["code"], each["file"]) for each in errors} == {("missing-wait", str(entry / "gemm.amdgcn"))}
+
+
+def test_code_that_is_compiled_here_is_said_to_be(tmp_path):
+    (remark,) = findings(shared("corpus/traced/flip-gfx942/flip.llir"))
+    assert (remark["severity"], remark["code"]) == ("remark", "compiled-here")
+    assert ".amdgcn" in remark["help"]
+    (tmp_path / "k.ll").write_text(fault("sum64.ll"))
+    plain = loomlog("check", tmp_path / "k.ll", tmp_path / "k.ll")
+    assert (plain.stdout, plain.stderr.count("loomlog's own")) == ("no errors in 2 files\n", 1)
+    assert [each["code"] for each in findings(tmp_path / "k.ll", "--remarks")] == ["compiled-here"]
