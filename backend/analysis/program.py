@@ -10,7 +10,8 @@ from loomlog.backend.analysis.interface import CHECK_PREFIX
 from loomlog.backend.analysis.tables import read_tables
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.parse_cache import parse_cached
-from loomlog.datalog.syntax import Atom, Program, walk_all
+from loomlog.datalog.planning.strata import components, needs_of
+from loomlog.datalog.syntax import Program
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import read_source
@@ -33,9 +34,9 @@ class Analysis:
         }
         self.inputs = self.program.named_by("input")
         self.tables = read_tables(self.program, types, folder_of(path))
-        atoms = (node for rule in self.program.rules for node in walk_all(rule.body) if isinstance(node, Atom))
-        self._consulted = {*(atom.relation for atom in atoms), *self.program.named_by("output")} & {*self.inputs}
         self._checks = [name for name in self.program.relations if name.startswith(CHECK_PREFIX)]
+        needed = components(needs_of(self.program.rules), [*self.program.named_by("output"), *self._checks])
+        self._consulted = {name for group in needed for name in group} & {*self.inputs}
 
     @cached_property
     def _engine(self) -> "Engine | SouffleEngine":
