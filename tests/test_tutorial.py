@@ -30,7 +30,7 @@ def words(line):
     return " ".join(re.sub(r"\.dl:\d+", ".dl", line).split())
 
 
-@pytest.mark.parametrize("name", ["tutorial.md", "questions.md"])
+@pytest.mark.parametrize("name", ["tutorial.md", "questions.md", "waits.md"])
 def test_each_command_prints_the_lines_that_are_shown(name):
     variables, output = {}, ""
     for session in "".join(blocks(name, "console")).split("$ ")[1:]:
@@ -39,7 +39,8 @@ def test_each_command_prints_the_lines_that_are_shown(name):
         if assignment := re.fullmatch(r"([A-Z]+)=(.*)", command):
             (variables[assignment[1]],) = shlex.split(assignment[2])
         elif command.startswith("loomlog "):
-            output = loomlog(command.removeprefix("loomlog ")).output
+            status = int(any(line.startswith("error[") for line in shown))
+            output = loomlog(command.removeprefix("loomlog "), status=status).output
         else:
             output = subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
         lines = map(words, output.splitlines())
