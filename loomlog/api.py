@@ -65,7 +65,9 @@ class Module:
     def __init__(self, given: Input, own: Sequence[Source]) -> None:
         self._input, self._own = given, own
         self._sessions: dict[Level, Session] = {}
-        self._session(None)
+        self._parts = given.split()
+        if len(self._parts) == 1:
+            self._session(None)
 
     @property
     def language(self) -> Language:
@@ -95,7 +97,7 @@ class Module:
 
     def check(self, *, remarks: bool = False) -> list[Diagnostic]:
         checks = Checks(self._own, remarks=remarks)
-        return [each for each in checks.of(self._input) if checks.is_finding(each, self._input.name)]
+        return [each for part in self._parts for each in checks.of(part) if checks.is_finding(each, part.name)]
 
     def report(self) -> list[Kernel]:
         """The `kernels` of `loomlog report --format json`."""
@@ -167,7 +169,7 @@ def load(
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
 ) -> Module:
-    """Reads MLIR, LLVM IR or assembly. The keywords are the command line's flags."""
+    """Reads MLIR, LLVM IR, assembly or code objects. The keywords are the command line's flags."""
     settings = _settings(
         language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
     )

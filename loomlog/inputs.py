@@ -7,22 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from loomlog import triton
+from loomlog import binaries, triton
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
-from loomlog.backend.codegen.targets import (
-    DEFAULT_TARGET,
-    CodeOptions,
-    Contraction,
-    Target,
-)
+from loomlog.backend.codegen.targets import CodeOptions, Contraction, Target
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
-from loomlog.files import BITCODE, decoded, read_bytes, shown_name
+from loomlog.files import BITCODE, decoded, read_bytes, read_regular_file, shown_name
+from loomlog.frontend.signatures import BINARY_STARTS, HEAD_BYTES, is_objdump_listing
 from loomlog.frontend.subject import Language, Subject
 
 if TYPE_CHECKING:
     from loomlog.backend.codegen.mlir_targets import TargetChoice
-    from loomlog.frontend.assembly import Listing
+    from loomlog.frontend.assembly import Listing, Read
     from loomlog.llvm_pipeline import LlvmUnit
     from loomlog.pipeline import Unit
 
@@ -34,6 +30,7 @@ SUFFIXES: dict[str, Language] = {
     **dict.fromkeys([".s", ".amdgcn"], "asm"),
 }
 LANGUAGE_NAMES: dict[Language, str] = {"mlir": "MLIR", "llvm": "LLVM IR", "asm": "assembly"}
+UNKNOWN_TARGET = "unknown"
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,19 @@ class Settings:
     unsafe_fp_atomics: bool = False
 
 
+def language_of(path: str, data: bytes) -> Language:
+    """By its first bytes if they tell, and else by its suffix."""
+    suffix = Path(path).suffix.lower()
+    if data.startswith(BITCODE) or suffix in SUFFIXES:
+        return "llvm" if data.startswith(BITCODE) else SUFFIXES[suffix]
+    if data.startswith(BINARY_STARTS) or is_objdump_listing(data[:HEAD_BYTES].decode("utf-8-sig", "replace")):
+        return "asm"
+    if suffix in binaries.CODE_OBJECT_SUFFIXES:
+        cause = "it starts as neither an ELF file nor an offload bundle" if data else "it is empty"
+        raise LoomlogError("code-object", f"{path} is not a code object: {cause}", help="if it is text, give `--lang`")
+    return "mlir"
+
+
 class Input:
     """The file is read once, so it may be a pipe. If `data` is given, it is not read at all."""
 
@@ -57,21 +67,36 @@ class Input:
         settings: Settings,
         data: bytes | None = None,
         read_metadata: Callable[[str], bytes] = triton.read_metadata,
+        read_included: Callable[[str], bytes | None] = read_regular_file,
     ) -> None:
         self.name, self.settings, self._path = shown_name(path), settings, Path(path)
         self._metadata: Callable[[], bytes] = lambda: read_metadata(triton.metadata_path(path))
-        self._data = read_bytes(path) if data is None else data
-        by_name = SUFFIXES.get(self._path.suffix.lower(), "mlir")
-        self.language: Language = settings.language or ("llvm" if self._data.startswith(BITCODE) else by_name)
+        self._read_included = read_included
+        parts = binaries.parts_in(path, settings.target) if data is None else None
+        self._data = parts[0].data if parts else read_bytes(path) if data is None else data
+        self._parts = parts or binaries.parts_in(self.name, settings.target, self._data) or []
+        self.is_binary = self._data.startswith(BINARY_STARTS)
+        self.language: Language = "asm" if self.is_binary else settings.language or language_of(path, self._data)
         self.notes: list[Diagnostic] = []  # what `build` left out or overrode
         self.remarks: list[Diagnostic] = []  # what `-O` did in it
         self.built_for: str | None = None  # what the file names for the kernels that it built
         if self.language == "llvm":
             toolchain.warm_up()
 
+    def split(self) -> "list[Input]":
+        """One for each code object, if it holds several. Whole, it can only say so."""
+        if len(self._parts) < 2:
+            return [self]
+        return [Input(f"{self.name}#{part.key}", self.settings, part.data) for part in self._parts]
+
     @cached_property
     def source(self) -> Source:
-        """For bitcode, the text that LLVM prints."""
+        """For bitcode, the text that LLVM prints, and for a code object its disassembly."""
+        if self.is_binary:
+            from loomlog.frontend.code_objects.containers import only
+            from loomlog.frontend.code_objects.disassembler import disassemble
+
+            return disassemble(self.name, only(self.name, self._parts).data if self._parts else self._data)
         return self.llvm.source if self.language == "llvm" else decoded(self.name, self._data)
 
     @property
@@ -95,20 +120,21 @@ class Input:
         """Assembly is for the processor that it names, whatever the settings say."""
         if self.language == "llvm":
             return str(self.llvm.choice.target)
-        return self._mlir_choice.name if self.language == "mlir" else self.named_target or DEFAULT_TARGET
+        return self._mlir_choice.name if self.language == "mlir" else self.named_target or UNKNOWN_TARGET
 
     @property
     def target_remarks(self) -> list[Diagnostic]:
-        """Where the settings and the file disagree."""
+        """Where the settings and the file disagree, and what had to be assumed of assembly."""
         if self.language == "llvm":
             return self.llvm.choice.remarks
-        if self.settings.target is None:
-            return []
         if self.language == "mlir":
-            return self._mlir_choice.remarks
-        target = Target.parse(self.settings.target)
-        message = f"{self.name} is assembly for {self.target}, so `--target {target}` does not apply"
-        return [Diagnostic("remark", "target", message)] * (self.target != target.processor.name)
+            return self._mlir_choice.remarks if self.settings.target else []
+        remarks = self._read.remarks
+        if self.settings.target is None or any(remark.code == "target" for remark in remarks):
+            return remarks
+        target, kind = Target.parse(self.settings.target), "code" if self.is_binary else "assembly"
+        message = f"{self.name} is {kind} for {self.target}, so `--target {target}` does not apply"
+        return remarks + [Diagnostic("remark", "target", message)] * (self.target != target.processor.name)
 
     def subject(self, level: Level | None = None) -> Subject:
         """By default at the level that the file is written at."""
@@ -123,6 +149,9 @@ class Input:
     def build(
         self, product: toolchain.Product, graph: str | None = None, *, skip_check: bool = False, parallel: bool = False
     ) -> bytes:
+        if self.is_binary and product == "asm" and not (graph or parallel):
+            self.notes = self.target_remarks
+            return self.source.text.encode()
         self.require("`build`", "mlir", "llvm")
         if graph or parallel:
             self.require("`--graph`" if graph else "`--parallel`", "mlir")
@@ -155,6 +184,11 @@ class Input:
     def require(self, feature: str, *languages: Language) -> None:
         if self.language not in languages:
             wanted = " or ".join(LANGUAGE_NAMES[language] for language in languages)
+            if self.is_binary:
+                advice = "`build --emit asm` prints its disassembly"
+                raise LoomlogError(
+                    "language", f"{feature} needs {wanted}, but {self.name} is machine code", help=advice
+                )
             message = f"{feature} needs {wanted}, but {self.name} is taken for {LANGUAGE_NAMES[self.language]}"
             raise LoomlogError("language", message, help="if its suffix misleads, give `--lang`")
 
@@ -185,9 +219,16 @@ class Input:
     def _assembly(self) -> Source:
         return Source(f"{self.name} ({self.target} assembly)", self.build("asm").decode(errors="replace"))
 
-    @cached_property
+    @property
     def _listing(self) -> "Listing":
-        from loomlog.frontend.assembly import parse
+        return self._read.listing
+
+    @cached_property
+    def _read(self) -> "Read":
+        from loomlog.frontend.assembly import Read, parse, read
 
         target = self.settings.target if self.language == "asm" else self.target
-        return parse(self.assembly(), target and Target.parse(target).processor.name)
+        processor = target and Target.parse(target).processor.name
+        if self.is_binary or self.language != "asm":
+            return Read(parse(self.assembly(), processor), [])
+        return read(self.source, processor, self._read_included)

@@ -2,5 +2,6 @@
 
 from loomlog.frontend.assembly.listing import Listing
 from loomlog.frontend.assembly.parser import parse
+from loomlog.frontend.assembly.reader import Read, read
 
-__all__ = ["Listing", "parse"]
+__all__ = ["Listing", "Read", "parse", "read"]

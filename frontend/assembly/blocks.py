@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from itertools import zip_longest
+from itertools import dropwhile, zip_longest
 
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.assembly.listing import Block, Function
@@ -11,7 +11,9 @@ from loomlog.frontend.assembly.statements import SYMBOL, unquoted
 
 ENDS_BLOCK = re.compile(r"s_(?:(?P<branch>branch|(?P<conditional>cbranch_\w+))|(?P<computed>setpc_b64)|endpgm\w*)")
 _NUMBERED_LABEL = re.compile(r"([0-9]+)([bf])")
-_LONG_JUMP = re.compile(rf"\(({SYMBOL})-")  # the distance from the program counter to a label
+_DISTANCE = re.compile(rf"\(({SYMBOL})-")  # from the program counter to a label
+_WORD = re.compile(SYMBOL)
+JUMPS_TO = "; jumps to "  # a comment on a jump whose distance is only a number
 
 
 def link(function: Function, labels: set[str]) -> None:
@@ -41,5 +43,14 @@ def link(function: Function, labels: set[str]) -> None:
             block.successors += targets
             function.has_unknown_jump |= not targets
         elif ending and ending["computed"]:
-            distances = (found for each in block.instructions for found in _LONG_JUMP.findall(each.operands))
-            block.successors += [target for label in distances for target in named(unquoted(label), index)]
+            block.successors += [target for label in _long_jump(block) for target in named(unquoted(label), index)]
+
+
+def _long_jump(block: Block) -> list[str]:
+    """What may be the label that it goes to. People write the distance as the bare label, and LLVM as a difference."""
+    if (comment := block.instructions[-1].comment).startswith(JUMPS_TO):
+        return [comment.removeprefix(JUMPS_TO).strip()]
+    if distances := [label for each in block.instructions for label in _DISTANCE.findall(each.operands)]:
+        return distances
+    since_counter = dropwhile(lambda each: each.opcode != "s_getpc_b64", block.instructions)
+    return [word for each in since_counter if each.opcode.startswith("s_add") for word in _WORD.findall(each.operands)]

@@ -11,7 +11,7 @@ from loomlog.frontend.assembly.listing import Function
 _BY_LLVM = re.compile(
     r'; -- Begin function |^\.Lfunc_(?:begin|end)\d+:|"\n\t\.amdhsa_code_object_version \d', re.MULTILINE
 )
-_AFTER_THE_END = ("s_nop", "s_code_end")  # padding
+PADDING = ("s_nop", "s_code_end")  # if it is after the end
 _MAY_END = ("s_trap", "s_rfe", "s_sethalt", "s_set_pc", ".")  # raw words may be anything
 
 
@@ -45,6 +45,11 @@ def check_whole(source: Source, functions: list[Function], declared: Container[s
 
 def runs_on(function: Function) -> bool:
     opcodes = (each.opcode for block in reversed(function.blocks) for each in reversed(block.instructions))
-    last = next((opcode for opcode in opcodes if opcode not in _AFTER_THE_END), "")
-    jump = ENDS_BLOCK.fullmatch(last)
-    return not (jump and not jump["conditional"]) and not last.startswith(_MAY_END)
+    last = next((opcode for opcode in opcodes if opcode not in PADDING), "")
+    return not ends_path(last) and not last.startswith(_MAY_END)
+
+
+def ends_path(opcode: str) -> bool:
+    """Whether the next instruction is never run after this one."""
+    jump = ENDS_BLOCK.fullmatch(opcode)
+    return bool(jump and not jump["conditional"])

@@ -9,7 +9,17 @@ from loomlog.frontend.assembly import sections
 from loomlog.frontend.assembly.blocks import ENDS_BLOCK, link
 from loomlog.frontend.assembly.ending import Ending, check_whole, runs_on
 from loomlog.frontend.assembly.listing import Block, Function, Instruction, Listing
-from loomlog.frontend.assembly.statements import STRING, SYMBOL, metadata_fields, operands_of, statements, unquoted
+from loomlog.frontend.assembly.statements import (
+    STRING,
+    SYMBOL,
+    TARGET_DIRECTIVES,
+    metadata_fields,
+    named_processor,
+    operands_of,
+    span_of,
+    statements,
+    unquoted,
+)
 from loomlog.frontend.subject import Origin
 
 _INTEGER = r"(?:0[xX][0-9a-fA-F]{1,8}|0|[1-9][0-9]{0,9})"
@@ -18,13 +28,24 @@ _INFO_COMMENT = re.compile(r"; (?:Kernel|Function) info:\s*")
 _FUNCTION_TYPE = re.compile(rf'\s*({SYMBOL})[\s,]*[@%#"]?\s*(?:function|STT_FUNC)\b')
 _CONTINUED = "\n" + " " * 40  # so LLVM goes on with a comment, after a line break in a name
 _LINE_BREAKS = str.maketrans({"\n": r"\n", "\r": r"\r"})
-_PROCESSOR = re.compile(r"-(gfx[0-9a-z]+(?:-[0-9]+)?(?:-generic)?)")
 _LOCATION = re.compile(r"\s+([0-9]{1,9})\s+([0-9]{1,9})(?:\s+([0-9]{1,9}))?")
 _MNEMONIC = re.compile(r"[a-z][a-z0-9_]{0,99}")
 _AMDGPU_PREFIXES = ("s_", "v_", "ds_", "global_", "flat_", "scratch_", "buffer_", "tbuffer_", "image_")
 _EXPANDED = (".macro", ".rep", ".irp", ".if", ".include", ".incbin")
+# The fields of code object version 2's `.amd_kernel_code_t`, and what they are called now.
+_OLD_DESCRIPTOR = {
+    "workitem_vgpr_count": ".amdhsa_next_free_vgpr",
+    "wavefront_sgpr_count": ".amdhsa_next_free_sgpr",
+    "workgroup_group_segment_byte_size": ".amdhsa_group_segment_fixed_size",
+    "workitem_private_segment_byte_size": ".amdhsa_private_segment_fixed_size",
+    "kernarg_segment_byte_size": ".amdhsa_kernarg_size",
+}
 _RAW_CODE = re.compile(r"\.(?:long|int|word|quad|octa|[248]?byte|short|value|inst|asci[iz]|string|dc(?:\.[a-z])?)")
 _FILLER = re.compile(r"\.(?:fill|zero|space|skip|d(?:cb|s)(?:\.[a-z])?)")
+
+
+class NotPlain(LoomlogError):
+    """The text has a directive that only an assembler can carry out."""
 
 
 def parse(source: Source, target: str | None = None) -> Listing:
@@ -35,7 +56,7 @@ def parse(source: Source, target: str | None = None) -> Listing:
 def _declared(source: Source) -> Iterator[str]:
     """A function may be declared after its code."""
     for found in statements(source):
-        if found["word"] == ".amdhsa_kernel":
+        if found["word"] in (".amdhsa_kernel", ".amdgpu_hsa_kernel"):
             yield unquoted(operands_of(found).strip())
         elif found["word"] == ".type" and (typed := _FUNCTION_TYPE.match(operands_of(found))):
             yield unquoted(typed[1])
@@ -68,7 +89,7 @@ class _Parser:
                 if found["comment"] and not self._source.text.endswith(_CONTINUED, 0, found.start("comment")):
                     self._comment(found["comment"])
             elif word and operands.lstrip().startswith("="):
-                continue
+                self._assign(word, operands.lstrip()[1:])
             elif word.startswith("."):
                 self._directive(word.lower(), operands, found)
             elif _MNEMONIC.fullmatch(word.lower()) and (not operands or operands[0].isspace()):
@@ -85,7 +106,7 @@ class _Parser:
         return Listing(self._source, functions, next(iter(self._targets), target))
 
     def _span(self, found: re.Match[str], group: str = "code") -> Span:
-        return Span(self._source, found.start(group), found.start(group) + len(found[group].rstrip()))
+        return span_of(found, self._source, group)
 
     def _label(self, name: str, span: Span) -> None:
         if name in self._labels and not name.isdigit():
@@ -103,13 +124,17 @@ class _Parser:
         self._loose, self._origin, self._described = [], None, None
         return self._function
 
+    def _open_function(self, span: Span) -> Function:
+        """If nothing declares one, a label names it, or else the file does."""
+        if self._function:
+            return self._function
+        names = (block for block in self._loose if not block.name.startswith(".L") and not block.name.isdigit())
+        first = next(names, Block(PurePath(self._source.name).stem, span))
+        return self._open([first, *(block for block in self._loose if block is not first)])
+
     def _instruction(self, opcode: str, found: re.Match[str]) -> None:
         span, origin = self._span(found), self._origin
-        function = self._function
-        if function is None:  # nothing declares it, so a label names it, or else the file does
-            names = (block for block in self._loose if not block.name.startswith(".L") and not block.name.isdigit())
-            first = next(names, Block(PurePath(self._source.name).stem, span))
-            function = self._open([first, *(block for block in self._loose if block is not first)])
+        function = self._function or self._open_function(span)
         before = function.blocks[-1].instructions
         if before and ENDS_BLOCK.fullmatch(before[-1].opcode):
             function.blocks.append(Block("", span))
@@ -127,6 +152,10 @@ class _Parser:
             self._described, self._in_descriptor = self._kernel(operands.strip(), found), True
         elif name == ".end_amdhsa_kernel":
             self._described, self._in_descriptor = None, False
+        elif name in (".amd_kernel_code_t", ".end_amd_kernel_code_t"):
+            self._described = self._open_function(self._span(found)).name if name == ".amd_kernel_code_t" else None
+        elif name == ".set":
+            self._assign(*operands.partition(",")[::2])
         elif name.startswith(".amdhsa_"):
             self._state(self._described, name, operands.strip())
         elif name in sections.DIRECTIVES:
@@ -135,12 +164,15 @@ class _Parser:
             self._files[numbered[1]] = unquoted(numbered[2])
         elif name == ".size" and self._function and (symbol := re.search(SYMBOL, operands)):
             self._function = None if unquoted(symbol[0]) == self._function.name else self._function
-        elif name in (".amdgcn_target", ".amd_amdgpu_isa"):
+        elif name in TARGET_DIRECTIVES:
             self._is_for_hsa |= name == ".amdgcn_target" and "-amdhsa-" in operands
             self._target(operands, self._span(found))
         elif name.startswith(_EXPANDED):
-            advice = "give the text that `llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=TARGET` prints for this file"
-            raise LoomlogError("unsupported", f"`{name}` is not expanded", self._span(found), help=advice)
+            raise NotPlain("unsupported", f"`{name}` is not expanded", self._span(found))
+
+    def _assign(self, symbol: str, value: str) -> None:
+        if key := _OLD_DESCRIPTOR.get(symbol.strip()):
+            self._state(self._described, key, value.strip())
 
     def _is_reached(self) -> bool:
         """Whether the instruction before runs on to here. If not, filler is only padding."""
@@ -157,8 +189,8 @@ class _Parser:
         return unquoted(operand)
 
     def _target(self, text: str, place: Span) -> None:
-        if named := _PROCESSOR.search(text):
-            self._targets.setdefault(named[1], place)
+        if named := named_processor(text):
+            self._targets.setdefault(named, place)
         if len(self._targets) > 1:
             (first, earlier), (second, _) = self._targets.items()
             message, advice = f"this file is for both {first} and {second}", "give each target a file of its own"

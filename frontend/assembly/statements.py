@@ -8,8 +8,11 @@ import yaml
 from loomlog.diagnostics import LoomlogError, Source, Span
 
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
+TARGET_DIRECTIVES = (".amdgcn_target", ".amd_amdgpu_isa", ".hsa_code_object_isa")
 SYMBOL = rf"(?:[\w.$?][\w.$?@]*+|{STRING})"
 
+_PROCESSOR = re.compile(r"-(gfx[0-9a-z]+(?:-[0-9]+)?(?:-generic)?)")
+_VERSION = re.compile(r"\s*([0-9]{1,2})\s*,\s*([0-9])\s*,\s*([0-9]{1,2})\b")
 _BLOCK = r"/\*(?s:.*?)\*/"
 _CHARACTER = r"'(?:\\.|.)'"
 _GAP = rf"(?:[ \t]++|{_BLOCK})*+"
@@ -39,12 +42,35 @@ _DEEPEST_METADATA = 32
 
 def statements(source: Source) -> Iterator[re.Match[str]]:
     """Each match is a `label`, the `metadata`, or a `word` with its operands and `comment`, which may be empty."""
-    for found in _STATEMENT.finditer(source.text):
+    for found in every_statement(source):
         if found["unclosed"]:
             raise _unclosed(Span(source, *found.span("unclosed")))
         if found["word"] == ".end":
             return
         yield found
+
+
+def every_statement(source: Source) -> Iterator[re.Match[str]]:
+    """Also those after an `.end`, which a condition may skip, and with no check of a macro's unfinished text."""
+    return _STATEMENT.finditer(source.text)
+
+
+def span_of(statement: re.Match[str], source: Source, group: str = "code") -> Span:
+    return Span(source, statement.start(group), statement.start(group) + len(statement[group].rstrip()))
+
+
+def named_processor(operands: str) -> str | None:
+    """In a target ID, or in the three numbers of code object version 2's `.hsa_code_object_isa`."""
+    if version := _VERSION.match(operands):
+        return f"gfx{version[1]}{version[2]}{int(version[3]):x}"
+    return named[1] if (named := _PROCESSOR.search(operands)) else None
+
+
+def quoted(symbol: str) -> str:
+    """As an assembler takes it, whatever its characters."""
+    if re.fullmatch(r"[A-Za-z_.$][A-Za-z0-9_.$]*", symbol):
+        return symbol
+    return '"' + re.sub(r'[\x00-\x1f"\\\x7f]', lambda found: f"\\{ord(found[0]):03o}", symbol) + '"'
 
 
 def operands_of(statement: re.Match[str]) -> str:

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from loomlog import triton
+from loomlog import binaries, triton
 from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import Clash, note_input, read_bytes
+from loomlog.files import Clash, note_input, read_bytes, read_regular_file
 from loomlog.frontend.assembly import Listing
+from loomlog.frontend.assembly.includes import contents_of_included
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import SUFFIXES, Input, Level, Settings
 
@@ -28,7 +29,7 @@ class Launch(NamedTuple):
 
 @dataclass(frozen=True)
 class Item:
-    """A file, or a kernel of a Triton cache. Then `path` is its assembly, and it may have the other two."""
+    """A file, one code object of a file, or a kernel of a Triton cache, which may have the other two paths."""
 
     path: str
     ir_path: str | None = None
@@ -44,6 +45,9 @@ class Item:
     def _metadata(self, path: str) -> bytes:
         return self.data(path) if path in self.contents else triton.read_metadata(path)
 
+    def _included(self, path: str) -> bytes | None:
+        return self.data(path) if path in self.contents else None if self.contents else read_regular_file(path)
+
     def loaded(self) -> "Item":
         """A copy that needs no disk. A file that cannot be read is an error only once it is used."""
         contents: dict[str, bytes | Diagnostic] = {}
@@ -55,6 +59,8 @@ class Item:
                 contents[path] = read(path)
             except LoomlogError as error:
                 contents[path] = error.diagnostic
+        if isinstance(data := contents[self.path], bytes) and b".include" in data.lower():
+            contents = {**contents_of_included(self.path, data), **contents}
         return replace(self, contents=contents)
 
     def data(self, path: str) -> bytes:
@@ -80,7 +86,7 @@ class Item:
         path = self.ir_path if level == "ir" and self.ir_path else self.path
         if launch := self.launch():
             settings = replace(settings, target=launch.target if launch.target in TARGETS else None, language=None)
-        return Input(path, settings, self.data(path), self._metadata)
+        return Input(path, settings, self.data(path), self._metadata, self._included)
 
     def subject(self, settings: Settings, level: Level | None = None) -> Subject:
         """The assembly of a Triton kernel also states the LDS that it is launched with."""
@@ -90,16 +96,32 @@ class Item:
         return subject
 
 
-def find_items(paths: Iterable[str]) -> list[Item]:
-    """Files stay in the order given. A folder gives what it holds at any depth, by name, without what is hidden."""
+def find_items(paths: Iterable[str], target: str | None = None) -> list[Item]:
+    """Files stay in the order given. A folder gives what it holds at any depth, by name, without what is hidden.
+
+    A bundle, an executable or a library gives its code objects: all of them, or those for `target`.
+    """
     items = []
     for path in paths:
         found = list(_in_folder(path)) if os.path.isdir(path) else [Item(path)]  # noqa: PTH112
-        note = f"in a folder, loomlog reads {', '.join(SUFFIXES)}"
+        note = f"in a folder, loomlog reads {', '.join([*SUFFIXES, *binaries.SUFFIXES])}"
         items += found or [_failed(path, f"{path} has no file to read", note)]
     for item in items:
         _note(item)
-    return items
+    return [part for item in items for part in _split(item, target)]
+
+
+def _split(item: Item, target: str | None) -> list[Item]:
+    try:
+        parts = binaries.parts_in(item.path, target)
+    except Clash:
+        raise
+    except LoomlogError as error:
+        return [replace(item, contents={item.path: error.diagnostic})]
+    if parts is None:
+        return [item]
+    names = [f"{item.path}#{part.key}" for part in parts] if parts[1:] else [item.path]
+    return [Item(name, contents={name: part.data}) for name, part in zip(names, parts, strict=True)]
 
 
 def _note(item: Item) -> None:
@@ -125,11 +147,24 @@ def _in_folder(root: str) -> Iterator[Item]:
             if path.suffix == ".amdgcn":
                 ir, launch = (str(each) if each in present else None for each in map(path.with_suffix, _COMPANIONS))
                 yield Item(str(path), ir, launch)
-            elif path.suffix == ".llir" and path.with_suffix(".amdgcn") in present:
+            elif path.suffix in (".llir", ".hsaco") and path.with_suffix(".amdgcn") in present:
                 continue
             elif path.suffix.lower() in SUFFIXES:
                 yield Item(str(path))
+            elif path.suffix in binaries.SUFFIXES and binaries.is_worth_reading(path):
+                yield Item(str(path), launch_path=_launch_beside(path))
     yield from (_failed(error.filename, f"cannot read {error.filename}: {error.strerror}") for error in errors)
+
+
+def _launch_beside(path: Path) -> str | None:
+    """Triton can be told to keep only the code object and its metadata."""
+    described = triton.metadata_path(str(path))
+    try:
+        return described if path.suffix == ".hsaco" and triton.read_metadata(described) else None
+    except Clash:
+        raise
+    except LoomlogError:  # the item's own job reports it
+        return described
 
 
 def _is_special(path: Path) -> bool:

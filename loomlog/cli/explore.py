@@ -104,7 +104,8 @@ def query(
     from loomlog.questions import display
     from loomlog.questions.many import answers_of, gathered
 
-    items, job = find_items(files), partial(answers_of, goal, read_own_rules(own, settings), level, lowered)
+    items = find_items(files, settings.target)
+    job = partial(answers_of, goal, read_own_rules(own, settings), level, lowered)
     _mention_lowered(files[0], goal, lowered, settings)
     paths = [item.ir_path if level == "ir" and item.ir_path else item.path for item in items]
     outcomes = dict(zip(paths, run(job, items, settings, jobs, scheduler), strict=True))

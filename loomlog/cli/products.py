@@ -46,7 +46,7 @@ def build(
     remarks: bool,
     settings: "Settings",
 ) -> None:
-    """Build AMDGPU code from MLIR or LLVM IR.
+    """Build AMDGPU code from MLIR or LLVM IR. Of a code object, `--emit asm` gives the disassembly.
 
     \b
     Example: loomlog build examples/accumulate.ll -O --target gfx942 -o accumulate.hsaco
@@ -59,7 +59,7 @@ def build(
     write_output(output, given.build(emit, graph, skip_check=skip_check, parallel=parallel))
     for diagnostic in (*given.notes, *(given.remarks if remarks else ())):
         options.report(diagnostic)
-    if settings.target is None:
+    if settings.target is None and not given.is_binary:
         reason = "which the file names" if given.built_for else "the default `--target`"
         click.echo(f"built for {given.built_for or given.target}, {reason}", err=True)
 

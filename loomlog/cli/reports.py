@@ -42,7 +42,7 @@ def _measuring(command: Callable[..., None]) -> Callable[..., None]:
         from loomlog.reports.measure import measure_item
 
         def measure(sides: Sequence[Sequence[str]]) -> list[Report]:
-            found = [find_items(paths) for paths in sides]
+            found = [find_items(paths, settings.target) for paths in sides]
             outcomes = iter(run(measure_item, [item for items in found for item in items], settings, jobs, scheduler))
             return [
                 _gathered(paths, [(shown_name(item.path), next(outcomes)) for item in items])
@@ -70,7 +70,8 @@ def report(
 ) -> None:
     """Count the memory traffic and the resources of each function.
 
-    A FILE is MLIR, LLVM IR, AMDGPU assembly or a saved report; or a folder of those, such as a Triton cache.
+    A FILE is MLIR, LLVM IR, AMDGPU assembly, a code object, a HIP executable or library, or a saved report; or a
+    folder of those, such as a Triton cache.
 
     \b
     Example: loomlog report examples --jobs 2 --sort spills

@@ -15,7 +15,10 @@ BITCODE = b"BC\xc0\xde"
 
 _BINARY_KINDS = {
     b"ML\xefR": ("MLIR bytecode", "give MLIR text, which `mlir-opt FILE` prints"),
-    b"\x7fELF": ("a code object or another ELF file", "give the assembly or LLVM IR that it was made from"),
+    b"\x7fELF": (
+        "a code object or another ELF file",
+        "this takes text; `report`, `check` and `query` take code objects",
+    ),
     BITCODE: ("LLVM bitcode", "this takes text; `build`, `opt`, `report`, `check` and `query` take bitcode"),
 }
 
@@ -39,6 +42,11 @@ def read_bytes(path: str | Path, mentioned_at: Span | None = None, *, most: int 
     """`-` is standard input."""
     note_input(path, mentioned_at)
     return _contents(path, mentioned_at, most)
+
+
+def read_regular_file(path: str) -> bytes | None:
+    """For a file that another one names. None if it is missing, or is a pipe or a device, which may never end."""
+    return read_bytes(Path(path)) if os.path.isfile(path) else None  # noqa: PTH113
 
 
 def read_side_file(path: Path, mark: bytes) -> bytes:

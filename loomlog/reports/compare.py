@@ -126,6 +126,7 @@ _IDENTITIES: Sequence[Callable[[Kernel, Parts], Hashable]] = (
     lambda kernel, path: (kernel["name"], path),
     lambda kernel, path: (kernel["name"], kernel["target"], path[-1:]),
     lambda kernel, path: (kernel["name"], kernel["target"], _launch(kernel)),
+    lambda kernel, path: (kernel["name"], kernel["target"], kernel["file"].partition("#")[2]),  # in two libraries
     lambda kernel, path: (kernel["name"], kernel["target"]),
     lambda kernel, path: kernel["name"],
 )

@@ -19,6 +19,10 @@ Figures = dict[str, list[Any]]  # the traffic of each function with that name
 
 def measure(given: Input) -> list[Kernel]:
     """One entry for each function that `given` defines. If LLVM cannot compile it, they have no machine level."""
+    return [kernel for each in given.split() for kernel in _measured(each)]
+
+
+def _measured(given: Input) -> list[Kernel]:
     rules, file = given.settings.rules, given.name
     notes = [remark.message for remark in given.target_remarks]
     if given.language == "asm":

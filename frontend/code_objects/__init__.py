@@ -1,0 +1,1 @@
+"""AMDGPU code objects, and the bundles, executables and libraries that hold them."""
