@@ -10,7 +10,7 @@ HEAD_BYTES = 1024
 
 _AMDGPU = 224  # ELF's number for the machine
 _OBJDUMP = re.compile(
-    r"^(?:(?![;/#]\s|//)\S.*:[ \t]+file format \S+|Disassembly of section \S+:|(?:[0-9a-f]{16} )?<.+>:)[ \t]*\r?$",
+    r"^(?:(?![;/#]\s|//)\S.*:[ \t]+file format \S+|Disassembly of section \S+:|(?:[0-9a-f]{16} )?<.+>:)[ \t]*$",
     re.MULTILINE,
 )
 
@@ -25,4 +25,4 @@ def is_container(head: bytes) -> bool:
 
 
 def is_objdump_listing(text: str) -> bool:
-    return bool(_OBJDUMP.search(text, 0, HEAD_BYTES))
+    return bool(_OBJDUMP.search(text[:HEAD_BYTES].replace("\r", "\n")))

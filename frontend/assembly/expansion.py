@@ -21,7 +21,18 @@ _RUNAWAY = "look for a `.rept` with a huge count, or a macro or a file that invo
 _UNDEFINED = re.compile(r"absolute expression|undefined|token in '\.rep", re.IGNORECASE)
 _REPEATS = re.compile(r"^[ \t]*(\.(?:rept?|irpc?|include)\b.*)", re.MULTILINE | re.IGNORECASE)
 
-Failure = tuple[str, list[assembler.Error]]  # of a processor
+
+class Failure(NamedTuple):
+    processor: str
+    errors: list[assembler.Error]
+    statements: int  # how far it came: a file may end itself at once on a processor that it is not for
+
+    @property
+    def lacks_instruction(self) -> bool:
+        return any(error.is_lacked_instruction for error in self.errors)
+
+    def badness(self) -> tuple[bool, int, int]:
+        return self.lacks_instruction, -self.statements, len(self.errors)
 
 
 class Expanded(NamedTuple):
@@ -45,11 +56,11 @@ def expand(program: str, source: Source, target: str | None, read: Reader) -> Ex
         for name, file in marked.files.items():
             Path(folder, name).write_text(file.text, "utf-8", "replace")
         for processor in named or processors.candidates(target):
-            if failures and failures[-1][0] == target and not any(e.is_lacked_instruction for e in failures[-1][1]):
+            if failures and failures[-1].processor == target and not failures[-1].lacks_instruction:
                 break
             for printed, errors in assembler.attempts(program, processor, marked.main, limits, flags, folder):
-                if deep := next((error for error in errors if error.message.startswith(_TOO_DEEP)), None):
-                    place = _place(deep, marked)
+                if errors and errors[0].message.startswith(_TOO_DEEP):
+                    place = _place(errors[0], marked)
                     raise LoomlogError("limit", "macros are nested more than 20 deep", place, help=_RUNAWAY)
                 if printed.exceeded:
                     message = f"expanding {source.name} takes more than {printed.exceeded}"
@@ -58,23 +69,19 @@ def expand(program: str, source: Source, target: str | None, read: Reader) -> Ex
                     listing = parse_derived(source, list(_lines(printed.output, marked, source)))
                     listing.processor = processor
                     return Expanded(listing, None if named else _objection(failures, processor, marked))
-                failures.append((processor, errors))
-    asked = [failure for failure in failures if failure[0] == target]
-    processor, errors = min(asked or failures, key=lambda failure: _badness(failure[1]))
-    is_guess = not (named or asked) and any(others[0] != errors[0] for _, others in failures)
-    raise _refusal(source, marked, processor, errors, is_guess=is_guess)
+                failures.append(Failure(processor, errors, len(MARK.findall(printed.output))))
+    asked = [failure for failure in failures if failure.processor == target]
+    best = min(asked or failures, key=Failure.badness)
+    is_guess = not (named or asked) and any(failure.errors[0] != best.errors[0] for failure in failures)
+    raise _refusal(source, marked, best, is_guess=is_guess)
 
 
 def _objection(failures: list[Failure], taken_by: str, marked: Marked) -> Label | None:
-    if not failures or (preferred := failures[0][0]) == taken_by:
+    if not failures or (preferred := failures[0].processor) == taken_by:
         return None
-    errors = min((errors for processor, errors in failures if processor == preferred), key=_badness)
+    errors = min((each for each in failures if each.processor == preferred), key=Failure.badness).errors
     error = next((each for each in errors if each.is_lacked_instruction), errors[0])
     return Label(_place(error, marked) or marked.places[0], f"for {preferred}: {error.message}")
-
-
-def _badness(errors: list[assembler.Error]) -> tuple[bool, int]:
-    return any(error.is_lacked_instruction for error in errors), len(errors)
 
 
 def _lines(output: str, marked: Marked, source: Source) -> Iterator[Line]:
@@ -111,16 +118,14 @@ def _place(error: assembler.Error, marked: Marked) -> Span | None:
     return None
 
 
-def _refusal(
-    source: Source, marked: Marked, processor: str, errors: list[assembler.Error], *, is_guess: bool
-) -> LoomlogError:
-    first = errors[0]
+def _refusal(source: Source, marked: Marked, failure: Failure, *, is_guess: bool) -> LoomlogError:
+    first = failure.errors[0]
     place = _place(first, marked) or (marked.places[-1] if first.places and marked.places else None)  # at the end
     if first.message == NOT_FOUND:
         where = "beside this one" + f", and beside {source.name}" * bool(place and place.source is not source)
         return LoomlogError("file", NOT_FOUND, place, notes=[f"the file is looked for {where}"])
     notes = [f"once expanded, the line is `{first.text}`"] * bool(first.places[1:] and first.text)
-    notes += [f"this is the first error of `{assembler.NAME}` in {source.name}, for {processor}"]
+    notes += [f"this is the first error of `{assembler.NAME}` in {source.name}, for {failure.processor}"]
     advice = "the file names no target, and no processor takes it: `--target` shows the errors for one" * is_guess
     if _UNDEFINED.search(first.message):
         advice = "if its build defines symbols with `-defsym`, give a file that `.set`s them and `.include`s this one"
