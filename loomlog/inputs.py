@@ -229,6 +229,11 @@ class Input:
 
         target = self.settings.target if self.language == "asm" else self.target
         processor = target and Target.parse(target).processor.name
-        if self.is_binary or self.language != "asm":
-            return Read(parse(self.assembly(), processor), [])
-        return read(self.source, processor, self._read_included)
+        is_made_here = self.is_binary or self.language != "asm"
+        found = (
+            Read(parse(self.assembly(), processor), [])
+            if is_made_here
+            else read(self.source, processor, self._read_included)
+        )
+        found.listing.rules_folder = self.settings.rules.folder
+        return found

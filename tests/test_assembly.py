@@ -1,5 +1,7 @@
 """Reading assembly, and what the rules make of single instructions."""
 
+import re
+
 import pytest
 
 from loomlog.diagnostics import LoomlogError, Source
@@ -177,4 +179,5 @@ def test_external_effects_are_no_traffic(opcode):
 def test_a_clock_read_is_waited_for_though_it_is_no_access(target, waits):
     text = """s_sendmsg_rtn_b32 s0, 131\nglobal_store_b32 v0, v1, s[0:1]\ns_waitcnt vmcnt(0)\ns_waitcnt lgkmcnt(0)
         s_waitcnt_vscnt null, 0\ns_wait_kmcnt 0\ns_wait_storecnt_dscnt 0"""
+    text = re.sub(r"s_waitcnt .*", "", text) if target == "gfx1201" else text  # there, it waits for every counter
     assert [each.wait for each in instructions(text, target)[:2]] == waits

@@ -14,7 +14,7 @@ class Line(NamedTuple):
     place: Span
 
 
-def parse_derived(original: Source, lines: Sequence[Line]) -> Listing:
+def parse_derived(original: Source, lines: Sequence[Line], *, is_expanded: bool = False) -> Listing:
     derived = Source(original.name, "\n".join(line.text for line in lines))
 
     def place(span: Span) -> Span:
@@ -31,5 +31,5 @@ def parse_derived(original: Source, lines: Sequence[Line]) -> Listing:
         for block in function.blocks:
             block.span = place(block.span)
             for instruction in block.instructions:
-                instruction.span = place(instruction.span)
+                instruction.span, instruction.is_expanded = place(instruction.span), is_expanded
     return listing

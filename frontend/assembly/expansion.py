@@ -66,7 +66,7 @@ def expand(program: str, source: Source, target: str | None, read: Reader) -> Ex
                     message = f"expanding {source.name} takes more than {printed.exceeded}"
                     raise LoomlogError("limit", message, _last_place(printed.output, marked), help=_RUNAWAY)
                 if not errors:
-                    listing = parse_derived(source, list(_lines(printed.output, marked, source)))
+                    listing = parse_derived(source, list(_lines(printed.output, marked, source)), is_expanded=True)
                     listing.processor = processor
                     return Expanded(listing, None if named else _objection(failures, processor, marked))
                 failures.append(Failure(processor, errors, len(MARK.findall(printed.output))))

@@ -30,6 +30,7 @@ class Instruction:
     span: Span
     origin: Origin | None
     is_inline: bool
+    is_expanded: bool = False  # then its span may show a macro or symbols in its place
 
 
 @dataclass(eq=False)

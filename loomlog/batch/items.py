@@ -89,8 +89,11 @@ class Item:
         return Input(path, settings, self.data(path), self._metadata, self._included)
 
     def subject(self, settings: Settings, level: Level | None = None) -> Subject:
+        return self.subject_of(self.input(settings, level), level)
+
+    def subject_of(self, given: Input, level: Level | None = None) -> Subject:
         """The assembly of a Triton kernel also states the LDS that it is launched with."""
-        subject = self.input(settings, level).subject(level)
+        subject = given.subject(level)
         if (launch := self.launch()) and isinstance(subject, Listing):
             subject.launch_with(launch.lds_bytes)
         return subject

@@ -59,7 +59,7 @@ def check(
     from loomlog.questions.checks import Checks
 
     checks = Checks(read_own_rules(own, settings), level, graph, as_written, split, remarks)
-    items, found, asides = find_items(files), dict[object, Finding](), dict[str, Diagnostic]()
+    items, found, asides = find_items(files, settings.target), dict[object, Finding](), dict[str, Diagnostic]()
     for item, outcome in zip(items, run(checks.of_item, items, settings, jobs, scheduler), strict=True):
         for each in [outcome] if isinstance(outcome, Diagnostic) else outcome:
             is_in_rules = each.labels and each.labels[0].span.source.name in map(str, own)

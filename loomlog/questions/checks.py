@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from loomlog.batch import Item
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, did_you_mean
+from loomlog.frontend.assembly.listing import Instruction
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
 
@@ -31,20 +32,21 @@ class Checks:
     def of_item(self, item: Item, settings: Settings) -> list[Diagnostic]:
         """A kernel of a Triton cache has both its levels at hand."""
         if not (item.ir_path or item.launch_path):
-            return list(self.of(item.input(settings)))
+            return [found for each in item.input(settings).split() for found in self.of(each)]
         if self.level == "ir":
             return list(self._derived(item.subject(settings, "ir"), settings, self.own))
+        ir = item.input(settings, "ir") if item.ir_path else None  # now, so that LLVM starts in the meantime
         found = list(self._derived(item.subject(settings), settings, self.own))
-        return [*self._ir_beside(item, settings), *found] if item.ir_path else found
+        return [*self._ir_beside(ir), *found] if ir else found
 
-    def _ir_beside(self, item: Item, settings: Settings) -> list[Diagnostic]:
+    def _ir_beside(self, ir: Input) -> list[Diagnostic]:
         """Triton's LLVM may be later than ours. What runs is the assembly, which is checked all the same."""
         try:
-            return list(self._derived(item.subject(settings, "ir"), settings, ()))
+            return list(self._derived(ir.subject("ir"), ir.settings, ()))
         except LoomlogError as error:
             if not error.is_about_input:
                 raise
-            message = f"LLVM 22 cannot read {item.ir_path}, so only the machine code beside it is checked"
+            message = f"LLVM 22 cannot read {ir.name}, so only the machine code beside it is checked"
             return [Diagnostic("remark", "ir-unread", message, notes=[error.diagnostic.message])]
 
     def of(self, given: Input) -> Iterator[Diagnostic]:
@@ -116,6 +118,7 @@ class Checks:
         for code, op, other, text in sorted(session.rows("diagnostic_label")):
             if (node := session.names.node(other)) and node.span:
                 labels[code, op].append(Label(node.span, text))
+        expansions: set[tuple[object, ...]] = set()  # a `.rept` would say the same many times
         for severity, code, op, message in found:
             if severity not in ("error", "warning", "remark"):
                 hint = 'write "error", "warning" or "remark"'
@@ -123,5 +126,10 @@ class Checks:
             node = session.names.node(op)
             places = [Label(node.span), *labels[code, op]] if node and node.span else []
             notes = [f"it comes from {node.origin}"] if node and node.origin else []
+            if node and isinstance(written := session.observed.nodes[op], Instruction) and written.is_expanded:
+                if (key := (node.span, code, message)) in expansions:
+                    continue
+                expansions.add(key)
+                notes.append(f"the instruction is `{written.opcode} {written.operands.strip()}`")
             if self.graph is None or session.names.function(op) == f"@{self.graph.removeprefix('@')}":
                 yield Diagnostic(severity, code, message, places, notes, advice.get((code, op)))

@@ -15,10 +15,11 @@ _FILE = "file"
 def answers_of(
     goal: str, own: Sequence[Source], level: Level | None, lowered: bool, item: Item, settings: Settings
 ) -> Answers:
-    subject = lowered_subject(item.input(settings), level) if lowered else item.subject(settings, level)
+    given = item.input(settings, None if lowered else level)
+    subject = lowered_subject(given, level) if lowered else item.subject_of(given, level)
     library = shared_library(subject.language, settings.rules.folder, own)
     answers = Session(subject, library, settings.rules.engine).query(goal)
-    return replace(answers, remarks=item.input(settings, level).target_remarks) if settings.target else answers
+    return replace(answers, remarks=given.target_remarks) if settings.target or given.language == "asm" else answers
 
 
 def gathered(outcomes: Mapping[str, Answers | Diagnostic], is_single: bool) -> tuple[Answers | None, list[Diagnostic]]:
