@@ -37,8 +37,10 @@ def beside_llc(entry: Path) -> Iterator[Sequence[object]]:
     checks = {
         "the `.amdgcn`": [assembly],
         "the `.amdgcn`, with `--remarks`": [assembly, "--remarks"],
+        "the folder, with `--level machine`": [entry, "--level", "machine"],
+        "the folder, with `--level ir`": [entry, "--level", "ir"],
+        "the folder: both levels": [entry],
         "the `.hsaco`": [assembly.with_suffix(".hsaco")],
-        "the folder: IR and `.amdgcn`": [entry],
     }
     peer, *ours = medians(llc, *(command(*LOOMLOG, "check", *each) for each in checks.values()))
     for name, time in zip(checks, ours, strict=True):

@@ -202,6 +202,14 @@ def test_what_cannot_be_decided_is_said(target, lines, words):
     assert words in warning.message
 
 
+def test_an_error_in_a_macro_is_shown_once_where_it_is_invoked():
+    tool("llvm-mc-22", "--version")
+    macro = ["s_nop 0", ".macro step r", r"global_load_dword v[\r], v0, s[0:1]", r"v_mov_b32 v7, v[\r]", ".endm"]
+    (error,) = checked(kernel("\n".join([*macro, ".rept 3", "step 1+2", ".endr"])), "gfx942")
+    assert (error.code, line_of(error)) == ("missing-wait", 7)
+    assert "v7, v3" in error.notes[0]
+
+
 def test_the_smallest_faults():
     assert lines_with("missing-wait", checked(fault("missing_wait.s"))) == [8]
     assert instructions(fault("next_wait_zero.s"))[0].wait == "s_waitcnt 0"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.machine import loomlog
+from support.needs import tool
 from support.waits import checked, kernel, line_of
 
 A, B = "global_load_dword v1, v0, s[0:1]", "global_load_dword v2, v0, s[0:1]"
@@ -91,3 +92,10 @@ def test_the_command_gives_them_only_when_asked_and_the_deepest_first(tmp_path):
     assert loomlog(*flags).output == "no errors in 1 file\n"
     found = json.loads(loomlog(*flags, "--remarks", "--format", "json").stdout)["diagnostics"]
     assert [(each["code"], each["line"]) for each in found] == [("needless-wait", line) for line in (5, 3, 1)]
+
+
+def test_a_repeated_wait_gets_no_advice_that_holds_for_one_copy():
+    tool("llvm-mc-22", "--version")
+    body = [VM0, USE_A, A]
+    assert [line_of(each) for each in remarks(kernel("\n".join(body * 2)), "gfx942")] == [1]
+    assert remarks(kernel("\n".join(["s_nop 0", ".rept 2", *body, ".endr"])), "gfx942") == []

@@ -8,6 +8,7 @@ from typing import Any
 from loomlog.datalog.language.lexer import Lexer, tokens_in
 from loomlog.datalog.machine import library
 from loomlog.datalog.parser import parse_tokens
+from loomlog.datalog.planning.strata import needs_of
 from loomlog.datalog.syntax import Name, Program
 from loomlog.diagnostics import Source, Span
 
@@ -22,8 +23,9 @@ def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Pr
     numbers = {source: number for number, source in enumerate(sources)}
 
     def parsed() -> bytes:
-        file = io.BytesIO()
-        _Writer(file, numbers).dump(parse_tokens(tokens_in(segments), []))
+        file, program = io.BytesIO(), parse_tokens(tokens_in(segments), [])
+        needs_of(program.rules)  # each rule then keeps its atoms, which every user of the program asks for
+        _Writer(file, numbers).dump(program)
         return file.getvalue()
 
     places = [(numbers[source], start, end) for source, start, end in segments]

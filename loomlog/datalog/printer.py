@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from weakref import WeakKeyDictionary
 
 from loomlog.datalog.language.signatures import BINDING_POWER, PREFIX, STRING_TESTS
 from loomlog.datalog.syntax import (
@@ -24,6 +25,7 @@ from loomlog.datalog.syntax import (
 
 _PREFIXES = {functor: operator for operator, functor in PREFIX.items()}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
+_printed: WeakKeyDictionary[Rule, str] = WeakKeyDictionary()  # a rule is part of a key again for each input
 
 
 def flat_name(name: str) -> str:
@@ -34,7 +36,10 @@ def flat_name(name: str) -> str:
 def print_program(program: Program) -> Iterator[str]:
     yield from map(_type, program.types.values())
     yield from map(_relation, program.relations.values())
-    yield from map(_rule, program.rules)
+    for rule in program.rules:
+        if rule not in _printed:
+            _printed[rule] = _rule(rule)
+        yield _printed[rule]
 
 
 def _columns(columns: Iterable[Column]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 from loomlog.diagnostics import Label, LoomlogError, Source, Span
@@ -121,6 +122,11 @@ class Rule:
     body: tuple[Literal, ...]
     span: Span
     subsumes: bool = False
+
+    @cached_property
+    def atoms(self) -> list[Atom]:
+        """All that it reads, those in aggregates too."""
+        return [node for node in walk_all([*self.body, *self.head.arguments]) if isinstance(node, Atom)]
 
 
 class Column(NamedTuple):

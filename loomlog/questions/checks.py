@@ -35,7 +35,7 @@ class Checks:
             return [found for each in item.input(settings).split() for found in self.of(each)]
         if self.level == "ir":
             return list(self._derived(item.subject(settings, "ir"), settings, self.own))
-        ir = item.input(settings, "ir") if item.ir_path else None  # now, so that LLVM starts in the meantime
+        ir = item.input(settings, "ir") if item.ir_path and not self.level else None  # LLVM starts meanwhile
         found = list(self._derived(item.subject(settings), settings, self.own))
         return [*self._ir_beside(ir), *found] if ir else found
 

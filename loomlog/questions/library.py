@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -15,7 +15,7 @@ from loomlog.datalog.fact_files import placed_rows
 from loomlog.datalog.language.lexer import Lexer, Token, tokens_in
 from loomlog.datalog.parse_cache import parse_segments_cached
 from loomlog.datalog.parser import parse_tokens
-from loomlog.datalog.planning.strata import Needs, components, needs_of
+from loomlog.datalog.planning.strata import components, needs_of
 from loomlog.datalog.syntax import Program, Relation, Row, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source, Span
@@ -38,6 +38,7 @@ class Library:
         self._segments = self._lexer.segments(read_source(program_path(folder, f"questions/{program or language}")))
         self.bundled = parse_segments_cached(self._segments, self._lexer.sources)
         self._own = [token for source in own for token in self._lexer.tokens(source)[:-1]]
+        self._inputs: dict[tuple[str, ...], set[str]] = {}
         self.is_checked = not own  # by a session, since references in the rules need an input
         directives = self.bundled.directives
         ours = [
@@ -92,14 +93,12 @@ class Library:
         rows = placed_rows(source, Types(self.bundled).primitives(table), {})
         return f"tables/{table}.facts:{source.position(next(start for each, start in rows if each == row))[0]}"
 
-    def inputs_of(self, relations: Iterable[str]) -> set[str]:
+    def inputs_of(self, relations: tuple[str, ...]) -> set[str]:
         """The inputs that these bundled relations are computed from."""
-        needed = {name for group in components(self._needs, relations) for name in group}
-        return needed.intersection(self.bundled.named_by("input"))
-
-    @cached_property
-    def _needs(self) -> Needs:
-        return needs_of(self.bundled.rules)
+        if relations not in self._inputs:
+            needed = {name for group in components(needs_of(self.bundled.rules), relations) for name in group}
+            self._inputs[relations] = needed.intersection(self.bundled.named_by("input"))
+        return self._inputs[relations]
 
     @cached_property
     def lacking(self) -> set[str]:

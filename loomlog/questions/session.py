@@ -82,7 +82,7 @@ class Session:
         self, subject: Subject, library: Library, engine: EngineName = "native", only_for: tuple[str, ...] = ()
     ) -> None:
         self.subject, self.library, self._engine = subject, library, engine
-        inputs = library.inputs_of([*only_for, *OP_FACTS]) if only_for else library.bundled.named_by("input")
+        inputs = library.inputs_of(only_for + OP_FACTS) if only_for else library.bundled.named_by("input")
         self.observed = observed = subject.observe(inputs)
         self.names = Names(subject, observed)
         self._facts = {name: observed.rows[name] for name in inputs if name in observed.rows} | self.library.tables

@@ -17,7 +17,7 @@ from loomlog.datalog.execution.host import hosted_names
 from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import Values
 from loomlog.datalog.machine import library
-from loomlog.datalog.planning.strata import atoms_of, components, needs_of
+from loomlog.datalog.planning.strata import components, needs_of
 from loomlog.datalog.printer import print_program
 from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.stated import stated_row
@@ -125,7 +125,7 @@ class Model:
         self.program, self.facts, self.types, self.needs = program, facts, Types(program), needs_of(program.rules)
         self._values.types = self.types
         stale = {name for name in rules if len(rules[name]) != len(self.rules.get(name, ()))}
-        for name in self.users_of(stale) & self._complete:
+        for name in self.users_of(stale) & self._complete if self._complete else ():
             self._store.forget(name)
             self._complete.remove(name)
         self.rules = rules
@@ -154,7 +154,7 @@ class Model:
         columns = {_GIVEN: {**number, **goal.given}, _ANSWER: {**number, **goal.wanted}}
         given, answer = (_atom(name, columns[name], span) for name in columns)
         rule = Rule(answer, (given, *self._with_demand_met(goal, columns, tables)), span)
-        used = [atom.relation for atom in atoms_of(rule) if atom.relation not in columns]
+        used = [atom.relation for atom in rule.atoms if atom.relation not in columns]
         if not self._on_souffle:
             self.compute(used)
         part = self._part(self._needed(used))

@@ -56,7 +56,7 @@ class Lexer:
     def __init__(self, include_folders: Sequence[Path], macros: Sequence[str]) -> None:
         self.sources: list[Source] = []
         self._folders, self._macros = include_folders, macros
-        self._included_once: set[str] = set()
+        self._included_once: set[object] = set()
 
     def tokens(self, source: Source) -> list[Token]:
         return tokens_in(self.segments(source))
@@ -81,7 +81,7 @@ class Lexer:
                 rest = scan(piece, found.start("directive"))
                 last = next(rest)
                 if last.text == ".once":
-                    self._included_once.add(os.path.realpath(piece.name))
+                    self._included_once.add(_identity(piece.name))
                 else:
                     last = next(rest, last)
                     yield from self._include(last, depth)
@@ -94,12 +94,21 @@ class Lexer:
         folders = (Path(name.span.source.name).parent, *self._folders)
         candidates = [folder / string_value(name) for folder in folders]
         path = next((path for path in candidates if is_present(path)), candidates[0])
-        if os.path.realpath(path) in self._included_once:
+        if _identity(path) in self._included_once:
             return
         if depth == MAX_INCLUDE_DEPTH:
             message = f"files are included more than {MAX_INCLUDE_DEPTH} deep"
             raise LoomlogError("limit", message, name.span, help="a file that includes itself needs `.once`")
         yield from self._file(read_source(path, name.span), depth + 1)
+
+
+def _identity(path: str | Path) -> object:
+    """The same under all the names of a file."""
+    try:
+        found = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return os.path.realpath(path)
+    return found.st_dev, found.st_ino
 
 
 def _needs_preprocessor(text: str) -> bool:

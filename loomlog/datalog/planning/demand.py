@@ -10,7 +10,7 @@ from dataclasses import replace
 from loomlog.datalog.planning.clauses import Clause, Clauses
 from loomlog.datalog.planning.factoring import factored
 from loomlog.datalog.planning.ordering import MAGIC
-from loomlog.datalog.planning.strata import atoms_of, components, needs_of
+from loomlog.datalog.planning.strata import components, needs_of
 from loomlog.datalog.schedule import Schema
 from loomlog.datalog.syntax import Atom, Constant, Literal, Rule, Variable, Wildcard, calls, positive_atoms
 
@@ -30,7 +30,7 @@ class Demand:
         rules = [clause.rule for clause in clauses.all]
         special = [*limited, *clauses.subsuming, *clauses.loaded_into, *clauses.loaded_into.values()]
         for rule in rules:
-            special += [atom.relation for atom in atoms_of(rule) if atom not in positive_atoms(rule.body)]
+            special += [atom.relation for atom in rule.atoms if atom not in positive_atoms(rule.body)]
             special += [rule.head.relation] * (rule.subsumes or calls([rule.head, *rule.body], "autoinc"))
         needs = needs_of(rules)
         self._excluded = {name for group in components(needs, special) for name in group}

@@ -7,7 +7,7 @@ from loomlog.datalog.language.checker import check
 from loomlog.datalog.planning.clauses import Clause, Clauses, members_of, subsumed_of
 from loomlog.datalog.planning.ordering import Statistics
 from loomlog.datalog.planning.plan import Plan, plan_rule
-from loomlog.datalog.planning.strata import atoms_of, check_stratification, components, needs_of
+from loomlog.datalog.planning.strata import check_stratification, components, needs_of
 from loomlog.datalog.schedule import Job, Storage, runtime_symbol
 from loomlog.datalog.syntax import Atom, Program, positive_atoms
 from loomlog.datalog.types import Types
@@ -42,7 +42,7 @@ class Stratum(NamedTuple):
 
     @property
     def mentioned(self) -> list[str]:
-        used = (atom.relation for clause in self.clauses for atom in atoms_of(clause.rule))
+        used = (atom.relation for clause in self.clauses for atom in clause.rule.atoms)
         return list(dict.fromkeys([*self.relations, *used]))
 
     @property

@@ -1,21 +1,17 @@
 """The order in which relations are computed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from loomlog.datalog.syntax import Atom, Rule, walk_all
+from loomlog.datalog.syntax import Atom, Rule
 from loomlog.diagnostics import LoomlogError
 
 Needs = Mapping[str, Sequence[str]]
 
 
-def atoms_of(rule: Rule) -> Iterator[Atom]:
-    return (node for node in walk_all([*rule.body, *rule.head.arguments]) if isinstance(node, Atom))
-
-
 def needs_of(rules: Iterable[Rule]) -> dict[str, list[str]]:
     needs: dict[str, list[str]] = {}
     for rule in rules:
-        needs.setdefault(rule.head.relation, []).extend(atom.relation for atom in atoms_of(rule))
+        needs.setdefault(rule.head.relation, []).extend(atom.relation for atom in rule.atoms)
     return needs
 
 
@@ -49,7 +45,7 @@ def check_stratification(rules: Sequence[Rule]) -> None:
     needs = needs_of(rules)
     group = {name: number for number, names in enumerate(components(needs, needs)) for name in names}
     for rule in rules:
-        for atom in atoms_of(rule):
+        for atom in rule.atoms:
             if group[atom.relation] == group[rule.head.relation] and (atom.negated or atom not in rule.body):
                 raise _unstratified(rule.head.relation, atom, needs)
 
