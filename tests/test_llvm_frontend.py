@@ -159,7 +159,7 @@ UNDOMINATED = "  %x = add i32 %y, 1 ; here\n  %y = add i32 %x, 1"
         (kernel("").replace(") {", ') "target-cpu"="gfx803" {'), "unknown target `gfx803`", None),
         ("", "defines no function", None),
         (b"BC\xc0\xde and then nonsense", "not valid LLVM IR", None),
-        (b"\x7fELF\2\1", "is a code object", None),
+        (b"\x7fELF\2\1", "ends inside its ELF header", None),
     ],
     ids=lambda value: str(value)[-25:],
 )

@@ -29,7 +29,7 @@ COMMAND = [sys.executable, "-m", "loomlog"]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("examples", "rules"):
+    for name in ("examples", "docs/examples", "rules"):
         shutil.copytree(PROJECT / name, name)
 
 
@@ -140,7 +140,7 @@ def test_a_file_as_people_save_it_and_a_pipe_give_the_clean_result(name, comment
     ("name", "data", "kind"),
     [
         ("k.mlirbc", b"ML\xefR\x0d", "MLIR bytecode"),
-        ("k.hsaco", b"\x7fELF\x02\x01\x01\x40", "a code object"),
+        ("k.hsaco", b"no ELF file", "not a code object"),
         ("k.ttir", b"module {\n  tt.func public @k(%p: !tt.ptr<f32>) {\n    tt.return\n  }\n}\n", "Triton"),
         ("k.ll", b'target triple = "x86_64-pc-linux-gnu"\n', "not for AMDGPU"),
     ],

@@ -125,6 +125,8 @@ func.func @two(%m: memref<4xf32>) {
 def test_every_node_has_a_name_that_a_goal_takes_back(text, name, level):
     opened = session(text, name, level)
     columns = {"Op": "position({}, _, _)", "Block": "block({}, _, _)", "Value": "value_type({}, _)"}
+    if opened.library.language == "asm":
+        columns["Value"] = "value_register({}, _)"
     for number in range(len(opened.observed.nodes)):
         node = opened.names.node(number)
         assert opened.pattern(columns[node.kind].format(written(node))).row[0] == number
@@ -159,7 +161,7 @@ def test_the_clock_is_no_memory_access():
     assert json.loads(loomlog(ask).stdout) == [{"Op": "store@20:3"}]
     machine = json.loads(loomlog(f"{ask} --level machine --target gfx1100").stdout)
     assert [answer["Op"].partition("@")[0] for answer in machine] == ["s_load_b64", "global_store_b32"]
-    for relation in ("root_of(V, R)", "operand(Op, _, V)", "must_precede(A, B)"):
+    for relation in ("root_of(V, R)", "access(Op, _, V)", "may_alias(A, B)"):
         lacking = loomlog(f"query {clock} '{relation}' --level machine --target gfx1100", 1)
         assert "assembly has no relation" in lacking.stderr
         assert not lacking.stdout

@@ -16,7 +16,8 @@ from support.needs import PROJECT
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(PROJECT / "examples", "examples")
+    for name in ("examples", "docs/examples"):
+        shutil.copytree(PROJECT / name, name)
 
 
 def blocks(name, language):
