@@ -63,8 +63,8 @@ def test_what_takes_one_code_object_says_how_to_choose(library, tmp_path):
 def test_all_are_checked(library):
     diagnostics = json.loads(loomlog("check", library, "--format", "json", status=1).stdout)["diagnostics"]
     assert [each["code"] for each in diagnostics] == ["missing-wait"] * 6
-    chosen = loomlog("check", library, "--format", "json", "--target", "gfx942", status=1).stdout
-    assert 0 < len(json.loads(chosen)["diagnostics"]) < len(diagnostics)
+    chosen = loomlog("check", library, "--format", "json", "--target", "gfx1100", status=1).stdout
+    assert [each["code"] for each in json.loads(chosen)["diagnostics"]] == ["missing-wait"] * 2
     assert len(api.load(library).check()) == len(api.load(library).report()) == 6
 
 

@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import os
 import re
 import shutil
 from collections import Counter
+from random import Random
 
 import pytest
 
@@ -50,15 +52,18 @@ def test_what_the_compilers_wrote_is_clean():
 
 @pytest.mark.parametrize("name", [*LLVM, *(f"kernels/{name}.mlir" for name in kernel_names())])
 def test_what_loomlog_builds_is_clean(name):
-    path, built = str(shared(f"corpus/{name}")), 0
-    for target in TARGETS:
+    """Each file for two of the targets, or in a full sweep for all."""
+    path, built = shared(f"corpus/{name}"), 0
+    for target in Random(name).sample(TARGETS, len(TARGETS)):
         try:
-            text = Input(path, Settings(target=target)).assembly().text
+            text = Input(str(path), Settings(target=target)).assembly().text
         except LoomlogError:
             continue
         built += 1
         assert {each.code for each in checked(text)} <= {"spill"}, target
-    assert built
+        if built == 2 and not os.environ.get("LOOMLOG_FULL_SWEEP"):
+            break
+    assert built or ".async." in path.read_text()  # which LLVM 22 lacks
 
 
 @pytest.mark.parametrize("name", TRACED)

@@ -63,7 +63,7 @@ def random_code(random, processor, length, *, only_loads=False):
     lines = [make() for make in random.choices(makers, weights, k=length)]
     for label in labels:
         lines.insert(random.randint(0, len(lines)), f"{label}:")
-    return "\n".join(["k:", *lines, "s_endpgm", ""])
+    return "\n".join([f'k: .amdgcn_target "amdgcn-amd-amdhsa--{processor.name}"', *lines, "s_endpgm", ""])
 
 
 class Faults(NamedTuple):
