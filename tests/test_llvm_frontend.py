@@ -164,7 +164,7 @@ UNDOMINATED = "  %x = add i32 %y, 1 ; here\n  %y = add i32 %x, 1"
     ids=lambda value: str(value)[-25:],
 )
 def test_refusals(text, fragment, line):
-    diagnostic = refusal(given(text).build, "hsaco")
+    diagnostic = refusal(lambda: given(text).build("hsaco"))
     assert fragment in diagnostic.message
     assert [label.span.position[0] for label in diagnostic.labels] == [line] * bool(line)
 

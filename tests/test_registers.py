@@ -1,7 +1,6 @@
 """What the frontend says of operands: by example, and against LLVM's machine IR and its analyzer."""
 
 import itertools
-import os
 import random
 import re
 import time
@@ -20,12 +19,11 @@ from support.driver import refusal
 from support.instruction_sweep import REGISTER, accepted, analyzer_uses, every_instruction, vector_encodings
 from support.machine import loomlog
 from support.machine_ir import compiled
-from support.needs import SHARED, kernel_names, shared
+from support.needs import IS_FULL_SWEEP, SHARED, kernel_names, shared
 from support.operand_facts import stated
 from support.targets import TARGETS
 from support.unusual_kernels import unusual_kernels
 
-IS_FULL = bool(os.environ.get("LOOMLOG_FULL_SWEEP"))
 MODELS = ("gfx900", "gfx1010", *TARGETS)
 WAVE64 = "-mattr=+wavefrontsize64"
 
@@ -258,12 +256,12 @@ SOURCES = corpus("llvm/*.ll", "traced/*/*.llir", "triton-cache/*/*.llir")
 @pytest.mark.parametrize("target", MODELS)
 def test_the_corpus_against_the_machine_ir(target, record_property):
     """Unless the sweep is full, each target takes its own share of the files."""
-    share = slice(None) if IS_FULL else slice(MODELS.index(target), None, len(MODELS))
+    share = slice(None) if IS_FULL_SWEEP else slice(MODELS.index(target), None, len(MODELS))
     texts = []
     for name in SOURCES[share] or SOURCES:
         with suppress(LoomlogError):  # LLVM 22 lacks the asynchronous copies
             texts.append(for_llvm_22(read_source(shared(f"corpus/{name}"))))
-    for name in kernel_names()[share][: None if IS_FULL else 1]:
+    for name in kernel_names()[share][: None if IS_FULL_SWEEP else 1]:
         path = shared(f"corpus/kernels/{name}.mlir")
         texts.append(loomlog("build", path, "--target", target, "--emit", "llvm", "-o", "-").stdout)
     counts = [compare_with_machine_ir(text, target) for text in texts]
@@ -277,7 +275,9 @@ def test_all_of_the_corpus_assembly_is_known():
     assert said and [each.text for each in said if each.unknown] == []
 
 
-@pytest.mark.parametrize("target", [*MODELS, "gfx908", "gfx1150"] if IS_FULL else ["gfx950", "gfx1030", "gfx1201"])
+@pytest.mark.parametrize(
+    "target", [*MODELS, "gfx908", "gfx1150"] if IS_FULL_SWEEP else ["gfx950", "gfx1030", "gfx1201"]
+)
 def test_every_instruction_against_the_analyzer(target, record_property):
     """The analyzer sees no implicit use of m0. The machine IR does."""
     lines = stated("\n".join(every_instruction(itertools.chain(encodings(), vector_encodings()), target)), target)

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import re
 import shutil
 from collections import Counter
@@ -13,7 +12,7 @@ import pytest
 from loomlog.diagnostics import LoomlogError
 from loomlog.inputs import Input, Settings
 from support.machine import loomlog
-from support.needs import SHARED, fault, kernel_names, shared
+from support.needs import IS_FULL_SWEEP, SHARED, fault, kernel_names, shared
 from support.waits import WAIT, applied, checked, line_of, lines_with, raised, with_line
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
@@ -61,7 +60,7 @@ def test_what_loomlog_builds_is_clean(name):
             continue
         built += 1
         assert {each.code for each in checked(text)} <= {"spill"}, target
-        if built == 2 and not os.environ.get("LOOMLOG_FULL_SWEEP"):
+        if built == 2 and not IS_FULL_SWEEP:
             break
     assert built or ".async." in path.read_text()  # which LLVM 22 lacks
 
@@ -69,17 +68,18 @@ def test_what_loomlog_builds_is_clean(name):
 @pytest.mark.parametrize("name", TRACED)
 def test_each_wait_that_a_trace_needs_is_missed_when_deleted_or_raised(name):
     text, needed = assembly_of(name), trace_of(name)["needed_waits"]
-    lines = text.split("\n")
+    lines, exceptions = text.split("\n"), NO_REGISTER_NEEDS_THE_COUNT.get(name, [])
+    needed = needed if IS_FULL_SWEEP else sorted({*needed[::4], *exceptions})
     assert [line for line in needed if not is_caught(text, line, "")] == []
     spared = [line for line in needed for weaker in raised(lines[line - 1]) if not is_caught(text, line, weaker)]
-    assert spared == NO_REGISTER_NEEDS_THE_COUNT.get(name, [])
+    assert spared == exceptions
 
 
 @pytest.mark.parametrize("name", ["attention-gfx1100", "gemm-gfx1201", "diffuse-gfx1201", "tree_sum-gfx1030"])
 def test_each_wait_that_llvm_inserts_on_rdna_is_missed_unless_it_is_for_a_barrier(name):
     text, verdicts = assembly_of(name), Counter()
     code = [(number, line) for number, line in enumerate(text.split("\n"), 1) if re.match(r"\t[a-z]", line)]
-    for position, (number, line) in enumerate(code):
+    for position, (number, line) in list(enumerate(code))[:: 1 if IS_FULL_SWEEP else 2]:
         following = (each for _, each in code[position:] if not re.match(r"\ts_(?!barrier)", each))
         if WAIT.match(line) and "s_barrier" not in next(following, ""):
             verdicts.update(is_caught(text, number, edit) for edit in ["", *raised(line)])

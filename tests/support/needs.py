@@ -9,6 +9,7 @@ import pytest
 
 PROJECT = Path(__file__).parents[2]
 SHARED = PROJECT.parent / "shared"
+IS_FULL_SWEEP = bool(os.environ.get("LOOMLOG_FULL_SWEEP"))  # else the slowest sweeps take a share of their cases
 
 
 def _missing(what):
