@@ -10,7 +10,7 @@ from loomlog.backend.analysis.interface import CHECK_PREFIX
 from loomlog.backend.analysis.tables import read_tables
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.parse_cache import parse_cached
-from loomlog.datalog.planning.strata import components, needs_of
+from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.syntax import Program
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
@@ -35,8 +35,8 @@ class Analysis:
         self.inputs = self.program.named_by("input")
         self.tables = read_tables(self.program, types, folder_of(path))
         self._checks = [name for name in self.program.relations if name.startswith(CHECK_PREFIX)]
-        needed = components(needs_of(self.program.rules), [*self.program.named_by("output"), *self._checks])
-        self._consulted = {name for group in needed for name in group} & {*self.inputs}
+        needed = reachable(needs_of(self.program.rules), [*self.program.named_by("output"), *self._checks])
+        self._consulted = needed.intersection(self.inputs)
 
     @cached_property
     def _engine(self) -> "Engine | SouffleEngine":

@@ -8,7 +8,7 @@ from typing import Protocol, TextIO
 
 from loomlog.datalog.fact_files import Options, delimiter_of, is_blank, is_on, placed_rows
 from loomlog.datalog.line_endings import ends_inside_cell, with_newlines
-from loomlog.datalog.planning.strata import components, needs_of
+from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.syntax import Directive, Program, Row
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
@@ -41,9 +41,7 @@ def load_inputs(
     program: Program, types: Types, folder: Path, sink: FactSink, warn: Callable[[Diagnostic], None]
 ) -> None:
     """As in Soufflé, an input that no output needs is not read."""
-    needed = {
-        name for group in components(needs_of(program.rules), program.named_by("output", "printsize")) for name in group
-    }
+    needed = reachable(needs_of(program.rules), program.named_by("output", "printsize"))
     for directive in program.directives:
         if directive.kind != "input" or directive.relation.text not in needed:
             continue

@@ -15,7 +15,7 @@ from loomlog.datalog.fact_files import placed_rows
 from loomlog.datalog.language.lexer import Lexer, Token, tokens_in
 from loomlog.datalog.parse_cache import parse_segments_cached
 from loomlog.datalog.parser import parse_tokens
-from loomlog.datalog.planning.strata import components, needs_of
+from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.syntax import Program, Relation, Row, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source, Span
@@ -96,7 +96,7 @@ class Library:
     def inputs_of(self, relations: tuple[str, ...]) -> set[str]:
         """The inputs that these bundled relations are computed from."""
         if relations not in self._inputs:
-            needed = {name for group in components(needs_of(self.bundled.rules), relations) for name in group}
+            needed = reachable(needs_of(self.bundled.rules), relations)
             self._inputs[relations] = needed.intersection(self.bundled.named_by("input"))
         return self._inputs[relations]
 

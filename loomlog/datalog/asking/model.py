@@ -17,7 +17,7 @@ from loomlog.datalog.execution.host import hosted_names
 from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import Values
 from loomlog.datalog.machine import library
-from loomlog.datalog.planning.strata import components, needs_of
+from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.printer import print_program
 from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.stated import stated_row
@@ -136,7 +136,7 @@ class Model:
         for name, needed in self.needs.items():
             for other in needed:
                 users[other].append(name)
-        return {name for group in components(users, names) for name in group}
+        return reachable(users, names)
 
     def is_on_demand(self, name: str) -> bool:
         return name not in self._complete and bool(self.program.relations[name].qualifiers & {"magic", "inline"})

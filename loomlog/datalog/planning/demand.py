@@ -10,7 +10,7 @@ from dataclasses import replace
 from loomlog.datalog.planning.clauses import Clause, Clauses
 from loomlog.datalog.planning.factoring import factored
 from loomlog.datalog.planning.ordering import MAGIC
-from loomlog.datalog.planning.strata import components, needs_of
+from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.schedule import Schema
 from loomlog.datalog.syntax import Atom, Constant, Literal, Rule, Variable, Wildcard, calls, positive_atoms
 
@@ -33,7 +33,7 @@ class Demand:
             special += [atom.relation for atom in rule.atoms if atom not in positive_atoms(rule.body)]
             special += [rule.head.relation] * (rule.subsumes or calls([rule.head, *rule.body], "autoinc"))
         needs = needs_of(rules)
-        self._excluded = {name for group in components(needs, special) for name in group}
+        self._excluded = reachable(needs, special)
         restricted = (needs.keys() & marked) - self._excluded - {*whole}
         self._adornments: dict[str, list[Adornment]] = {name: [] for name in restricted}
         self._pending: list[tuple[str, Adornment]] = [(name, ()) for name in needs if name not in restricted]

@@ -41,6 +41,11 @@ def components(needs: Needs, roots: Iterable[str]) -> list[list[str]]:
             del pending[position:]
 
 
+def reachable(needs: Needs, roots: Iterable[str]) -> set[str]:
+    """`roots`, and all that they need at any depth."""
+    return {name for group in components(needs, roots) for name in group}
+
+
 def check_stratification(rules: Sequence[Rule]) -> None:
     needs = needs_of(rules)
     group = {name: number for number, names in enumerate(components(needs, needs)) for name in names}
