@@ -45,12 +45,14 @@ class Settings:
     unsafe_fp_atomics: bool = False
 
 
-def language_of(path: str, data: bytes) -> Language:
-    """By its first bytes if they tell, and else by its suffix."""
+def _language_of(path: str, data: bytes) -> Language:
+    """Of what is no ELF file or bundle: by its first bytes if they tell, and else by its suffix."""
     suffix = Path(path).suffix.lower()
-    if data.startswith(BITCODE) or suffix in SUFFIXES:
-        return "llvm" if data.startswith(BITCODE) else SUFFIXES[suffix]
-    if data.startswith(BINARY_STARTS) or is_objdump_listing(data[:HEAD_BYTES].decode("utf-8-sig", "replace")):
+    if data.startswith(BITCODE):
+        return "llvm"
+    if suffix in SUFFIXES:
+        return SUFFIXES[suffix]
+    if is_objdump_listing(data[:HEAD_BYTES].decode("utf-8-sig", "replace")):
         return "asm"
     if suffix in binaries.CODE_OBJECT_SUFFIXES:
         cause = "it starts as neither an ELF file nor an offload bundle" if data else "it is empty"
@@ -76,7 +78,7 @@ class Input:
         self._data = parts[0].data if parts else read_bytes(path) if data is None else data
         self._parts = parts or binaries.parts_in(self.name, settings.target, self._data) or []
         self.is_binary = self._data.startswith(BINARY_STARTS)
-        self.language: Language = "asm" if self.is_binary else settings.language or language_of(path, self._data)
+        self.language: Language = "asm" if self.is_binary else settings.language or _language_of(path, self._data)
         self.notes: list[Diagnostic] = []  # what `build` left out or overrode
         self.remarks: list[Diagnostic] = []  # what `-O` did in it
         self.built_for: str | None = None  # what the file names for the kernels that it built

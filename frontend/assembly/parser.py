@@ -134,7 +134,7 @@ class _Parser:
 
     def _instruction(self, opcode: str, found: re.Match[str]) -> None:
         span, origin = self._span(found), self._origin
-        function = self._function or self._open_function(span)
+        function = self._open_function(span)
         before = function.blocks[-1].instructions
         if before and ENDS_BLOCK.fullmatch(before[-1].opcode):
             function.blocks.append(Block("", span))
