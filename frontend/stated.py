@@ -26,7 +26,7 @@ _BEFORE_DEFINITION = re.compile(r"\n(?=\w)")
 
 @cache
 def stated_for(language: Language) -> frozenset[str]:
-    paths = (path for pattern in _SOURCES[language] for path in Path(__file__).parent.glob(pattern))
+    paths = (path for pattern in (*_SOURCES[language], "launch.py") for path in Path(__file__).parent.glob(pattern))
     return frozenset().union(*(_stated_in(_text(path)) for path in paths))
 
 

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -12,6 +13,7 @@ from loomlog.datalog.engine import Engine
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
 from loomlog.files import read_source
+from loomlog.frontend.launch import argument_bits, block_shape
 from loomlog.frontend.subject import Language
 from loomlog.inputs import Input, Level, Settings
 from loomlog.questions import explanation
@@ -168,12 +170,14 @@ def load(
     code_object_version: Literal[5, 6] | None = None,
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
+    arguments: Mapping[int, int] | None = None,
+    block: Sequence[int] | None = None,
 ) -> Module:
     """Reads MLIR, LLVM IR, assembly or code objects. The keywords are the command line's flags."""
     settings = _settings(
         language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
     )
-    return Module(Input(os.fspath(path), settings), _sources(rules))
+    return Module(Input(os.fspath(path), _launched(settings, arguments, block)), _sources(rules))
 
 
 def loads(
@@ -188,12 +192,15 @@ def loads(
     code_object_version: Literal[5, 6] | None = None,
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
+    arguments: Mapping[int, int] | None = None,
+    block: Sequence[int] | None = None,
 ) -> Module:
     """As `load`, from a string."""
     settings = _settings(
         language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
     )
-    return Module(Input("<string>", settings, text.encode(errors="surrogatepass")), _sources(rules))
+    data = text.encode(errors="surrogatepass")
+    return Module(Input("<string>", _launched(settings, arguments, block), data), _sources(rules))
 
 
 def solve(
@@ -237,6 +244,21 @@ def _settings(
         fp_contract=fp_contract,
         unsafe_fp_atomics=unsafe_fp_atomics,
     )
+
+
+def _launched(settings: Settings, arguments: Mapping[int, int] | None, block: Sequence[int] | None) -> Settings:
+    given = {} if arguments is None else arguments
+    if not (isinstance(given, Mapping) and _are_integers([*given, *given.values()]) and min(given, default=0) >= 0):
+        raise ValueError("`arguments` maps positions, from 0, to integers")
+    if block is not None and not _are_integers(block):
+        raise ValueError("`block` has one to three positive sizes")
+    bits = {int(position): argument_bits(int(value)) for position, value in given.items()}
+    return replace(settings, arguments=bits, block=None if block is None else block_shape([*map(int, block)]))
+
+
+def _are_integers(values: object) -> bool:
+    """NumPy's count too."""
+    return isinstance(values, Collection) and all(isinstance(value, Integral) for value in values)
 
 
 def _sources(paths: Sequence[AnyPath]) -> list[Source]:

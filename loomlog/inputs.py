@@ -1,6 +1,6 @@
 """One input file of any language, and the settings that it is read under."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +13,7 @@ from loomlog.backend.codegen import toolchain
 from loomlog.backend.codegen.targets import CodeOptions, Contraction, Target
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, decoded, read_bytes, read_regular_file, shown_name
+from loomlog.frontend.launch import Launched, Shape
 from loomlog.frontend.signatures import BINARY_STARTS, HEAD_BYTES, is_objdump_listing
 from loomlog.frontend.subject import Language, Subject
 
@@ -43,6 +44,8 @@ class Settings:
     code_object_version: int | None = None  # else the file's, or the latest
     fp_contract: Contraction | None = None  # else as the file's own compiler would, under `optimize`
     unsafe_fp_atomics: bool = False
+    arguments: Mapping[int, int] = field(default_factory=dict)  # of each kernel, by position
+    block: Shape | None = None
 
 
 def _language_of(path: str, data: bytes) -> Language:
@@ -61,7 +64,10 @@ def _language_of(path: str, data: bytes) -> Language:
 
 
 class Input:
-    """The file is read once, so it may be a pipe. If `data` is given, it is not read at all."""
+    """The file is read once, so it may be a pipe. If `data` is given, it is not read at all.
+
+    A `launch` is taken to be this file's. Without one, it is looked for in Triton's metadata beside the file.
+    """
 
     def __init__(
         self,
@@ -70,10 +76,11 @@ class Input:
         data: bytes | None = None,
         read_metadata: Callable[[str], bytes] = triton.read_metadata,
         read_included: Callable[[str], bytes | None] = read_regular_file,
+        launch: triton.Launch | None = None,
     ) -> None:
         self.name, self.settings, self._path = shown_name(path), settings, Path(path)
         self._metadata: Callable[[], bytes] = lambda: read_metadata(triton.metadata_path(path))
-        self._read_included = read_included
+        self._read_included, self._launch = read_included, launch
         parts = binaries.parts_in(path, settings.target) if data is None else None
         self._data = parts[0].data if parts else read_bytes(path) if data is None else data
         self._parts = parts or binaries.parts_in(self.name, settings.target, self._data) or []
@@ -141,9 +148,35 @@ class Input:
     def subject(self, level: Level | None = None) -> Subject:
         """By default at the level that the file is written at."""
         if level == "machine" or (self.language == "asm" and not level):
-            return self._listing
+            if self._triton_launch:
+                self._listing.launch_with(self._triton_launch.lds_bytes)
+            return self.launched(self._listing)
         self.require("the IR level", "mlir", "llvm")
-        return self.llvm.subject() if self.language == "llvm" else self.mlir().subject()
+        return self.launched(self.llvm.subject() if self.language == "llvm" else self.mlir().subject())
+
+    def launched(self, subject: Subject) -> Subject:
+        """Some code of this file, with what the settings and Triton say of its launch."""
+        stated = {"flag": self.settings.block, "triton": self._triton_launch and self._triton_launch.block}
+        blocks = {source: block for source, block in stated.items() if block}
+        return Launched(subject, self.settings.arguments, blocks) if blocks or self.settings.arguments else subject
+
+    @cached_property
+    def _triton_launch(self) -> triton.Launch | None:
+        """Metadata that merely lies beside the file may be broken, or be left from another kernel."""
+        if self._launch or self._path.suffix not in triton.SUFFIXES or self.language == "mlir":
+            return self._launch
+        try:
+            launch = triton.launch_in(self._metadata())
+        except ValueError:
+            return None
+        if not launch:
+            return None
+        if self.language == "llvm":
+            is_own = any(function.name == launch.name for function in self.llvm.subject().functions)
+        else:
+            is_named = any(function.name == launch.name for function in self._listing.functions)
+            is_own = is_named and self._listing.processor in (None, launch.target)
+        return launch if is_own else None
 
     def assembly(self) -> Source:
         return self.source if self.language == "asm" else self._assembly

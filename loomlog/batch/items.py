@@ -1,30 +1,20 @@
 """The units of work that files and folders hold."""
 
-import json
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from loomlog import binaries, triton
 from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import Clash, note_input, read_bytes, read_regular_file
-from loomlog.frontend.assembly import Listing
 from loomlog.frontend.assembly.includes import contents_of_included
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import SUFFIXES, Input, Level, Settings
 
 _COMPANIONS = (".llir", ".json")
-
-
-class Launch(NamedTuple):
-    """What Triton knows about a kernel, and its assembly does not."""
-
-    target: str
-    lds_bytes: int
 
 
 @dataclass(frozen=True)
@@ -69,16 +59,15 @@ class Item:
             raise LoomlogError(found.code, found.message, notes=found.notes, help=found.help)
         return found
 
-    def launch(self) -> Launch | None:
+    def launch(self) -> triton.Launch | None:
         if self.launch_path is None:
             return None
         try:
-            described = json.loads(self.data(self.launch_path))
+            launch = triton.launch_in(self.data(self.launch_path))
         except ValueError as error:
             raise LoomlogError("file", f"{self.launch_path} is not valid JSON: {error}") from None
-        match described:
-            case {"target": {"arch": str(target)}, "shared": int(shared)} if 0 <= shared < 2**32:
-                return Launch(target, shared)
+        if launch:
+            return launch
         raise LoomlogError("file", f"{self.launch_path} lacks the `target` and `shared` of a Triton kernel")
 
     def input(self, settings: Settings, level: Level | None = None) -> Input:
@@ -86,17 +75,10 @@ class Item:
         path = self.ir_path if level == "ir" and self.ir_path else self.path
         if launch := self.launch():
             settings = replace(settings, target=launch.target if launch.target in TARGETS else None, language=None)
-        return Input(path, settings, self.data(path), self._metadata, self._included)
+        return Input(path, settings, self.data(path), self._metadata, self._included, launch)
 
     def subject(self, settings: Settings, level: Level | None = None) -> Subject:
-        return self.subject_of(self.input(settings, level), level)
-
-    def subject_of(self, given: Input, level: Level | None = None) -> Subject:
-        """The assembly of a Triton kernel also states the LDS that it is launched with."""
-        subject = given.subject(level)
-        if (launch := self.launch()) and isinstance(subject, Listing):
-            subject.launch_with(launch.lds_bytes)
-        return subject
+        return self.input(settings, level).subject(level)
 
 
 def find_items(paths: Iterable[str], target: str | None = None) -> list[Item]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @options.graph
 @click.option("--as-written", is_flag=True, help="Do not lower a graph first: what lowering would remove is an error.")
-@click.option("--remarks", is_flag=True, help="Also say which waits in machine code are needless.")
+@click.option("--remarks", is_flag=True, help="Also show needless waits, bank conflicts and uncoalesced accesses.")
 @options.split
 @click.option(
     "--format",
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 )
 @own_rules
 @options.level
+@options.launch
 @batch.jobs
 @batch.scheduler
 @options.settings

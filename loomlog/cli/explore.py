@@ -76,6 +76,7 @@ def _mention_lowered(file: str, question: str, lowered: bool, settings: "Setting
 @own_rules
 @options.level
 @_lowered
+@options.launch
 @batch.jobs
 @batch.scheduler
 @options.settings
@@ -129,6 +130,7 @@ def query(
 @own_rules
 @options.level
 @_lowered
+@options.launch
 @options.settings
 @options.prints
 def why(
@@ -157,6 +159,7 @@ def why(
 @own_rules
 @options.level
 @_lowered
+@options.launch
 @options.settings
 @options.prints
 def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings: "Settings") -> None:

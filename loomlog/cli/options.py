@@ -1,5 +1,6 @@
 """What several commands share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -95,6 +96,68 @@ _rules_dir = click.option(
     envvar="LOOMLOG_RULES_DIR",
     help="Use this edited copy of the rules, which `loomlog rules --copy` makes.",
 )
+
+
+def pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[tuple[int, str]]:
+    """The callback of an option that says something about the argument at a position."""
+    split = []
+    for text in texts:
+        found = re.fullmatch(r"(?:arg)?([0-9]{1,9})=(.*)", text, re.DOTALL)
+        if not found or (option.name == "aliases" and not re.fullmatch(r"(?:arg)?[0-9]{1,9}", found[2])):
+            raise click.BadParameter(f"expected {option.metavar}, not {text!r}")
+        split.append((int(found[1]), found[2]))
+    return split
+
+
+def sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r" *0*[1-9][0-9]{0,9} *(, *0*[1-9][0-9]{0,9} *){0,2}", text):
+        raise click.BadParameter(f"expected up to three positive sizes, as in 4,2,1, not {text!r}")
+    return None if text is None else tuple(map(int, text.split(",")))
+
+
+def _arguments(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[int, int]:
+    from loomlog.frontend.launch import argument_bits
+
+    arguments = {}
+    for position, text in pairs(context, option, texts):
+        if position in arguments:
+            raise click.BadParameter(f"argument {position} is given twice")
+        if not (found := re.fullmatch(r" *[-+]?(?:(0[xX][0-9a-fA-F]{1,99})|[0-9]{1,99}) *", text)):
+            advice = "give a float by its bits, as in 0x3f800000"
+            raise click.BadParameter(f"expected an integer for argument {position}, not {text!r}; {advice}")
+        try:
+            arguments[position] = argument_bits(int(text, 16 if found[1] else 10))
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+    return arguments
+
+
+def _block(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    from loomlog.frontend.launch import block_shape
+
+    try:
+        return (given := sizes(context, option, text)) and block_shape(given)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def launch(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--arg` and `--block`. It goes above `settings`, which takes them in."""
+    argument = click.option(
+        "--arg",
+        "arguments",
+        multiple=True,
+        callback=_arguments,
+        metavar="K=V",
+        help="The integer that a kernel gets as argument K, from 0. May be repeated.  [default: unknown]",
+    )
+    block = click.option(
+        "--block",
+        callback=_block,
+        metavar="X,Y,Z",
+        help="Work-items in a workgroup.  [default: as the file or Triton's `.json` states]",
+    )
+    return argument(block(command))
 
 
 def rules(command: Callable[..., None]) -> Callable[..., None]:

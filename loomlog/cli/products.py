@@ -102,6 +102,7 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
     "-o", "--output", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Write into this folder."
 )
 @options.level
+@options.launch
 @options.settings
 def facts(file: str, output: Path, level: "Level | None", settings: "Settings") -> None:
     """Write the rules' input facts, as Soufflé `.facts` files.

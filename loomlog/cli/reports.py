@@ -31,6 +31,7 @@ _UNBOUNDED_WIDTH = 1000  # for a file or a pipe, where a folded name cannot be s
 def _measuring(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the flags that say how to measure, and passes on `measure`, which makes a report of each list of paths."""
 
+    @options.launch
     @batch.jobs
     @batch.scheduler
     @options.fp_contract

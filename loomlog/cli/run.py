@@ -1,6 +1,5 @@
 """The command that executes a graph."""
 
-import re
 import sys
 from typing import TYPE_CHECKING
 
@@ -18,22 +17,6 @@ if TYPE_CHECKING:
 Pairs = list[tuple[int, str]]
 
 
-def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Pairs:
-    pairs = []
-    for text in texts:
-        found = re.fullmatch(r"(?:arg)?([0-9]{1,9})=(.*)", text, re.DOTALL)
-        if not found or (option.name == "aliases" and not re.fullmatch(r"(?:arg)?[0-9]{1,9}", found[2])):
-            raise click.BadParameter(f"expected {option.metavar}, not {text!r}")
-        pairs.append((int(found[1]), found[2]))
-    return pairs
-
-
-def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    if text is not None and not re.fullmatch(r" *0*[1-9][0-9]{0,9} *(, *0*[1-9][0-9]{0,9} *){0,2}", text):
-        raise click.BadParameter(f"expected up to three positive sizes, as in 4,2,1, not {text!r}")
-    return None if text is None else tuple(map(int, text.split(",")))
-
-
 @click.command()
 @options.file
 @options.graph
@@ -41,15 +24,25 @@ def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple
     "--arg",
     "scalars",
     multiple=True,
-    callback=_pairs,
+    callback=options.pairs,
     metavar="K=V",
     help="Argument K, from 0; a pointer is `argJ+BYTES`. Repeat it to feed a stream.",
 )
 @click.option(
-    "--memref", "memrefs", multiple=True, callback=_pairs, metavar="K=A,B,..", help="The elements of memref argument K."
+    "--memref",
+    "memrefs",
+    multiple=True,
+    callback=options.pairs,
+    metavar="K=A,B,..",
+    help="The elements of memref argument K.",
 )
 @click.option(
-    "--alias", "aliases", multiple=True, callback=_pairs, metavar="K=J", help="Bind argument K to the storage of J."
+    "--alias",
+    "aliases",
+    multiple=True,
+    callback=options.pairs,
+    metavar="K=J",
+    help="Bind argument K to the storage of J.",
 )
 @click.option("--in", "inputs", metavar="FILE.npz", help="Arguments, under the keys arg0, arg1, ...")
 @click.option(
@@ -62,8 +55,12 @@ def _sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple
 @click.option(
     "--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run."
 )
-@click.option("--grid", callback=_sizes, metavar="X,Y,Z", help="Workgroups.  [default: as the kernel states, else 1]")
-@click.option("--block", callback=_sizes, metavar="X,Y,Z", help="Work-items in each.  [default: likewise]")
+@click.option(
+    "--grid", callback=options.sizes, metavar="X,Y,Z", help="Workgroups.  [default: as the kernel states, else 1]"
+)
+@click.option(
+    "--block", "workgroup", callback=options.sizes, metavar="X,Y,Z", help="Work-items in each.  [default: likewise]"
+)
 @click.option("--subgroup-size", type=click.Choice([32, 64]), help="Lanes of a wave.  [default: as on the target]")
 @click.option("--parallel", is_flag=True, help="Spread the outermost independent loops over the grid.")
 @click.option("--seed", default=0, show_default=True, help="Draws the order in which the simulator fires ops.")
@@ -96,7 +93,7 @@ def run(
     outputs: str | None,
     on: "Executor",
     grid: tuple[int, ...] | None,
-    block: tuple[int, ...] | None,
+    workgroup: tuple[int, ...] | None,
     subgroup_size: int | None,
     parallel: bool,
     seed: int,
@@ -125,7 +122,7 @@ def run(
     from loomlog.running.arguments import Arguments
     from loomlog.running.executable import Executable
 
-    executable = Executable(given, graph, on_grid=bool(grid or block), parallel=parallel)
+    executable = Executable(given, graph, on_grid=bool(grid or workgroup), parallel=parallel)
     try:
         if not skip_check:
             executable.check(on)
@@ -146,7 +143,7 @@ def run(
     call = arguments.call(scalars, memrefs, aliases)
     update = Update(inputs, loaded, arguments, call) if inputs and is_in_place else None
     simulation = Options(seed, strict, memory_latency, max_event_steps)
-    outcome = executable.run(call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size)
+    outcome = executable.run(call, on, simulation, grid=grid, block=workgroup, subgroup_size=subgroup_size)
     for diagnostic in outcome.diagnostics:
         options.report(diagnostic)
     if outputs and outcome.status == "pass":

@@ -70,7 +70,9 @@ class Checks:
                 checked = given.mlir(piece)
                 yield from (error.diagnostic for error in checked.errors(self.graph, as_written=self.as_written))
                 yield from checked.notes
-                yield from self._derived(given.mlir(piece).subject(), given.settings, own) if own else ()
+                yield from (
+                    self._derived(given.launched(given.mlir(piece).subject()), given.settings, own) if own else ()
+                )
             except LoomlogError as error:
                 yield error.diagnostic
 

@@ -16,7 +16,7 @@ def answers_of(
     goal: str, own: Sequence[Source], level: Level | None, lowered: bool, item: Item, settings: Settings
 ) -> Answers:
     given = item.input(settings, None if lowered else level)
-    subject = lowered_subject(given, level) if lowered else item.subject_of(given, level)
+    subject = lowered_subject(given, level) if lowered else given.subject(level)
     library = shared_library(subject.language, settings.rules.folder, own)
     answers = Session(subject, library, settings.rules.engine).query(goal)
     return replace(answers, remarks=given.target_remarks) if settings.target or given.language == "asm" else answers

@@ -7,6 +7,7 @@ from typing import Any
 
 from loomlog.datalog.syntax import Atom, Constant, Literal, Variable, rewritten
 from loomlog.diagnostics import LoomlogError
+from loomlog.frontend.launch import Launched
 from loomlog.frontend.subject import Subject
 from loomlog.questions.library import Library
 from loomlog.questions.names import Node
@@ -27,6 +28,7 @@ def flat_graphs(subject: Subject) -> Subject:
     from loomlog.dialect import GraphOp
     from loomlog.frontend.mlir.facts import Graphs
 
+    subject = subject.subject if isinstance(subject, Launched) else subject
     assert isinstance(subject, Graphs)
     if not (flat := [graph for graph in subject.functions if isinstance(graph, GraphOp) and is_flat(graph)]):
         message = "only a flat graph can have a race, and this input has none"

@@ -64,7 +64,7 @@ def lowered_subject(given: Input, level: Level | None) -> Subject:
     from loomlog.frontend.mlir.facts import Graphs
 
     given.require("`--lowered`", "mlir")
-    return given.subject(level) if level == "machine" else Graphs(given.mlir().flat_graphs())
+    return given.subject(level) if level == "machine" else given.launched(Graphs(given.mlir().flat_graphs()))
 
 
 class _Rows(dict[str, list[Row]]):
