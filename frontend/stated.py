@@ -16,7 +16,7 @@ from loomlog.frontend.subject import Language
 _SOURCES: dict[Language, tuple[str, ...]] = {
     "mlir": ("mlir/facts/*.py",),
     "llvm": ("llvm/*.py", "control_flow.py"),
-    "asm": ("assembly/*.py", "control_flow.py"),
+    "asm": ("assembly/*.py", "assembly/lanes/facts.py", "control_flow.py"),
 }
 _STATEMENT = re.compile(r'(?:add\(\s*|rows\[|yield )"(\w+)"[,\])]')
 _ADDS_BY_VARIABLE = re.compile(r' add\((?!\s*"\w+"[,)])')

@@ -23,16 +23,17 @@ class Form(NamedTuple):
 class Forms:
     def __init__(self, rules_folder: Path, processor: str | None) -> None:
         self._folder = rules_folder / "tables"
-        self._families = {stem: family for stem, family, _ in self._rows("instruction_family", 3)}
+        self._families = {stem: family for stem, family, _ in self.rows("instruction_family", 3)}
         self._traits: dict[str, list[str]] = defaultdict(list)
-        for word, trait in self._rows("register_trait", 2):
+        for word, trait in self.rows("register_trait", 2):
             self._traits[word].append(trait)
         self._rows_of: dict[str, list[list[str]]] = defaultdict(list)
-        for name, *cells in self._rows("register_form", 5):
+        for name, *cells in self.rows("register_form", 5):
             self._rows_of[name].append(cells)
-        known = (cells for cells in self._rows("known_processor", 6) if cells[0] == processor)
+        known = (cells for cells in self.rows("known_processor", 6) if cells[0] == processor)
         _, self._model, lanes, *_ = next(known, ("", processor or "", "64"))
         self.is_wave32_by_default = lanes == "32"
+        self.processor_traits = frozenset(self._traits.get(self._model, ()))
 
     def form(self, opcode: str, modifiers: tuple[str, ...], operand_count: int) -> Form | None:
         """By the longest stem that has a row which fits, or a family. Of several rows, the one that asks most."""
@@ -62,7 +63,7 @@ class Forms:
                 raise LoomlogError("rules", message, help=did_you_mean(role, _ROLES))
         return roles
 
-    def _rows(self, table: str, columns: int) -> Iterator[list[str]]:
+    def rows(self, table: str, columns: int) -> Iterator[list[str]]:
         source, start = read_source(self._folder / f"{table}.facts"), 0
         for line in source.text.split("\n"):
             if len(cells := line.rstrip("\r").split("\t")) == columns:

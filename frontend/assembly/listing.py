@@ -11,14 +11,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from loomlog import rules
 from loomlog.diagnostics import Source, Span
 from loomlog.frontend.assembly.modifiers import modifiers
-from loomlog.frontend.control_flow import flow_rows
+from loomlog.frontend.control_flow import flow_rows, post_dominator_rows
 from loomlog.frontend.subject import Language, Origin, Row
 
 if TYPE_CHECKING:
-    from loomlog.frontend.assembly.registers import Usage
+    from loomlog.frontend.assembly.registers import Decoder, Usage
 
 _OF_OPERANDS = ("register_read", "register_write", "register_kept", "unknown_registers", "immediate", "named_number")
 _OF_VALUES = ("operand", "result", "block_argument", "incoming", "value_name", "value_register")
+_OF_LANES = (
+    *("wave_size", "evaluated_kernel", "machine_constant", "machine_input", "machine_operation", "machine_choice"),
+    *("machine_phi", "machine_opaque", "machine_opaque_input", "machine_origin", "masked_write", "masked_read"),
+    *("exec_parent", "block_exec", "machine_branch", "machine_access", "machine_element", "machine_stored"),
+)
 _SPILL_COMMENT = re.compile(r"-byte (?:Folded )?(Spill|Reload)")
 
 
@@ -41,6 +46,15 @@ class Block:
     successors: list["Block"] = field(default_factory=list, repr=False)
 
 
+class Argument(NamedTuple):
+    """As the metadata has it, where hidden ones count too."""
+
+    offset: int
+    size: int
+    kind: str
+    has_type_name: bool
+
+
 @dataclass(eq=False)
 class Function:
     name: str
@@ -48,6 +62,8 @@ class Function:
     blocks: list[Block]
     figures: dict[str, int] = field(default_factory=dict)  # under the keys that the text has for them
     has_unknown_jump: bool = False
+    arguments: list[Argument] = field(default_factory=list)
+    required_size: tuple[int, ...] = ()  # of a workgroup
 
 
 class Value(NamedTuple):
@@ -90,7 +106,7 @@ class Listing:
     def observe(self, wanted: Container[str]) -> Observed:
         rows, nodes = observed = Observed(defaultdict(list), [])
         for function in self.functions:
-            _observe_function(function, observed)
+            _observe_function(function, observed, wanted)
         instructions = [(op, node) for op, node in enumerate(nodes) if isinstance(node, Instruction)]
         rows["processor"] = [(self.processor,)] if self.processor else []
         rows["opcode"] = [(op, node.opcode) for op, node in instructions]
@@ -117,22 +133,35 @@ class Listing:
                 from loomlog.frontend.assembly.ssa import observe_values
 
                 observe_values(usages, rows, nodes)
+        if any(name in wanted for name in _OF_LANES):
+            from loomlog.frontend.assembly.lanes.facts import observe_lanes
+
+            observe_lanes(self._decoders, {op: self._usages[node] for op, node in instructions}, rows, nodes)
         return observed
+
+    @cached_property
+    def _decoders(self) -> dict[Function, "Decoder"]:
+        from loomlog.frontend.assembly.registers import decoders_of
+
+        return decoders_of(self.functions, self.processor, self.rules_folder)
 
     @cached_property
     def _usages(self) -> dict[Instruction, "Usage"]:
         from loomlog.frontend.assembly.registers import usages_of
 
-        return usages_of(self.functions, self.processor, self.rules_folder)
+        return usages_of(self._decoders)
 
 
-def _observe_function(function: Function, observed: Observed) -> None:
+def _observe_function(function: Function, observed: Observed, wanted: Container[str]) -> None:
     rows, nodes = observed
     parent, numbers = len(nodes), {}
     nodes.append(function)
     rows["function"].append((parent, function.name))
     rows["has_unknown_jump"] += [(parent,)] * function.has_unknown_jump
     rows["stated_figure"] += [(parent, key, value) for key, value in function.figures.items()]
+    rows["stated_workgroup"] += [(parent, *function.required_size)] if function.required_size else []
+    rows["argument_kind"] += [(parent, kind) for kind in dict.fromkeys(each.kind for each in function.arguments)]
+    rows["has_typed_arguments"] += [(parent,)] * any(each.has_type_name for each in function.arguments)
     for block in function.blocks:
         number = numbers[block] = len(nodes)
         nodes += [block, *block.instructions]
@@ -143,3 +172,5 @@ def _observe_function(function: Function, observed: Observed) -> None:
     successors = {number: [numbers[next] for next in block.successors] for block, number in numbers.items()}
     for relation, row in flow_rows(parent + 1, successors):
         rows[relation].append(row)
+    if "immediate_post_dominator" in wanted:
+        rows["immediate_post_dominator"] += post_dominator_rows(successors)

@@ -1,7 +1,7 @@
 """Reads the text after a mnemonic: registers, numbers and modifiers. Nothing here knows an instruction."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -50,12 +50,11 @@ class Operands(NamedTuple):
 
 
 def read_operands(text: str) -> Operands:
-    parts = text.split(",")
     positional: list[Operand] = []
     keyed: list[tuple[str, int | None]] = []
     words: list[str] = []
     tested: list[str] = []
-    for piece in map(_read_piece, _rejoined(parts) if any(map(_opened, parts)) else parts):
+    for piece in map(read_piece, pieces_of(text)):
         positional += piece.positional
         if piece.words:
             keyed += piece.keyed
@@ -64,7 +63,12 @@ def read_operands(text: str) -> Operands:
     return Operands(positional, keyed, tuple(words), tested)
 
 
-def _integer(text: str) -> int | None:
+def pieces_of(text: str) -> Iterable[str]:
+    parts = text.split(",")
+    return _rejoined(parts) if any(map(_opened, parts)) else parts
+
+
+def integer(text: str) -> int | None:
     """The assembler's numbers have 64 bits."""
     if (small := _SMALL.get(text)) is not None:
         return small
@@ -94,7 +98,7 @@ def _opened(text: str) -> int:
 
 
 @lru_cache(maxsize=1 << 12)
-def _read_piece(text: str) -> Operands:
+def read_piece(text: str) -> Operands:
     """Commas are optional, so a piece may hold several operands, and then modifiers."""
     if (alone := _TOKEN.fullmatch(text.strip())) and alone["file"]:
         return Operands((_numbered(alone),))
@@ -105,7 +109,7 @@ def _read_piece(text: str) -> Operands:
     for token in _TOKEN.finditer(text):
         file, atom, sign, key, inner = token.group("file", "atom", "sign", "key", "inner")
         if key:
-            keyed.append((key, None if token["continued"] else _integer((inner or token["value"] or "").split(",")[0])))
+            keyed.append((key, None if token["continued"] else integer((inner or token["value"] or "").split(",")[0])))
             is_among_modifiers |= inner is None
             positional += [] if is_among_modifiers else [Operand("keyed")]
         elif is_among_modifiers or (token[0] == "scc" and positional):
@@ -131,7 +135,7 @@ def _add_atom(positional: list[Operand], signs: str, atom: str) -> None:
     """`signs` stand between it and what came before. A word that just follows an operand is a modifier."""
     if positional and signs and positional[-1].kind in ("integer", "expression"):
         positional[-1] = Operand("expression")
-    elif (value := _integer(signs + atom)) is not None:
+    elif (value := integer(signs + atom)) is not None:
         positional.append(Operand("integer", value=value))
     elif not positional or not atom[0].islower():
         positional.append(Operand("expression"))
@@ -143,7 +147,7 @@ def _numbered(token: re.Match[str]) -> Operand:
         first = last = int(token["number"]) if len(token["number"]) < 10 else None
     else:
         low, colon, high = token["range"].partition(":")
-        first, last = _integer(low), _integer(high if colon else low)
+        first, last = integer(low), integer(high if colon else low)
     if first is None or last is None or not 0 <= first <= last < min(first + _WIDEST, len(file)):
         return Operand("unresolved")
     return Operand("registers", file[first : last + 1], bool(token["half"]))

@@ -8,7 +8,7 @@ from loomlog.diagnostics import Label, LoomlogError, Source, Span
 from loomlog.frontend.assembly import sections
 from loomlog.frontend.assembly.blocks import ENDS_BLOCK, link
 from loomlog.frontend.assembly.ending import Ending, check_whole, runs_on
-from loomlog.frontend.assembly.listing import Block, Function, Instruction, Listing
+from loomlog.frontend.assembly.listing import Argument, Block, Function, Instruction, Listing
 from loomlog.frontend.assembly.statements import (
     STRING,
     SYMBOL,
@@ -62,6 +62,18 @@ def _declared(source: Source) -> Iterator[str]:
             yield unquoted(typed[1])
 
 
+def _describe_launch(function: Function, lists: dict[str, list[dict[str, str]]]) -> None:
+    def number(text: str) -> int:
+        return int(text, 0) if re.fullmatch(_INTEGER, text) else -1
+
+    for entry in lists.get(".args", ()):
+        offset, size = number(entry.get(".offset", "")), number(entry.get(".size", ""))
+        kind = entry.get(".value_kind", "")
+        function.arguments.append(Argument(offset, size if offset >= 0 else 0, kind, ".type_name" in entry))
+    sizes = tuple([number(entry.get("", "")) for entry in lists.get(".reqd_workgroup_size", ())])
+    function.required_size = sizes if len(sizes) == 3 and min(sizes) > 0 else ()
+
+
 class _Parser:
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -69,6 +81,7 @@ class _Parser:
         self._functions: dict[str, Function] = {}
         self._labels: set[str] = set()
         self._figures: dict[str, dict[str, int]] = {}
+        self._lists: dict[str | None, dict[str, list[dict[str, str]]]] = {}  # of each kernel's metadata
         self._files: dict[str, str] = {}
         self._targets: dict[str, Span] = {}  # where each processor is first named
         self._origin: Origin | None = None
@@ -102,6 +115,7 @@ class _Parser:
         check_whole(self._source, functions, self._declared, ending)
         for function in functions:
             function.figures = self._figures.get(function.name, {})
+            _describe_launch(function, self._lists.get(function.name, {}))
             link(function, self._labels)
         return Listing(self._source, functions, next(iter(self._targets), target))
 
@@ -210,13 +224,14 @@ class _Parser:
             place = Span(self._source, document.start - 1, document.start)
             raise LoomlogError("syntax", "the metadata has no `.end_amdgpu_metadata`: is the file cut short?", place)
         self._has_metadata = True
-        for fields in metadata_fields(document):
+        for fields, lists in metadata_fields(document):
             if target := fields.get("amdhsa.target"):
                 start = document.start + max(document.text.rfind(target), 0)
                 self._target(target, Span(self._source, start, start + len(target)))
             symbol, name = fields.get(".symbol", "").removesuffix(".kd"), fields.get(".name")
             if symbol and symbol != (name or "").translate(_LINE_BREAKS):  # an assembler keeps those escapes
                 name = symbol
+            self._lists[name] = lists
             for key, value in fields.items():
                 self._state(name, key, {"true": "1", "false": "0"}.get(value, value))
 

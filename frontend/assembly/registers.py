@@ -28,9 +28,9 @@ class Usage(NamedTuple):
     writes_any: bool
 
 
-def usages_of(functions: Sequence["Function"], processor: str | None, folder: Path) -> dict["Instruction", Usage]:
+def decoders_of(functions: Sequence["Function"], processor: str | None, folder: Path) -> dict["Function", "Decoder"]:
     forms = Forms(folder, processor)
-    decoders = {is_wave32: _Decoder(forms, is_wave32) for is_wave32 in (False, True)}
+    decoders = {is_wave32: Decoder(forms, is_wave32) for is_wave32 in (False, True)}
     bodies = [[each for block in function.blocks for each in block.instructions] for function in functions]
     stated = [_is_wave32(function.figures) for function in functions]
     usual = next((each for each in stated if each is not None), None)
@@ -38,9 +38,17 @@ def usages_of(functions: Sequence["Function"], processor: str | None, folder: Pa
         names_whole_mask = (_WHOLE_MASK.search(each.operands) for body in bodies for each in body)
         usual = forms.is_wave32_by_default and not any(names_whole_mask)
     return {
-        each: decoders[usual if is_wave32 is None else is_wave32].usage(each.opcode, each.operands)
-        for body, is_wave32 in zip(bodies, stated, strict=True)
-        for each in body
+        function: decoders[usual if is_wave32 is None else is_wave32]
+        for function, is_wave32 in zip(functions, stated, strict=True)
+    }
+
+
+def usages_of(decoders: Mapping["Function", "Decoder"]) -> dict["Instruction", Usage]:
+    return {
+        each: decoder.usage(each.opcode, each.operands)
+        for function, decoder in decoders.items()
+        for block in function.blocks
+        for each in block.instructions
     }
 
 
@@ -60,9 +68,9 @@ def observe_operands(usages: Mapping[int, Usage], rows: dict[str, list[Row]]) ->
     rows["named_number"] = [(op, *each) for op, usage in items for each in usage.named_numbers]
 
 
-class _Decoder:
+class Decoder:
     def __init__(self, forms: Forms, is_wave32: bool) -> None:
-        self._forms = forms
+        self.forms, self.wave_size = forms, 32 if is_wave32 else 64
         self._groups = PAIRS | {f"{name}_lanes": PAIRS[name][: 1 if is_wave32 else 2] for name in ("vcc", "exec")}
         self._usages: dict[tuple[str, str], Usage] = {}
         self._shapes: dict[tuple[str, tuple[str, ...], int], tuple[tuple[str, ...], Usage]] = {}
@@ -87,7 +95,7 @@ class _Decoder:
         positional, keyed, words, tested = operands
         key = opcode, words, len(positional)
         if (shape := self._shapes.get(key)) is None:
-            shape = self._shapes[key] = self._shape(self._forms.form(*key), len(positional))
+            shape = self._shapes[key] = self._shape(self.forms.form(*key), len(positional))
         roles, (implied_reads, implied_writes, kept, unknown, _, _, reads_any, writes_any) = shape
         reads: list[str] = []
         writes: list[str] = []

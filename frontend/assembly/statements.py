@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import yaml
 
@@ -37,6 +38,7 @@ _NOT_YAML = re.compile(
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|(.))")
 _CONTROLS = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"b": b"\b", b"f": b"\f"}
 _KERNEL_DEPTH = 3  # the document, its list of kernels, and one of them
+_ENTRY_DEPTH = 5  # in a list of a kernel
 _DEEPEST_METADATA = 32
 
 
@@ -106,24 +108,38 @@ def _as_yaml(document: Span) -> str:
     return _NOT_YAML.sub(cleaned, document.text)
 
 
-def metadata_fields(document: Span) -> Iterator[dict[str, str]]:
-    """The scalar fields of each kernel, and of the document itself.
+class Described(NamedTuple):
+    fields: dict[str, str]
+    lists: dict[str, list[dict[str, str]]]  # an entry that is a scalar is under the empty key
+
+
+def metadata_fields(document: Span) -> Iterator[Described]:
+    """The scalar fields and the lists of each kernel, and the scalar fields of the document itself.
 
     It reads events, since a tree can be made to cost far more than its text.
     """
-    fields: dict[int, dict[str, str]] = {1: {}, _KERNEL_DEPTH: {}}
+    fields: dict[int, dict[str, str]] = {1: {}, _KERNEL_DEPTH: {}, _ENTRY_DEPTH: {}}
+    lists: dict[str, list[dict[str, str]]] = {}
+    entries: list[dict[str, str]] = []
     depth, key = 0, None
     try:
         for event in yaml.parse(_as_yaml(document), yaml.CBaseLoader):
             if isinstance(event, yaml.CollectionStartEvent):
+                if depth == _KERNEL_DEPTH:
+                    entries = lists[key or ""] = []
                 depth, key = depth + 1, None
                 if depth > _DEEPEST_METADATA:
                     raise LoomlogError("limit", "the metadata is nested too deeply", document)
             elif isinstance(event, yaml.CollectionEndEvent):
-                if fields.get(depth):
-                    yield fields[depth]
-                    fields[depth] = {}
+                if depth == _ENTRY_DEPTH:
+                    entries.append(fields[depth])
+                elif fields.get(depth):
+                    yield Described(fields[depth], lists)
+                if depth in fields:
+                    fields[depth], lists = {}, lists if depth == _ENTRY_DEPTH else {}
                 depth, key = depth - 1, None
+            elif isinstance(event, yaml.ScalarEvent) and depth == _KERNEL_DEPTH + 1:
+                entries.append({"": event.value})
             elif isinstance(event, yaml.NodeEvent) and depth in fields:
                 text = getattr(event, "value", "")
                 if key is not None:

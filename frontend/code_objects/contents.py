@@ -20,7 +20,10 @@ _METADATA_NOTE = (b"AMDGPU\0", 32)
 _NOTE_HEADER = struct.Struct("<III")
 _HSA = 64  # ELF's number for the system
 
-Figures = dict[str, int | str]
+_LISTS = (".args", ".reqd_workgroup_size")
+
+Scalars = dict[str, int | str]
+Figures = dict[str, int | str | list[int | Scalars]]
 
 
 class FunctionSymbol(NamedTuple):
@@ -114,6 +117,14 @@ def _kernels(name: str, note: bytes) -> list[Figures]:
     if not isinstance(kernels, list) or not all(isinstance(kernel, dict) for kernel in kernels):
         raise elf.damaged(name, "its metadata has no list of kernels")
     return [
-        {key: value for key, value in kernel.items() if isinstance(key, str) and isinstance(value, int | str)}
+        {**_scalars(kernel), **{key: _entries(kernel[key]) for key in _LISTS if isinstance(kernel.get(key), list)}}
         for kernel in kernels
     ]
+
+
+def _scalars(fields: dict[Any, Any]) -> Scalars:
+    return {key: value for key, value in fields.items() if isinstance(key, str) and isinstance(value, int | str)}
+
+
+def _entries(entries: list[Any]) -> list[int | Scalars]:
+    return [each if isinstance(each, int) else _scalars(each) if isinstance(each, dict) else {} for each in entries]

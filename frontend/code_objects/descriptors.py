@@ -10,6 +10,11 @@ WAVE_SIZE_32 = ".amdhsa_wavefront_size32"
 
 _FIELDS = struct.Struct("<III32xIIIHH4x")
 _WITH_ONE_REGISTER_FILE = ("gfx90a", "gfx94", "gfx95", "gfx9-4")
+_USER_SGPRS = (
+    *("private_segment_buffer", "dispatch_ptr", "queue_ptr", "kernarg_segment_ptr"),
+    *("dispatch_id", "flat_scratch_init", "private_segment_size"),
+)
+_SYSTEM_SGPRS = ("workgroup_id_x", "workgroup_id_y", "workgroup_id_z", "workgroup_info")
 
 
 def directives(descriptor: bytes, processor: str) -> dict[str, int]:
@@ -24,11 +29,16 @@ def directives(descriptor: bytes, processor: str) -> dict[str, int]:
         ".amdhsa_user_sgpr_count": resources_2 >> 1 & 31,
         ".amdhsa_uses_dynamic_stack": properties >> 11 & 1,
         ".amdhsa_next_free_vgpr": ((resources_1 & 63) + 1) * granule,
+        ".amdhsa_system_vgpr_workitem_id": resources_2 >> 11 & 3,
     }
+    found |= {f".amdhsa_system_sgpr_{name}": resources_2 >> bit & 1 for bit, name in enumerate(_SYSTEM_SGPRS, 7)}
+    # An assembler refuses some of these on some processors, even with a 0.
+    found |= {f".amdhsa_user_sgpr_{name}": 1 for bit, name in enumerate(_USER_SGPRS) if properties >> bit & 1}
     if has_one_file:
         found[".amdhsa_accum_offset"] = ((resources_3 & 63) + 1) * 4
         found[".amdhsa_tg_split"] = resources_3 >> 16 & 1
         found[".amdhsa_user_sgpr_kernarg_preload_length"] = preload & 127
+        found[".amdhsa_user_sgpr_kernarg_preload_offset"] = preload >> 7
     if is_rdna:
         found[WAVE_SIZE_32] = int(is_wave_32)
         found[".amdhsa_workgroup_processor_mode"] = resources_1 >> 29 & 1

@@ -12,7 +12,7 @@ from loomlog.frontend.assembly.disassembly import Section, Writer
 from loomlog.frontend.assembly.objdump import Decoded, read_dump
 from loomlog.frontend.assembly.statements import quoted
 from loomlog.frontend.code_objects import elf
-from loomlog.frontend.code_objects.contents import CodeSection, Contents, read_contents
+from loomlog.frontend.code_objects.contents import CodeSection, Contents, Scalars, read_contents
 from loomlog.frontend.code_objects.descriptors import WAVE_SIZE_32
 from loomlog.frontend.code_objects.line_tables import give_origins
 from loomlog.frontend.code_objects.processors import DECODED_AS
@@ -103,8 +103,16 @@ def _described(contents: Contents) -> Iterator[str]:
     yield "---\namdhsa.kernels:" + " []" * (not contents.kernels)
     for kernel_fields in contents.kernels:
         for position, (key, value) in enumerate(kernel_fields.items()):
-            yield f"  {' ' if position else '-'} {_scalar(key)}: {_scalar(value)}"
+            yield f"  {' ' if position else '-'} {_scalar(key)}: {_in_one_line(value)}"
     yield "...\n\t.end_amdgpu_metadata"
+
+
+def _in_one_line(value: int | str | Scalars | list[int | Scalars]) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_in_one_line, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_scalar(key)}: {_scalar(each)}" for key, each in value.items()) + "}"
+    return _scalar(value)
 
 
 def _scalar(value: int | str) -> str:

@@ -1,0 +1,123 @@
+"""The values that a wave's registers hold at one point."""
+
+import struct
+from collections.abc import Callable, Iterable, Sequence
+
+from loomlog.frontend.assembly.lanes.masks import Masks
+from loomlog.frontend.assembly.lanes.sources import Source
+from loomlog.frontend.assembly.lanes.values import Node
+
+VECTOR_REGISTERS = frozenset([f"{file}{number}" for file in "va" for number in range(256)])
+_PARTLY_WRITTEN = ("write", "phi")
+_FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
+
+
+def slot_name(register: str, lane: int) -> str:
+    """One lane of a vector register, which holds a spilt scalar, counts as a register of its own."""
+    return f"{register}#{lane}"
+
+
+class Wave:
+    def __init__(self, size: int, traits: frozenset[str], slots: dict[str, set[int]]) -> None:
+        self.size, self.traits = size, traits
+        self.values = Masks(size)
+        self.registers: dict[str, Node] = {}
+        self.exec_registers = ("exec_lo", "exec_hi")[: size // 32]
+        self.vcc_registers = ("vcc_lo", "vcc_hi")[: size // 32]
+        self.is_full = True  # every work-item is active
+        self.reads: dict[tuple[Node, Node], None] = {}  # values that may be partly written, and under which masks
+        self.floats: set[Node] = set()  # those that come from integers
+        self.condition: Node | None = None  # of the last branch
+        self.pending_scc: Callable[[], Node] | None = None  # most are never read
+        self._slots = slots
+
+    def activate(self, mask: Node) -> None:
+        values = self.values
+        values.exec, self.is_full = mask, mask is values.launched or mask is values.true
+        self.write_number(self.exec_registers, values.ballot(mask))
+
+    def settle_scc(self) -> None:
+        if self.pending_scc:
+            self.registers["scc"], self.pending_scc = self.pending_scc(), None
+
+    def read(self, register: str) -> Node:
+        """What it holds in the active lanes."""
+        if register == "scc":
+            self.settle_scc()
+        node = self.registers[register]
+        if node.kind in _PARTLY_WRITTEN and node.varies:
+            if node.kind == "write" and self.values.is_inside(self.values.exec, node.parts[0]):
+                return node.parts[1]
+            self.reads[node, self.values.exec] = None
+        return node
+
+    def read_every_lane(self, register: str) -> Node:
+        node = self.registers[register]
+        if node.kind in _PARTLY_WRITTEN and node.varies:
+            self.reads[node, self.values.true] = None
+        return node
+
+    def read_number(self, registers: Sequence[str]) -> Node:
+        low = self.read(registers[0])
+        return self.values.joined(low, self.read(registers[1])) if len(registers) > 1 else low
+
+    def read_mask(self, registers: Sequence[str]) -> Node:
+        """As an active lane sees it."""
+        return self.values.among_active(self.values.truth(self.read_number(registers)))
+
+    def number(self, source: Source, bits: int) -> Node:
+        """With no regard to its modifiers. `bits` is the size of a constant."""
+        registers, value, _, _ = source
+        if registers:
+            return self.read_number(registers[: 1 + (bits > 32)])
+        if value is None:
+            return self.values.opaque(bits, "work-item", "a symbol's value")
+        if isinstance(value, float):
+            try:
+                value = int.from_bytes(struct.pack(_FLOAT_FORMATS[bits], value), "little")
+            except OverflowError:
+                return self.values.opaque(bits, "work-item", "a float that is out of range")
+        return self.values.constant(value & (1 << bits) - 1)
+
+    def holds_float(self, registers: Iterable[str]) -> bool:
+        held = map(self.registers.__getitem__, registers)
+        return any((node.parts[1] if node.kind == "write" else node) in self.floats for node in held)
+
+    def write(self, register: str, node: Node) -> None:
+        """Inactive lanes keep what they had."""
+        if register not in VECTOR_REGISTERS:
+            self.registers[register] = node
+            if register == "scc":
+                self.pending_scc = None
+            return
+        if not self.is_full:
+            mask, old = self.values.exec, self.registers[register]
+            if old.kind == "write" and old.parts[0] is mask:
+                old = old.parts[2]
+            node = Node("write", max(node.bits, old.bits), (mask, node, old), True, self.values.op, None)
+        self.registers[register] = node
+        if register in self._slots:
+            self.refresh_slots(register)
+
+    def refresh_slots(self, register: str) -> None:
+        values = self.values
+        for lane in self._slots.get(register, ()):
+            whole = self.read_every_lane(register)
+            self.registers[slot_name(register, lane)] = values.of_lane(whole, values.constant(lane))
+
+    def write_number(self, registers: Sequence[str], node: Node) -> None:
+        if len(registers) == 1:
+            self.write(registers[0], node)
+        elif registers:
+            for register, half in zip(registers, self.values.halves(node), strict=False):
+                self.write(register, half)
+
+    def write_mask(self, registers: Sequence[str], truth: Node) -> None:
+        """A vector instruction clears the bits of inactive lanes."""
+        if registers:
+            self.write_number(registers, self.values.ballot(self.values.both(self.values.exec, truth)))
+
+    def forget(self, registers: Iterable[str], reason: str) -> None:
+        self.pending_scc = None
+        for register in registers:
+            self.registers[register] = self.values.opaque(1 if register == "scc" else 32, "none", reason)
