@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from loomlog.batch import Item
+from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, did_you_mean
 from loomlog.frontend.assembly.listing import Instruction
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
 
 _COMPILED_HERE = "compiled-here"
-_RELATIONS = ("diagnostic", "diagnostic_remark", "diagnostic_label", "diagnostic_help")
+_RELATIONS = ("diagnostic", "diagnostic_label", "diagnostic_help")
+_OF_REMARKS = ("diagnostic_remark", "remark_label", "remark_note", "remark_help")
 
 
 @dataclass(frozen=True)
@@ -105,19 +107,26 @@ class Checks:
         from loomlog.questions.session import Session
 
         library = shared_library(subject.language, settings.rules.folder, own)
-        session = Session(subject, library, settings.rules.engine, () if own else _RELATIONS)
+        asked = _RELATIONS + _OF_REMARKS if self.remarks else _RELATIONS
+        session = Session(subject, library, settings.rules.engine, () if own else asked)
+
+        def rows(*relations: str) -> list[Row]:
+            return sorted(row for relation in relations if relation in asked for row in session.rows(relation))
+
         if self.graph is not None and subject.language != "mlir" and is_written:
             names = {name for _, name in session.rows("function")}
             if (wanted := self.graph.removeprefix("@")) not in names:
                 raise LoomlogError("no-graph", f"there is no function `{wanted}`", help=did_you_mean(wanted, names))
         found = sorted(session.rows("diagnostic"), key=lambda row: (row[2], row))
-        ranked = session.rows("diagnostic_remark") if self.remarks else []
+        ranked = rows("diagnostic_remark")
         found += [("remark", *row[:3]) for row in sorted(ranked, key=lambda row: (-int(row[3]), row[1], row))]
         if not found:
             return
-        labels = defaultdict(list)
-        advice = {(code, op): text for code, op, text in sorted(session.rows("diagnostic_help"))}
-        for code, op, other, text in sorted(session.rows("diagnostic_label")):
+        labels, remark_notes = defaultdict(list), defaultdict(list)
+        advice = {(code, op): text for code, op, text in rows("diagnostic_help", "remark_help")}
+        for code, op, _, text in rows("remark_note"):
+            remark_notes[code, op].append(text)
+        for code, op, other, text in rows("diagnostic_label", "remark_label"):
             if (node := session.names.node(other)) and node.span:
                 labels[code, op].append(Label(node.span, text))
         expansions: set[tuple[object, ...]] = set()  # a `.rept` would say the same many times
@@ -128,6 +137,7 @@ class Checks:
             node = session.names.node(op)
             places = [Label(node.span), *labels[code, op]] if node and node.span else []
             notes = [f"it comes from {node.origin}"] if node and node.origin else []
+            notes += remark_notes[code, op]
             if node and isinstance(written := session.observed.nodes[op], Instruction) and written.is_expanded:
                 if (key := (node.span, code, message)) in expansions:
                     continue

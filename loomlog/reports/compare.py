@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import PurePath
 from typing import NamedTuple
 
-from loomlog.reports.data import LEVELS, Kernel, Report
+from loomlog.reports.data import LANE_METRICS, LEVELS, Kernel, Report
 from loomlog.reports.metrics import Metric, metrics_of
 
 HIGHER_IS_BETTER = ("occupancy",)
@@ -37,10 +37,34 @@ class Pair(NamedTuple):
         return Change(str(metric), metric.of(self.old), metric.of(self.new))
 
     def changes(self) -> list[Change]:
-        """A level that only one side has is no change."""
+        """A level that only one side has is no change, and nor is a figure that an earlier release did not give."""
         shared = [level for level in LEVELS if level in self.old and level in self.new]
         metrics = dict.fromkeys(metric for level in shared for side in self for metric in metrics_of(side, level))
-        return [change for change in map(self.change, metrics) if change.old != change.new]
+        is_earlier = any(map(_is_from_earlier_release, self))
+        comparable = (metric for metric in metrics if not (is_earlier and metric.name in LANE_METRICS))
+        return [change for change in map(self.change, comparable) if change.old != change.new]
+
+
+def _is_from_earlier_release(kernel: Kernel) -> bool:
+    return "machine" in kernel and "accesses" not in kernel["machine"]
+
+
+def _like_with_like(earlier: Kernel, later: Kernel) -> Kernel:
+    """`later`, without the LDS of its launch if `earlier` was saved before that was read beside a single file."""
+    before, after = earlier.get("machine"), later.get("machine")
+    if not (before and after and _is_from_earlier_release(earlier) and not _is_from_earlier_release(later)):
+        return later
+    if "launch_lds_bytes" in before or "launch_lds_bytes" not in after or "static_lds_bytes" not in after:
+        return later
+    machine, notes = after.copy(), later.get("notes", [])
+    machine["lds_bytes"] = after["static_lds_bytes"]
+    if machine.pop("launch_lds_bytes"):
+        notes = [*notes, "the LDS of the launch is left out, since the saved report lacks it: save that again"]
+        if not after["static_lds_bytes"]:
+            machine["dynamic_lds"] = 1
+        if "lds" in after.get("occupancy_limited_by", ()):
+            machine.pop("occupancy", None)
+    return {**later, "machine": machine, "notes": notes}
 
 
 class Comparison(NamedTuple):
@@ -77,7 +101,8 @@ def compare(old_report: Report, new_report: Report) -> Comparison:
         for before, after in groups.values():
             if len(before) == len(after) and (len(after) == 1 or identity is _IDENTITIES[0]):
                 for first, second in zip(before, after, strict=True):
-                    paired[second] = Pair(sides[0].pop(first), sides[1].pop(second))
+                    one, other = sides[0].pop(first), sides[1].pop(second)
+                    paired[second] = Pair(_like_with_like(other, one), _like_with_like(one, other))
     return Comparison([paired[position] for position in sorted(paired)], *(list(side.values()) for side in sides))
 
 

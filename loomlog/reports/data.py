@@ -34,7 +34,30 @@ class Traffic(Accesses):
     by_loop_depth: NotRequired[dict[str, Accesses]]
 
 
-class Machine(Traffic, total=False):
+class Access(TypedDict):
+    """One instruction, the first time that its worst wave runs it."""
+
+    line: int
+    opcode: str
+    space: str
+    source: NotRequired[str]
+    conflict_cycles: NotRequired[int]
+    cache_lines: NotRequired[int]
+    least_cache_lines: NotRequired[int]
+
+
+class AccessSums(TypedDict, total=False):
+    """The last three count instructions. A report from an earlier release has none of these."""
+
+    conflict_cycles: int
+    cache_lines: int
+    least_cache_lines: int
+    guessed_conflicts: int
+    unknown_conflicts: int
+    unknown_cache_lines: int
+
+
+class Machine(Traffic, AccessSums, total=False):
     instructions: int
     branches: int
     code_bytes: int
@@ -55,6 +78,8 @@ class Machine(Traffic, total=False):
     workgroup_size: int
     occupancy: int
     occupancy_limited_by: list[str]
+    accesses_by_line: dict[str, AccessSums]
+    accesses: list[Access]
 
 
 class Kernel(TypedDict):
@@ -84,6 +109,7 @@ class Report(TypedDict):
 
 
 ACCESS_METRICS = tuple(Accesses.__annotations__)
+LANE_METRICS = tuple(AccessSums.__annotations__)
 TRAFFIC_METRICS = (*ACCESS_METRICS, "external_effects", "unclassified")
 METRICS = tuple(name for name, type in get_type_hints(Machine).items() if type is int)
 VIEWS = ("by_space", "by_root", "by_line", "by_loop_depth")

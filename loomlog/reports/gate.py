@@ -13,6 +13,9 @@ _LEFT_OUT = {
     "scratch_bytes": "dynamic_stack",
     "lds_bytes": "dynamic_lds",
     "occupancy": "dynamic_lds",
+    "conflict_cycles": "unknown_conflicts",
+    "cache_lines": "unknown_cache_lines",
+    "least_cache_lines": "unknown_cache_lines",
 }
 
 

@@ -4,12 +4,12 @@ import re
 from pathlib import PurePath
 from typing import Any
 
-from loomlog.backend.analysis import Rules
+from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.batch import Item
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Settings
-from loomlog.reports.data import ACCESS_METRICS, TRAFFIC_METRICS, VIEWS, Kernel, Machine, Report, load
+from loomlog.reports.data import ACCESS_METRICS, LANE_METRICS, TRAFFIC_METRICS, VIEWS, Kernel, Machine, Report, load
 
 _SAVED_REPORT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"|\xff\xfe\{')
 _KEY_ORDER = {key: position for position, key in enumerate(Machine.__annotations__)}
@@ -69,7 +69,8 @@ def _kernels(file: str, target: str, levels: dict[str, Figures], notes: list[str
 
 def _figures(subject: Subject, rules: Rules, file: str) -> Figures:
     concluded = rules.entry(f"reports/{subject.language}").conclude(subject)
-    counts = (*TRAFFIC_METRICS, "instructions", "branches") if subject.language == "asm" else TRAFFIC_METRICS
+    is_machine = subject.language == "asm"
+    counts = (*TRAFFIC_METRICS, *LANE_METRICS, "instructions", "branches") if is_machine else TRAFFIC_METRICS
     found: dict[Any, dict[str, Any]] = {function: dict.fromkeys(counts, 0) for function, _ in concluded["reported"]}
     for function, view, key, metric, value in sorted(concluded["figure"], key=lambda row: _natural(row[2])):
         traffic = found[function]
@@ -78,15 +79,38 @@ def _figures(subject: Subject, rules: Rules, file: str) -> Figures:
         elif view in VIEWS:
             key = PurePath(file).name + key if key.startswith(":") else key
             traffic.setdefault(view, {}).setdefault(key, dict.fromkeys(ACCESS_METRICS, 0))[metric] = value
+        elif view == "accesses_by_line":
+            sums = traffic.setdefault(view, {})
+            sums[key] = _ordered({**sums.get(key, {}), metric: value})
         else:
             traffic.setdefault(view, {})[metric] = value
-    for function, limit in concluded["occupancy_limit"] if subject.language == "asm" else ():
-        found[function].setdefault("occupancy_limited_by", []).append(limit)
+    if is_machine:
+        for function, limit in concluded["occupancy_limit"]:
+            found[function].setdefault("occupancy_limited_by", []).append(limit)
+        for function, accesses in _accesses(concluded).items():
+            found[function]["accesses"] = accesses
     figures: Figures = {}
     for function, name in concluded["reported"]:
-        ordered = sorted(found[function].items(), key=lambda pair: _KEY_ORDER.get(pair[0], len(_KEY_ORDER)))
-        figures.setdefault(name, []).append(dict(ordered))
+        figures.setdefault(name, []).append(_ordered(found[function]))
     return figures
+
+
+def _accesses(concluded: Conclusions) -> dict[Any, list[dict[str, Any]]]:
+    """Of each function, in the order of its text."""
+    listed: dict[Any, list[dict[str, Any]]] = {function: [] for function, _ in concluded["reported"]}
+    accesses = {}
+    for function, op, line, opcode, space in concluded["listed_access"]:
+        accesses[op] = {"line": line, "opcode": opcode, "space": space}
+        listed[function].append(accesses[op])
+    for op, source in concluded["access_source"]:
+        accesses[op]["source"] = source
+    for op, metric, value in sorted(concluded["access_figure"], key=lambda row: row[1]):
+        accesses[op][metric] = value
+    return listed
+
+
+def _ordered(figures: dict[str, Any]) -> dict[str, Any]:
+    return dict(sorted(figures.items(), key=lambda pair: _KEY_ORDER.get(pair[0], len(_KEY_ORDER))))
 
 
 def _natural(key: str) -> tuple[str, int, str]:

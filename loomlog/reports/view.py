@@ -11,7 +11,7 @@ from rich.text import Text
 from loomlog.diagnostics import counted
 from loomlog.render import plain
 from loomlog.reports.compare import HIGHER_IS_BETTER, Change, Comparison, relative_paths
-from loomlog.reports.data import LEVELS, VIEWS, Accesses, Kernel, Machine
+from loomlog.reports.data import LEVELS, VIEWS, Accesses, AccessSums, Kernel, Machine
 
 _LONGEST_VIEW = 8
 _LONGEST_UNFOLDED = 24
@@ -31,6 +31,8 @@ def details(kernel: Kernel) -> Iterator[RenderableType]:
                 table.add_row(*row)
             table.add_section()
     yield table
+    if "machine" in kernel:
+        yield from _lane_table(kernel["machine"])
     remarks = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for title, text in _remarks(kernel):
         remarks.add_row(f"  {title}", text)
@@ -116,6 +118,38 @@ def _cells(accesses: Accesses) -> list[Text]:
     return [*map(_number, counts), reads, moved(accesses["write_bytes"], accesses["unknown_width_writes"])]
 
 
+def _lane_table(machine: Machine) -> Iterator[RenderableType]:
+    """The sums for a wave, and the source lines that lose most. There is none if no address is known."""
+
+    def cells(sums: AccessSums) -> list[Text]:
+        def cell(known: int | None, unknown: int, prefix: str = "") -> Text:
+            if unknown:
+                return Text(f"{prefix}{known:,} + {unknown:,}?" if known else f"{unknown:,}?", "yellow")
+            return Text("") if known is None else Text(prefix) + _number(known)
+
+        guess = "~" if sums.get("guessed_conflicts") else ""
+        return [
+            cell(sums.get("conflict_cycles"), sums.get("unknown_conflicts", 0), guess),
+            cell(sums.get("cache_lines"), sums.get("unknown_cache_lines", 0)),
+            cell(sums.get("least_cache_lines"), 0),
+        ]
+
+    def loss(sums: AccessSums) -> int:
+        return sums.get("conflict_cycles", 0) + sums.get("cache_lines", 0) - sums.get("least_cache_lines", 0)
+
+    if not any("conflict_cycles" in each or "cache_lines" in each for each in machine.get("accesses", ())):
+        return
+    table = _table(["", ""], ["conflict cycles", "cache lines", "at least"])
+    table.add_row("each wave", "", *cells(machine), style="bold")
+    lines = machine.get("accesses_by_line", {})
+    worst = sorted(lines, key=lambda key: -loss(lines[key]))[:_LONGEST_VIEW] if lines.keys() != {"unknown"} else []
+    for position, key in enumerate(key for key in lines if key in worst):
+        table.add_row(Text("  line" * (position == 0), "dim"), _text(key), *cells(lines[key]))
+    if len(lines) > _LONGEST_VIEW:
+        table.add_row("", Text(f"and {len(lines) - _LONGEST_VIEW:,} more", "dim"))
+    yield from ("", table)
+
+
 def _remarks(kernel: Kernel) -> Iterator[tuple[str, Text]]:
     if "machine" in kernel:
         yield from _resources(kernel["machine"])
@@ -127,10 +161,20 @@ def _remarks(kernel: Kernel) -> Iterator[tuple[str, Text]]:
         yield "external", Text(f"{', '.join(external)}; such effects move no data")
     if any(traffic["unknown_width_reads"] or traffic["unknown_width_writes"] for _, traffic in levels):
         yield "?", Text("counts the accesses of unknown width", "yellow")
+    if "machine" in kernel:
+        yield from _lane_remarks(kernel["machine"])
     for level, traffic in levels:
         if opcodes := traffic.get("unclassified_opcodes"):
             yield "unclassified", _text(f"in {level}, {_tally(opcodes)}", "yellow")
     yield from (("note", _text(note)) for note in kernel.get("notes", ()))
+
+
+def _lane_remarks(machine: Machine) -> Iterator[tuple[str, Text]]:
+    if unknown := machine.get("unknown_conflicts", 0) + machine.get("unknown_cache_lines", 0):
+        text = f"not known for {unknown:,} of {len(machine.get('accesses', ())):,} accesses; `--arg` may help"
+        yield "addresses", Text(text, "yellow")
+    if guessed := machine.get("guessed_conflicts"):
+        yield "~", Text(f"the bank model is a guess for {counted(guessed, 'instruction')}", "yellow")
 
 
 def _resources(machine: Machine) -> Iterator[tuple[str, Text]]:
