@@ -28,6 +28,7 @@ TOPICS = {  # the file that has the causes of each relation
     **dict.fromkeys(["independent", "independent_iterations", "loop_carried"], "{language}_loops"),
     **dict.fromkeys(["waits_for", "waits_across", "must_precede"], "{language}_waits"),
     **dict.fromkeys(RACES, "races"),
+    "first_address": "addresses",
 }
 _MOST_STEPS = 3
 _VERBS = {"read": "reads", "write": "writes"}

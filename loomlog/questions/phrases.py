@@ -276,6 +276,29 @@ _NEEDLESS = Phrase(
     "plain lowering orders whole partitions, though the dependence test shows that this wait is needless",
     help="`-O` drops this wait, as `--lowered -O` shows",
 )
+_NO_ADDRESS = {
+    "no access": "{op} is no access of a kernel to that space",
+    "no root": "the address of {op} does not count from a pointer argument",
+    "inactive": "in workgroup 0, no such work-item is active when its wave first runs {op}, if it ever does",
+    "elsewhere": "the address of {op} is known, and is another",
+}
+
+
+def _addresses() -> Iterator[tuple[Key, Phrase]]:
+    subjects = {"address": "the address of {op}", "mask": "who runs {op}", "path": "the path to {op}, and so its address,"}
+    for part, subject in subjects.items():
+        text, flag = subject + " depends on argument {position}, which was not given", "give `--arg {position}=N`"
+        yield ("ArgumentNotGiven", part), Phrase(text, {"op": ""}, flag, ("position",))
+        text = subject + " depends on a value that is {how}, at {origin}"
+        yield ("ValueNotKnown", part), Phrase(text, {"op": "", "origin": "not known from here on"}, point=("origin",))
+        text = subject + " depends on the loop at {start}, which was not followed to its end"
+        yield ("LoopCutShort", part), Phrase(text, {"op": "", "start": "in this loop"}, point=("start",))
+    yield ("KernelNotFollowed", ""), Phrase("the kernel of {op} is not followed, since {why}", {"op": ""})
+    yield from ((("NoAddress", reason), Phrase(text, {"op": ""})) for reason, text in _NO_ADDRESS.items())
+    text = "the workgroup is taken for one wave, and no such work-item of that runs {op}"
+    yield ("NoAddress", "no shape"), Phrase(text, {"op": ""}, "give `--block X,Y,Z`")
+    yield ("AddressKnown", ""), Phrase("{op} was evaluated for each of {size} work-items", {"op": ""})
+
 
 PHRASES: dict[Key, Phrase] = {
     **_QUESTION,
@@ -284,6 +307,7 @@ PHRASES: dict[Key, Phrase] = {
     **_COUNTERS,
     **dict(_dependences()),
     **_RACES,
+    **dict(_addresses()),
     **_UNRELATED,
     **dict(_proofs()),
     **_EFFECTS,
