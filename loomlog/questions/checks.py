@@ -1,5 +1,6 @@
 """What `check` finds in one input: the rows of `diagnostic`, and for MLIR what is wrong with its graphs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
 
 _COMPILED_HERE = "compiled-here"
+_MAY_HAVE_KERNEL = re.compile(r"gpu\.(func|kernel)|dataflow\.thread")  # or parsing it once more is wasted
 _RELATIONS = ("diagnostic", "diagnostic_label", "diagnostic_help")
 _OF_REMARKS = ("diagnostic_remark", "remark_label", "remark_note", "remark_help")
 
@@ -65,6 +67,7 @@ class Checks:
             yield error.diagnostic
 
     def _graphs(self, given: Input, own: Sequence[Source]) -> Iterator[Diagnostic]:
+        from loomlog.frontend.mlir.facts.kernels import is_kernel
         from loomlog.frontend.mlir.pieces import pieces, whole
 
         for _, piece in pieces(given.source) if self.split else [("", whole(given.source))]:
@@ -72,9 +75,10 @@ class Checks:
                 checked = given.mlir(piece)
                 yield from (error.diagnostic for error in checked.errors(self.graph, as_written=self.as_written))
                 yield from checked.notes
-                yield from (
-                    self._derived(given.launched(given.mlir(piece).subject()), given.settings, own) if own else ()
-                )
+                if own or _MAY_HAVE_KERNEL.search(piece.text):
+                    subject = given.mlir(piece).subject()
+                    if own or any(map(is_kernel, subject.functions)):
+                        yield from self._derived(given.launched(subject), given.settings, own)
             except LoomlogError as error:
                 yield error.diagnostic
 

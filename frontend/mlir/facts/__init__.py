@@ -8,7 +8,18 @@ from xdsl.dialects.builtin import StringAttr, UnregisteredOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from loomlog.diagnostics import Span
-from loomlog.frontend.mlir.facts import arithmetic, calls, lanes, memory, pointers, subscripts, tokens, widths
+from loomlog.frontend.mlir.facts import (
+    arithmetic,
+    calls,
+    kernel_addresses,
+    kernels,
+    lanes,
+    memory,
+    pointers,
+    subscripts,
+    tokens,
+    widths,
+)
 from loomlog.frontend.mlir.facts.rows import Cell, Node
 from loomlog.frontend.mlir.places import name_of, opcode, span_of
 from loomlog.frontend.stated import is_needed
@@ -58,6 +69,10 @@ class Observations:
                 self._value(node)
         if is_needed(memory.observe_launches, wanted):
             memory.observe_launches(functions, self.nodes, self._add)
+        for kernel in filter(kernels.is_kernel, functions):
+            for observe in (kernels.observe, kernel_addresses.observe):
+                if is_needed(observe, wanted):
+                    observe(kernel, self._add)
 
     def _collect(self, op: Operation) -> None:
         self.nodes += (op, *op.results)
