@@ -242,5 +242,5 @@ def test_processes_share_a_cache_and_then_need_no_compiler(monkeypatch):
 
 
 def test_llvms_loader_serves_other_processors(monkeypatch):
-    monkeypatch.setattr(loader._Object, "is_simple", False)
+    monkeypatch.setattr(loader._File, "is_simple", False)
     assert printed('.decl out(a: symbol) out(cat("x", to_string(2 ^ range(1, 3)))).') == "x2|x4"

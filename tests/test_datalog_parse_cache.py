@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from loomlog.datalog import parse_cache
+from loomlog.datalog import parser
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.language.lexer import Lexer
-from loomlog.datalog.parse_cache import parse_cached
+from loomlog.datalog.outline import stored_outline
+from loomlog.datalog.parse_cache import parse_lazily, parse_segments_cached
 from loomlog.datalog.parser import parse
 from loomlog.datalog.printer import print_program
 from loomlog.diagnostics import LoomlogError, Source
@@ -24,15 +25,22 @@ def files(tmp_path, monkeypatch):
     Path("part.dl").write_text(".once\na(1).")
 
 
+def parse_cached(source):
+    lexer = Lexer((), ())
+    return parse_segments_cached(lexer.segments(source), lexer.sources)
+
+
 def rows(path="main.dl"):
-    return Engine(parse_cached(read_source(path)), ["a"], optimize=False).run({})["a"]
+    program = parse_lazily(read_source(path))
+    return Engine(program, ["a"], optimize=False, outline=stored_outline(program)).run({})["a"]
 
 
 def test_a_stored_program_is_the_parsed_one(monkeypatch):
     source = read_source(RULES / "llvm/opt.dl")
+    parsed = parse(source)
     parse_cached(source)
-    monkeypatch.delattr(parse_cache, "parse_tokens")
-    stored, parsed = parse_cached(source), parse(source)
+    monkeypatch.delattr(parser, "parse_tokens")
+    stored = parse_cached(source)
     assert list(print_program(stored)) == list(print_program(parsed)) and stored.symbols == parsed.symbols
     assert [(str(r.span), r.span.text) for r in stored.rules] == [(str(r.span), r.span.text) for r in parsed.rules]
     assert stored.sources[0] is source and {rule.span.source for rule in stored.rules} <= {*stored.sources}
@@ -42,6 +50,33 @@ def test_an_edit_to_an_included_file_counts():
     assert rows() == [(1,)]
     Path("part.dl").write_text(".once\na(2).")
     assert rows() == [(2,)]
+    Path("part.dl").write_text(".once\na(3).")
+    assert [rule.span.text for rule in parse_cached(read_source("main.dl")).rules] == ["a(3)."]
+
+
+def test_a_program_that_was_compiled_before_is_not_parsed(monkeypatch):
+    Path("part.dl").write_text(".once\na(1). a(x + 1) :- a(x), x < 2.")
+    first = rows()
+    monkeypatch.delattr(parser, "parse_tokens")
+    assert rows() == first == [(1,), (2,)]
+
+
+def test_a_fault_in_a_program_that_was_compiled_before_has_its_place():
+    Path("part.dl").write_text(".once\na(0). a(1 / x) :- a(x).")
+    for _ in range(2):
+        with pytest.raises(LoomlogError, match=r"part\.dl:2:7: error\[datalog-fault\]"):
+            rows()
+
+
+def test_only_what_a_relation_needs_is_computed_for_it():
+    text = ".decl a, b, c, d(x: number) a(0). b(x + 1) :- a(x). c(x + 1) :- b(x). d(1 / x) :- a(x), b(_)."
+    with Engine(parse(Source("t.dl", text)), ["d", "c", "b"], optimize=False).database() as database:
+        database.evaluate(only="b")
+        assert (database.rows("b"), database.rows("c")) == ([(1,)], [])
+        database.evaluate(only="c")
+        assert (database.rows("b"), database.rows("c")) == ([(1,)], [(2,)])
+        with pytest.raises(LoomlogError, match="divides by zero"):
+            database.evaluate(only="d")
 
 
 def test_a_copy_names_its_own_files():
@@ -55,8 +90,9 @@ def test_a_copy_names_its_own_files():
 def test_a_mistake_is_reported_each_time():
     Path("part.dl").write_text("a(1")
     for _ in range(2):
-        with pytest.raises(LoomlogError, match=r"part\.dl:1:1: error\[datalog-syntax\]"):
-            rows()
+        for read in (rows, lambda: parse_cached(read_source("main.dl"))):
+            with pytest.raises(LoomlogError, match=r"part\.dl:1:1: error\[datalog-syntax\]"):
+                read()
 
 
 @pytest.mark.parametrize(

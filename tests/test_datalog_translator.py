@@ -10,6 +10,7 @@ import pytest
 
 from loomlog.datalog.machine import library, pointers, subset
 from loomlog.datalog.machine.compiler import compile_object
+from loomlog.datalog.machine.loader import laid_out
 from loomlog.datalog.machine.routines import Routine
 from loomlog.datalog.machine.translator import Module
 
@@ -70,7 +71,7 @@ def translated(source):
 
 
 def compiled(source, optimize):
-    image = library.load(compile_object(translated(source), optimize))
+    image = library.load(laid_out(compile_object(translated(source), optimize)))
     entry = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(image.address("sample.f"))
     entry.image = image  # which owns the code
     return entry

@@ -31,12 +31,12 @@ def folder_of(program: Path) -> Path:
     return next((folder for folder in program.parents if is_present(folder / INTERFACE_FILE)), program.parent)
 
 
-def rule_files(root: Path, onerror: Callable[[OSError], None] | None = None) -> Iterator[Path]:
+def rule_files(root: Path, onerror: Callable[[OSError], None] | None = None) -> Iterator[str]:
     """The interface, and the programs and tables at any depth, outside hidden folders. `onerror` is for `os.walk`."""
-    yield root / INTERFACE_FILE
+    yield str(root / INTERFACE_FILE)
     for folder, inner, names in os.walk(root, onerror=onerror, followlinks=True):
         inner[:] = [name for name in inner if not name.startswith(".")]
-        yield from (Path(folder, name) for name in names if name.endswith((".dl", ".facts")))
+        yield from (f"{folder}/{name}" for name in names if name.endswith((".dl", ".facts")))
 
 
 def copy_bundled(folder: Path) -> None:
@@ -46,5 +46,5 @@ def copy_bundled(folder: Path) -> None:
     if is_present(folder) and any(folder.iterdir()):
         advice = "name a new folder, and repeat there the edits that you want to keep"
         raise LoomlogError("file", f"cannot copy the rules to {folder}: it is not empty", help=advice)
-    contents = {folder / path.relative_to(BUNDLED): read_bytes(path) for path in rule_files(BUNDLED)}
+    contents = {folder / path.relative_to(BUNDLED): read_bytes(path) for path in map(Path, rule_files(BUNDLED))}
     write_files(contents, make_folders=True)

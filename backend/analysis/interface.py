@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from loomlog.backend.analysis.folder import BUNDLED, INTERFACE_FILE
+from loomlog.datalog.outline import Outline
 from loomlog.datalog.syntax import Program
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import is_present, read_source
@@ -39,12 +40,12 @@ def program_path(folder: Path, name: str) -> Path:
     return path
 
 
-def require_outputs_and_checks(program: Program, name: str) -> None:
+def require_outputs_and_checks(program: Program, outline: Outline, name: str) -> None:
     """Those of the bundled program `name`. Checks are found by their prefix, so nothing else would miss one."""
     outputs, checks = bundled_outputs_and_checks(name)
-    for output in sorted(outputs.difference(program.named_by("output"))):
+    for output in sorted(outputs.difference(outline.outputs)):
         raise missing_output(program, output)
-    for check in sorted(checks.difference(program.relations)):
+    for check in sorted(checks.difference(outline.types.columns)):
         advice = "declare it again; to turn the check off, delete its rules and keep its `.decl`"
         raise LoomlogError("rules", f"{program.sources[0].name} has lost the check `{check}`", help=advice)
 

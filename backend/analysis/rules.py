@@ -4,10 +4,10 @@ from pathlib import Path
 
 from loomlog.backend.analysis.folder import BUNDLED, programs_for
 from loomlog.backend.analysis.interface import program_path, require_interface, require_outputs_and_checks
-from loomlog.backend.analysis.program import Analysis, EngineName
+from loomlog.backend.analysis.program import Analysis, Asking, EngineName
 from loomlog.datalog.syntax import Row
 from loomlog.files import is_present
-from loomlog.frontend.subject import Subject
+from loomlog.frontend.subject import Language, Subject
 
 
 class Rules:
@@ -17,15 +17,22 @@ class Rules:
         require_interface(folder)
         self.folder, self.engine = folder, engine
         self._entries: dict[str, Analysis] = {}
+        self._askings: dict[tuple[Language, tuple[str, ...]], Asking] = {}
 
     def entry(self, name: str) -> Analysis:
         """The whole program in `name`.dl."""
         if name not in self._entries:
             analysis = Analysis(program_path(self.folder, name), self.engine)
             if self.folder != BUNDLED and is_present(BUNDLED / f"{name}.dl"):
-                require_outputs_and_checks(analysis.program, name)
+                require_outputs_and_checks(analysis.program, analysis.outline, name)
             self._entries[name] = analysis
         return self._entries[name]
+
+    def asking(self, language: Language, wanted: tuple[str, ...]) -> Asking:
+        """Some relations of the program that questions are asked against, without its syntax tree."""
+        if (language, wanted) not in self._askings:
+            self._askings[language, wanted] = Asking(program_path(self.folder, f"questions/{language}"), wanted)
+        return self._askings[language, wanted]
 
     def facts(self, subject: Subject) -> dict[str, list[Row]]:
         """Every input relation of the programs for the subject's language, those that are tables too."""

@@ -1,9 +1,12 @@
 """The inputs of a program that come from `tables/`. A frontend must state each of the others."""
 
+import os
 from pathlib import Path
 from typing import get_args
 
 from loomlog.datalog.fact_files import read_rows
+from loomlog.datalog.machine import library
+from loomlog.datalog.outline import Outline
 from loomlog.datalog.stated import declared
 from loomlog.datalog.syntax import Name, Program, Row
 from loomlog.datalog.types import Types
@@ -15,6 +18,14 @@ from loomlog.frontend.subject import Language
 
 def table_path(folder: Path, name: str) -> Path:
     return folder / "tables" / f"{name}.facts"
+
+
+def stored_tables(program: Program, outline: Outline, folder: Path) -> dict[str, list[Row]]:
+    """As `read_tables`. They are parsed again only when the program or one of them has changed."""
+    names = [name for name in outline.inputs if os.path.lexists(f"{folder}/tables/{name}.facts")]
+    texts = library.digest_of_texts(read_source(table_path(folder, name)).text for name in names)
+    key = "tables", outline.identity, names, texts
+    return library.cached(key, lambda: read_tables(program, outline.types, folder))
 
 
 def read_tables(program: Program, types: Types, folder: Path) -> dict[str, list[Row]]:

@@ -58,7 +58,7 @@ class Task(Generic[Result]):
         flags = {field.name: getattr(settings, field.name) for field in fields(settings) if field.name != "rules"}
         folder, files = settings.rules.folder, None
         if folder != BUNDLED:
-            paths = sorted(rule_files(folder, _refuse))
+            paths = sorted(map(Path, rule_files(folder, _refuse)))
             files = tuple((str(path.relative_to(folder)), read_bytes(path)) for path in paths)
         return cls(job, flags, settings.rules.engine, files, __version__)
 

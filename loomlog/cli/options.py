@@ -181,7 +181,7 @@ def _note_rules(root: Path) -> None:
     from loomlog.backend.analysis.folder import rule_files
 
     for path in rule_files(root):
-        if path.suffix != ".facts" or path.parent.name == "tables":
+        if not path.endswith(".facts") or path.split("/")[-2] == "tables":
             note_input(path)
 
 

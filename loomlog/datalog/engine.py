@@ -1,14 +1,15 @@
 """Runs a program on facts in memory."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from loomlog.datalog.execution.compilation import Compilation, InAdvance, OnDemand
 from loomlog.datalog.execution.database import Database
 from loomlog.datalog.execution.host import Functors
-from loomlog.datalog.stated import declared, stated_row
+from loomlog.datalog.execution.store import Shapes, Store
+from loomlog.datalog.execution.values import Values
+from loomlog.datalog.outline import Outline, outline_of
+from loomlog.datalog.stated import declared
 from loomlog.datalog.syntax import Call, Program, Row, walk_all
-from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError
 
 Facts = Mapping[str, Collection[Row]]
@@ -18,7 +19,8 @@ class Engine:
     """A checked program. It computes only what the relations in `wanted` need, and the sizes of those in `counted`.
 
     With `optimize`, each stratum is planned and compiled when its inputs are known. Without, the whole program is
-    compiled at once and several times sooner, which is the better trade for small inputs.
+    compiled at once and several times sooner, which is the better trade for small inputs. Given its `outline`,
+    a program that was compiled before is not looked at.
     """
 
     def __init__(
@@ -29,22 +31,24 @@ class Engine:
         optimize: bool = True,
         counted: Sequence[str] = (),
         functors: Functors | None = None,
+        outline: Outline | None = None,
     ) -> None:
-        self.program, self.wanted, self.types = program, wanted, Types(program)
+        self._outline = outline = outline or outline_of(program)
+        self.program, self.wanted, self.types = program, wanted, outline.types
         for name in (*wanted, *counted):
-            declared(program, name, None)
-        self._compilation: Compilation = (OnDemand if optimize else InAdvance)(program, self.types, wanted, counted)
+            if name not in self.types.columns:
+                declared(program, name, None)
+        self._compilation: Compilation = (OnDemand if optimize else InAdvance)(program, outline, wanted, counted)
         self._functors = functors or {}
-        check_functors(program, self._functors)
-        self._stated: dict[str, list[Row]] = defaultdict(list)
-        for rule in program.rules:
-            if (row := stated_row(rule, self.types)) is not None:
-                self._stated[rule.head.relation].append(row)
+        if self.types.functors:
+            check_functors(program, self._functors)
 
     def database(self) -> Database:
         """It has the facts that the program states. Use it in a `with` statement."""
-        database = Database(self.program, self.types, self._compilation, self._functors)
-        for name, rows in self._stated.items():
+        store = Store(Shapes(self._compilation.storage.schemas, self._compilation.narrow))
+        values = Values(store, self.types, self._outline.symbols)
+        database = Database(self.program, self._compilation, self._functors, values, self.types)
+        for name, rows in self._outline.stated.items():
             database.add_rows(name, rows, is_stated=True)
         return database
 
@@ -57,9 +61,9 @@ class Engine:
             return {name: database.rows(name) for name in self.wanted}
 
 
-def evaluate(database: Database) -> None:
+def evaluate(database: Database, only: str | None = None) -> None:
     try:
-        database.evaluate()
+        database.evaluate(only=only)
     except LoomlogError as error:
         if error.diagnostic.code == "interrupted":  # a caller that goes on after an error must stop too
             raise KeyboardInterrupt from error

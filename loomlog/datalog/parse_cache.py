@@ -1,21 +1,40 @@
-"""Keeps the syntax trees of programs that are read again and again. Loading one is much faster than parsing."""
+"""Saves parsing the programs that are read again and again: a syntax tree is put off until it is used, or loaded."""
 
 import io
 import pickle
 from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from loomlog.datalog.language.lexer import Lexer, tokens_in
 from loomlog.datalog.machine import library
-from loomlog.datalog.parser import parse_tokens
 from loomlog.datalog.planning.strata import needs_of
 from loomlog.datalog.syntax import Name, Program
 from loomlog.diagnostics import Source, Span
 
 
-def parse_cached(source: Source) -> Program:
-    lexer = Lexer((), ())
-    return parse_segments_cached(lexer.segments(source), lexer.sources)
+class _Unparsed(Program):
+    segments: Sequence[Span]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (field.name for field in fields(Program)):
+            raise AttributeError(name)
+        vars(self).update(vars(_parsed(self.segments, self.sources)))
+        return vars(self)[name]
+
+
+def parse_lazily(source: Source, include_folders: Sequence[Path] = ()) -> Program:
+    """Its files are read now. They are parsed when anything but `sources` is first used, which may then raise."""
+    lexer, program = Lexer(include_folders, ()), _Unparsed.__new__(_Unparsed)
+    program.segments, program.sources = lexer.segments(source), lexer.sources
+    return program
+
+
+def _parsed(segments: Sequence[Span], sources: list[Source]) -> Program:
+    from loomlog.datalog.parser import parse_tokens
+
+    return parse_tokens(tokens_in(segments), sources)
 
 
 def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Program:
@@ -23,13 +42,13 @@ def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Pr
     numbers = {source: number for number, source in enumerate(sources)}
 
     def parsed() -> bytes:
-        file, program = io.BytesIO(), parse_tokens(tokens_in(segments), [])
+        file, program = io.BytesIO(), _parsed(segments, [])
         needs_of(program.rules)  # each rule then keeps its atoms, which every user of the program asks for
         _Writer(file, numbers).dump(program)
         return file.getvalue()
 
     places = [(numbers[source], start, end) for source, start, end in segments]
-    entry = library.cached(("syntax", [source.text for source in sources], places), parsed)
+    entry = library.cached(("syntax", library.digest_of_texts(source.text for source in sources), places), parsed)
     program: Program = _Reader(io.BytesIO(entry), sources).load()
     program.sources = sources
     return program

@@ -111,3 +111,5 @@ class Storage(NamedTuple):
     stated_into: dict[str, str]  # and those that the program states
     sizes: dict[str, str]  # a relation with one number, for a relation that is only counted
     dead_after: list[list[str]]  # after each stratum, the relations that nothing needs any more
+    stratum_of: dict[str, int]  # for each wanted relation that has rules
+    earlier: dict[int, list[int]]  # the strata that each one reads

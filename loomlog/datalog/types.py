@@ -69,6 +69,7 @@ class Types:
             f"@{name}": (tuple(map(self.resolve, functor.parameters)), self.resolve(functor.result))
             for name, functor in program.functors.items()
         }
+        self._declared = {}  # all are resolved, and a cached copy must not hold their source
 
     def _of(self, columns: tuple[Column, ...]) -> tuple[Type, ...]:
         return tuple(self.resolve(column.type) for column in columns)

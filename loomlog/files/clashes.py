@@ -53,10 +53,17 @@ def status_of(path: Path) -> os.stat_result:
         return Path(os.path.realpath(path)).stat()
 
 
+def _status(path: str | Path) -> os.stat_result:
+    try:
+        return os.stat(path)  # noqa: PTH116
+    except OSError:  # a `Path` costs several times as much, and drops a final slash
+        return status_of(Path(path))
+
+
 def _identity(path: str | Path, standard: IO[Any]) -> _Identity | None:
     """None unless it is a regular file: a terminal or a pipe loses nothing by being read and written."""
     try:
-        found = os.fstat(standard.fileno()) if path == STANDARD_STREAM else status_of(Path(path))
+        found = os.fstat(standard.fileno()) if path == STANDARD_STREAM else _status(path)
     except (OSError, ValueError):
         return None
     return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None

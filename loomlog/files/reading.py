@@ -13,6 +13,7 @@ from loomlog.files.descriptors import STANDARD_STREAM
 MOST_BYTES = 64 << 20
 BITCODE = b"BC\xc0\xde"
 
+_FIRST_BYTES = 1 << 16  # a read sets aside all that it asks for, and most files are small
 _BINARY_KINDS = {
     b"ML\xefR": ("MLIR bytecode", "give MLIR text, which `mlir-opt FILE` prints"),
     b"\x7fELF": (
@@ -27,10 +28,10 @@ def shown_name(path: str | Path) -> str:
     return "<stdin>" if path == STANDARD_STREAM else str(path)
 
 
-def is_present(path: Path) -> bool:
+def is_present(path: str | Path) -> bool:
     """A broken link is, so that reading it is an error. So is what a folder that cannot be searched may hold."""
     try:
-        path.lstat()
+        os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return False
     except OSError:
@@ -60,7 +61,9 @@ def read_side_file(path: Path, mark: bytes) -> bytes:
 def _contents(path: str | Path, mentioned_at: Span | None, most: int | None) -> bytes:
     try:
         with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else Path(path).open("rb") as file:
-            data = file.read(-1 if most is None else most + 1)
+            data = file.read(-1 if most is None else min(most + 1, _FIRST_BYTES))
+            if most is not None and len(data) == _FIRST_BYTES:
+                data += file.read(most + 1 - _FIRST_BYTES)
     except OSError as error:
         raise LoomlogError("file", f"cannot read {shown_name(path)}: {error.strerror}", mentioned_at) from error
     if most is not None and len(data) > most:

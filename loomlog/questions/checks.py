@@ -11,6 +11,7 @@ from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, did_you
 from loomlog.frontend.assembly.listing import Instruction
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
+from loomlog.questions.relations import Relations, opened_for
 
 _COMPILED_HERE = "compiled-here"
 _MAY_HAVE_KERNEL = re.compile(r"gpu\.(func|kernel)|dataflow\.thread")  # or parsing it once more is wasted
@@ -107,17 +108,15 @@ class Checks:
         self, subject: Subject, settings: Settings, own: Sequence[Source], *, is_written: bool = True
     ) -> Iterator[Diagnostic]:
         """`is_written` is false for code that was compiled here, which may have lost a function by inlining."""
-        from loomlog.questions.library import shared_library
-        from loomlog.questions.session import Session
-
-        library = shared_library(subject.language, settings.rules.folder, own)
         asked = _RELATIONS + _OF_REMARKS if self.remarks else _RELATIONS
-        session = Session(subject, library, settings.rules.engine, () if own else asked)
+        with opened_for(asked, _RELATIONS + _OF_REMARKS, subject, settings.rules, own) as session:
+            yield from self._stated(session, asked, subject.language != "mlir" and is_written)
 
+    def _stated(self, session: Relations, asked: Sequence[str], needs_graph: bool) -> Iterator[Diagnostic]:
         def rows(*relations: str) -> list[Row]:
             return sorted(row for relation in relations if relation in asked for row in session.rows(relation))
 
-        if self.graph is not None and subject.language != "mlir" and is_written:
+        if self.graph is not None and needs_graph:
             names = {name for _, name in session.rows("function")}
             if (wanted := self.graph.removeprefix("@")) not in names:
                 raise LoomlogError("no-graph", f"there is no function `{wanted}`", help=did_you_mean(wanted, names))

@@ -15,7 +15,6 @@ from loomlog.datalog.fact_files import placed_rows
 from loomlog.datalog.language.lexer import Lexer, Token, tokens_in
 from loomlog.datalog.parse_cache import parse_segments_cached
 from loomlog.datalog.parser import parse_tokens
-from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.syntax import Program, Relation, Row, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source, Span
@@ -38,7 +37,6 @@ class Library:
         self._segments = self._lexer.segments(read_source(program_path(folder, f"questions/{program or language}")))
         self.bundled = parse_segments_cached(self._segments, self._lexer.sources)
         self._own = [token for source in own for token in self._lexer.tokens(source)[:-1]]
-        self._inputs: dict[tuple[str, ...], set[str]] = {}
         self.is_checked = not own  # by a session, since references in the rules need an input
         directives = self.bundled.directives
         ours = [
@@ -92,13 +90,6 @@ class Library:
         source = read_source(table_path(self.folder, table))
         rows = placed_rows(source, Types(self.bundled).primitives(table), {})
         return f"tables/{table}.facts:{source.position(next(start for each, start in rows if each == row))[0]}"
-
-    def inputs_of(self, relations: tuple[str, ...]) -> set[str]:
-        """The inputs that these bundled relations are computed from."""
-        if relations not in self._inputs:
-            needed = reachable(needs_of(self.bundled.rules), relations)
-            self._inputs[relations] = needed.intersection(self.bundled.named_by("input"))
-        return self._inputs[relations]
 
     @cached_property
     def lacking(self) -> set[str]:

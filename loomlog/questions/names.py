@@ -18,8 +18,6 @@ from loomlog.frontend.subject import Observations, Origin, Subject
 Kind = Literal["Op", "Block", "Value"]
 KINDS: tuple[Kind, ...] = ("Op", "Block", "Value")
 
-OP_FACTS = ("function", "block", "operation", "opcode")  # enough to name and place every op
-
 _QUOTED = r'"(?:[^"\\\n]|\\.)*"'
 _WORD = rf"(?:{_QUOTED}|[-\w$.]*[-\w$](?:\.+(?=[,)@]))?)"
 REFERENCE = re.compile(

@@ -41,7 +41,7 @@ from loomlog.frontend.subject import Subject
 from loomlog.inputs import LANGUAGE_NAMES, Input, Level
 from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
 from loomlog.questions.library import Library, shared_library
-from loomlog.questions.names import OP_FACTS, Names, Node
+from loomlog.questions.names import Names, Node
 from loomlog.questions.races import RACES, RaceLibrary, flat_graphs, with_lines
 
 _DEPENDENCES = ("independent", "independent_iterations", "loop_carried")  # these need much of the library
@@ -76,13 +76,9 @@ class _Rows(dict[str, list[Row]]):
 
 
 class Session:
-    """If it is open `only_for` some relations, the facts that those and the names of ops do not need are left out."""
-
-    def __init__(
-        self, subject: Subject, library: Library, engine: EngineName = "native", only_for: tuple[str, ...] = ()
-    ) -> None:
+    def __init__(self, subject: Subject, library: Library, engine: EngineName = "native") -> None:
         self.subject, self.library, self._engine = subject, library, engine
-        inputs = library.inputs_of(only_for + OP_FACTS) if only_for else library.bundled.named_by("input")
+        inputs = library.bundled.named_by("input")
         self.observed = observed = subject.observe(inputs)
         self.names = Names(subject, observed)
         self._facts = {name: observed.rows[name] for name in inputs if name in observed.rows} | self.library.tables

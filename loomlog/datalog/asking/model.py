@@ -17,6 +17,7 @@ from loomlog.datalog.execution.host import hosted_names
 from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import Values
 from loomlog.datalog.machine import library
+from loomlog.datalog.machine.loader import Object
 from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.printer import print_program
 from loomlog.datalog.schedule import Stage, Storage
@@ -64,7 +65,7 @@ class _CompiledPart:
 
     narrow = False
 
-    def __init__(self, storage: Storage, code: bytes, stages: list[Stage]) -> None:
+    def __init__(self, storage: Storage, code: Object | None, stages: list[Stage]) -> None:
         self.storage, self._stages = storage, stages
         self.computed = {job.head for stage in stages for job in (*stage.once, *stage.repeated)}
         self._image = library.load(code) if code else None
@@ -78,7 +79,7 @@ _loaded: dict[str, _CompiledPart] = {}  # for all models, the most recently used
 
 def _compiled(
     program: Program, types: Types, wanted: Collection[str], recurs: bool
-) -> tuple[Storage, bytes, list[Stage]]:
+) -> tuple[Storage, Object | None, list[Stage]]:
     from loomlog.datalog.codegen.stages import compile_stages
     from loomlog.datalog.planning.stages import Stages
 
@@ -234,7 +235,7 @@ class Model:
         for name, schema in schemas.items():
             self._store.shapes.add(name, schema)
         try:
-            database = Database(part, types, compiled, {}, self._values)
+            database = Database(part, compiled, {}, self._values, types)
             for rule in part.rules:
                 if (row := stated_row(rule, types)) is not None:
                     database.add_rows(rule.head.relation, [row], is_stated=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from loomlog.datalog.codegen.access import Access, Layouts
 from loomlog.datalog.codegen.loops import Loops
 from loomlog.datalog.machine.compiler import compile_object
+from loomlog.datalog.machine.loader import Object, laid_out
 from loomlog.datalog.machine.translator import Module
 from loomlog.datalog.planning.stages import Pass, PlannedStage
 from loomlog.datalog.planning.steps import Fold, Scan
@@ -14,7 +15,7 @@ from loomlog.datalog.syntax import positive_atoms
 
 def compile_stages(
     planned: Sequence[PlannedStage], layouts: Layouts, hosted: Sequence[str], optimize: bool, *, recurs: bool = True
-) -> tuple[bytes, list[Stage]]:
+) -> tuple[Object | None, list[Stage]]:
     module, written = Module(), 0
 
     def job(item: Pass | Job) -> Job:
@@ -45,4 +46,4 @@ def compile_stages(
         Stage(stage.growing, *([job(item) for item in items] for items in (stage.once, stage.repeated, stage.final)))
         for stage in planned
     ]
-    return compile_object(str(module), optimize, recurs=recurs) if written else b"", stages
+    return laid_out(compile_object(str(module), optimize, recurs=recurs)) if written else None, stages

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 from loomlog.datalog.execution.host import hosted_names
 from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.machine import library
-from loomlog.datalog.machine.loader import Image
+from loomlog.datalog.machine.loader import Image, Object
+from loomlog.datalog.outline import Outline
 from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.syntax import Program
-from loomlog.datalog.types import Types
 
 _LEAST_OPTIMIZED_ROWS = 10_000  # optimized code takes about ten times as long to compile
 _LEAST_BUDGET = 2048
@@ -30,8 +30,8 @@ class Compilation(Protocol):
     def code(self, stratum: int, store: Store) -> Code: ...
 
 
-def _identity(program: Program, wanted: Collection[str], counted: Collection[str]) -> str:
-    return library.digest(([source.text for source in program.sources], sorted(wanted), sorted(counted)))
+def _identity(outline: Outline, wanted: Collection[str], counted: Collection[str]) -> str:
+    return library.digest((outline.identity, sorted(wanted), sorted(counted)))
 
 
 class InAdvance:
@@ -39,17 +39,17 @@ class InAdvance:
 
     narrow = False
 
-    def __init__(self, program: Program, types: Types, wanted: Collection[str], counted: Collection[str]) -> None:
-        def compile_all() -> tuple[Storage, bytes, list[Stage]]:
+    def __init__(self, program: Program, outline: Outline, wanted: Collection[str], counted: Collection[str]) -> None:
+        def compile_all() -> tuple[Storage, Object | None, list[Stage]]:
             from loomlog.datalog.codegen.stages import compile_stages
             from loomlog.datalog.planning.stages import Stages
 
-            stages = Stages(program, types, wanted, counted)
+            stages = Stages(program, outline.types, wanted, counted)
             planned = [stages.plan(stratum, None) for stratum in stages.strata]
             shapes = Shapes(stages.storage.schemas, self.narrow)
             return stages.storage, *compile_stages(planned, shapes, hosted_names(program), optimize=False)
 
-        self.storage, code, self._stages = library.cached(_identity(program, wanted, counted), compile_all)
+        self.storage, code, self._stages = library.cached(_identity(outline, wanted, counted), compile_all)
         self._image = library.load(code) if code else None
 
     def code(self, stratum: int, store: Store) -> Code:
@@ -59,17 +59,17 @@ class InAdvance:
 class OnDemand:
     narrow = True
 
-    def __init__(self, program: Program, types: Types, wanted: Collection[str], counted: Collection[str]) -> None:
+    def __init__(self, program: Program, outline: Outline, wanted: Collection[str], counted: Collection[str]) -> None:
         from loomlog.datalog.planning.stages import Stages
 
-        self._stages = Stages(program, types, wanted, counted)
-        self._identity, self._hosted = _identity(program, wanted, counted), hosted_names(program)
+        self._stages = Stages(program, outline.types, wanted, counted)
+        self._identity, self._hosted = _identity(outline, wanted, counted), hosted_names(program)
         library.optimize_runtime()
         self._loaded: dict[str, Code] = {}
         self.storage = self._stages.storage
 
     def code(self, stratum: int, store: Store) -> Code:
-        def compile_one() -> tuple[bytes, list[Stage]]:
+        def compile_one() -> tuple[Object | None, list[Stage]]:
             from loomlog.datalog.codegen.stages import compile_stages
 
             return compile_stages([planned], store.shapes, self._hosted, optimize)

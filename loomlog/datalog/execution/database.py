@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from loomlog.datalog.execution.compilation import Compilation
 from loomlog.datalog.execution.evaluation import Evaluation
 from loomlog.datalog.execution.host import Functors, Host
-from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import UNFIT, Values
 from loomlog.datalog.execution.watch import watched
 from loomlog.datalog.fact_files import Options
+from loomlog.datalog.planning.strata import reachable
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.tables import MAX_ROWS
 from loomlog.datalog.stated import declared
@@ -41,13 +41,13 @@ class Progress(NamedTuple):
 
 class Database:
     def __init__(
-        self, program: Program, types: Types, compilation: Compilation, functors: Functors, shared: Values | None = None
+        self, program: Program, compilation: Compilation, functors: Functors, values: Values, types: Types
     ) -> None:
-        """With `shared`, it works on the tables and symbols of earlier runs."""
+        """`values` may have the tables and symbols of earlier runs. The `program` is looked at only for places."""
         self._program, self._types, self._compilation = program, types, compilation
-        self._store = shared.store if shared else Store(Shapes(compilation.storage.schemas, compilation.narrow))
-        self._values = shared or Values(self._store, types, program.symbols)
+        self._store, self._values = values.store, values
         self._host = Host(types, self._values, functors)
+        self._done: set[int] = set()  # the strata that were run for one relation or another
         self._loaded: set[str] = set()
         self.costs: list[Cost] = []
 
@@ -74,15 +74,19 @@ class Database:
             self._store.finish(self._loaded.pop())
 
     def add_rows(self, name: str, rows: Collection[Row], is_stated: bool = False) -> None:
-        span, primitives = declared(self._program, name, None).name.span, self._types.primitives(name)
+        if name not in self._types.columns:
+            declared(self._program, name, None)
+        primitives = self._types.primitives(name)
         if any(length != len(primitives) for length in set(map(len, rows))):
-            raise LoomlogError("datalog-type", f"the facts of `{name}` do not have {len(primitives)} columns", span)
+            raise self._unfit(name, f"do not have {len(primitives)} columns")
         try:
             cells = self._values.cells(rows, primitives)
         except UNFIT as error:
-            message = f"the facts of `{name}` have a value that does not fit its column"
-            raise LoomlogError("datalog-type", message, span) from error
+            raise self._unfit(name, "have a value that does not fit its column") from error
         self._insert(name, cells, len(rows), is_stated)
+
+    def _unfit(self, name: str, how: str) -> LoomlogError:
+        return LoomlogError("datalog-type", f"the facts of `{name}` {how}", self._program.relations[name].name.span)
 
     @cached_property
     def _text_files(self) -> "TextFiles":
@@ -99,9 +103,15 @@ class Database:
         return read
 
     def evaluate(
-        self, threads: int = 1, profiling: bool = False, report: Callable[[Progress], None] | None = None
+        self,
+        threads: int = 1,
+        profiling: bool = False,
+        report: Callable[[Progress], None] | None = None,
+        only: str | None = None,
     ) -> None:
+        """Runs the whole program, or what is still missing for `only` one of the wanted relations."""
         self._finish_loading()
+        strata = None if only is None else self._missing_for(only)
         evaluation = Evaluation(self._compilation, self._store, self._values.symbols, self._host, threads, profiling)
 
         def tick() -> None:
@@ -109,16 +119,22 @@ class Database:
                 report(Progress(*self._origin(job.rule, job.head), evaluation.rows_of_head, evaluation.rounds))
 
         try:
-            status = watched(evaluation.run, evaluation.stop, tick)
+            status = watched(lambda: evaluation.run(strata), evaluation.stop, tick)
         except MemoryError:
             status = Status.MEMORY
         if status:
             job = evaluation.job
             raise self._fault(status, *(self._origin(job.rule, job.head) if job else (None, "")))
+        self._done.update(strata or ())
         self.costs = [
             Cost(*self._origin(*key), nanoseconds / 1e9, evaluation.added[key])
             for key, nanoseconds in evaluation.nanoseconds.items()
         ]
+
+    def _missing_for(self, name: str) -> list[int]:
+        storage = self._compilation.storage
+        last = [storage.stratum_of[name]] if name in storage.stratum_of else []
+        return sorted(reachable(storage.earlier, last) - self._done)
 
     def _origin(self, rule: int, table: str) -> tuple[Span, str]:
         if rule >= 0:

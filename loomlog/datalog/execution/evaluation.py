@@ -61,11 +61,13 @@ class Evaluation:
     def rows_of_head(self) -> int:
         return task.head.count if (task := self._run.task) else 0
 
-    def run(self) -> Status:
-        for number, dead in enumerate(self._compilation.storage.dead_after):
+    def run(self, only: Sequence[int] | None = None) -> Status:
+        """With `only` some strata, no relation is freed: the others may still be run."""
+        dead_after = self._compilation.storage.dead_after
+        for number in range(len(dead_after)) if only is None else only:
             if status := Status(self._run.stop) or self._evaluate(number):
                 return status
-            for name in dead:
+            for name in dead_after[number] if only is None else ():
                 self._store.drop(name)
         return Status.OK
 

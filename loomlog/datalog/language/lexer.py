@@ -89,17 +89,18 @@ class Lexer:
             yield Span(piece, start, len(piece.text))
 
     def _include(self, name: Token, depth: int) -> Iterator[Span]:
+        """Most files are included already, and a `Path` would cost more than finding that out."""
         if name.kind != "string":
             raise LoomlogError("datalog-syntax", "expected a file name in quotes after `.include`", name.span)
-        folders = (Path(name.span.source.name).parent, *self._folders)
-        candidates = [folder / string_value(name) for folder in folders]
-        path = next((path for path in candidates if is_present(path)), candidates[0])
+        folders = (os.path.dirname(name.span.source.name), *map(str, self._folders))  # noqa: PTH120
+        candidates = [os.path.join(folder, string_value(name)) for folder in folders]  # noqa: PTH118
+        path = next(filter(is_present, candidates), candidates[0]) if self._folders else candidates[0]
         if _identity(path) in self._included_once:
             return
         if depth == MAX_INCLUDE_DEPTH:
             message = f"files are included more than {MAX_INCLUDE_DEPTH} deep"
             raise LoomlogError("limit", message, name.span, help="a file that includes itself needs `.once`")
-        yield from self._file(read_source(path, name.span), depth + 1)
+        yield from self._file(read_source(Path(path), name.span), depth + 1)
 
 
 def _identity(path: str | Path) -> object:

@@ -4,7 +4,7 @@ import ctypes
 import os
 import pickle
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache as memoized
 from importlib import import_module
 from pathlib import Path
@@ -32,13 +32,21 @@ def optimize_runtime() -> None:
 @memoized
 def _compiler_identity() -> bytes:
     """Everything besides the rules that the machine code depends on. All native functions are in the engine."""
-    paths = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(llvm_text.__file__)]
-    versions = repr((llvmlite.__version__, os.uname().machine)).encode()
-    return cache.checksum(b"".join([versions, *(cache.checksum(path.read_bytes()) for path in paths)]))
+    walk = os.walk(Path(__file__).parents[1])
+    paths = sorted(f"{folder}/{name}" for folder, _, names in walk for name in names if name.endswith(".py"))
+    parts = [repr((llvmlite.__version__, os.uname().machine)).encode()]
+    for path in (*paths, llvm_text.__file__):
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            parts.append(file.read())
+    return cache.checksum(b"\0".join(parts))
 
 
 def digest(description: object) -> str:
     return cache.checksum(_compiler_identity() + ascii(description).encode()).hex()
+
+
+def digest_of_texts(texts: Iterable[str]) -> str:
+    return digest([cache.checksum(text.encode(errors="surrogatepass")) for text in texts])
 
 
 def cached(description: object, make: Callable[[], T]) -> T:
@@ -52,7 +60,7 @@ def cached(description: object, make: Callable[[], T]) -> T:
     return made
 
 
-def load(code: bytes) -> loader.Image:
+def load(code: loader.Object) -> loader.Image:
     return loader.load(code, address_of_symbol)
 
 
@@ -78,7 +86,7 @@ def _c_library() -> ctypes.CDLL:
     return ctypes.CDLL(None)
 
 
-def _compile_runtime(name: str, optimize: bool) -> bytes:
+def _compile_runtime(name: str, optimize: bool) -> loader.Object:
     from loomlog.datalog.machine.compiler import compile_object
     from loomlog.datalog.machine.routines import Routine
     from loomlog.datalog.machine.translator import Module
@@ -87,4 +95,4 @@ def _compile_runtime(name: str, optimize: bool) -> bytes:
     for routine in vars(import_module(name)).values():
         if isinstance(routine, Routine) and routine.kind == "native" and routine.function.__module__ == name:
             module.define(routine)
-    return compile_object(str(module), optimize)
+    return loader.laid_out(compile_object(str(module), optimize))

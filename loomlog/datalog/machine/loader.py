@@ -34,7 +34,7 @@ class _Symbol(NamedTuple):
     offset: int
 
 
-class _Object:
+class _File:
     def __init__(self, code: bytes) -> None:
         self.machine, table, count = struct.unpack_from("<18xH20xQ12xH", code)
         headers = struct.iter_unpack("<4xIQ8xQQII16x", code[table : table + 64 * count])
@@ -57,42 +57,59 @@ class _Object:
         return self.machine == _X86_64 and {entry[2] for entry in self.relocations} <= _RELATIVE | _THROUGH_TABLE
 
 
-def load(code: bytes, resolve: Callable[[str], int]) -> Image:
-    parsed = _Object(code)
-    names = {symbol.name for symbol in parsed.symbols if not symbol.section} - {"", "_GLOBAL_OFFSET_TABLE_"}
-    imports = {name: resolve(name) for name in names}
-    if parsed.is_simple:
-        return _MappedImage(parsed, imports)
+class Object(NamedTuple):
+    """What is kept in the cache. Without `offsets`, `code` is an object file that only LLVM can load."""
+
+    code: bytes
+    stubs: dict[str, int]  # the offset of each, by the symbol that it leads to
+    offsets: dict[str, int] | None = None
+
+
+def laid_out(code: bytes) -> Object:
+    """A stub for each symbol that needs one, then the sections. Only the stubs depend on where it is loaded."""
+    parsed = _File(code)
+    imports = {symbol.name: 0 for symbol in parsed.symbols if not symbol.section}
+    for name in ("", "_GLOBAL_OFFSET_TABLE_"):
+        imports.pop(name, None)
+    if not parsed.is_simple:
+        return Object(code, imports)
+    indirect = {parsed.symbols[symbol].name for _, _, kind, symbol, _ in parsed.relocations if kind in _THROUGH_TABLE}
+    stubs = {name: _STUB.size * number for number, name in enumerate(sorted({*imports, *indirect}))}
+    image, starts = bytearray(_STUB.size * len(stubs)), {}
+    for number, section in enumerate(parsed.sections):
+        if section.flags & _ALLOCATED:
+            image += bytes(-len(image) % 64)
+            starts[number] = len(image)
+            image += section.data
+    targets = [starts[home] + offset if home in starts else stubs.get(name, 0) for name, home, offset in parsed.symbols]
+    for home, offset, kind, symbol, addend in parsed.relocations:
+        place = starts[home] + offset
+        target = targets[symbol] if kind in _RELATIVE else stubs[parsed.symbols[symbol].name] + 8
+        struct.pack_into("<i", image, place, target + addend - place)
+    offsets = {name: at for (name, home, _), at in zip(parsed.symbols, targets, strict=True) if home in starts}
+    return Object(bytes(image), stubs, offsets)
+
+
+def load(laid: Object, resolve: Callable[[str], int]) -> Image:
+    imports = {name: resolve(name) for name in laid.stubs if name not in (laid.offsets or ())}
+    if laid.offsets is not None:
+        return _MappedImage(laid, laid.offsets, imports)
     from loomlog.datalog.machine.compiler import JitImage
 
-    return JitImage(code, imports)
+    return JitImage(laid.code, imports)
 
 
 class _MappedImage:
-    """A stub for each symbol, then the sections. The code has no writable data."""
+    """The code has no writable data."""
 
-    def __init__(self, parsed: _Object, imports: Mapping[str, int]) -> None:
-        image, starts = bytearray(_STUB.size * len(parsed.symbols)), {}
-        for number, section in enumerate(parsed.sections):
-            if section.flags & _ALLOCATED:
-                image += bytes(-len(image) % 64)
-                starts[number] = len(image)
-                image += section.data
-        self._memory = mmap.mmap(-1, len(image), mmap.MAP_PRIVATE)
-        base = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
-        self._addresses = dict(imports)
-        targets = []
-        for number, (name, home, offset) in enumerate(parsed.symbols):
-            targets.append(starts[home] + offset if home in starts else _STUB.size * number)
-            address = self._addresses[name] = imports.get(name) or base + targets[-1]
-            _STUB.pack_into(image, _STUB.size * number, _JUMP, address)
-        for home, offset, kind, symbol, addend in parsed.relocations:
-            place = starts[home] + offset
-            target = targets[symbol] if kind in _RELATIVE else _STUB.size * symbol + 8
-            struct.pack_into("<i", image, place, target + addend - place)
-        self._memory.write(image)
-        if ctypes.CDLL(None).mprotect(ctypes.c_void_p(base), len(image), mmap.PROT_READ | mmap.PROT_EXEC):
+    def __init__(self, laid: Object, offsets: Mapping[str, int], imports: Mapping[str, int]) -> None:
+        self._memory = mmap.mmap(-1, len(laid.code), mmap.MAP_PRIVATE)
+        self._memory.write(laid.code)
+        self._base, self._offsets = ctypes.addressof(ctypes.c_char.from_buffer(self._memory)), offsets
+        for name, stub in laid.stubs.items():
+            _STUB.pack_into(self._memory, stub, _JUMP, imports.get(name) or self.address(name))
+        if ctypes.CDLL(None).mprotect(ctypes.c_void_p(self._base), len(laid.code), mmap.PROT_READ | mmap.PROT_EXEC):
             raise MemoryError
 
     def address(self, symbol: str) -> int:
-        return self._addresses[symbol]
+        return self._base + self._offsets[symbol]

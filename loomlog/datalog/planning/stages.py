@@ -78,7 +78,15 @@ class Stages:
         for stratum in self.strata:
             if self._limits.keys() & {*stratum.relations}:  # rows must come in exactly the same iterations
                 clauses.schemas |= {name: clauses.schemas[name]._replace(numbered=True) for name in stratum.relations}
-        self.storage = Storage(clauses.schemas, clauses.loaded_into, clauses.stated_into, clauses.sizes, dead_after)
+        numbers = {name: number for number, stratum in enumerate(self.strata) for name in stratum.relations}
+        earlier = {
+            number: sorted({numbers.get(name, number) for name in stratum.mentioned} - {number})
+            for number, stratum in enumerate(self.strata)
+        }
+        stratum_of = {name: numbers[name] for name in wanted if name in numbers}
+        self.storage = Storage(
+            clauses.schemas, clauses.loaded_into, clauses.stated_into, clauses.sizes, dead_after, stratum_of, earlier
+        )
 
     def _stratify(self, results: Sequence[str]) -> list[Stratum]:
         clauses = self._clauses

@@ -1,10 +1,12 @@
 """The order in which relations are computed."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from loomlog.datalog.syntax import Atom, Rule
 from loomlog.diagnostics import LoomlogError
 
+T = TypeVar("T")
 Needs = Mapping[str, Sequence[str]]
 
 
@@ -41,9 +43,13 @@ def components(needs: Needs, roots: Iterable[str]) -> list[list[str]]:
             del pending[position:]
 
 
-def reachable(needs: Needs, roots: Iterable[str]) -> set[str]:
+def reachable(needs: Mapping[T, Sequence[T]], roots: Iterable[T]) -> set[T]:
     """`roots`, and all that they need at any depth."""
-    return {name for group in components(needs, roots) for name in group}
+    found, latest = set[T](), set(roots)
+    while latest:
+        found |= latest
+        latest = {other for name in latest for other in needs.get(name, ())} - found
+    return found
 
 
 def check_stratification(rules: Sequence[Rule]) -> None:

@@ -1,0 +1,46 @@
+"""Whole relations of one input. Without the user's rules they need no session, which loads the syntax of all rules."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from loomlog.backend.analysis import Rules
+from loomlog.datalog.syntax import Row
+from loomlog.diagnostics import Source
+from loomlog.frontend.subject import Observations, Subject
+
+if TYPE_CHECKING:
+    from loomlog.questions.names import Names
+
+_OP_FACTS = ("function", "block", "operation", "opcode")  # enough to name and place every op
+
+
+class Relations:
+    """`rows` have numbers for nodes."""
+
+    def __init__(self, subject: Subject, observed: Observations, rows: Callable[[str], list[Row]]) -> None:
+        self.subject, self.observed, self.rows = subject, observed, rows
+
+    @cached_property
+    def names(self) -> "Names":
+        from loomlog.questions.names import Names
+
+        return Names(self.subject, self.observed)
+
+
+@contextmanager
+def opened_for(
+    asked: Sequence[str], among: Sequence[str], subject: Subject, rules: Rules, own: Sequence[Source]
+) -> Iterator[Relations]:
+    """Each relation is computed when its rows are first wanted. All that are `among` them are compiled together."""
+    if own or rules.engine != "native":
+        from loomlog.questions.library import shared_library
+        from loomlog.questions.session import Session
+
+        session = Session(subject, shared_library(subject.language, rules.folder, own), rules.engine)
+        yield Relations(subject, session.observed, session.rows)
+    else:
+        asking = rules.asking(subject.language, (*among, *_OP_FACTS))
+        with asking.about(subject, (*asked, *_OP_FACTS)) as (observed, rows):
+            yield Relations(subject, observed, rows)
