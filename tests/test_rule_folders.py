@@ -128,7 +128,8 @@ def test_workers_get_the_interface():
         ("check.dl", f"check {SMOOTH}"),
         ("llvm/opt.dl", f"opt {ACCUMULATE}"),
         ("questions/mlir.dl", f"query {SMOOTH} root(R,F)"),
-        ("questions/llvm.dl", f"check {ACCUMULATE}"),
+        ("questions/llvm.dl", f"check {ACCUMULATE} --level ir"),
+        ("questions/llvm_without_lanes.dl", f"check {ACCUMULATE}"),
     ],
 )
 def test_a_lost_program_is_not_taken_from_the_bundled_rules(lost, line):

@@ -7,7 +7,7 @@ from loomlog.backend.analysis.interface import program_path, require_interface, 
 from loomlog.backend.analysis.program import Analysis, Asking, EngineName
 from loomlog.datalog.syntax import Row
 from loomlog.files import is_present
-from loomlog.frontend.subject import Language, Subject
+from loomlog.frontend.subject import Subject
 
 
 class Rules:
@@ -17,7 +17,7 @@ class Rules:
         require_interface(folder)
         self.folder, self.engine = folder, engine
         self._entries: dict[str, Analysis] = {}
-        self._askings: dict[tuple[Language, tuple[str, ...]], Asking] = {}
+        self._askings: dict[tuple[str, tuple[str, ...]], Asking] = {}
 
     def entry(self, name: str) -> Analysis:
         """The whole program in `name`.dl."""
@@ -28,11 +28,11 @@ class Rules:
             self._entries[name] = analysis
         return self._entries[name]
 
-    def asking(self, language: Language, wanted: tuple[str, ...]) -> Asking:
+    def asking(self, program: str, wanted: tuple[str, ...]) -> Asking:
         """Some relations of the program that questions are asked against, without its syntax tree."""
-        if (language, wanted) not in self._askings:
-            self._askings[language, wanted] = Asking(program_path(self.folder, f"questions/{language}"), wanted)
-        return self._askings[language, wanted]
+        if (program, wanted) not in self._askings:
+            self._askings[program, wanted] = Asking(program_path(self.folder, f"questions/{program}"), wanted)
+        return self._askings[program, wanted]
 
     def facts(self, subject: Subject) -> dict[str, list[Row]]:
         """Every input relation of the programs for the subject's language, those that are tables too."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from loomlog.diagnostics import Span
 from loomlog.frontend.control_flow import flow_rows, post_dominator_rows
-from loomlog.frontend.llvm import calls, computation, promises, storage
+from loomlog.frontend.llvm import calls, computation, kernels, promises, storage
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, Measure
 from loomlog.frontend.llvm.places import Origins
@@ -98,6 +98,8 @@ class Observations:
             for instruction in instructions:
                 self._instruction(instruction, block)
         self._values()
+        if is_needed(kernels.observe, self._wanted):
+            kernels.observe(function, constants, module, self._layout, self._add)
         successors = {self._numbers[block]: [self._numbers[each] for each in block.successors] for block in code}
         for relation, row in flow_rows(self._numbers[function.blocks[0]], successors):
             self.rows[relation].append(row)

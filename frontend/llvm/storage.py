@@ -48,14 +48,22 @@ def type_facts(type: str, layout: Layout) -> Iterator[tuple[str, Row]]:
         yield "number_lanes", (lanes, bits)
 
 
-def observe_constant(constant: Value, module: Module, layout: Layout, add: Add) -> None:
+def variable_behind(constant: Value, module: Module) -> tuple[str, re.Match[str]] | None:
+    """The name and definition of the global variable that it points into."""
     address = _ADDRESS.fullmatch(constant.name) if constant.type.startswith("ptr") else None
     if not address or "inttoptr" in constant.name:
-        return
+        return None
     variable = _VARIABLE.match(module.definitions.get(address[1], ""))
     if not variable or "!absolute_symbol" in variable["rest"]:  # an alias, say; or it may lie on top of another
+        return None
+    return address[1][1:], variable
+
+
+def observe_constant(constant: Value, module: Module, layout: Layout, add: Add) -> None:
+    if not (found := variable_behind(constant, module)):
         return
-    add("global", constant, address[1][1:])
+    name, variable = found
+    add("global", constant, name)
     if variable["kind"] == "constant":
         add("read_only", constant)
     if not variable[0].startswith(("external ", "extern_weak ")) and not _is_sized_at_launch(variable, layout):
@@ -64,8 +72,16 @@ def observe_constant(constant: Value, module: Module, layout: Layout, add: Add) 
 
 def _is_sized_at_launch(variable: re.Match[str], layout: Layout) -> bool:
     """All such LDS has one address, whether it is defined or only declared."""
+    return is_in_lds(variable) and not size_of(variable, layout)
+
+
+def is_in_lds(variable: re.Match[str]) -> bool:
+    return "addrspace(3) " in variable["head"]
+
+
+def size_of(variable: re.Match[str], layout: Layout) -> int | None:
     rest = variable["rest"]
-    return "addrspace(3) " in variable["head"] and not layout.stride(type_at(rest, fields(rest)[0], 0)[0])
+    return layout.stride(type_at(rest, fields(rest)[0], 0)[0])
 
 
 def observe(instruction: Instruction, module: Module, add: Add) -> None:

@@ -47,7 +47,7 @@ class Checks:
     def _ir_beside(self, ir: Input) -> list[Diagnostic]:
         """Triton's LLVM may be later than ours. What runs is the assembly, which is checked all the same."""
         try:
-            return list(self._derived(ir.subject("ir"), ir.settings, ()))
+            return list(self._derived(ir.subject("ir"), ir.settings, (), with_lanes=False))
         except LoomlogError as error:
             if not error.is_about_input:
                 raise
@@ -61,7 +61,8 @@ class Checks:
             if given.language == "mlir":
                 yield from self._graphs(given, own.get("ir", ()))
             elif given.language == "llvm" or self.level == "ir":
-                yield from self._derived(given.subject("ir"), given.settings, own.get("ir", ()))
+                subject, with_lanes = given.subject("ir"), self.level == "ir"
+                yield from self._derived(subject, given.settings, own.get("ir", ()), with_lanes=with_lanes)
             if self.level == "machine" or not (self.level or given.language == "mlir"):
                 yield from self._machine(given, own.get("machine", ()))
         except LoomlogError as error:
@@ -78,8 +79,9 @@ class Checks:
                 yield from checked.notes
                 if own or _MAY_HAVE_KERNEL.search(piece.text):
                     subject = given.mlir(piece).subject()
-                    if own or any(map(is_kernel, subject.functions)):
-                        yield from self._derived(given.launched(subject), given.settings, own)
+                    with_lanes = self.level != "machine" and any(map(is_kernel, subject.functions))
+                    if own or with_lanes:
+                        yield from self._derived(given.launched(subject), given.settings, own, with_lanes=with_lanes)
             except LoomlogError as error:
                 yield error.diagnostic
 
@@ -91,9 +93,16 @@ class Checks:
                 raise
             message = f"{given.name} does not compile for {given.target}, so its machine code is not checked"
             yield Diagnostic("remark", "not-compiled", message, notes=[error.diagnostic.message])
+            yield from self._lanes_of_ir(given)
         else:
             found = self._derived(subject, given.settings, own, is_written=given.language == "asm")
             yield from found if given.language == "asm" else self._of_own_code(given, found)
+
+    def _lanes_of_ir(self, given: Input) -> list[Diagnostic]:
+        """What the IR has to say only for want of machine code."""
+        subject = given.subject("ir")
+        shown = list(self._derived(subject, given.settings, (), with_lanes=False))
+        return [each for each in self._derived(subject, given.settings, ()) if each not in shown]
 
     def _of_own_code(self, given: Input, found: Iterator[Diagnostic]) -> Iterator[Diagnostic]:
         """Another compiler's code for the same IR has other registers, spills and waits."""
@@ -105,11 +114,19 @@ class Checks:
         yield Diagnostic("remark", _COMPILED_HERE, message, help=f"to check the code that runs, give {advice}")
 
     def _derived(
-        self, subject: Subject, settings: Settings, own: Sequence[Source], *, is_written: bool = True
+        self,
+        subject: Subject,
+        settings: Settings,
+        own: Sequence[Source],
+        *,
+        is_written: bool = True,
+        with_lanes: bool = True,
     ) -> Iterator[Diagnostic]:
         """`is_written` is false for code that was compiled here, which may have lost a function by inlining."""
         asked = _RELATIONS + _OF_REMARKS if self.remarks else _RELATIONS
-        with opened_for(asked, _RELATIONS + _OF_REMARKS, subject, settings.rules, own) as session:
+        with_lanes |= any("first_address" in source.text for source in own)
+        program = subject.language if with_lanes else f"{subject.language}_without_lanes"
+        with opened_for(asked, _RELATIONS + _OF_REMARKS, subject, settings.rules, own, program) as session:
             yield from self._stated(session, asked, subject.language != "mlir" and is_written)
 
     def _stated(self, session: Relations, asked: Sequence[str], needs_graph: bool) -> Iterator[Diagnostic]:

@@ -102,14 +102,14 @@ class Library:
         return {name for name in self.bundled.relations if name not in possible and not name.startswith("diagnostic")}
 
 
-def shared_library(language: Language, folder: Path, own: Sequence[Source]) -> Library:
+def shared_library(language: Language, folder: Path, own: Sequence[Source], program: str | None = None) -> Library:
     """For many inputs, so that the rules are read and checked once."""
-    return _library(language, folder, tuple((source.name, source.text) for source in own))
+    return _library(language, folder, tuple((source.name, source.text) for source in own), program or language)
 
 
 @lru_cache(maxsize=8)
-def _library(language: Language, folder: Path, own: tuple[tuple[str, str], ...]) -> Library:
-    return Library(language, folder, [Source(*each) for each in own])
+def _library(language: Language, folder: Path, own: tuple[tuple[str, str], ...], program: str) -> Library:
+    return Library(language, folder, [Source(*each) for each in own], program)
 
 
 def sentence_of(relation: Relation) -> str:

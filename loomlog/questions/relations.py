@@ -31,16 +31,19 @@ class Relations:
 
 @contextmanager
 def opened_for(
-    asked: Sequence[str], among: Sequence[str], subject: Subject, rules: Rules, own: Sequence[Source]
+    asked: Sequence[str], among: Sequence[str], subject: Subject, rules: Rules, own: Sequence[Source], program: str
 ) -> Iterator[Relations]:
-    """Each relation is computed when its rows are first wanted. All that are `among` them are compiled together."""
+    """Each relation is computed when its rows are first wanted. All that are `among` them are compiled together.
+
+    `program` is the file in `questions/` that has them.
+    """
     if own or rules.engine != "native":
         from loomlog.questions.library import shared_library
         from loomlog.questions.session import Session
 
-        session = Session(subject, shared_library(subject.language, rules.folder, own), rules.engine)
+        session = Session(subject, shared_library(subject.language, rules.folder, own, program), rules.engine)
         yield Relations(subject, session.observed, session.rows)
     else:
-        asking = rules.asking(subject.language, (*among, *_OP_FACTS))
+        asking = rules.asking(program, (*among, *_OP_FACTS))
         with asking.about(subject, (*asked, *_OP_FACTS)) as (observed, rows):
             yield Relations(subject, observed, rows)
