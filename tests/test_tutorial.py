@@ -31,7 +31,7 @@ def words(line):
     return " ".join(re.sub(r"\.dl:\d+", ".dl", line).split())
 
 
-@pytest.mark.parametrize("name", ["tutorial.md", "questions.md", "waits.md"])
+@pytest.mark.parametrize("name", ["tutorial.md", "questions.md", "waits.md", "banks.md"])
 def test_each_command_prints_the_lines_that_are_shown(name):
     variables, output = {}, ""
     for session in "".join(blocks(name, "console")).split("$ ")[1:]:
