@@ -43,7 +43,7 @@ class Memory:
     def access(self, effect: Effect, operands: Sequence[Source], settings: Settings, usage: Usage) -> None:
         values = self._values
         kind, space = effect.sides[0]
-        is_scratch = space == "buffer" and any(map(self._describes_scratch, operands))
+        is_scratch = space == "buffer" and len(operands) > 2 and self._describes_scratch(operands[-2])
         is_plain = effect.size and not usage.unknown and UNREAD not in settings and space in _SPACES
         place = self._place(effect, operands, settings, usage) if is_plain and not is_scratch else None
         if place and effect.kind == "load" and space != "lds" and self._launch.holds(place.address):

@@ -19,6 +19,8 @@ def compute(
     wave: Wave, formulas: Formulas, formula: Formula, operands: list[Source], settings: Settings, usage: Usage
 ) -> bool:
     """Changes no register, and says so, if the formula does not cover this form of the instruction."""
+    if formula.is_plain and not settings and _compute_plain(wave, formula, operands):
+        return True
     count = len(formula.results)
     if len(operands) != count + len(formula.sources):
         operands = _with_implied_masks(wave, formula, operands, usage)
@@ -50,6 +52,24 @@ def compute(
         for target, expression in formula.statements:
             names[target] = expression(scope)
     _write_results(scope, formula, operands, usage, enabled)
+    return True
+
+
+def _compute_plain(wave: Wave, formula: Formula, operands: list[Source]) -> bool:
+    """Most instructions need none of the rest."""
+    if len(operands) != 1 + len(formula.sources) or len(operands[0].registers) != 1:
+        return False
+    names = {}
+    for name, source in zip("abc", operands[1:], strict=False):
+        if source.modifiers or source.half is not None or len(source.registers) > 1:
+            return False
+        names[name] = wave.read(source.registers[0]) if source.registers else wave.number(source, 32)
+    scope = Scope(wave, 32, {}, names)
+    for target, expression in formula.statements:
+        names[target] = expression(scope)
+    wave.write(operands[0].registers[0], names["d"])
+    if formula.scc:
+        wave.pending_scc = partial(_scc, scope, formula, wave.values.op)
     return True
 
 
@@ -111,8 +131,8 @@ def _covers(wave: Wave, formulas: Formulas, formula: Formula, operands: list[Sou
     if not settings:
         return True
     if not formulas.controls.isdisjoint(settings):
-        first = operands[len(formula.results)]
-        if any(each.bits != 32 for each in types) or formula.results[0].kind == "mask" or not first.registers:
+        is_of_words = all(each.bits == 32 for each in types) and formula.results and formula.sources
+        if not is_of_words or formula.results[0].kind == "mask" or not operands[len(formula.results)].registers:
             return False
     if formula.is_opaque:
         return UNREAD not in settings

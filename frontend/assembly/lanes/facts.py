@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from loomlog.frontend.assembly.lanes.kernel import Graph, Kernel, Step
@@ -84,10 +85,9 @@ class _Writer:
                 rows["machine_stored"] += [(op, offset, index, number(part)) for index, part in enumerate(parts)]
         for block, condition in kernel.conditions.items():
             rows["machine_branch"].append((block, number(condition), self._graph.successors[block][-1]))
-        masks = {*kernel.entering.values(), *kernel.leaving.values()}
         count = self._define(0)
         if writes := [node.parts[0] for node in self._stated if node.kind == "write"]:
-            self._write_masks([*writes, *masks])
+            self._write_masks([*writes, *kernel.entering.values(), *kernel.leaving.values()])
         self._define(count)
         return len(self._stated)
 
@@ -98,22 +98,26 @@ class _Writer:
         reads = [(node, mask) for node, mask in kernel.wave.reads if node in self._numbers]
         rows["masked_read"] += [(number(node), number(mask)) for node, mask in reads]
         nested = {self._values.true}
-        for mask in [*(mask for _, mask in reads), *sorted(masks, key=number)]:
+        for mask in [*(mask for _, mask in reads), *masks]:
             while mask not in nested:
                 nested.add(mask)
-                rows["exec_parent"].append((number(mask), number(mask := self._values.parent(mask))))
+                parent = self._values.parent(mask)
+                rows["exec_parent"].append((number(mask), number(parent)))
+                mask = parent
 
     def _define(self, count: int) -> int:
         """States the values from the one at `count` on, and those that they need."""
         rows, number, stated = self._rows, self._number, self._stated
-        while count < len(stated):
-            node, value = stated[count], self._first + count
-            kind, parts, count = node.kind, node.parts, count + 1
+        origins, opaques, inputs = rows["machine_origin"], rows["machine_opaque"], rows["machine_opaque_input"]
+        for value, node in enumerate(islice(stated, count, None), self._first + count):  # it grows meanwhile
+            kind, parts = node.kind, node.parts
             if node.op >= 0:
-                rows["machine_origin"].append((value, node.op))
+                origins.append((value, node.op))
             if kind == "opaque":
-                rows["machine_opaque"].append((value, node.bits, *node.detail))
-                rows["machine_opaque_input"] += [(value, number(part)) for part in parts if part.value < 0]
+                opaques.append((value, node.bits, *node.detail))
+                for part in parts:
+                    if part.value < 0:
+                        inputs.append((value, number(part)))
             elif kind == "constant":
                 rows["machine_constant"].append((value, node.value - (node.value >> 63 << 64)))
             elif kind == "phi":
@@ -126,7 +130,7 @@ class _Writer:
                 rows["machine_input"].append((value, self._graph.start, *node.detail))
             else:
                 rows["machine_operation"].append((value, kind, node.detail, number(parts[0]), number(parts[1])))
-        return count
+        return len(stated)
 
     def _define_phi(self, value: int, phi: Node) -> None:
         self._values.fill(phi)

@@ -49,6 +49,7 @@ class Formula(NamedTuple):
     scc: Expression | None
     names: frozenset[str]  # all that its text has
     width: int
+    is_plain: bool  # one word comes from whole words, and nothing else is read
     is_logic: bool  # it may work on lane masks
     is_packed: bool
     is_opaque: bool
@@ -69,12 +70,15 @@ class Formulas:
         if row is None or "=" not in row[0]:
             return None
         signature, text = row
+        if not _INTEGER_TYPE.fullmatch(last) and not set(signature).isdisjoint("TLK"):
+            return None
         spelt = {"T": last, "L": last, "K": f"{last[:1]}16"}
         words = [[spelt.get(word, word) for word in side.split() if word != "packed"] for side in signature.split("=")]
         results, sources = (tuple([_type(name, word) for word in side]) for side in (words[0], words[-1]))
         is_wide = any(each.bits == 64 or each == ("high", 32) for each in results + sources)
         statements = dict(self._statements(name, text, last[:1] == "i"))
         scc, names = statements.pop("scc", None), frozenset(re.findall(r"[a-z]\w*", text))
+        is_plain = len(results) == 1 and all(kind in "biu" and bits == 32 for kind, bits in results + sources)
         return Formula(
             results,
             sources,
@@ -82,6 +86,7 @@ class Formulas:
             scc,
             names,
             64 if is_wide else 32,
+            is_plain=is_plain and "L" not in signature and names.isdisjoint(("old", "carry")),
             is_logic="L" in signature,
             is_packed="packed" in signature,
             is_opaque=text.startswith("opaque("),

@@ -86,7 +86,7 @@ class Kernel:
         return _InLoop.NARROWS if is_divergent else _InLoop.KEEPS
 
     def _walk(self, guesses: Mapping[int, _InLoop]) -> dict[int, _InLoop]:
-        """Gives better guesses for the loops that went against theirs."""
+        """Gives better guesses for the loops that went against theirs, or did less."""
         graph = self._graph
         wave = self.wave = Wave(self._decoder.wave_size, self._decoder.forms.processor_traits, self._slots)
         launch, values = Launch(self._function, wave), wave.values
@@ -109,7 +109,7 @@ class Kernel:
                 self.conditions[block] = wave.condition or values.opaque(1, "none", "the state of the hardware")
             for header in graph.successors[block]:
                 is_last = header in self._open and block == self._predecessors[header][-1]
-                if is_last and (found := self._close(header)) > guesses[header]:
+                if is_last and (found := self._close(header, guesses[header])) != guesses[header]:
                     wrong[header] = found
         return wrong
 
@@ -134,7 +134,7 @@ class Kernel:
         self.entering[block] = mask
         wave.activate(mask)
 
-    def _close(self, header: int) -> _InLoop:
+    def _close(self, header: int, guess: _InLoop) -> _InLoop:
         values, before, mask = self.wave.values, self._predecessors[header], self.entering[header]
         states, masks = [self._states[each] for each in before], [self.leaving[each] for each in before]
         for name, phi in self._open.pop(header).items():
@@ -144,11 +144,13 @@ class Kernel:
         is_own_phi = mask.kind == "phi" and mask.detail.block == header
         if is_own_phi:
             mask.parts = masks
-        elif all(each is mask for each in back):
+        if guess is not _InLoop.CHANGES and all(each is mask for each in back):
             return _InLoop.KEEPS
-        if not all(values.is_inside(each, values.parent(mask) if is_own_phi else mask) for each in back):
+        if guess is _InLoop.CHANGES or not all(
+            values.is_inside(each, values.parent(mask) if is_own_phi else mask) for each in back
+        ):
             return _InLoop.CHANGES
-        return _InLoop.KEEPS if is_own_phi else _InLoop.NARROWS
+        return guess if is_own_phi else _InLoop.NARROWS
 
 
 def _phi(register: str, edges: Edges, parts: Sequence[Node]) -> Node:

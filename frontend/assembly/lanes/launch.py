@@ -103,6 +103,8 @@ class Launch:
             state["v0"] = values.false
             for axis, node in enumerate(ids):
                 state["v0"] = values.operate("union", 32, state["v0"], values.shifted(node, 10 * axis))
+        for axis in range(count):
+            self._wave.refresh_slots(f"v{axis}")
         self._wave.activate(values.launched)
 
     def _scalars(self) -> list[Node | None]:

@@ -3,13 +3,14 @@
 Truths form a tree, in which a child holds in no lane where its parent does not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loomlog.frontend.assembly.lanes.values import Node, Values
 
 _DEEPEST = 64  # of the tree, so that a walk up it takes constant time
-_STEPS = 6  # how far an identity is looked for
+_STEPS = 6  # how deep into its operands a mask is followed
+_REWRITES = 100  # of one union
 _LOGIC = ("mask", "union", "toggle")
 
 
@@ -33,6 +34,7 @@ class Masks(Values):
         self._opposites = {self.false: self.true, self.true: self.false}
         self._truths: dict[Node, Node] = {}
         self._unfilled: dict[Node, Sequence[Node]] = {}  # the phis of the registers that a phi of truths stands for
+        self._filling = 0  # to fill one phi may take others, without end
         self._assumed: dict[frozenset[Node], Node] = {}
 
     def parent(self, truth: Node) -> Node:
@@ -67,7 +69,7 @@ class Masks(Values):
     def logic(self, operator: str, left: Node, right: Node) -> Node:
         if operator == "mask":
             return self.both(left, right)
-        return self._either(left, right, _STEPS) if operator == "union" else self._one_of(left, right)
+        return self._either(left, right, iter(range(_REWRITES))) if operator == "union" else self._one_of(left, right)
 
     def negation(self, truth: Node) -> Node:
         if (opposite := self._opposites.get(truth)) is None:
@@ -91,29 +93,30 @@ class Masks(Values):
                 return self.both(outer, self.negation(inner))
         return self.nest(self.operation("toggle", 1, left, right), self.around((left, right)))
 
-    def _either(self, left: Node, right: Node, steps: int) -> Node:
+    def _either(self, left: Node, right: Node, fuel: Iterator[int]) -> Node:
         if self.is_inside(left, right):
             return right
         if self.is_inside(right, left):
             return left
-        for one, other in ((left, right), (right, left)) if steps else ():
-            for kept, dropped in (one.parts, one.parts[::-1]) if one.kind in ("mask", "union") else ():
+        has_fuel = next(fuel, None) is not None
+        for one, other in ((left, right), (right, left)) if has_fuel else ():
+            for kept, dropped in (one.parts, one.parts[::-1]) if _is_logic(one) and one.kind != "toggle" else ():
                 covered = self._opposites.get(dropped) if one.kind == "mask" else dropped
                 if covered and self.is_inside(covered, other):
-                    return self._either(kept, other, steps - 1)
-        if steps and left.kind == right.kind == "phi" and (invariant := self._invariant(left, right, steps - 1)):
+                    return self._either(kept, other, fuel)
+        if has_fuel and left.kind == right.kind == "phi" and (invariant := self._invariant(left, right, fuel)):
             return invariant
         return self.nest(self.operation("union", 1, left, right), self.around((left, right)))
 
-    def _invariant(self, left: Node, right: Node, steps: int) -> Node | None:
+    def _invariant(self, left: Node, right: Node, fuel: Iterator[int]) -> Node | None:
         """By induction, the lanes that are still in a loop and those that have left it are those that entered."""
         if (key := frozenset((left, right))) in self._assumed:
             return self._assumed[key]
         if left.detail != right.detail or not (self.fill(left) and self.fill(right)):
             return None
         first, *others = zip(left.parts, right.parts, strict=True)
-        result = self._assumed[key] = self._either(*first, steps)
-        holds = all(self._either(*each, steps) is result for each in others)
+        result = self._assumed[key] = self._either(*first, fuel)
+        holds = all(self._either(*each, fuel) is result for each in others)
         del self._assumed[key]
         return result if holds else None
 
@@ -121,7 +124,7 @@ class Masks(Values):
         """A truth that is the same in the active lanes, and that may be known where exec is not."""
         if self.is_inside(self.exec, truth):
             return self.true
-        if steps <= 0 or truth.kind not in _LOGIC or truth.detail != 1:
+        if steps <= 0 or not _is_logic(truth):
             return truth
         left, right = (self.among_active(part, steps - 2) for part in truth.parts)
         return self.logic(truth.kind, left, right)
@@ -136,7 +139,8 @@ class Masks(Values):
     def in_any_lane(self, truth: Node) -> Node:
         if truth is self.launched:
             return self.true
-        rest = [part for part in truth.parts if part is not self.launched] if truth.kind == "mask" else [truth]
+        factors = truth.parts if _is_logic(truth) and truth.kind == "mask" else [truth]
+        rest = [part for part in factors if part is not self.launched]
         return rest[0] if len(rest) == 1 and not rest[0].varies else self.is_nonzero(self.ballot(truth))
 
     def of_lane(self, number: Node, lane: Node) -> Node:
@@ -172,8 +176,15 @@ class Masks(Values):
 
     def fill(self, phi: Node) -> bool:
         """Gives a phi of truths its parts, unless its loop is still being read."""
-        if (registers := self._unfilled.get(phi)) and registers[0].parts:
+        if (registers := self._unfilled.get(phi)) and registers[0].parts and self._filling < _STEPS:
             del self._unfilled[phi]
+            self._filling += 1
             sources = zip(*(each.parts for each in registers), strict=True)
             phi.parts = [self.truth(self.joined(each[0], each[1]) if each[1:] else each[0]) for each in sources]
+            self._filling -= 1
         return bool(phi.parts)
+
+
+def _is_logic(truth: Node) -> bool:
+    """Whether its parts are truths too, unlike those of `number & 1`."""
+    return truth.kind in _LOGIC and truth.detail == 1

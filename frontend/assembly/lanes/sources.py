@@ -76,7 +76,7 @@ def _value(key: str, text: str) -> int | None:
         return _packed(text[1:-1], _BITS_OF_ENTRY.get(key, 1))
     if swizzle := _SWIZZLE.fullmatch(text):
         return _swizzle(*swizzle.groups())
-    return _NAMED[text] if text in _NAMED else integer(text)
+    return _NAMED.get(text) if key.endswith(("_sel", "_unused")) else integer(text)
 
 
 def _packed(entries: str, bits: int) -> int | None:

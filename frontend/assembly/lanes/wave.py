@@ -9,6 +9,7 @@ from loomlog.frontend.assembly.lanes.values import Node
 
 VECTOR_REGISTERS = frozenset([f"{file}{number}" for file in "va" for number in range(256)])
 _PARTLY_WRITTEN = ("write", "phi")
+_JOINS = 3  # how many phis and masked writes a float is followed through
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 
 
@@ -80,8 +81,12 @@ class Wave:
         return self.values.constant(value & (1 << bits) - 1)
 
     def holds_float(self, registers: Iterable[str]) -> bool:
-        held = map(self.registers.__getitem__, registers)
-        return any((node.parts[1] if node.kind == "write" else node) in self.floats for node in held)
+        return any(self._is_float(self.registers[register], _JOINS) for register in registers)
+
+    def _is_float(self, node: Node, joins: int) -> bool:
+        if node.kind in _PARTLY_WRITTEN and joins:
+            return any(self._is_float(part, joins - 1) for part in node.parts[-2:])
+        return node in self.floats
 
     def write(self, register: str, node: Node) -> None:
         """Inactive lanes keep what they had."""
