@@ -9,10 +9,10 @@ from loomlog.backend.analysis import BUNDLED
 
 PROGRAM = f"""
 .include "{BUNDLED / "analysis/lanes/integers.dl"}"
-.init it = Integers
+.init it = Integers<number>
 .decl given(number: number, operator: symbol, all: number, x: number, xu: number, y: number, yu: number)
 .input given
-it.operands(operator, [0, 0, $Alike()], number, all, x, xu, y, yu) :- given(number, operator, all, x, xu, y, yu).
+it.operands(operator, 0, number, all, x, xu, y, yu) :- given(number, operator, all, x, xu, y, yu).
 .decl out(number: number, ones: number, unknown: number)
 out(number, ones, unknown) :- it.known_bits(_, number, ones, unknown).
 """
