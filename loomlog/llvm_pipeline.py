@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.codegen import linker, toolchain
+from loomlog.backend.codegen import toolchain
 from loomlog.backend.codegen.llvm_abi import check_abi, check_byte_order
 from loomlog.backend.codegen.llvm_targets import TargetChoice
 from loomlog.backend.codegen.targets import CodeOptions, Contraction
@@ -67,6 +67,8 @@ class LlvmUnit:
     def code(
         self, product: toolchain.Product, fp_contract: Contraction = "on", unsafe_fp_atomics: bool = False
     ) -> bytes:
+        from loomlog.backend.codegen import linker
+
         options = replace(self.options, fp_contract=fp_contract, unsafe_fp_atomics=unsafe_fp_atomics)
         if not self._subject.functions:
             raise LoomlogError("no-graph", f"{self.source.name} defines no function")

@@ -1,13 +1,20 @@
-"""Diagnostics for people. Everything goes through `Text`, so a user's brackets are never read as markup."""
+"""Diagnostics for people. Everything goes through `Text`, so a user's brackets are never read as markup.
 
+rich takes as long to import as a small kernel does to check, so it is left out where there is no colour.
+"""
+
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-
-from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from loomlog.diagnostics import Diagnostic, Label
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+_Line = list[tuple[str, str]]  # pieces of text, each with its style
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "remark": "bold green"}
 _FRAME = "bold blue"
@@ -15,39 +22,45 @@ _WIDEST_LINE = 160
 
 
 def show(diagnostic: Diagnostic) -> None:
-    Console(stderr=True, soft_wrap=True).print(render(diagnostic))
+    if sys.stderr.isatty() or "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ:
+        from rich.console import Console
+
+        Console(stderr=True, soft_wrap=True).print(render(diagnostic))
+    else:
+        sys.stderr.write("".join("".join(text for text, _ in line) + "\n" for line in _lines(diagnostic)))
+        sys.stderr.flush()
 
 
-def render(diagnostic: Diagnostic) -> Text:
+def render(diagnostic: Diagnostic) -> "Text":
+    from rich.text import Text
+
+    return Text("\n").join(Text.assemble(*line) for line in _lines(diagnostic))
+
+
+def _lines(diagnostic: Diagnostic) -> Iterator[_Line]:
     colour = _COLOURS[diagnostic.severity]
     labels = list(dict.fromkeys(diagnostic.labels))
     margin = " " * max((len(str(label.span.position[0])) for label in labels), default=0)
-    lines = [
-        Text.assemble(
-            (f"{diagnostic.severity}[{plain(diagnostic.code)}]", colour), (f": {plain(diagnostic.message)}", "bold")
-        )
-    ]
+    yield [(f"{diagnostic.severity}[{plain(diagnostic.code)}]", colour), (f": {plain(diagnostic.message)}", "bold")]
     for source in dict.fromkeys(label.span.source for label in labels):
         here = [label for label in labels if label.span.source is source]
-        lines.append(Text.assemble((f"{margin}--> ", _FRAME), plain(str(here[0].span))))
-        lines.append(Text(f"{margin} |", _FRAME))
-        lines += _excerpt(here, labels[0], margin, colour)
-        lines.append(Text(f"{margin} |", _FRAME))
-    lines += [
-        Text.assemble((f"{margin} = ", _FRAME), ("note", "bold"), f": {plain(note)}") for note in diagnostic.notes
-    ]
+        yield [(f"{margin}--> ", _FRAME), (plain(str(here[0].span)), "")]
+        yield [(f"{margin} |", _FRAME)]
+        yield from _excerpt(here, labels[0], margin, colour)
+        yield [(f"{margin} |", _FRAME)]
+    for note in diagnostic.notes:
+        yield [(f"{margin} = ", _FRAME), ("note", "bold"), (f": {plain(note)}", "")]
     if diagnostic.help:
-        lines.append(Text.assemble(("help", "bold cyan"), f": {plain(diagnostic.help)}"))
-    return Text("\n").join(lines)
+        yield [("help", "bold cyan"), (f": {plain(diagnostic.help)}", "")]
 
 
-def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) -> Iterator[Text]:
+def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) -> Iterator[_Line]:
     previous = None
     for number, group in groupby(
         sorted(labels, key=lambda label: label.span.start), lambda label: label.span.position[0]
     ):
         if previous is not None and number > previous + 1:
-            yield Text("...", _FRAME)
+            yield [("...", _FRAME)]
         previous, shown_from = number, None
         for label in group:
             line, column = label.span.source.line(number), label.span.position[1] - 1
@@ -55,12 +68,20 @@ def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) 
                 shown_from = 0 if column < _WIDEST_LINE * 3 // 4 else column - _WIDEST_LINE // 4
                 lead, tail = "..." * bool(shown_from), "..." * (len(line) > shown_from + _WIDEST_LINE)
                 text = lead + plain(line[shown_from : shown_from + _WIDEST_LINE]) + tail
-                yield Text.assemble((f"{number:>{len(margin)}} | ", _FRAME), text)
+                yield [(f"{number:>{len(margin)}} | ", _FRAME), (text, "")]
             end = min(column + label.span.end - label.span.start, shown_from + _WIDEST_LINE)
-            indent = cell_len(lead + plain(line[shown_from:column]))
-            marks = ("^" if label is primary else "-") * max(1, cell_len(plain(line[column:end])))
+            indent = _width(lead + plain(line[shown_from:column]))
+            marks = ("^" if label is primary else "-") * max(1, _width(plain(line[column:end])))
             note = f"{marks} {plain(label.text)}".rstrip()
-            yield Text.assemble((f"{margin} | ", _FRAME), " " * indent, (note, colour if label is primary else _FRAME))
+            yield [(f"{margin} | ", _FRAME), (" " * indent, ""), (note, colour if label is primary else _FRAME)]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def plain(text: str) -> str:

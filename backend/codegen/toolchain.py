@@ -6,15 +6,13 @@ import pickle
 import re
 import select
 import signal
-import subprocess
 import sys
-import tempfile
 import threading
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from loomlog import signals
 from loomlog.backend.codegen.float_modes import with_float_modes
@@ -22,6 +20,9 @@ from loomlog.backend.codegen.targets import DEFAULT_TARGET as DEFAULT_TARGET
 from loomlog.backend.codegen.targets import TARGETS as TARGETS
 from loomlog.backend.codegen.targets import CodeOptions, Target
 from loomlog.diagnostics import LoomlogError, Span
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 COMPILE_SECONDS = 300.0
 MOST_GROWTH = 128 * 2**20  # bytes; LLVM keeps some memory from each job, and a large job leaves a large heap
@@ -40,11 +41,14 @@ class _Worker:
     """Started on first use, kept for later jobs, and replaced when it dies or has grown too much."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Popen[bytes] | None = None
         self._lock = threading.Lock()
         atexit.register(self.stop)
 
-    def start(self) -> subprocess.Popen[bytes]:
+    def start(self) -> "Popen[bytes]":
+        import subprocess  # assembly needs no LLVM, and these two are slow to import
+        import tempfile
+
         if self._process is None or self._process.poll() is not None:
             self.stop()
             command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), str(os.getpid())]

@@ -1,7 +1,5 @@
 """A job as a worker gets it, and what becomes of its failures."""
 
-import tempfile
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import lru_cache
@@ -34,6 +32,8 @@ def attempt(work: Callable[[Item], Result], item: Item) -> Result | Diagnostic:
     except OSError as error:
         return system_failure(error).diagnostic
     except Exception as error:
+        import traceback
+
         frame = traceback.extract_tb(error.__traceback__)[-1]
         note = f"this is a bug in loomlog, at {frame.filename}:{frame.lineno}"
         return Diagnostic("error", "internal", f"{error!r} on {item.path}", notes=[note])
@@ -82,6 +82,8 @@ def _unpacked(files: RuleFiles | None, engine: EngineName) -> tuple[Rules, objec
     """The second result keeps the folder on disk for as long as the first is cached."""
     if files is None:
         return Rules(BUNDLED, engine), None
+    import tempfile
+
     folder = tempfile.TemporaryDirectory(prefix="loomlog-rules-")
     write_files({Path(folder.name, name): data for name, data in files}, make_folders=True)
     return Rules(Path(folder.name), engine), folder

@@ -10,7 +10,7 @@ from typing import Any
 from loomlog.datalog.language.lexer import Lexer, tokens_in
 from loomlog.datalog.machine import library
 from loomlog.datalog.planning.strata import needs_of
-from loomlog.datalog.syntax import Name, Program
+from loomlog.datalog.syntax import Program
 from loomlog.diagnostics import Source, Span
 
 
@@ -54,17 +54,13 @@ def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Pr
     return program
 
 
-class _Writer(pickle.Pickler):
+class _Writer(library.Writer):
     def __init__(self, file: io.BytesIO, numbers: dict[Source, int]) -> None:
         super().__init__(file)
         self._numbers = numbers
 
     def persistent_id(self, value: object) -> int | None:
         return self._numbers[value] if isinstance(value, Source) else None
-
-    def reducer_override(self, value: object) -> Any:
-        """The commonest named tuples are loaded without their constructors, which are slow."""
-        return (tuple.__new__, (type(value), tuple(value))) if isinstance(value, (Span, Name)) else NotImplemented
 
 
 class _Reader(pickle.Unpickler):

@@ -60,7 +60,7 @@ def read_side_file(path: Path, mark: bytes) -> bytes:
 
 def _contents(path: str | Path, mentioned_at: Span | None, most: int | None) -> bytes:
     try:
-        with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else Path(path).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else _opened(path) as file:
             data = file.read(-1 if most is None else min(most + 1, _FIRST_BYTES))
             if most is not None and len(data) == _FIRST_BYTES:
                 data += file.read(most + 1 - _FIRST_BYTES)
@@ -69,6 +69,10 @@ def _contents(path: str | Path, mentioned_at: Span | None, most: int | None) -> 
     if most is not None and len(data) > most:
         raise LoomlogError("limit", f"{shown_name(path)} is larger than {most >> 20} MiB", mentioned_at)
     return data
+
+
+def _opened(path: str | Path) -> io.BufferedReader:
+    return (path if isinstance(path, Path) else Path(path)).open("rb")
 
 
 def read_source(path: str | Path, mentioned_at: Span | None = None, *, most: int | None = MOST_BYTES) -> Source:
@@ -80,6 +84,8 @@ def decoded(name: str, data: bytes, mentioned_at: Span | None = None, *, newline
     for start, (kind, advice) in _BINARY_KINDS.items():
         if data.startswith(start):
             raise LoomlogError("file", f"{name} is {kind}", mentioned_at, help=advice)
+    if data.isascii() and b"\r" not in data:
+        return Source(name, data.decode())
     try:
         return Source(name, io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline=newline).read())
     except UnicodeDecodeError as error:

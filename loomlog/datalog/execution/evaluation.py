@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from loomlog.datalog.execution.compilation import UNLIMITED, Code, Compilation
 from loomlog.datalog.execution.host import Host
@@ -28,6 +28,7 @@ class Evaluation:
         self.nanoseconds: Counter[tuple[int, str]] = Counter()  # by rule and head
         self.added: Counter[tuple[int, str]] = Counter()
         self._jobs: dict[int, Job] = {}
+        self._filled: set[str] = set()  # relations that were seen to have rows
         self._stratum = self._arena.new(Stratum)
         share = address_of_symbol(runtime_symbol("threads.share")) if threads > 1 else 0
         run = self._run = self._arena.new(
@@ -75,9 +76,9 @@ class Evaluation:
         store, stratum = self._store, self._stratum
         code = self._compilation.code(number, store)
         stage = code.stage
-        heads = {job.head for job in (*stage.once, *stage.repeated)}
-        if not stage.final and not any(all(map(store.rows, job.needs_rows)) for job in (*stage.once, *stage.repeated)):
+        if not stage.final and not any(self._have_rows(job.needs_rows) for job in (*stage.once, *stage.repeated)):
             return Status.OK  # on a small input, setting a stratum up costs more than running it
+        heads = {job.head for job in (*stage.once, *stage.repeated)}
         stratum.position, stratum.rounds = 0, 0
         for name in heads.union(stage.growing):
             store.table(name).visible = 0
@@ -95,11 +96,19 @@ class Evaluation:
                 store.finish(name)
         return status
 
+    def _have_rows(self, names: Iterable[str]) -> bool:
+        for name in names:
+            if name not in self._filled:
+                if not self._store.rows(name):
+                    return False
+                self._filled.add(name)
+        return True
+
     def _drive(self, code: Code, once: Sequence[Job], repeated: Sequence[Job]) -> Status:
         heads = {job.head for job in (*once, *repeated)}
 
         def can_run(job: Job) -> bool:
-            return all(name in heads or self._store.rows(name) for name in job.needs_rows)
+            return self._filled.issuperset(job.needs_rows) or self._have_rows({*job.needs_rows} - heads)
 
         once, repeated = list(filter(can_run, once)), list(filter(can_run, repeated))
         stratum, tasks = self._stratum, [self._task(job, code) for job in (*once, *repeated)]
@@ -119,13 +128,17 @@ class Evaluation:
             if not table(name).slots and sets.restore_set(table(name)):
                 self._jobs[self._run.task] = job  # so that the error names it
                 raise MemoryError
-        indexes = {
-            key: store.index(key, key.relation in code.stage.growing)
-            for key in job.operands
-            if isinstance(key, IndexKey)
-        }
+        operands: list[int] = []
+        indexes: list[int] = []
+        for operand in job.operands:
+            if isinstance(operand, IndexKey):
+                indexes.append(store.index(operand, operand.relation in code.stage.growing))
+                operands.append(indexes[-1])
+            else:
+                operands.append(table(operand) if isinstance(operand, str) else operand)
         conditions = [table(name) + _VISIBLE for name in job.needs_rows]
-        conditions += [table(name) + _FIRST_NEW for name in job.needs_old_rows]
+        for name in job.needs_old_rows:
+            conditions.append(table(name) + _FIRST_NEW)
         locate = code.image.address if code.image and "." not in job.function else address_of_symbol
         fields = {
             "function": locate(job.function),
@@ -135,12 +148,7 @@ class Evaluation:
             "head": table(job.head),
             "may_be_shared": job.may_be_shared,
         }
-        operands = [table(x) if isinstance(x, str) else x if isinstance(x, int) else indexes[x] for x in job.operands]
-        lists: dict[str, Sequence[int]] = {
-            "operands": operands,
-            "conditions": conditions,
-            "indexes": [*indexes.values()],
-        }
+        lists = {"operands": operands, "conditions": conditions, "indexes": indexes}
         task = self._arena.copy(Task, prototype(Task, fields, lists))
         self._jobs[task] = job
         return task

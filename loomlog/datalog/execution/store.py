@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import isqrt
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from loomlog.datalog.machine.pointers import Struct, Words
 from loomlog.datalog.runtime import indexes, sampling, sets, transfer
@@ -58,7 +58,9 @@ def _table_prototype(layout: Layout) -> Prototype:
 
 
 @lru_cache(_KEPT_SHAPES)
-def _index_prototype(key: IndexKey, row: Layout, is_growing: bool) -> Prototype:
+def _index_prototype(form: tuple[Any, ...], row: Layout, is_growing: bool) -> Prototype:
+    """`form` is a key without its relation, which many share."""
+    key = IndexKey("", *form)
     entry = index_layout(key, row)
     fields = {
         "growing": is_growing and not key.only_new,
@@ -139,11 +141,11 @@ class Store:
 
     def index(self, key: IndexKey, is_growing: bool) -> Index:
         known = self._indexes.setdefault(key.relation, {})
-        if key not in known:
-            shape = _index_prototype(IndexKey("", *key[1:]), self.shapes(key.relation), is_growing)
-            known[key] = self._arenas[key.relation].copy(Index, shape)
-            known[key].table = self.table(key.relation)
-        return known[key]
+        if not (index := known.get(key)):
+            shape = _index_prototype(key[1:], self.shapes(key.relation), is_growing)
+            index = known[key] = self._arenas[key.relation].copy(Index, shape)
+            index.table = self.table(key.relation)
+        return index
 
     def insert(self, name: str, cells: "array[int]", count: int) -> None:
         """`cells` has one word for each column of each row."""

@@ -75,17 +75,17 @@ class Lexer:
             pieces = preprocess(source, self._folders, self._macros)
             self.sources += pieces
         for piece in pieces:
-            start = 0
-            while found := _NEXT_INCLUSION.match(piece.text, start):
+            start, latest = 0, max(map(piece.text.rfind, (".include", ".once")))  # mostly near the top
+            while start <= latest and (found := _NEXT_INCLUSION.match(piece.text, start)):
                 yield Span(piece, start, found.start("directive"))
-                rest = scan(piece, found.start("directive"))
-                last = next(rest)
-                if last.text == ".once":
+                if found["directive"] == ".once":
                     self._included_once.add(_identity(piece.name))
+                    start = found.end()
                 else:
-                    last = next(rest, last)
-                    yield from self._include(last, depth)
-                start = last.span.end
+                    directive = Token("directive", found["directive"], Span(piece, *found.span("directive")))
+                    name = next(scan(piece, found.end()), directive)
+                    yield from self._include(name, depth)
+                    start = name.span.end
             yield Span(piece, start, len(piece.text))
 
     def _include(self, name: Token, depth: int) -> Iterator[Span]:
@@ -113,7 +113,8 @@ def _identity(path: str | Path) -> object:
 
 
 def _needs_preprocessor(text: str) -> bool:
-    return ("#" in text or "__" in text or "RAM_" in text) and bool(_FOR_PREPROCESSOR.search(text))
+    may_need = "#" in text or "E__" in text or "RAM_" in text
+    return may_need and bool(_FOR_PREPROCESSOR.search(text))
 
 
 def tokens_in(segments: Sequence[Span]) -> list[Token]:

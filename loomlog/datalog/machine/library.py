@@ -1,6 +1,7 @@
 """Machine code by key: from the cache, or else compiled now. A module of native functions is loaded on first use."""
 
 import ctypes
+import io
 import os
 import pickle
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import cache as memoized
 from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import llvmlite
 
@@ -49,6 +50,12 @@ def digest_of_texts(texts: Iterable[str]) -> str:
     return digest([cache.checksum(text.encode(errors="surrogatepass")) for text in texts])
 
 
+class Writer(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """Named tuples are loaded without their constructors, which are slow."""
+        return (tuple.__new__, (type(value), tuple(value))) if isinstance(value, tuple) else NotImplemented
+
+
 def cached(description: object, make: Callable[[], T]) -> T:
     key = digest(description)
     if (entry := cache.fetch(key)) is not None:
@@ -56,7 +63,9 @@ def cached(description: object, make: Callable[[], T]) -> T:
         return found
     with _lock:
         made = make()
-    cache.store(key, pickle.dumps(made))
+    file = io.BytesIO()
+    Writer(file).dump(made)
+    cache.store(key, file.getvalue())
     return made
 
 
