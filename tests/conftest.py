@@ -1,4 +1,5 @@
 import gc
+import os
 
 import pytest
 
@@ -10,9 +11,13 @@ gc.set_threshold(*GC_THRESHOLDS)
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
-    """Tests neither read nor fill the user's cache, and ignore the user's settings."""
+    """Tests neither read nor fill the user's cache, and ignore the user's settings.
+
+    xdist's workers share one cache, so that the rules are compiled once.
+    """
+    base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LOOMLOG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("LOOMLOG_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
         for name in ("LOOM_INDEX_WIDTH", "LOOMLOG_RULES_DIR", "FORCE_COLOR"):
             patch.delenv(name, raising=False)
         yield
