@@ -186,6 +186,19 @@ class Program:
         return list(dict.fromkeys(d.relation.text for d in self.directives if d.kind in kinds))
 
 
+def joined(first: Program, second: Program) -> Program:
+    """Of two that declare no name alike."""
+    return Program(
+        sources=first.sources + second.sources,
+        types=first.types | second.types,
+        relations=first.relations | second.relations,
+        functors=first.functors | second.functors,
+        rules=first.rules + second.rules,
+        directives=first.directives + second.directives,
+        symbols={text: number for number, text in enumerate(first.symbols | second.symbols)},
+    )
+
+
 def declared_twice(name: Name, earlier: Name) -> NoReturn:
     related = [Label(earlier.span, "first declared here")]
     raise LoomlogError("datalog-name", f"`{name.text}` is declared twice", name.span, related=related)

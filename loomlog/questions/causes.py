@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +13,8 @@ from loomlog.datalog.asking.conditions import ANY, Fact
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.language.lexer import Lexer
 from loomlog.datalog.parse_cache import parse_segments_cached
-from loomlog.datalog.syntax import Program, Row, Variant
+from loomlog.datalog.planning.strata import needs_of, reachable
+from loomlog.datalog.syntax import Program, Row, Variant, joined
 from loomlog.diagnostics import Label, Source, Span, counted
 from loomlog.files import read_source
 from loomlog.questions.library import Library
@@ -70,20 +71,16 @@ def cause_program(library: Library, topic: str) -> Program:
         lexer.segments(Source(source.name, ".once"))
     segments = lexer.segments(read_source(program_path(library.folder, f"questions/causes/{topic}")))
     more = parse_segments_cached(segments, lexer.sources[len(sources) :])
-    return Program(
-        sources=sources + more.sources,
-        types=base.types | more.types,
-        relations=base.relations | more.relations,
-        functors=base.functors,
-        rules=base.rules + more.rules,
-        directives=base.directives + more.directives,
-        symbols={text: number for number, text in enumerate(base.symbols | more.symbols)},
-    )
+    return joined(replace(base, sources=sources), more)
 
 
 @lru_cache(maxsize=16)
 def _engine(library: Library, topic: str) -> Engine:
-    return Engine(cause_program(library, topic), ["cause", "step_towards", "access"], optimize=False)
+    """Without the rules that it does not need, which would be checked all the same."""
+    program, wanted = cause_program(library, topic), ["cause", "step_towards", "access"]
+    needed = reachable(needs_of(program.rules), wanted)
+    rules = [rule for rule in program.rules if rule.head.relation in needed]
+    return Engine(replace(program, rules=rules), wanted, optimize=False)
 
 
 def _question(session: Session, fact: Fact, holds: bool) -> dict[str, list[Row]]:

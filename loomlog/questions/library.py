@@ -15,7 +15,7 @@ from loomlog.datalog.fact_files import placed_rows
 from loomlog.datalog.language.lexer import Lexer, Token, tokens_in
 from loomlog.datalog.parse_cache import parse_segments_cached
 from loomlog.datalog.parser import parse_tokens
-from loomlog.datalog.syntax import Program, Relation, Row, positive_atoms
+from loomlog.datalog.syntax import Program, Relation, Row, joined, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source, Span
 from loomlog.files import read_source
@@ -23,6 +23,7 @@ from loomlog.frontend.stated import stated_for
 from loomlog.frontend.subject import Language
 
 _HIDDEN = "bundled_"
+_NOT_LOCAL = (".comp", ".init", ".pragma")  # text with these must be parsed together with ours
 
 
 class Library:
@@ -63,12 +64,17 @@ class Library:
             return self.bundled
         declared = {name.text for before, name in pairwise(own) if before.text == ".decl"}
         taken = declared & self.bundled.relations.keys() - {*self.public}
+        last = own[-1].span
+        end = Token("end", "", last._replace(start=last.end))
+        if not any(token.text in _NOT_LOCAL for token in own):
+            more = parse_tokens([*own, end], [])
+            if not _share_a_name(self.bundled, more):
+                return joined(self.bundled, more)
         bundled = [
             token._replace(text=_HIDDEN + token.text) if token.text in taken and after.text == "(" else token
             for token, after in pairwise([*self._bundled, self._bundled[0]])
         ]
-        last = own[-1].span
-        return parse_tokens([*bundled, *own, Token("end", "", last._replace(start=last.end))], self._lexer.sources)
+        return parse_tokens([*bundled, *own, end], self._lexer.sources)
 
     def is_bundled(self, span: Span) -> bool:
         return span.source in self._sources
@@ -100,6 +106,11 @@ class Library:
         while more := {name for name, needed in needs if needed <= possible} - possible:
             possible |= more
         return {name for name in self.bundled.relations if name not in possible and not name.startswith("diagnostic")}
+
+
+def _share_a_name(one: Program, other: Program) -> bool:
+    pairs = ((one.types, other.types), (one.relations, other.relations), (one.functors, other.functors))
+    return any(first.keys() & second.keys() for first, second in pairs)
 
 
 def shared_library(language: Language, folder: Path, own: Sequence[Source], program: str | None = None) -> Library:

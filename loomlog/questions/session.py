@@ -140,13 +140,23 @@ class Session:
                 if is_recursive and not is_bundled(relation.name.span) and not relation.qualifiers:
                     program.relations[rule.head.relation] = relation._replace(qualifiers=frozenset({"magic"}))
         if typed or not self.library.is_checked:
-            check_stratification([rule for _, rule in check(program, types)])
+            self._check_own(program, types)
             self.library.is_checked = True
         for each in program.directives:
             if each.kind == "input" and not is_bundled(each.relation.span):
                 alone = replace(program, rules=[], directives=[each, Directive("output", each.relation, {})])
                 load_inputs(alone, types, Path(each.relation.span.source.name).parent, read, lambda _: None)
         return program, self._facts | read
+
+    def _check_own(self, program: Program, types: Types) -> None:
+        """Our rules are checked when they are compiled, but an `inline` one is part of the rules that use it."""
+        inline = {name for name, relation in program.relations.items() if "inline" in relation.qualifiers}
+        own = [rule for rule in program.rules if rule.head.relation in inline or not self.library.is_bundled(rule.span)]
+        check(replace(program, rules=own), types)
+        try:
+            check_stratification(program.rules)
+        except LoomlogError:  # inlining may yet remove that cycle
+            check_stratification([rule for _, rule in check(program, types)])
 
     def _check_relations(self, program: Program, literals: Sequence[Literal], head: Atom | None = None) -> None:
         defined = {rule.head.relation for rule in program.rules if not self.library.is_bundled(rule.span)}
