@@ -12,7 +12,7 @@ from loomlog.frontend.assembly import parse
 from support.driver import refusal
 from support.llvm_ir import given
 from support.machine import TRIPLE, llc, loomlog, report
-from support.needs import fault, tool
+from support.needs import fault, share, tool
 
 MODULE = """
 $"comdatNAME" = comdat any
@@ -202,7 +202,7 @@ def test_comments_are_those_of_llvm_mc():
     pieces += ["s_mov_b32 s0, ';'", "s_mov_b32 s0, '\"'", '.set "a;/*", 1', "s_nop /*\n*/ 0", "/* \n s_nop 0 */"]
     tool("llvm-mc-22", "--version")
     valid = 0
-    for seed in range(250):
+    for seed in share(range(250), 2):
         text = "s_nop 0\n" + "".join(random.Random(seed).choices(pieces, k=5)) + "\ns_endpgm\n"
         command = ["llvm-mc-22", f"-triple={TRIPLE}", "-mcpu=gfx942"]
         done = subprocess.run(command, input=text, capture_output=True, text=True, check=False, timeout=60)
@@ -211,7 +211,7 @@ def test_comments_are_those_of_llvm_mc():
             opcodes = [each.opcode for block in blocks for each in block.instructions]
             assert opcodes == re.findall(r"^\t(s_\w+)", done.stdout, re.MULTILINE), text
             valid += 1
-    assert valid > 50
+    assert valid > len(share(range(50), 2))
 
 
 def test_comments_in_the_metadata():

@@ -12,6 +12,7 @@ from loomlog.datalog.asking.proofs import Prover
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import LoomlogError, Source
 from support.datalog import rows_of
+from support.needs import IS_FULL_SWEEP
 from support.programs import INPUTS, RandomProgram
 from support.replay import Replay
 
@@ -35,7 +36,7 @@ def matching(prover, relation, *row):
     return sorted(fact.row for fact in prover.matches(Fact(relation, row)))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(8 if IS_FULL_SWEEP else 4))
 def test_goals_proofs_and_failures_agree_with_clingo(seed):
     program, random = RandomProgram(seed), Random(seed)
     prover = prover_for("\n".join(['.pragma "magic-transform" "*"'] * (seed % 2) + program.souffle), **program.facts)

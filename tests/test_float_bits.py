@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import loomlog
 from loomlog.cli import commands
 from support.driver import ENGINES, Program, build, fmt, lower, refusal
-from support.needs import fault, tool
+from support.needs import fault, share, tool
 
 WIDTHS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 OTHER_WIDTHS = {
@@ -28,6 +28,12 @@ def odd_floats(type):
     quiet = (infinity & -infinity) >> 1
     positive = [0, 1, infinity, infinity | 1, infinity | quiet - 1, infinity | quiet, infinity | quiet | 5, sign - 1]
     return np.array(positive + [sign | bits for bits in positive], f"u{WIDTHS[type] // 8}")
+
+
+def narrow_patterns(type):
+    """A share has the odd floats, and some of every exponent. They fill vectors of 64."""
+    patterns = sorted({*share(range(2**16), 17), *odd_floats(type).tolist()})
+    return patterns + patterns[: -len(patterns) % 64]
 
 
 def as_floats(bits, type):
@@ -57,20 +63,23 @@ def assert_kept(text):
 
 @pytest.mark.parametrize("type", ["f16", "bf16"])
 def test_every_narrow_constant_survives_fmt(type):
-    scalars = fmt(holding(f"[{', '.join(f'0x{bits:04X} : {type}' for bits in range(2**16))}]"))
+    patterns = narrow_patterns(type)
+    scalars = fmt(holding(f"[{', '.join(f'0x{bits:04X} : {type}' for bits in patterns)}]"))
     listed = re.search(r"\[(.*)\]", scalars)[1].replace(f" : {type}", "")
-    every = np.arange(2**16, dtype="<u2").tobytes().hex().upper().encode()
-    assert every in as_mlir_reads(holding(f"dense<[{listed}]> : tensor<65536x{type}>"))
+    every = np.array(patterns, "<u2").tobytes().hex().upper().encode()
+    assert every in as_mlir_reads(holding(f"dense<[{listed}]> : tensor<{len(patterns)}x{type}>"))
 
 
 @pytest.mark.parametrize("on", ENGINES)
 @pytest.mark.parametrize("type", ["f16", "bf16"])
 def test_every_narrow_pattern_survives_a_constant_a_store_a_load_and_a_bitcast(type, on):
-    floats, integers = f"memref<65536x{type}>", "memref<65536xi16>"
-    text = f"""memref.global constant @all : {floats} = dense<[{", ".join(map(hex, range(2**16)))}]>
+    patterns = narrow_patterns(type)
+    count = len(patterns)
+    floats, integers = f"memref<{count}x{type}>", f"memref<{count}xi16>"
+    text = f"""memref.global constant @all : {floats} = dense<[{", ".join(map(hex, patterns))}]>
     func.func @f(%copy: {floats}, %bits: {integers}) {{
       %all = memref.get_global @all : {floats}
-      affine.for %i = 0 to 65536 step 64 {{
+      affine.for %i = 0 to {count} step 64 {{
         %x = vector.load %all[%i] : {floats}, vector<64x{type}>
         %mask = vector.constant_mask [64] : vector<64xi1>
         vector.maskedstore %copy[%i], %mask, %x : {floats}, vector<64xi1>, vector<64x{type}>
@@ -80,8 +89,8 @@ def test_every_narrow_pattern_survives_a_constant_a_store_a_load_and_a_bitcast(t
       }}
       return
     }}"""
-    saved = Program(fmt(text)).run(np.zeros(2**16), np.zeros(2**16, np.int16), on=on)
-    assert as_bits(saved["arg0"], type) == saved["arg1"].view("u2").tolist() == [*range(2**16)]
+    saved = Program(fmt(text)).run(np.zeros(count), np.zeros(count, np.int16), on=on)
+    assert as_bits(saved["arg0"], type) == saved["arg1"].view("u2").tolist() == patterns
 
 
 @pytest.mark.parametrize("type", WIDTHS | OTHER_WIDTHS)

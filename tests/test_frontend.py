@@ -9,7 +9,7 @@ from loomlog.diagnostics import Source
 from loomlog.frontend.mlir.parser import MAX_NESTING, parse
 from loomlog.frontend.mlir.places import name_of, nested_ops, span_of
 from support.driver import Program, fmt, graph, lines_of, lower, marked_line, refusal
-from support.needs import kernel, kernel_names, tool
+from support.needs import kernel, kernel_names, share, tool
 from support.nests import Nest
 
 SYNTAX = (Path(__file__).parent / "inputs/syntax.mlir").read_text()
@@ -19,7 +19,7 @@ def by_mlir(text, *flags):
     return tool("mlir-opt-22", "--allow-unregistered-dialect", *flags, given=text.encode()).decode()
 
 
-@pytest.mark.parametrize("name", [None, *kernel_names()])
+@pytest.mark.parametrize("name", [None, *share(kernel_names(), 3)])
 def test_mlir_reads_what_we_print_as_what_we_read(name):
     text = kernel(name) if name else SYNTAX
     expected = by_mlir(text)

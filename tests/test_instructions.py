@@ -9,7 +9,7 @@ import pytest
 
 from support import machine
 from support.machine import instructions, llc, loomlog, report
-from support.needs import SHARED, shared, tool
+from support.needs import SHARED, share, shared, tool
 from support.targets import TARGETS
 
 CORPUS = sorted(path.name for path in (SHARED / "corpus/llvm").glob("*.ll")) or ["absent"]
@@ -194,7 +194,7 @@ def loop_depths(assembly):
     return depths
 
 
-@pytest.mark.parametrize("name", sorted(set(CORPUS) - set(ASYNCHRONOUS)))
+@pytest.mark.parametrize("name", share(sorted(set(CORPUS) - set(ASYNCHRONOUS)), 2))
 def test_the_corpus_against_the_analyzer_the_machine_ir_and_the_note(name, tmp_path):
     path, target = shared(f"corpus/llvm/{name}"), re.search(r"gfx\w+", name)[0]
     optimized = loomlog("build", path, "--target", target, "--emit", "llvm", "-o", "-").stdout

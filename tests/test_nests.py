@@ -11,10 +11,11 @@ from loomlog.frontend.mlir.functions import entry_points, to_graphs
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import name_of
 from support.driver import ENGINES, RULES, Program, assert_same, build, lower
+from support.needs import share
 from support.nests import Nest
 from support.rewrites import shuffled, with_gates, without_one_wait
 
-SEEDS = range(16)
+SEEDS = share(range(16), 3)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -29,7 +30,7 @@ def test_every_schedule_agrees_with_sequential_execution(seed):
         assert_same(program.run(*values, aliases=aliases, on="cpu"), expected)
 
 
-@pytest.mark.parametrize("seed", range(20, 26))
+@pytest.mark.parametrize("seed", share(range(20, 26), 3))
 def test_each_export_keeps_its_root(seed):
     def exported_roots(graph):
         root_of = dict(RULES.entry("lower").conclude(Graphs([graph]))["root_of"])
@@ -54,7 +55,7 @@ def test_the_programs_have_every_memory_form():
     assert [form for form in accesses if not re.search(f"dataflow.{form}", text, re.MULTILINE)] == []
 
 
-@pytest.mark.parametrize("seed", range(40, 44))
+@pytest.mark.parametrize("seed", share(range(40, 44), 3))
 def test_lowered_text_builds_to_the_same_bytes(seed):
     text = Nest(seed, plain=seed % 2 == 0).text
     assert build(text) == build(lower(text))

@@ -9,6 +9,7 @@ from loomlog.dialect.streaming import PREDICATES
 from loomlog.frontend.mlir.extensions.compute import FLOAT_PREDICATES, OPS
 from support.driver import ENGINES, Program, assert_same, build, lines_of, marked_line, refusal
 from support.mlir_oracle import dtype_of, run_with_mlir
+from support.needs import share
 from support.targets import TARGETS
 
 INTEGERS = [0, 1, -1, 2, -2, 7, -7, 100, 127, -128]
@@ -158,7 +159,8 @@ def test_the_device_has_every_op_that_needs_no_library(target):
     floats = [*EXACT_FLOATS, *LIBRARY[:5], *approximate]
     narrow = [snippet for snippet in floats if "truncf" not in snippet and "bitcast" not in snippet]
     tables = {"i64": [*ANY_INTEGERS, *DIVISIONS, *SHIFTS], "f32": floats, "f64": EXACT_FLOATS}
-    for type, snippets in (tables | dict.fromkeys(["f16", "bf16"], narrow)).items():
+    tables |= dict.fromkeys(["f16", "bf16"], narrow)
+    for type, snippets in share(tables.items(), 3, TARGETS.index(target)):
         assert build(table(snippets, type, 1), target).startswith(b"\x7fELF")
 
 

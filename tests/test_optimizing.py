@@ -5,12 +5,14 @@ import pytest
 
 from support.driver import ENGINES, Program, assert_same, build, graph, lower, unit, with_layout
 from support.mlir_oracle import sample_arguments
-from support.needs import kernel, kernel_names
+from support.needs import IS_FULL_SWEEP, kernel, kernel_names, share
 from support.sweeps import Sweep
 from support.trials import findings, random_program, trial
 
 M, GRID = "memref<64xi32>", "memref<8x8xi32>"
 NUMBERS = "\n".join(f"%c{k} = arith.constant {k} : index" for k in (0, 1, 2, 4, 8))
+
+SEEDS = range(24 if IS_FULL_SWEEP else 12)
 
 
 def function(body, type=M):
@@ -254,7 +256,7 @@ def test_a_remark_names_both_accesses_and_its_help_works():
     assert overlaps(text) == [True]
 
 
-@pytest.mark.parametrize("name", kernel_names())
+@pytest.mark.parametrize("name", share(kernel_names(), 2))
 def test_kernels_give_the_contracts_bits_and_are_no_slower(name):
     text = kernel(name)
     values = sample_arguments(text, size=4)
@@ -273,12 +275,12 @@ def test_the_result_builds_with_no_flag():
     assert build(lowered).startswith(b"\x7fELF")
 
 
-@pytest.mark.parametrize("seed", [*range(24), 49, 199])
+@pytest.mark.parametrize("seed", [*SEEDS, 49, 199])
 def test_random_programs_agree_with_sequential_execution(seed):
     trial(random_program(seed), ["simulator", *ENGINES[: 1 + (seed % 4 == 1)]], by_text=seed % 3 == 0)
 
 
 def test_the_random_programs_have_every_kind_of_subscript():
-    forms = {form for seed in range(24) for form in random_program(seed).forms}
+    forms = {form for seed in SEEDS for form in random_program(seed).forms}
     assert forms >= {"shifted", "scaled", "reversed", "triangular", "indirect", "wrapped"}
     assert any(Sweep(seed).case(0)[1] for seed in range(5))

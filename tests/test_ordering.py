@@ -7,13 +7,14 @@ import pytest
 
 from loomlog.dialect.contracts import UPDATE_KINDS
 from support.driver import ENGINES, Program, as_lists, atomic, build, graph, lower, refusal
+from support.needs import share
 from support.orders import Sample, observed
 from support.targets import TARGETS
 
 END = "dataflow.graph.return %start : none"
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", share(range(60), 2))
 def test_each_firing_waits_for_exactly_what_the_contract_says(seed):
     sample = Sample(seed)
     after, completed = observed(Program(lower(sample.text)).interface.graph)

@@ -14,7 +14,7 @@ from loomlog.inputs import Input, Settings
 from support.binaries import assembled, linked
 from support.driver import refusal
 from support.machine import llc, loomlog, report
-from support.needs import SHARED, shared, tool
+from support.needs import SHARED, share, shared, tool
 
 PAIRED = sorted(str(path.relative_to(SHARED)) for path in SHARED.glob("corpus/*/*/*.hsaco")) or ["absent"]
 LOOP_AND_CALL = """
@@ -63,7 +63,7 @@ def listing_of(folder, data, *flags):
     return written(folder, "listing.txt", tool("llvm-objdump-22", "-d", *flags, str(written(folder, "k.o", data))))
 
 
-@pytest.mark.parametrize("name", PAIRED)
+@pytest.mark.parametrize("name", share(PAIRED, 3))
 def test_tritons_code_objects_are_their_assembly(name):
     tool("llvm-objdump-22", "--version")
     modules = [api.load(path) for path in (shared(name), shared(name).with_suffix(".amdgcn"))]

@@ -9,6 +9,7 @@ from loomlog.backend.analysis import BUNDLED, Rules
 from support.buffer_model import Compiled, Machine
 from support.buffer_programs import module
 from support.llvm_ir import given
+from support.needs import share
 from support.poison_model import Interpreted, refines
 
 FUNCTIONS, INPUTS = 60, 12
@@ -33,7 +34,7 @@ def differences(seed, done, **settings):
                 yield name, inputs
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", share(range(4), 2))
 def test_memory_and_results_are_the_same(seed):
     done = Counter()
     assert list(differences(seed, done)) == []

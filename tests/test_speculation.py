@@ -5,11 +5,11 @@ import pytest
 
 from support.driver import ENGINES, Program, assert_same, lower
 from support.hazards import Hazards, harmful_poison, pieces
-from support.needs import fault
+from support.needs import IS_FULL_SWEEP, fault
 from support.trials import trial
 
 M = [1, 2, 3, 4, 5, 6, 7, 8]
-SEEDS = range(24)
+SEEDS = range(24 if IS_FULL_SWEEP else 12)
 
 
 @pytest.mark.parametrize("on", ENGINES)

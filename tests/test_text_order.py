@@ -6,7 +6,7 @@ import loomlog
 from loomlog.diagnostics import LoomlogError
 from support.driver import ENGINES, Program, as_lists, build, fmt, graph, lines_of, lower, marked_line, refusal
 from support.flat_graphs import FlatGraph
-from support.needs import fault
+from support.needs import fault, share
 
 STRUCTURED = "%true = arith.constant true\nscf.if %true {\n}\n"
 BEFORE_END = "  dataflow.graph.return"
@@ -16,7 +16,7 @@ def with_structured_op(text):
     return text.replace(BEFORE_END.strip(), STRUCTURED + BEFORE_END.strip())
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", share(range(24), 3))
 def test_a_shuffled_graph_computes_the_same_after_lowering(seed):
     made = FlatGraph(seed)
     text = made.text(moves=(0, 2, 4, 100)[seed % 4])

@@ -12,7 +12,7 @@ import pytest
 from loomlog.diagnostics import LoomlogError
 from loomlog.inputs import Input, Settings
 from support.machine import loomlog
-from support.needs import IS_FULL_SWEEP, SHARED, fault, kernel_names, shared
+from support.needs import IS_FULL_SWEEP, SHARED, fault, kernel_names, share, shared
 from support.waits import WAIT, applied, checked, line_of, lines_with, raised, with_line
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
@@ -49,9 +49,9 @@ def test_what_the_compilers_wrote_is_clean():
     assert all("gfx950" in each["file"] for each in found)
 
 
-@pytest.mark.parametrize("name", [*LLVM, *(f"kernels/{name}.mlir" for name in kernel_names())])
+@pytest.mark.parametrize("name", [*LLVM, *(f"kernels/{name}.mlir" for name in share(kernel_names(), 3))])
 def test_what_loomlog_builds_is_clean(name):
-    """Each file for two of the targets, or in a full sweep for all."""
+    """Each file for one of the targets, or in a full sweep for all."""
     path, built = shared(f"corpus/{name}"), 0
     for target in Random(name).sample(TARGETS, len(TARGETS)):
         try:
@@ -60,7 +60,7 @@ def test_what_loomlog_builds_is_clean(name):
             continue
         built += 1
         assert {each.code for each in checked(text)} <= {"spill"}, target
-        if built == 2 and not IS_FULL_SWEEP:
+        if not IS_FULL_SWEEP:
             break
     assert built or ".async." in path.read_text()  # which LLVM 22 lacks
 
@@ -69,7 +69,7 @@ def test_what_loomlog_builds_is_clean(name):
 def test_each_wait_that_a_trace_needs_is_missed_when_deleted_or_raised(name):
     text, needed = assembly_of(name), trace_of(name)["needed_waits"]
     lines, exceptions = text.split("\n"), NO_REGISTER_NEEDS_THE_COUNT.get(name, [])
-    needed = needed if IS_FULL_SWEEP else sorted({*needed[::4], *exceptions})
+    needed = needed if IS_FULL_SWEEP else sorted({*needed[::8], *exceptions})
     assert [line for line in needed if not is_caught(text, line, "")] == []
     spared = [line for line in needed for weaker in raised(lines[line - 1]) if not is_caught(text, line, weaker)]
     assert spared == exceptions
@@ -79,14 +79,14 @@ def test_each_wait_that_a_trace_needs_is_missed_when_deleted_or_raised(name):
 def test_each_wait_that_llvm_inserts_on_rdna_is_missed_unless_it_is_for_a_barrier(name):
     text, verdicts = assembly_of(name), Counter()
     code = [(number, line) for number, line in enumerate(text.split("\n"), 1) if re.match(r"\t[a-z]", line)]
-    for position, (number, line) in list(enumerate(code))[:: 1 if IS_FULL_SWEEP else 2]:
+    for position, (number, line) in list(enumerate(code))[:: 1 if IS_FULL_SWEEP else 3]:
         following = (each for _, each in code[position:] if not re.match(r"\ts_(?!barrier)", each))
         if WAIT.match(line) and "s_barrier" not in next(following, ""):
             verdicts.update(is_caught(text, number, edit) for edit in ["", *raised(line)])
     assert verdicts.keys() == {True}
 
 
-@pytest.mark.parametrize("name", TRACED)
+@pytest.mark.parametrize("name", share(TRACED, 2))
 def test_remarks_spare_what_a_trace_needs_and_find_what_is_added(name):
     text, needed = assembly_of(name), trace_of(name)["needed_waits"]
     for remark in (each for each in checked(text, remarks=True) if each.code == "needless-wait"):

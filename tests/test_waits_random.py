@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from support.needs import IS_FULL_SWEEP
 from support.waits import advised, applied, checked, line_of, raised, with_line
 from support.wave import PROCESSORS, random_code, run
 
@@ -27,7 +28,7 @@ def repaired(text):
 @each_processor
 def test_an_error_is_given_just_where_some_path_has_a_fault_and_its_wait_is_the_weakest(processor):
     verdicts = Counter()
-    for seed in range(80):
+    for seed in range(80 if IS_FULL_SWEEP else 50):
         text = random_code(Random(seed), processor, 4 + seed % 10)
         found, early = errors_in(text), run(text, processor).early
         verdicts[bool(found)] += 1
@@ -47,7 +48,7 @@ def test_an_error_is_given_just_where_some_path_has_a_fault_and_its_wait_is_the_
 @each_processor
 def test_following_a_remark_brings_no_fault_and_leaves_no_more_pending_at_a_barrier(processor):
     messages = Counter()
-    for seed in range(60):
+    for seed in range(60 if IS_FULL_SWEEP else 30):
         text = repaired(random_code(Random(seed), processor, 8 + seed % 8))
         before = run(text, processor)
         assert not before.early, text
@@ -62,7 +63,7 @@ def test_following_a_remark_brings_no_fault_and_leaves_no_more_pending_at_a_barr
 @each_processor
 def test_among_plain_loads_every_wait_that_could_be_weaker_is_found(processor):
     verdicts = Counter()
-    for seed in range(40):
+    for seed in range(40 if IS_FULL_SWEEP else 20):
         text = repaired(random_code(Random(seed), processor, 12, only_loads=True))
         remarks = {line_of(each): each for each in checked(text, remarks=True)}
         for number, line in enumerate(text.split("\n"), 1):

@@ -12,6 +12,12 @@ SHARED = PROJECT.parent / "shared"
 IS_FULL_SWEEP = bool(os.environ.get("LOOMLOG_FULL_SWEEP"))  # else the slowest sweeps take a share of their cases
 
 
+def share(cases, one_in, start=0):
+    """All in a full sweep, and else every so many. Tests with different `start`s take different ones."""
+    cases = list(cases)
+    return cases if IS_FULL_SWEEP else cases[start % one_in :: one_in] or cases
+
+
 def _missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
