@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 
 from loomlog.backend.codegen import toolchain
+from loomlog.datalog.asking import model
 from support.asking import loomlog
 from support.needs import PROJECT
 
@@ -133,3 +134,16 @@ def test_sarif_fits_its_schema():
         "region": {"startLine": 4, "startColumn": 10, "endLine": 4, "endColumn": 49},
     }
     assert run["results"][0]["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == 6
+
+
+def test_an_edit_to_the_users_rules_compiles_few_of_ours(tmp_path, monkeypatch):
+    def found(message):
+        (tmp_path / "k.s").write_text('k: .amdgcn_target "amdgcn-amd-amdhsa--gfx942"\ns_endpgm\n')
+        (tmp_path / "my.dl").write_text(f'diagnostic("remark", "mine", op, "{message}") :- opcode(op, "s_endpgm").')
+        return loomlog(f"check {tmp_path}/k.s --rules {tmp_path}/my.dl").stderr
+
+    assert "before" in found("before")
+    compiled, compile = [], model._compiled
+    monkeypatch.setattr(model, "_compiled", lambda part, *rest: compiled.extend(part.rules) or compile(part, *rest))
+    assert "after" in found("after")
+    assert {rule.head.relation for rule in compiled} == {"diagnostic"}

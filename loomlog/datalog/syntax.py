@@ -89,6 +89,7 @@ class Aggregate:
 
 
 Term = Variable | Wildcard | Constant | Call | Record | Cast | Aggregate
+_LEAVES = frozenset({Variable, Wildcard, Constant})
 
 
 @dataclass(eq=False, repr=False)
@@ -218,17 +219,21 @@ def with_parts(node: Node, change: Callable[[Term], Term]) -> Node:
     result: Term | Literal = node
     if isinstance(result, Atom):
         result = Atom(result.relation, tuple(map(change, result.arguments)), result.span, result.negated)
-    elif isinstance(result, (Call, Record)):
-        result = replace(result, arguments=tuple(map(change, result.arguments)))
+    elif isinstance(result, Call):
+        result = Call(result.functor, tuple(map(change, result.arguments)), result.span, result.primitive)
+    elif isinstance(result, Record):
+        result = Record(tuple(map(change, result.arguments)), result.span, result.branch)
     elif isinstance(result, Comparison):
-        result = replace(result, left=change(result.left), right=change(result.right))
+        result = Comparison(result.operator, change(result.left), change(result.right), result.span, result.primitive)
     elif isinstance(result, Cast):
-        result = replace(result, term=change(result.term))
+        result = Cast(change(result.term), result.type, result.span)
     return cast(Node, result)
 
 
 def rewritten(node: Node, change: Callable[[Any], Any]) -> Node:
     """Applies `change` to every node, those inside aggregates too, from the leaves up."""
+    if type(node) in _LEAVES:
+        return cast(Node, change(node))
     if isinstance(node, Aggregate):
         target = node.target and rewritten(node.target, change)
         body = tuple(rewritten(literal, change) for literal in node.body)
@@ -245,7 +250,7 @@ def walk(nodes: Iterable[Term | Literal]) -> Iterator[Term | Literal]:
     """Every node of one scope."""
     for node in nodes:
         yield node
-        if not isinstance(node, Variable):
+        if type(node) not in _LEAVES:
             yield from walk(parts(node))
 
 
@@ -257,11 +262,11 @@ def variables(*nodes: Term | Literal) -> set[str]:
     """The variables of this scope that `nodes` mention."""
     names: set[str] = set()
     for node in nodes:
-        if isinstance(node, Variable):
+        if type(node) is Variable:
             names.add(node.name)
-        elif isinstance(node, Aggregate):
+        elif type(node) is Aggregate:
             names |= node.captured
-        else:
+        elif type(node) not in _LEAVES:
             names |= variables(*parts(node))
     return names
 
@@ -270,7 +275,7 @@ def walk_all(nodes: Iterable[Term | Literal]) -> Iterator[Term | Literal]:
     """Every node, those inside aggregates too."""
     for node in nodes:
         yield node
-        if not isinstance(node, (Variable, Wildcard, Constant)):
+        if type(node) not in _LEAVES:
             yield from walk_all(contents(node) if isinstance(node, Aggregate) else parts(node))
 
 
@@ -279,4 +284,10 @@ def positive_atoms(body: Iterable[Literal]) -> list[Atom]:
 
 
 def calls(nodes: Iterable[Term | Literal], functor: str) -> bool:
-    return any(isinstance(node, Call) and node.functor == functor for node in walk_all(nodes))
+    for node in nodes:
+        if type(node) in _LEAVES:
+            continue
+        inner = contents(node) if type(node) is Aggregate else parts(node)
+        if (type(node) is Call and node.functor == functor) or calls(inner, functor):
+            return True
+    return False

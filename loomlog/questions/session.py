@@ -83,7 +83,7 @@ class Session:
         self.names = Names(subject, observed)
         self._facts = {name: observed.rows[name] for name in inputs if name in observed.rows} | self.library.tables
         self._typed: list[Token] = []
-        self.model = Model(*self._checked([]), on_souffle=engine == "souffle")
+        self.model = Model(*self._checked([]), on_souffle=engine == "souffle", is_library=library.is_bundled)
         finalize(self, self.model.close)
 
     @cached_property

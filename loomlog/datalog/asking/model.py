@@ -4,7 +4,7 @@ A `magic` relation is the exception: it is computed anew for each goal, for just
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
@@ -92,8 +92,16 @@ def _compiled(
 
 
 class Model:
-    def __init__(self, program: Program, facts: Facts, on_souffle: bool = False) -> None:
-        self._on_souffle = on_souffle
+    """What needs only rules of the library is compiled apart, so that its code outlasts an edit to the others."""
+
+    def __init__(
+        self,
+        program: Program,
+        facts: Facts,
+        on_souffle: bool = False,
+        is_library: Callable[[Span], bool] = lambda _: True,
+    ) -> None:
+        self._on_souffle, self._is_library = on_souffle, is_library
         self._start(program)
         self.rules: dict[str, list[Rule]] = {}
         self.revise(program, facts)
@@ -130,6 +138,9 @@ class Model:
             self._store.forget(name)
             self._complete.remove(name)
         self.rules = rules
+        edited = {rule.head.relation for rule in program.rules if not self._is_library(rule.span)}
+        edited.update(name for name, relation in program.relations.items() if not self._is_library(relation.name.span))
+        self._edited = self.users_of(edited) if edited else edited
 
     def users_of(self, names: Iterable[str]) -> set[str]:
         """These relations, and all that depend on them."""
@@ -145,8 +156,9 @@ class Model:
     def compute(self, names: Iterable[str]) -> None:
         """Makes sure of these relations and what they need, except those that are computed on demand."""
         needed = self._needed(names)
-        if wanted := [name for name in needed if name not in self._complete and not self.is_on_demand(name)]:
-            self._run(self._part(self._needed(wanted)), wanted, {}, recurs=True)
+        for some in ([name for name in needed if name not in self._edited], needed):
+            if wanted := [name for name in some if name not in self._complete and not self.is_on_demand(name)]:
+                self._run(self._part(self._needed(wanted)), wanted, {}, recurs=True)
 
     def solve(self, goal: Goal, rows: Sequence[Row] = ((),)) -> list[Row]:
         """Each answer starts with the position of the row that it is for."""

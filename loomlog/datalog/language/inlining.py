@@ -57,7 +57,7 @@ class Inliner:
         return relation in self._open
 
     def expand(self, rule: Rule) -> list[Rule]:
-        if not self._written or rule.subsumes:
+        if rule.subsumes or not any(atom.relation in self._written for atom in rule.atoms):
             return [rule]
         rule = replace(
             rule,

@@ -4,7 +4,8 @@ This applies to the relations that a program marks as `magic`. Whatever a negati
 is, so the program stays stratified. Values are passed on only by atoms, so no demand is infinite.
 """
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from loomlog.datalog.planning.clauses import Clause, Clauses
@@ -25,7 +26,8 @@ class Demand:
     def __init__(
         self, clauses: Clauses, marked: Collection[str], whole: Collection[str], limited: Collection[str]
     ) -> None:
-        self._schemas, self._clauses = clauses.schemas, list(clauses.all)
+        self._schemas, self._clauses = clauses.schemas, defaultdict[str, list[Clause]](list)  # by head
+        self._add(clauses.all)
         self._facts_of: dict[str, str] = {}  # for a helper, the relation whose facts it has
         rules = [clause.rule for clause in clauses.all]
         special = [*limited, *clauses.subsuming, *clauses.loaded_into, *clauses.loaded_into.values()]
@@ -38,10 +40,14 @@ class Demand:
         self._adornments: dict[str, list[Adornment]] = {name: [] for name in restricted}
         self._pending: list[tuple[str, Adornment]] = [(name, ()) for name in needs if name not in restricted]
 
+    def _add(self, clauses: Iterable[Clause]) -> None:
+        for clause in clauses:
+            self._clauses[clause.rule.head.relation].append(clause)
+
     def clauses(self) -> Iterator[Clause]:
         while self._pending:
             name, given = self._pending.pop(0)
-            clauses = [clause for clause in self._clauses if clause.rule.head.relation == name]
+            clauses = list(self._clauses[name])
             for clause in self._factored(name, clauses, given) if given and clauses else clauses:
                 yield from [clause] if name in self._excluded else self._adorned_clauses(clause, given)
             if given or name in self._facts_of:
@@ -50,7 +56,7 @@ class Demand:
     def _factored(self, name: str, clauses: list[Clause], given: Adornment) -> list[Clause]:
         if not (found := factored(clauses, given)):
             return clauses
-        self._clauses += found.helpers
+        self._add(found.helpers)
         self._facts_of[found.start] = name
         self._schemas[found.start] = schema = self._schemas[name]
         self._schemas[found.walk] = Schema(tuple(schema.primitives[column] for column in given * 2))
@@ -60,7 +66,7 @@ class Demand:
     def _facts(self, name: str, given: Adornment) -> Clause:
         """The relation itself holds its facts, and has rules only if it is also needed whole."""
         table = self._facts_of.get(name, name)
-        clause = next(clause for clause in self._clauses if clause.rule.head.relation == table)
+        clause = self._clauses[table][0]
         span = clause.rule.span
         row = Atom(name, tuple(Variable(f"column'{c}", span) for c in range(len(clause.rule.head.arguments))), span)
         body = (*[_magic_atom(row, given)] * bool(given), replace(row, relation=table))

@@ -69,6 +69,9 @@ class Stages:
         if marked := [name for name, relation in program.relations.items() if "magic" in relation.qualifiers]:
             from loomlog.datalog.planning.demand import Demand
 
+            # A rule that nothing needs must not add to the demand, nor make a relation be computed whole.
+            needed = {name for stratum in self._stratify(results) for name in stratum.relations}
+            clauses.all = [clause for clause in clauses.all if clause.rule.head.relation in needed]
             clauses.all = list(Demand(clauses, marked, results, self._limits).clauses())
         self.strata = self._stratify(results)
         last_use = {name: number for number, stratum in enumerate(self.strata) for name in stratum.mentioned}
