@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from loomlog.frontend.llvm.computation import literal
-from loomlog.frontend.llvm.ir import Function, Module, Value
+from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, lanes_of
 from loomlog.frontend.llvm.storage import Add, is_in_lds, size_of, variable_behind
 from loomlog.frontend.llvm.words import NAME, items, without_strings
@@ -18,6 +18,7 @@ _ALIGNMENT = re.compile(r", align (\d+)")
 _POINTER = re.compile(r"ptr (?:addrspace\(\d+\) )?(.*)", re.DOTALL)
 _CAST = re.compile(r"addrspacecast \((.*) to ptr[^,]*\)", re.DOTALL)
 _OFFSET = re.compile(r"getelementptr[a-z ]*(\(.*\))", re.DOTALL)
+_LABEL = re.compile(r"(i\d+ \S+), label ")
 _NUMBER = re.compile(r"inttoptr \(i\d+ (\d{1,18}) to .*\)")
 
 
@@ -39,11 +40,16 @@ def observe(function: Function, constants: Sequence[Value], module: Module, layo
         _constant(constant, module, layout, add)
     for block in function.blocks:
         if (end := block.instructions[-1]).opcode == "switch":
-            _, default, *cases = end.operands
-            labels = [*map(literal, cases[::2]), 0]
-            arms = zip(labels, (*cases[1::2], default), strict=True) if None not in labels else ()
-            for index, (label, target) in enumerate(arms):
-                add("switch_case", end, index, label, target)
+            _switch(end, add)
+
+
+def _switch(end: Instruction, add: Add) -> None:
+    """Its labels are text. One on a constant, or on more than 64 bits, has no rows, and so may go any way."""
+    chosen, *targets = end.operands
+    labels = [*map(_integer, _LABEL.findall("\0".join(end.texts[2:]))), 0]
+    if not isinstance(chosen, Block) and len(labels) == len(targets) and None not in labels:
+        for index, (label, target) in enumerate(zip(labels, [*targets[1:], targets[0]], strict=True)):
+            add("switch_case", end, index, label, target)
 
 
 def _constant(constant: Value, module: Module, layout: Layout, add: Add) -> None:
