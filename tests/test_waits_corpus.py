@@ -13,7 +13,7 @@ from loomlog.diagnostics import LoomlogError
 from loomlog.inputs import Input, Settings
 from support.machine import loomlog
 from support.needs import IS_FULL_SWEEP, SHARED, fault, kernel_names, share, shared
-from support.waits import WAIT, applied, checked, line_of, lines_with, raised, with_line
+from support.waits import WAIT, applied, checked, checked_for_waits, line_of, lines_with, raised, with_line
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
 TRACED = sorted(path.parent.name for path in SHARED.glob("corpus/traced/*/*.trace.json.gz")) or ["absent"]
@@ -36,7 +36,7 @@ def trace_of(name):
 
 
 def is_caught(text, line, new):
-    return bool(lines_with("missing-wait", checked(with_line(text, line, new))))
+    return bool(lines_with("missing-wait", checked_for_waits(with_line(text, line, new))))
 
 
 def findings(*arguments, status=0):

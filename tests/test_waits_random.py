@@ -6,14 +6,14 @@ from random import Random
 import pytest
 
 from support.needs import IS_FULL_SWEEP
-from support.waits import advised, applied, checked, line_of, raised, with_line
+from support.waits import advised, applied, checked_for_waits, line_of, raised, with_line
 from support.wave import PROCESSORS, random_code, run
 
 each_processor = pytest.mark.parametrize("processor", PROCESSORS, ids=lambda each: each.name)
 
 
 def errors_in(text):
-    found = checked(text)
+    found = checked_for_waits(text)
     assert {each.code for each in found} <= {"missing-wait"}, text
     return found
 
@@ -48,11 +48,11 @@ def test_an_error_is_given_just_where_some_path_has_a_fault_and_its_wait_is_the_
 @each_processor
 def test_following_a_remark_brings_no_fault_and_leaves_no_more_pending_at_a_barrier(processor):
     messages = Counter()
-    for seed in range(60 if IS_FULL_SWEEP else 30):
+    for seed in range(60):
         text = repaired(random_code(Random(seed), processor, 8 + seed % 8))
         before = run(text, processor)
         assert not before.early, text
-        for remark in checked(text, remarks=True):
+        for remark in checked_for_waits(text, remarks=True):
             if remark.code == "needless-wait":
                 messages[remark.message] += 1
                 assert run(applied(text, remark), processor) == before, (text, remark)
@@ -65,7 +65,7 @@ def test_among_plain_loads_every_wait_that_could_be_weaker_is_found(processor):
     verdicts = Counter()
     for seed in range(40 if IS_FULL_SWEEP else 20):
         text = repaired(random_code(Random(seed), processor, 12, only_loads=True))
-        remarks = {line_of(each): each for each in checked(text, remarks=True)}
+        remarks = {line_of(each): each for each in checked_for_waits(text, remarks=True)}
         for number, line in enumerate(text.split("\n"), 1):
             for weaker in raised(line) if line.startswith("s_wait") else ():
                 is_needless = not run(with_line(text, number, weaker), processor).early

@@ -1,7 +1,13 @@
 """What `check` says of the waits in some assembly, and the edits that tests make to those waits."""
 
+import atexit
 import re
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
 
+from loomlog.backend.analysis import BUNDLED, Rules
 from loomlog.inputs import Input, Settings
 from loomlog.questions.checks import Checks
 
@@ -12,6 +18,21 @@ _ADVISED = re.compile(r"`(s_wait[^`]*)`")
 def checked(text, target=None, *, remarks=False, **settings):
     given = Input("k.s", Settings(target=target, **settings), text.encode())
     return list(Checks(remarks=remarks).of(given))
+
+
+def checked_for_waits(text, *, remarks=False):
+    """By these checks alone. The others take several times as long, which a sweep would pay for each edit."""
+    return checked(text, remarks=remarks, rules=_rules_of_waits())
+
+
+@cache
+def _rules_of_waits():
+    folder = Path(tempfile.mkdtemp(prefix="loomlog-waits-"))
+    atexit.register(shutil.rmtree, folder)
+    shutil.copytree(BUNDLED, folder, dirs_exist_ok=True)
+    files = sorted(path.relative_to(folder) for path in folder.glob("checks/waits/*.dl"))
+    (folder / "questions/asm.dl").write_text("".join(f'.include "../{file}"\n' for file in files))
+    return Rules(folder)
 
 
 def line_of(diagnostic):
