@@ -20,6 +20,7 @@ from loomlog.frontend.subject import Language, Subject
 if TYPE_CHECKING:
     from loomlog.backend.codegen.mlir_targets import TargetChoice
     from loomlog.frontend.assembly import Listing, Read
+    from loomlog.frontend.mlir.facts import Graphs
     from loomlog.llvm_pipeline import LlvmUnit
     from loomlog.pipeline import Unit
 
@@ -152,7 +153,19 @@ class Input:
                 self._listing.launch_with(self._triton_launch.lds_bytes)
             return self.launched(self._listing)
         self.require("the IR level", "mlir", "llvm")
-        return self.launched(self.llvm.subject() if self.language == "llvm" else self.mlir().subject())
+        return self.launched(self.llvm.subject() if self.language == "llvm" else self.graphs())
+
+    def graphs(self, piece: Span | None = None) -> "Graphs":
+        """Of MLIR. A kernel's waves are those that `run` would give it."""
+        from loomlog.backend.codegen.mlir_targets import lanes_to_run
+        from loomlog.dialect import GraphOp, marks
+
+        subject, waves = self.mlir(piece).subject(), {}
+        for kernel in subject.functions:
+            if isinstance(kernel, GraphOp) and marks.KERNEL in kernel.attributes:
+                with suppress(LoomlogError):  # it names several targets
+                    waves[kernel] = lanes_to_run(kernel, self.settings.target)
+        return subject._replace(waves={**waves})
 
     def launched(self, subject: Subject) -> Subject:
         """Some code of this file, with what the settings and Triton say of its launch."""

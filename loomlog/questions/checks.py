@@ -78,7 +78,7 @@ class Checks:
                 yield from (error.diagnostic for error in checked.errors(self.graph, as_written=self.as_written))
                 yield from checked.notes
                 if own or _MAY_HAVE_KERNEL.search(piece.text):
-                    subject = given.mlir(piece).subject()
+                    subject = given.graphs(piece)
                     with_lanes = self.level != "machine" and any(map(is_kernel, subject.functions))
                     if own or with_lanes:
                         yield from self._derived(given.launched(subject), given.settings, own, with_lanes=with_lanes)

@@ -1,7 +1,7 @@
 """Observations about graphs, threads and functions, as rows of the input relations in `rules/schema`."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import StringAttr, UnregisteredOp
@@ -33,9 +33,12 @@ class Graphs(NamedTuple):
 
     functions: Sequence[Operation]
     language: Language = "mlir"
+    waves: Mapping[Operation, int] = {}  # the lanes of a wave, for the kernels whose target is known
 
     def observe(self, wanted: Container[str]) -> "Observations":
-        return Observations(self.functions, wanted)
+        observed = Observations(self.functions, wanted)
+        observed.rows["stated_wave"] += [(observed.numbers[kernel], lanes) for kernel, lanes in self.waves.items()]
+        return observed
 
     def span(self, node: Node) -> Span | None:
         return None if isinstance(node, Block) else span_of(node)
