@@ -10,7 +10,7 @@ from loomlog.frontend.assembly.lanes.values import Node, Values
 
 _DEEPEST = 64  # of the tree, so that a walk up it takes constant time
 _STEPS = 6  # how deep into its operands a mask is followed
-_REWRITES = 100  # of one union
+_REWRITES = 40  # of one union
 _LOGIC = ("mask", "union", "toggle")
 
 
