@@ -4,6 +4,7 @@ import os
 import pytest
 
 from loomlog.cli import GC_THRESHOLDS
+from loomlog.datalog.machine import pruning
 
 pytest.register_assert_rewrite("support")
 gc.set_threshold(*GC_THRESHOLDS)
@@ -18,6 +19,8 @@ def isolated_environment(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOOMLOG_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
+        for limit in ("MOST_ENTRIES", "MOST_BYTES"):  # or the tests' own programs push out the bundled ones
+            patch.setattr(pruning, limit, 16 * getattr(pruning, limit))
         for name in ("LOOM_INDEX_WIDTH", "LOOMLOG_RULES_DIR", "FORCE_COLOR"):
             patch.delenv(name, raising=False)
         yield

@@ -7,11 +7,11 @@ from loomlog.datalog.engine import Engine
 from loomlog.datalog.execution import compilation
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Source
-from support.needs import share
+from support.needs import IS_FULL_SWEEP
 from support.programs import INPUTS, RandomProgram
 
 
-@pytest.mark.parametrize("seed", share(range(60), 2))
+@pytest.mark.parametrize("seed", range(60 if IS_FULL_SWEEP else 30))
 def test_engine_agrees_with_clingo(seed, monkeypatch):
     program = RandomProgram(seed)
     if seed % 10 == 1:  # as if the relations were large

@@ -7,7 +7,7 @@ import pytest
 from loomlog.backend.analysis import BUNDLED
 from support.asking import loomlog as command
 from support.driver import lower
-from support.needs import PROJECT, shared
+from support.needs import PROJECT, share, shared
 
 MLIR = """func.func @f(%a: memref<i32{0}>, %b: memref<i32{1}>, %v: i32) {{
   memref.store %v, %a[] : memref<i32{0}>
@@ -23,12 +23,15 @@ LLVM = """define void @f(ptr addrspace(1) %a, ptr addrspace({1}) %b, i32 %v) {{
 }}"""
 ARGUMENTS = 'kinds_may_alias("argument", "argument").'
 SPACES = "space_memory(other, second), first != second."
+EDITS = [
+    pytest.param("alias.dl", ARGUMENTS, "", 1, False, id="arguments"),
+    pytest.param("spaces.dl", SPACES, "space_memory(other, second), false.", 3, True, id="spaces"),
+]
 
 
 @pytest.mark.parametrize(
     ("file", "old", "new", "space", "apart_at_first"),
-    [("alias.dl", ARGUMENTS, "", 1, False), ("spaces.dl", SPACES, "space_memory(other, second), false.", 3, True)],
-    ids=["arguments", "spaces"],
+    share(EDITS, 2),  # each compiles most of the programs again
 )
 def test_one_edit_to_an_alias_rule_changes_every_command(file, old, new, space, apart_at_first, tmp_path):
     command(f"rules --copy {tmp_path}/rules")

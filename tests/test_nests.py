@@ -11,11 +11,11 @@ from loomlog.frontend.mlir.functions import entry_points, to_graphs
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import name_of
 from support.driver import ENGINES, RULES, Program, assert_same, build, lower
-from support.needs import share
+from support.needs import IS_FULL_SWEEP, share
 from support.nests import Nest
 from support.rewrites import shuffled, with_gates, without_one_wait
 
-SEEDS = share(range(16), 3)
+SEEDS = range(16) if IS_FULL_SWEEP else [0, 2, 4, 12, 13, 14, 15]  # these have every form too
 
 
 @pytest.mark.parametrize("seed", SEEDS)
