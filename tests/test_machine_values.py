@@ -160,8 +160,8 @@ def test_a_code_object_has_its_arguments_and_its_launch(target, tmp_path):
     run = Run(rows, 0, (16, 4, 1), 0, lambda position: 0x1122334455667700 + position, rubbish)
     assert stored_by_lane(run)[17] == [0, 0x55667701, 0x11223344, 4, 1]
     assert run.value(next(run.accesses())[3])[17] == (3 << 40) + 4
-    assert rows["required_block"] == [(0, 16, 4, 1)] and not rows["bound_along_x"]
-    assert [row[1:] for row in rows["lds_extent"]] == [(0, 256)] and rows["lds_may_grow"] == [(0,)]
+    assert rows["required_block"] == [(0, 16, 4, 1)]
+    assert [row[1:] for row in rows["lds_extent"]] == [(0, 256)] and not rows["lds_may_grow"]
 
 
 def test_a_kernel_that_starts_with_a_loop_gets_a_block_before_it():

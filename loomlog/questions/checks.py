@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from loomlog.batch import Item
 from loomlog.datalog.syntax import Row
-from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, did_you_mean
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span, did_you_mean
 from loomlog.frontend.assembly.listing import Instruction
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
@@ -155,7 +155,7 @@ class Checks:
                 hint = 'write "error", "warning" or "remark"'
                 raise LoomlogError("rules", f"a rule gives `{code}` the severity {severity!r}", help=hint)
             node = session.names.node(op)
-            places = [Label(node.span), *labels[code, op]] if node and node.span else []
+            places = _places(node.span, labels[code, op]) if node and node.span else []
             notes = [f"it comes from {node.origin}"] if node and node.origin else []
             notes += remark_notes[code, op]
             if node and isinstance(written := session.observed.nodes[op], Instruction) and written.is_expanded:
@@ -165,3 +165,9 @@ class Checks:
                 notes.append(f"the instruction is `{written.opcode} {written.operands.strip()}`")
             if self.graph is None or session.names.function(op) == f"@{self.graph.removeprefix('@')}":
                 yield Diagnostic(severity, code, message, places, notes, advice.get((code, op)))
+
+
+def _places(span: Span, labels: Sequence[Label]) -> list[Label]:
+    """A label at the diagnostic's own place gives that its words."""
+    own = next((label for label in labels if label.span == span), Label(span))
+    return [own, *(label for label in labels if label is not own)]

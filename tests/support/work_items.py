@@ -11,7 +11,7 @@ from loomlog.backend.analysis import BUNDLED, Analysis
 from loomlog.datalog.engine import Engine
 
 RELATIONS = (
-    *("kernel_entry", "required_block", "bound_along_x", "kernel_obstacle", "kernel_block", "kernel_edge"),
+    *("kernel_entry", "required_block", "block_bound", "kernel_obstacle", "kernel_block", "kernel_edge"),
     *("block_condition", "kernel_loop", "rejoins_at", "kernel_op", "kernel_barrier", "unseen_code", "lane_constant"),
     *("lane_input", "lane_move", "lane_operation", "lane_choice", "lane_phi", "lane_opaque", "opaque_input"),
     *("lane_origin", "kernel_access", "access_element", "stored_part", "lds_extent", "lds_may_grow"),
