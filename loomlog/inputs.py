@@ -18,6 +18,8 @@ from loomlog.frontend.signatures import BINARY_STARTS, HEAD_BYTES, is_objdump_li
 from loomlog.frontend.subject import Language, Subject
 
 if TYPE_CHECKING:
+    from xdsl.ir import Operation
+
     from loomlog.backend.codegen.mlir_targets import TargetChoice
     from loomlog.frontend.assembly import Listing, Read
     from loomlog.frontend.mlir.facts import Graphs
@@ -160,12 +162,13 @@ class Input:
         from loomlog.backend.codegen.mlir_targets import lanes_to_run
         from loomlog.dialect import GraphOp, marks
 
-        subject, waves = self.mlir(piece).subject(), {}
+        subject = self.mlir(piece).subject()
+        waves: dict[Operation, int] = {}
         for kernel in subject.functions:
             if isinstance(kernel, GraphOp) and marks.KERNEL in kernel.attributes:
                 with suppress(LoomlogError):  # it names several targets
                     waves[kernel] = lanes_to_run(kernel, self.settings.target)
-        return subject._replace(waves={**waves})
+        return subject._replace(waves=waves)
 
     def launched(self, subject: Subject) -> Subject:
         """Some code of this file, with what the settings and Triton say of its launch."""

@@ -52,7 +52,8 @@ def observe(kernel: Operation, add: Add) -> None:
 def _operation(op: Operation, placements: Placements, add: Add) -> None:
     source = placements.get(op.operands[0]) if op.operands else None
     if isinstance(op, (*ALLOCATIONS, memref.GetGlobalOp)):
-        placements[root] = of_root(root := op.results[0], op.operands)
+        root = op.results[0]
+        placements[root] = of_root(root, op.operands)
         if is_workgroup_memory(root.type) and not op.operands and (shape := shape_of(root.type)):
             add("shared_array", root, min(footprint(shape, []) * _element_bytes(root, op), 2**32), _ALIGNMENT)
     elif isinstance(op, DistinctObjectsOp):
