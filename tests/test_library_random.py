@@ -8,7 +8,6 @@ import pytest
 
 import loomlog
 from support.driver import errors, lower
-from support.needs import IS_FULL_SWEEP
 from support.subscripts import Nest, Undefined
 
 STORES = (
@@ -90,7 +89,7 @@ def trial(seeds):
 
 
 def test_what_is_claimed_holds_and_much_is_claimed():
-    proofs = trial(range(150 if IS_FULL_SWEEP else 75))
+    proofs = trial(range(150))
     assert len(proofs) == 8
     assert min(proofs.values()) >= 5, proofs
 
