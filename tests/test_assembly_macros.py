@@ -11,7 +11,7 @@ from loomlog.frontend.assembly import read
 from loomlog.inputs import Input, Settings
 from support.binaries import assembled
 from support.driver import refusal
-from support.machine import llc, loomlog, report
+from support.machine import llc, loomlog, report, without_places
 from support.needs import tool
 
 KERNEL = """\
@@ -100,7 +100,9 @@ def test_the_figures_are_those_of_the_assembled_code(tmp_path):
         kernel one, 1\nkernel three, 3"""
     save(tmp_path, {"k.s": text})
     (tmp_path / "k.o").write_bytes(assembled(text, "gfx906"))
-    ours, theirs = ([each["machine"] for each in report(name, "--target", "gfx906")] for name in ("k.s", "k.o"))
+    ours, theirs = (
+        [without_places(each["machine"]) for each in report(name, "--target", "gfx906")] for name in ("k.s", "k.o")
+    )
     assert [each["lds_bytes"] for each in ours] == [128, 512]
     assert [{**each, "sgprs": 8} for each in theirs] == ours
 

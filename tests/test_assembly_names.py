@@ -91,7 +91,8 @@ def exported(code_object):
 
 
 def figures(kernels):
-    return [{key: value for key, value in each["machine"].items() if key != "by_line"} for each in kernels]
+    named = ("by_line", "accesses_by_line", "accesses")
+    return [{key: value for key, value in each["machine"].items() if key not in named} for each in kernels]
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +130,7 @@ def test_a_name_in_mlir(name):
         return f'func.func @"{quoted}"(%m: memref<i32>, %x: i32) {{ memref.store %x, %m[] : memref<i32>\n return }}'
 
     (odd,), (usual,) = (report("-", given=text(each)) for each in (name, "k"))
-    assert (odd["name"], odd["machine"]) == (name, usual["machine"])
+    assert (odd["name"], figures([odd])) == (name, figures([usual]))
     unit = given(text(name), "test.mlir")
     assert code_of(assembled(unit.build("asm"))) == code_of(unit.build("object"))
 

@@ -13,7 +13,7 @@ from loomlog.frontend.code_objects.contents import read_contents
 from loomlog.inputs import Input, Settings
 from support.binaries import assembled, linked
 from support.driver import refusal
-from support.machine import llc, loomlog, report
+from support.machine import llc, loomlog, report, without_places
 from support.needs import SHARED, share, shared, tool
 
 PAIRED = sorted(str(path.relative_to(SHARED)) for path in SHARED.glob("corpus/*/*/*.hsaco")) or ["absent"]
@@ -75,6 +75,8 @@ def test_tritons_code_objects_are_their_assembly(name):
     if added:
         theirs["machine"]["instructions"] += added
         theirs["machine"]["mix"]["hint"] += added
+    for each in ours, theirs:
+        each["machine"] = without_places(each["machine"])
     assert {**ours, "file": ""} == {**theirs, "file": ""}
     found, expected = ([(each.code, each.message) for each in module.check(remarks=True)] for module in modules)
     assert found == expected

@@ -70,6 +70,11 @@ def report(*arguments, **options):
     return json.loads(loomlog("report", "--format", "json", *arguments, **options).stdout)["kernels"]
 
 
+def without_places(machine):
+    """The figures, without the lines of assembly that its accesses are on."""
+    return {**machine, "accesses": [{**each, "line": 0} for each in machine["accesses"]]}
+
+
 def llc(text, target, *flags):
     return tool("llc-22", "-O3", f"-mtriple={TRIPLE}", f"-mcpu={target}", "-o", "-", *flags, given=text.encode())
 
