@@ -96,6 +96,59 @@ def test_a_write_merges_only_if_it_is_read_outside_its_mask():
     assert len(facts(f"{body} end: {END}; ds_read_b32 v2, v1")[0]["lane_choice"]) == 2
 
 
+def test_a_read_inside_a_mask_is_not_merged_for_the_sake_of_one_outside():
+    loop = "v_mov_b32 v1, 8; top: ds_read_b32 v2, v1; v_add_u32 v1, 4, v1; s_cbranch_scc1 top"
+    _, run = facts(f"{IF}; {loop}; {END}; ds_read_b32 v2, v1")
+    assert run.value(next(run.accesses())[3]) == [8] * 64
+
+
+def test_a_mask_keeps_nothing_old_where_all_are_active():
+    merged = "v_cmp_gt_u32 vcc, 2, v0; s_andn2_b64 s[0:1], s[0:1], exec; s_or_b64 s[0:1], s[0:1], vcc"
+    rows, _ = facts(f"{merged}; v_cndmask_b32 v1, 4, v0, s[0:1]; ds_read_b32 v2, v1")
+    assert not rows["lane_opaque"]
+
+
+SPILL, RELOAD = "scratch_store_dword off, v0, off offset:8", "scratch_load_dword v1, off, off offset:8"
+PRIVATE = "s_mov_b32 s7, 0xe00000"  # a descriptor that adds the lane to the index
+BUFFER_SPILL = f"{PRIVATE}; buffer_store_dword v0, off, s[4:7], 0 offset:8"
+BUFFER_RELOAD = "buffer_load_dword v1, off, s[4:7], 0 offset:8"
+TWO_LANES = "v_cmp_gt_u32 vcc, 2, v0; s_and_saveexec_b64 s[0:1], vcc; v_mov_b32 v2, 9"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"{SPILL}; v_mov_b32 v0, 0; {RELOAD}", [0, 1, 2]),
+        (f"{SPILL}; s_mov_b32 s0, 4; scratch_load_dword v1, off, s0 offset:4", [0, 1, 2]),
+        (f"v_mov_b32 v3, v0; scratch_store_dwordx2 off, v[2:3], off offset:4; {RELOAD}", [0, 1, 2]),
+        (
+            f"{SPILL}; scratch_store_dword off, v0, off offset:4; scratch_load_dwordx2 v[0:1], off, off offset:4",
+            [0, 1, 2],
+        ),
+        (f"{SPILL}; scratch_store_byte off, v0, off offset:9; {RELOAD}", [0, 257, 514]),
+        (f"v_not_b32 v0, v0; {SPILL}; scratch_load_sbyte v1, off, off offset:8", [2**32 - n for n in (1, 2, 3)]),
+        (f"{SPILL}; {TWO_LANES}; {SPILL.replace('v0', 'v2')}; {END}; {RELOAD}", [9, 9, 2]),
+        (
+            f"{SPILL}; s_mov_b32 s2, 0; top: {RELOAD}; v_add_u32 v0, 5, v1; {SPILL};"
+            "s_add_u32 s2, s2, 1; s_cmp_lt_u32 s2, 3; s_cbranch_scc1 top",
+            [10, 11, 12],
+        ),
+        (f"{BUFFER_SPILL}; {BUFFER_RELOAD}", [0, 1, 2]),
+        (f"{BUFFER_SPILL}; s_movk_i32 s0, 0x200; buffer_load_dword v1, off, s[4:7], s0", [0, 1, 2]),
+        (f"{BUFFER_SPILL}; s_add_u32 s4, s4, 256; {BUFFER_RELOAD}", [None] * 3),
+        (f"{BUFFER_SPILL}; buffer_store_dword v0, v5, s[4:7], 0 offen; {BUFFER_RELOAD}", [None] * 3),
+        (f"{SPILL}; scratch_store_dword v5, v0, off; {RELOAD}", [None] * 3),
+        (f"{SPILL}; scratch_store_dword off, v0, off offset:6; {RELOAD}", [None] * 3),
+        (f"{SPILL}; flat_store_dword v[4:5], v0; {RELOAD}", [None] * 3),
+        (f"{SPILL}; s_swappc_b64 s[30:31], s[4:5]; {RELOAD}", [None] * 3),
+        (f"{RELOAD}; {SPILL}", [None] * 3),
+    ],
+)
+def test_a_spilt_register_keeps_its_value_unless_its_slot_may_be_written(body, expected):
+    _, run = facts(f"{body}; ds_read_b32 v2, v1")
+    assert [run.value(address)[:3] for _, space, _, address, *_ in run.accesses() if space == "lds"] == [expected]
+
+
 def test_a_comparison_under_an_unknown_mask_is_known_to_the_active_lanes():
     _, run = facts(f"{IF}; v_cmp_gt_u32 vcc, 2, v0; v_cndmask_b32 v1, 4, v0, vcc; ds_read_b32 v2, v1")
     assert run.value(next(run.accesses())[3])[:4] == [0, 1, 4, 4]
@@ -113,6 +166,7 @@ def test_a_comparison_under_an_unknown_mask_is_known_to_the_active_lanes():
         ("v_bitop3_b32 v1, v0, 5, 12 bitop3:0x6c", lambda lane: lane & 12 ^ 5),
         ("v_sub_u32_e64 v1, v0, 9 clamp", lambda lane: max(lane - 9, 0)),
         ("v_sub_i32 v1, v0, 9 clamp", lambda _: None),
+        ("s_mov_b32 exec_lo, -1; s_mov_b32 exec_hi, -1; v_mov_b32 v1, v0", lambda lane: lane),
         ("v_mov_b32 v1, 1.0", lambda _: 0x3F800000),
     ],
 )

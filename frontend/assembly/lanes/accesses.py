@@ -6,6 +6,7 @@ from typing import NamedTuple
 from loomlog.frontend.assembly.lanes.formulas import Formulas
 from loomlog.frontend.assembly.lanes.launch import Launch
 from loomlog.frontend.assembly.lanes.primitives import Scope
+from loomlog.frontend.assembly.lanes.scratch import Scratch, may_write_scratch
 from loomlog.frontend.assembly.lanes.sources import UNREAD, Settings, Source
 from loomlog.frontend.assembly.lanes.tables import Effect
 from loomlog.frontend.assembly.lanes.values import Node
@@ -36,14 +37,20 @@ class _Place(NamedTuple):
 
 
 class Memory:
-    def __init__(self, wave: Wave, launch: Launch, formulas: Formulas) -> None:
+    def __init__(self, wave: Wave, launch: Launch, scratch: Scratch, formulas: Formulas) -> None:
         self._wave, self._values, self._launch, self._formulas = wave, wave.values, launch, formulas
+        self._scratch = scratch
         self.accesses: list[Access] = []
 
     def access(self, effect: Effect, operands: Sequence[Source], settings: Settings, usage: Usage) -> None:
         values = self._values
         kind, space = effect.sides[0]
         is_scratch = space == "buffer" and len(operands) > 2 and self._describes_scratch(operands[-2])
+        if (is_scratch or space == "scratch") and effect.kind in ("load", "store") and not usage.unknown:
+            self._access_scratch(effect, operands, settings, usage)
+            return
+        if may_write_scratch(effect) and (is_scratch or space != "buffer"):
+            self._scratch.forget()
         is_plain = effect.size and not usage.unknown and UNREAD not in settings and space in _SPACES
         place = self._place(effect, operands, settings, usage) if is_plain and not is_scratch else None
         if place and effect.kind == "load" and space != "lds" and self._launch.holds(place.address):
@@ -56,7 +63,7 @@ class Memory:
                     address = values.opaque(32 if space == "lds" else 64, "none", "an address of an unusual form")
                     kind = "atomic" if effect.kind == "atomic" else kind
                     self.accesses.append(Access(values.op, _SPACES[space], kind, address, mask, effect.size or 4, [0]))
-            self._load(effect, usage, "none", "loaded from scratch or by an unusual instruction", ())
+            self._load(effect, usage, "none", "loaded by an unusual instruction", ())
             return
         inputs = [place.address] if place.in_range is values.true else [place.address, place.in_range]
         stored = [self._stored(effect, each) for each in place.data] if effect.kind == "store" else []
@@ -74,6 +81,17 @@ class Memory:
         elif effect.kind == "load":
             is_transposed = any(word.startswith("tr") for word in effect.words)
             self._load(effect, usage, "wave" if is_transposed else "work-item", _LOADED, inputs)
+
+    def _access_scratch(self, effect: Effect, operands: Sequence[Source], settings: Settings, usage: Usage) -> None:
+        if effect.kind == "store":
+            data = operands[:1] if effect.sides[0][1] == "buffer" else operands[1:2]
+            parts = [part for each in data for part in self._stored(effect, each)]
+            self._scratch.store(effect, operands, settings, parts)
+        elif len(loaded := self._scratch.load(effect, operands, settings)) == len(usage.writes):
+            for register, node in zip(usage.writes, loaded, strict=True):
+                self._receive(effect, register, self._extended(effect, node))
+        else:
+            self._load(effect, usage, "none", "loaded from scratch", ())
 
     def _describes_scratch(self, operand: Source) -> bool:
         """A descriptor that adds the lane to the index gives each lane bytes of its own."""
@@ -169,11 +187,12 @@ class Memory:
         if place.address.value < 0:
             self._load(effect, usage, "work-item", "an argument that is picked at run time", [place.address])
             return
-        values, size = self._values, min(effect.size, 4)
         for index, register in enumerate(usage.writes):
-            node = self._launch.load(place.address.value + place.offsets[0] + 4 * index, size)
-            is_signed = not _SIGNED.isdisjoint(effect.words)
-            self._receive(effect, register, values.sign_extended(node, 8 * size, 32) if is_signed else node)
+            node = self._launch.load(place.address.value + place.offsets[0] + 4 * index, min(effect.size, 4))
+            self._receive(effect, register, self._extended(effect, node))
+
+    def _extended(self, effect: Effect, node: Node) -> Node:
+        return node if _SIGNED.isdisjoint(effect.words) else self._values.sign_extended(node, 8 * effect.size, 32)
 
     def _receive(self, effect: Effect, register: str, node: Node) -> None:
         if "d16" in effect.words and effect.size:

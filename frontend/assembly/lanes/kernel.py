@@ -10,10 +10,11 @@ from loomlog.frontend.assembly.lanes.arithmetic import written_slot
 from loomlog.frontend.assembly.lanes.instructions import Instructions
 from loomlog.frontend.assembly.lanes.launch import Launch
 from loomlog.frontend.assembly.lanes.masks import Edges
+from loomlog.frontend.assembly.lanes.scratch import Scratch, may_write_scratch, stated_words
 from loomlog.frontend.assembly.lanes.sources import read_sources
 from loomlog.frontend.assembly.lanes.tables import Tables
 from loomlog.frontend.assembly.lanes.values import Node
-from loomlog.frontend.assembly.lanes.wave import VECTOR_REGISTERS, Wave, slot_name
+from loomlog.frontend.assembly.lanes.wave import Wave, slot_name
 from loomlog.frontend.assembly.listing import Function
 from loomlog.frontend.assembly.registers import Decoder, Usage
 
@@ -59,6 +60,7 @@ class Kernel:
             if not (wrong := self._walk(guesses)):
                 break
             guesses |= wrong if attempt < _GUESSES - 1 else dict.fromkeys(guesses, _InLoop.CHANGES)
+        self.wave.fill_twins(self.leaving)
 
     def _survey(self) -> None:
         """Finds the registers, and those that each block writes."""
@@ -72,11 +74,19 @@ class Kernel:
                 spills[op] = slot_name(*slot)
         slots = {name: [slot_name(name, lane) for lane in lanes] for name, lanes in self._slots.items()}
         named = set(_ALWAYS).union(*(step.usage.reads + step.usage.writes for step in steps), *slots.values())
+        stores = {
+            op: stated_words(self._tables.effect(opcode), *read_sources(text))
+            for op, opcode, text, _ in steps
+            if may_write_scratch(self._tables.effect(opcode))
+        }
+        self._words = {word for words in stores.values() for word in words or ()}
         self._named, self._written = sorted(named), {}
         for block in self._graph.order:
             written = self._written[block] = set[str]()
             for op, _, _, usage in self._graph.steps[block]:
-                written.update(named if usage.writes_any else usage.writes)
+                written.update(named | self._words if usage.writes_any else usage.writes)
+                if op in stores:
+                    written.update(stores[op] or self._words)
                 for register in usage.writes if slots else ():
                     written.update([spills[op]] if op in spills else slots.get(register, ()))
 
@@ -88,10 +98,10 @@ class Kernel:
     def _walk(self, guesses: Mapping[int, _InLoop]) -> dict[int, _InLoop]:
         """Gives better guesses for the loops that went against theirs, or did less."""
         graph = self._graph
-        wave = self.wave = Wave(self._decoder.wave_size, self._decoder.forms.processor_traits, self._slots)
+        wave = self.wave = Wave(self._decoder.wave_size, self._decoder.forms.processor_traits, self._slots, self._words)
         launch, values = Launch(self._function, wave), wave.values
         launch.start(self._named)
-        self.memory = Memory(wave, launch, self._tables.formulas)
+        self.memory = Memory(wave, launch, Scratch(wave, self._words), self._tables.formulas)
         run = Instructions(wave, self.memory, self._tables, self._decoder).run
         self.conditions: dict[int, Node] = {}
         self.entering, self.leaving = {graph.start: values.exec}, {graph.start: values.exec}
@@ -123,16 +133,21 @@ class Kernel:
         mask, is_same = masks[0], len(set(masks)) == 1
         if guess is None:
             for name in changed:
-                wave.registers[name] = _phi(name, edges, [state[name] for state in states])
+                wave.registers[name] = self._phi(name, edges, [state[name] for state in states])
         else:
             changed.update(*(self._written[each] for each in self._graph.loops[block]))
-            self._open[block] = {name: _phi(name, edges, ()) for name in changed}
+            self._open[block] = {name: self._phi(name, edges, ()) for name in changed}
             wave.registers.update(self._open[block])
         if guess or not is_same:
             mask = Node("phi", 1, masks if guess is None else (), True, -1, edges)
             values.nest(mask, values.true if guess is _InLoop.CHANGES else values.around(masks))
         self.entering[block] = mask
         wave.activate(mask)
+        if not wave.is_full:
+            wave.partial_entries[block] = mask
+
+    def _phi(self, register: str, edges: Edges, parts: Sequence[Node]) -> Node:
+        return Node("phi", 1 if register == "scc" else 32, parts, register in self.wave.vectors, -1, edges)
 
     def _close(self, header: int, guess: _InLoop) -> _InLoop:
         values, before, mask = self.wave.values, self._predecessors[header], self.entering[header]
@@ -151,7 +166,3 @@ class Kernel:
         ):
             return _InLoop.CHANGES
         return guess if is_own_phi else _InLoop.NARROWS
-
-
-def _phi(register: str, edges: Edges, parts: Sequence[Node]) -> Node:
-    return Node("phi", 1 if register == "scc" else 32, parts, register in VECTOR_REGISTERS, -1, edges)

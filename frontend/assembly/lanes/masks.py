@@ -82,8 +82,8 @@ class Masks(Values):
             return left
         if self.is_inside(right, left):
             return right
-        if self._opposites.get(left) is right:
-            return self.false
+        if self._opposites.get(left) is right or self._opposites.get(self.launched) in (left, right):
+            return self.false  # no work-item is outside the launch
         parent = max(left, right, key=lambda each: (self.is_inside(each, self.exec), self._depth(each)))
         return self.nest(self.operation("mask", 1, left, right), parent)
 

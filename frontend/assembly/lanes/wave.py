@@ -1,7 +1,7 @@
 """The values that a wave's registers hold at one point."""
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from loomlog.frontend.assembly.lanes.masks import Masks
 from loomlog.frontend.assembly.lanes.sources import Source
@@ -19,10 +19,11 @@ def slot_name(register: str, lane: int) -> str:
 
 
 class Wave:
-    def __init__(self, size: int, traits: frozenset[str], slots: dict[str, set[int]]) -> None:
+    def __init__(self, size: int, traits: frozenset[str], slots: dict[str, set[int]], words: Iterable[str]) -> None:
         self.size, self.traits = size, traits
         self.values = Masks(size)
         self.registers: dict[str, Node] = {}
+        self.vectors = VECTOR_REGISTERS.union(words)  # with the words of scratch
         self.exec_registers = ("exec_lo", "exec_hi")[: size // 32]
         self.vcc_registers = ("vcc_lo", "vcc_hi")[: size // 32]
         self.is_full = True  # every work-item is active
@@ -30,7 +31,10 @@ class Wave:
         self.floats: set[Node] = set()  # those that come from integers
         self.condition: Node | None = None  # of the last branch
         self.pending_scc: Callable[[], Node] | None = None  # most are never read
+        self.partial_entries: dict[int, Node] = {}  # exec at the blocks that may start with inactive work-items
         self._slots = slots
+        self._inner: dict[Node, Node] = {}
+        self._unfilled: list[Node] = []  # the phis whose inner twins have no parts yet
 
     def activate(self, mask: Node) -> None:
         values = self.values
@@ -46,11 +50,32 @@ class Wave:
         if register == "scc":
             self.settle_scc()
         node = self.registers[register]
-        if node.kind in _PARTLY_WRITTEN and node.varies:
-            if node.kind == "write" and self.values.is_inside(self.values.exec, node.parts[0]):
+        return self._under(node, self.values.exec) if node.kind in _PARTLY_WRITTEN and node.varies else node
+
+    def _under(self, node: Node, mask: Node) -> Node:
+        """A register's phi has a twin for the reads inside its block's mask, into which other reads merge nothing."""
+        if node.kind == "write":
+            if self.values.is_inside(mask, node.parts[0]):
                 return node.parts[1]
-            self.reads[node, self.values.exec] = None
+        elif (
+            node.bits > 1 and (own := self.partial_entries.get(node.detail.block)) and self.values.is_inside(mask, own)
+        ):
+            if node not in self._inner:
+                twin = Node("phi", node.bits, (), True, -1, node.detail)
+                self._inner[node] = self._inner[twin] = twin
+                self._unfilled.append(node)
+            node = self._inner[node]
+        self.reads[node, mask] = None
         return node
+
+    def fill_twins(self, leaving: Mapping[int, Node]) -> None:
+        """Once every phi has its parts. `leaving` has exec at the end of each block."""
+        while self._unfilled:
+            phi = self._unfilled.pop()
+            self._inner[phi].parts = [
+                self._under(part, leaving[before]) if part.kind in _PARTLY_WRITTEN and part.varies else part
+                for part, before in zip(phi.parts, phi.detail.before, strict=True)
+            ]
 
     def read_every_lane(self, register: str) -> Node:
         node = self.registers[register]
@@ -90,7 +115,7 @@ class Wave:
 
     def write(self, register: str, node: Node) -> None:
         """Inactive lanes keep what they had."""
-        if register not in VECTOR_REGISTERS:
+        if register not in self.vectors:
             self.registers[register] = node
             if register == "scc":
                 self.pending_scc = None
