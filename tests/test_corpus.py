@@ -25,13 +25,13 @@ def test_results_equal_mlirs(name):
     assert_same(Program(shuffled(lowered, 3)).run(*values, on="cpu"), expected)
 
 
-@pytest.mark.parametrize("name", kernel_names())
+@pytest.mark.parametrize("name", share(kernel_names(), 2))
 def test_builds_for_every_target(name):
     text = kernel(name)
     lowered = lower(text)
     assert lower(lowered) == lowered
     assert build(text) == build(lowered)
-    for target in share(TARGETS, len(TARGETS), kernel_names().index(name)):
+    for target in share(TARGETS, len(TARGETS), kernel_names().index(name) // 2):
         code = build(text, target)
         listing = tool("llvm-objdump-22", "-d", "-", given=code).decode()
         assert f"<{signature(text)[0]}>:" in listing

@@ -35,3 +35,10 @@ def test_magic_sets_change_no_answer(seed):
 def test_the_random_programs_derive_something():
     sizes = [len(rows) for seed in range(20) for rows in list(RandomProgram(seed).solved_by_clingo().values())[INPUTS:]]
     assert sum(map(bool, sizes)) > len(sizes) / 2
+
+
+def test_a_rule_that_nothing_needs_makes_no_demand():
+    text = """.decl n, out, other(x: number) .decl tenth(x: number, y: number) magic
+    n(0). n(2). tenth(x, 10 / x) :- n(x). out(y) :- tenth(2, y).
+    other(y) :- tenth(0, y). other(x) :- n(x), !tenth(x, 1)."""
+    assert Engine(parse(Source("t.dl", text)), ["out"], optimize=False).run({}) == {"out": [(5,)]}

@@ -7,7 +7,7 @@ import pytest
 
 from support.driver import ENGINES, Program, as_lists, assert_same, build, lines_of, lower, marked_line, refusal, unit
 from support.mlir_oracle import run_with_mlir, sample_arguments
-from support.needs import tool
+from support.needs import share, tool
 from support.targets import TARGETS
 
 _SUM = """linalg.reduce ins(%a : {0}) outs(%b : {1}) dimensions = [1] (%x: f32, %acc: f32) {{
@@ -196,7 +196,7 @@ def test_ops_give_mlirs_results(name):
         assert_same(program.run(*values, on=on), expected)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", share(TARGETS, 2))
 def test_they_build(target):
     text = "\n".join(text.replace("@f", f"@f{number}") for number, text in enumerate(FUNCTIONS.values()))
     assert build(text, target).count(b".kd") >= len(FUNCTIONS)

@@ -10,7 +10,7 @@ import pytest
 
 from support.driver import ENGINES, Program, build, errors, fmt, lines_of, lower, marked_line, refusal, unit
 from support.grids import examples, source
-from support.needs import PROJECT, tool
+from support.needs import PROJECT, share, tool
 from support.targets import TARGETS
 
 M = "memref<?xi32>"
@@ -60,7 +60,7 @@ def test_every_barrier_of_the_examples_is_needed(name, barrier):
     assert "gpu.barrier" in found.help
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", share(TARGETS, 2, 1))
 def test_one_code_object_has_every_kernel_and_says_how_to_launch_it(target):
     text = "".join(source(name).replace("@kernels", f"@{name}") for name in examples())
     notes = tool("llvm-readelf-22", "--notes", "-", given=build(text, target)).decode()

@@ -256,7 +256,7 @@ def test_a_remark_names_both_accesses_and_its_help_works():
     assert overlaps(text) == [True]
 
 
-@pytest.mark.parametrize("name", share(kernel_names(), 2))
+@pytest.mark.parametrize("name", share(kernel_names(), 3, 1))
 def test_kernels_give_the_contracts_bits_and_are_no_slower(name):
     text = kernel(name)
     values = sample_arguments(text, size=4)

@@ -63,7 +63,7 @@ def listing_of(folder, data, *flags):
     return written(folder, "listing.txt", tool("llvm-objdump-22", "-d", *flags, str(written(folder, "k.o", data))))
 
 
-@pytest.mark.parametrize("name", share(PAIRED, 3))
+@pytest.mark.parametrize("name", share(PAIRED, 5))
 def test_tritons_code_objects_are_their_assembly(name):
     tool("llvm-objdump-22", "--version")
     modules = [api.load(path) for path in (shared(name), shared(name).with_suffix(".amdgcn"))]

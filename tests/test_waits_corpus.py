@@ -49,7 +49,7 @@ def test_what_the_compilers_wrote_is_clean():
     assert all("gfx950" in each["file"] for each in found)
 
 
-@pytest.mark.parametrize("name", [*LLVM, *(f"kernels/{name}.mlir" for name in share(kernel_names(), 3))])
+@pytest.mark.parametrize("name", [*share(LLVM, 2, 1), *(f"kernels/{name}.mlir" for name in share(kernel_names(), 3))])
 def test_what_loomlog_builds_is_clean(name):
     """Each file for one of the targets, or in a full sweep for all."""
     path, built = shared(f"corpus/{name}"), 0
