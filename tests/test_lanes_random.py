@@ -53,7 +53,7 @@ def faults(kernel, verdicts):
         yield "a false error without the arguments"
 
 
-def test_check_agrees_with_the_simulator(seeds=range(300 if IS_FULL_SWEEP else 5)):
+def test_check_agrees_with_the_simulator(seeds=range(300) if IS_FULL_SWEEP else range(5, 10)):
     verdicts = Counter()
     for kernel in map(workgroup, seeds):
         assert not [*faults(kernel, verdicts)], kernel
