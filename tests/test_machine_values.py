@@ -11,15 +11,16 @@ from loomlog.frontend.code_objects.disassembler import disassemble
 from support.binaries import linked
 from support.datalog import engine_for
 from support.integer_kernels import IntegerKernel
-from support.machine import llc
+from support.machine import TRIPLE, llc
 from support.needs import tool
 from support.work_items import OPERATORS, Run, float_bits, kernel_rows, signed
 
 TARGETS = ["gfx90a", "gfx950", "gfx1030", "gfx1100 -mattr=+wavefrontsize64", "gfx1201"]
 
 
-def compiled(text, target):
-    return llc(tool("opt-22", "-S", "-passes=sroa", given=text.encode()).decode(), *target.split()).decode()
+def compiled(text, target, level):
+    promoted = tool("opt-22", "-S", "-passes=sroa", given=text.encode())
+    return tool("llc-22", level, f"-mtriple={TRIPLE}", *f"-mcpu={target}".split(), given=promoted).decode()
 
 
 def stored_by_lane(run):
@@ -36,8 +37,8 @@ def rubbish(bits, reason):
     return 0x5A5A5A5B % 2**bits if "nothing has set" in reason or "launch" in reason else None
 
 
-def assert_agree(kernels, target):
-    rows, _ = kernel_rows(parse(Source("k.s", compiled("".join(each.text for each in kernels), target))))
+def assert_agree(kernels, target, level="-O3"):
+    rows, _ = kernel_rows(parse(Source("k.s", compiled("".join(each.text for each in kernels), target, level))))
     for kernel, (number, _, _) in zip(kernels, sorted(rows["kernel_entry"]), strict=True):
         run = Run(rows, number, (128, 1, 1), 1, dict(enumerate(kernel.arguments, 1)).get, rubbish)
         assert stored_by_lane(run) == [kernel.stores(item) for item in run.items]
@@ -47,6 +48,11 @@ def assert_agree(kernels, target):
 def test_compiled_kernels_store_what_python_computes(target):
     seed = TARGETS.index(target)
     assert_agree([IntegerKernel("straight", seed, 10, 0), IntegerKernel("nested", seed + 100, 3, 2)], target)
+
+
+@pytest.mark.parametrize("target", ["gfx1030", "gfx1201"])
+def test_unoptimized_kernels_keep_their_values_through_spills(target):
+    assert_agree([IntegerKernel("nested", 102, 3, 2)], target, "-O0")
 
 
 def facts(body, target="gfx942"):

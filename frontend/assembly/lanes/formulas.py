@@ -60,11 +60,13 @@ class Formulas:
     def __init__(self, rows: Iterable[Sequence[str]]) -> None:
         self._rows = {name: (signature, text) for names, signature, text in rows for name in names.split()}
         self.controls = frozenset(name for name, row in self._rows.items() if row[0] == _DPP)
-        self.helper = cache(self._helper)
+        self.helper, self._of_name = cache(self._helper), cache(self._formula)
 
     def formula(self, opcode: str) -> Formula | None:
         """By the opcode without its encoding, or else without its last type too, if that is an integer's."""
-        name = _ENCODING.sub("", opcode.replace("v_dual_", "v_"), count=1)
+        return self._of_name(_ENCODING.sub("", opcode.replace("v_dual_", "v_"), count=1))
+
+    def _formula(self, name: str) -> Formula | None:
         stem, _, last = name.rpartition("_")
         row = self._rows.get(name) or (self._rows.get(stem) if _INTEGER_TYPE.fullmatch(last) else None)
         if row is None or "=" not in row[0]:

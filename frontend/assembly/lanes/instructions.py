@@ -18,6 +18,7 @@ class Instructions:
     def __init__(self, wave: Wave, memory: Memory, tables: Tables, decoder: Decoder) -> None:
         self._wave, self._values, self._memory = wave, wave.values, memory
         self._tables, self._decoder = tables, decoder
+        self._bundles: set[Node] = set()
 
     def run(self, opcode: str, text: str, usage: Usage) -> None:
         wave = self._wave
@@ -97,8 +98,15 @@ class Instructions:
             inputs.append(values.exec)
         inputs = [] if scope == "none" else [*inputs, *map(read, names), *map(wave.read, kept)]
         if len(usage.writes) > 2 and len(inputs) > 2:
-            inputs = [values.opaque(32, scope, reason, inputs)]
+            inputs = [self._bundle(scope, reason, inputs)]
         self._write_opaque(usage, is_vector and effect.kind in _PURE, scope, reason, inputs)
+
+    def _bundle(self, scope: str, reason: str, inputs: list[Node]) -> Node:
+        """One input for many results. It stands for them in turn, so a chain of matrix products states only its end."""
+        parts = [each.parts[0] if len(each.parts) == 1 and each.parts[0] in self._bundles else each for each in inputs]
+        bundle = self._values.opaque(32, scope, reason, [*dict.fromkeys(parts)])
+        self._bundles.add(bundle)
+        return bundle
 
     def _write_opaque(self, usage: Usage, gives_masks: bool, scope: str, reason: str, inputs: list[Node]) -> None:
         wave, values = self._wave, self._values

@@ -74,11 +74,9 @@ class Kernel:
                 spills[op] = slot_name(*slot)
         slots = {name: [slot_name(name, lane) for lane in lanes] for name, lanes in self._slots.items()}
         named = set(_ALWAYS).union(*(step.usage.reads + step.usage.writes for step in steps), *slots.values())
-        stores = {
-            op: stated_words(self._tables.effect(opcode), *read_sources(text))
-            for op, opcode, text, _ in steps
-            if may_write_scratch(self._tables.effect(opcode))
-        }
+        effect = self._tables.effect
+        storing = {opcode for opcode in {step.opcode for step in steps} if may_write_scratch(effect(opcode))}
+        stores = {op: stated_words(effect(name), *read_sources(text)) for op, name, text, _ in steps if name in storing}
         self._words = {word for words in stores.values() for word in words or ()}
         self._named, self._written = sorted(named), {}
         for block in self._graph.order:
