@@ -130,6 +130,12 @@ def test_two_waves_may_store_the_same_value(value, expected):
     assert codes(SHARED_SLOT, value, "ds_write_b32 v2, v4") == expected
 
 
+def test_one_equal_pair_does_not_hide_the_others():
+    assert codes("v_and_b32 v4, 63, v0", "v_mov_b32 v2, 0", "ds_write_b32 v2, v4") == ["lds-race"]
+    mirrored = "v_bfe_i32 v5, v0, 6, 1", "v_xor_b32 v2, v5, v1", "v_and_b32 v2, 0xfc, v2"
+    assert codes(SHARED_SLOT, LOADED.format("v2"), *mirrored, "ds_write_b32 v2, v4") == ["race-unchecked"]
+
+
 def test_the_value_of_another_iteration_is_another_value():
     assert codes(SHARED_SLOT, *loop("v_mov_b32 v4, s4", "ds_write_b32 v2, v4", SYNC)) == []
     assert codes(SHARED_SLOT, *loop("v_mov_b32 v4, s4", "ds_write_b32 v2, v4")) == ["lds-race"]
