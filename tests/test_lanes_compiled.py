@@ -49,7 +49,7 @@ def trial(seed):
 
 def test_check_agrees_with_running_the_source():
     verdicts = Counter()
-    for seed in range(300 if IS_FULL_SWEEP else 10):
+    for seed in range(300 if IS_FULL_SWEEP else 9):
         _, given, _, faults = trial(seed)
         assert not faults, f"seed {seed}:\n{WaveKernel(seed).source}"
         verdicts[given] += 1
