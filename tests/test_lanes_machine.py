@@ -170,6 +170,21 @@ def test_a_polled_flag_is_no_error():
     assert codes(*lines) == ["race-unchecked"]
 
 
+def test_a_kernel_that_cannot_be_followed_does_not_pass_in_silence():
+    tangled = "s_cbranch_scc0 .Lb", ".La:", STORE, ".Lb:", LOAD, WAIT, "s_cbranch_scc0 .La"
+    (unchecked,) = found(*tangled)
+    assert unchecked.message == "`k` is not checked for races in LDS, since it has a loop with more than one way in"
+
+
+def test_each_kernel_of_a_library_is_checked():
+    text = kernel(STORE, LOAD)
+    code, metadata = text.split(".amdgpu_metadata\n", 1)
+    library = "".join(code.replace("k:", f"k{n}:").replace("kernel k", f"kernel k{n}") for n in range(45))
+    library += ".amdgpu_metadata\n" + metadata.replace("name: k", "name: k0")
+    assert [each.code for each in checked(library, block=TWO_WAVES)] == ["lds-race"] * 45
+    assert len(list(Checks(graph="k44").of(Input("k.s", Settings(block=TWO_WAVES), library.encode())))) == 1
+
+
 def test_a_call_may_hold_a_barrier():
     assert codes(STORE, "s_swappc_b64 s[30:31], s[6:7]", OWN, ACROSS, LOAD) == ["race-unchecked"]
 

@@ -62,6 +62,10 @@ class Function:
     blocks: list[Block]
     figures: dict[str, int] = field(default_factory=dict)  # under the keys that the text has for them
     has_unknown_jump: bool = False
+
+    @property
+    def has_descriptor(self) -> bool:
+        return ".amdhsa_group_segment_fixed_size" in self.figures
     arguments: list[Argument] = field(default_factory=list)
     required_size: tuple[int, ...] = ()  # of a workgroup
 
@@ -92,7 +96,7 @@ class Listing:
     def launch_with(self, lds_bytes: int) -> None:
         """States the LDS that each kernel is given at launch, under Triton's key for it."""
         for function in self.functions:
-            if ".amdhsa_group_segment_fixed_size" in function.figures:
+            if function.has_descriptor:
                 function.figures["shared"] = lds_bytes
 
     def span(self, node: Any) -> Span | None:

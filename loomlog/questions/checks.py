@@ -1,17 +1,16 @@
 """What `check` finds in one input: the rows of `diagnostic`, and for MLIR what is wrong with its graphs."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from loomlog.batch import Item
-from loomlog.datalog.syntax import Row
-from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span, did_you_mean
-from loomlog.frontend.assembly.listing import Instruction
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source, did_you_mean
+from loomlog.frontend.parts import in_parts
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
-from loomlog.questions.relations import Relations, opened_for
+from loomlog.questions.relations import opened_for
+from loomlog.questions.stated import Ranked, stated_diagnostics
 
 _COMPILED_HERE = "compiled-here"
 _MAY_HAVE_KERNEL = re.compile(r"gpu\.(func|kernel)|dataflow\.thread")  # or parsing it once more is wasted
@@ -126,48 +125,14 @@ class Checks:
         asked = _RELATIONS + _OF_REMARKS if self.remarks else _RELATIONS
         with_lanes |= any("first_address" in source.text for source in own)
         program = subject.language if with_lanes else f"{subject.language}_without_lanes"
-        with opened_for(asked, _RELATIONS + _OF_REMARKS, subject, settings.rules, own, program) as session:
-            yield from self._stated(session, asked, subject.language != "mlir" and is_written)
-
-    def _stated(self, session: Relations, asked: Sequence[str], needs_graph: bool) -> Iterator[Diagnostic]:
-        def rows(*relations: str) -> list[Row]:
-            return sorted(row for relation in relations if relation in asked for row in session.rows(relation))
-
-        if self.graph is not None and needs_graph:
-            names = {name for _, name in session.rows("function")}
-            if (wanted := self.graph.removeprefix("@")) not in names:
-                raise LoomlogError("no-graph", f"there is no function `{wanted}`", help=did_you_mean(wanted, names))
-        found = sorted(session.rows("diagnostic"), key=lambda row: (row[2], row))
-        ranked = rows("diagnostic_remark")
-        found += [("remark", *row[:3]) for row in sorted(ranked, key=lambda row: (-int(row[3]), row[1], row))]
-        if not found:
-            return
-        labels, remark_notes = defaultdict(list), defaultdict(list)
-        advice = {(code, op): text for code, op, text in rows("diagnostic_help", "remark_help")}
-        for code, op, _, text in rows("remark_note"):
-            remark_notes[code, op].append(text)
-        for code, op, other, text in rows("diagnostic_label", "remark_label"):
-            if (node := session.names.node(other)) and node.span:
-                labels[code, op].append(Label(node.span, text))
-        expansions: set[tuple[object, ...]] = set()  # a `.rept` would say the same many times
-        for severity, code, op, message in found:
-            if severity not in ("error", "warning", "remark"):
-                hint = 'write "error", "warning" or "remark"'
-                raise LoomlogError("rules", f"a rule gives `{code}` the severity {severity!r}", help=hint)
-            node = session.names.node(op)
-            places = _places(node.span, labels[code, op]) if node and node.span else []
-            notes = [f"it comes from {node.origin}"] if node and node.origin else []
-            notes += remark_notes[code, op]
-            if node and isinstance(written := session.observed.nodes[op], Instruction) and written.is_expanded:
-                if (key := (node.span, code, message)) in expansions:
-                    continue
-                expansions.add(key)
-                notes.append(f"the instruction is `{written.opcode} {written.operands.strip()}`")
-            if self.graph is None or session.names.function(op) == f"@{self.graph.removeprefix('@')}":
-                yield Diagnostic(severity, code, message, places, notes, advice.get((code, op)))
-
-
-def _places(span: Span, labels: Sequence[Label]) -> list[Label]:
-    """A label at the diagnostic's own place gives that its words."""
-    own = next((label for label in labels if label.span == span), Label(span))
-    return [own, *(label for label in labels if label is not own)]
+        found: list[Ranked] = []
+        names: set[str] = set()
+        for part in [subject] if own else in_parts(subject):
+            with opened_for(asked, _RELATIONS + _OF_REMARKS, part, settings.rules, own, program) as relations:
+                names.update(str(name) for _, name in (relations.rows("function") if self.graph is not None else ()))
+                found += stated_diagnostics(relations, asked, self.graph)
+        wanted = self.graph and self.graph.removeprefix("@")
+        if wanted is not None and wanted not in names and subject.language != "mlir" and is_written:
+            raise LoomlogError("no-graph", f"there is no function `{wanted}`", help=did_you_mean(wanted, names))
+        for _, diagnostic in sorted(found, key=lambda each: (each.rank is not None, -(each.rank or 0))):
+            yield diagnostic

@@ -7,6 +7,7 @@ from typing import Any
 from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.batch import Item
 from loomlog.diagnostics import LoomlogError
+from loomlog.frontend.parts import in_parts
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Settings
 from loomlog.reports.data import ACCESS_METRICS, LANE_METRICS, TRAFFIC_METRICS, VIEWS, Kernel, Machine, Report, load
@@ -68,6 +69,14 @@ def _kernels(file: str, target: str, levels: dict[str, Figures], notes: list[str
 
 
 def _figures(subject: Subject, rules: Rules, file: str) -> Figures:
+    figures: Figures = {}
+    for part in in_parts(subject):
+        for name, traffic in _traffic(part, rules, file):
+            figures.setdefault(name, []).append(traffic)
+    return figures
+
+
+def _traffic(subject: Subject, rules: Rules, file: str) -> list[tuple[str, dict[str, Any]]]:
     concluded = rules.entry(f"reports/{subject.language}").conclude(subject)
     is_machine = subject.language == "asm"
     counts = (*TRAFFIC_METRICS, *LANE_METRICS, "instructions", "branches") if is_machine else TRAFFIC_METRICS
@@ -89,10 +98,7 @@ def _figures(subject: Subject, rules: Rules, file: str) -> Figures:
             found[function].setdefault("occupancy_limited_by", []).append(limit)
         for function, accesses in _accesses(concluded).items():
             found[function]["accesses"] = accesses
-    figures: Figures = {}
-    for function, name in concluded["reported"]:
-        figures.setdefault(name, []).append(_ordered(found[function]))
-    return figures
+    return [(name, _ordered(found[function])) for function, name in concluded["reported"]]
 
 
 def _accesses(concluded: Conclusions) -> dict[Any, list[dict[str, Any]]]:

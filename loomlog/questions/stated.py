@@ -1,0 +1,55 @@
+"""The diagnostics that the rules state, from the rows of `diagnostic` and the relations beside it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from loomlog.datalog.syntax import Row
+from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Span
+from loomlog.frontend.assembly.listing import Instruction
+from loomlog.questions.relations import Relations
+
+
+class Ranked(NamedTuple):
+    rank: int | None  # only what `--remarks` adds has one
+    diagnostic: Diagnostic
+
+
+def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str | None) -> Iterator[Ranked]:
+    """Of the relations that are `asked` for, in the order of the text. With a `function`, only those in it."""
+
+    def rows(*names: str) -> list[Row]:
+        return sorted(row for name in names if name in asked for row in relations.rows(name))
+
+    found = [(*row, None) for row in rows("diagnostic")] + [("remark", *row) for row in rows("diagnostic_remark")]
+    if not found:
+        return
+    labels, remark_notes = defaultdict(list), defaultdict(list)
+    advice = {(code, op): text for code, op, text in rows("diagnostic_help", "remark_help")}
+    for code, op, _, text in rows("remark_note"):
+        remark_notes[code, op].append(text)
+    for code, op, other, text in rows("diagnostic_label", "remark_label"):
+        if (node := relations.names.node(other)) and node.span:
+            labels[code, op].append(Label(node.span, text))
+    expansions: set[tuple[object, ...]] = set()  # a `.rept` would say the same many times
+    for severity, code, op, message, rank in sorted(found, key=lambda row: row[2]):
+        if severity not in ("error", "warning", "remark"):
+            hint = 'write "error", "warning" or "remark"'
+            raise LoomlogError("rules", f"a rule gives `{code}` the severity {severity!r}", help=hint)
+        node = relations.names.node(op)
+        places = _places(node.span, labels[code, op]) if node and node.span else []
+        notes = [f"it comes from {node.origin}"] if node and node.origin else []
+        notes += remark_notes[code, op]
+        if node and isinstance(written := relations.observed.nodes[op], Instruction) and written.is_expanded:
+            if (key := (node.span, code, message)) in expansions:
+                continue
+            expansions.add(key)
+            notes.append(f"the instruction is `{written.opcode} {written.operands.strip()}`")
+        if function is None or relations.names.function(op) == f"@{function.removeprefix('@')}":
+            yield Ranked(rank, Diagnostic(severity, code, message, places, notes, advice.get((code, op))))
+
+
+def _places(span: Span, labels: Sequence[Label]) -> list[Label]:
+    """A label at the diagnostic's own place gives that its words."""
+    own = next((label for label in labels if label.span == span), Label(span))
+    return [own, *(label for label in labels if label is not own)]
