@@ -5,6 +5,7 @@ import ctypes
 import gc
 import platform
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -29,6 +30,12 @@ def seconds(job: Callable[[], object]) -> float:
     start = time.perf_counter()
     job()
     return time.perf_counter() - start
+
+
+def medians(*jobs: Callable[[], object], rounds: int = 9) -> list[float]:
+    """They take turns, so that a change in the machine's load falls on all of them. The first turn fills the caches."""
+    turns = [[seconds(job) for job in jobs] for _ in range(rounds + 1)][1:]
+    return [statistics.median(each) for each in zip(*turns, strict=True)]
 
 
 def peak_bytes() -> int:

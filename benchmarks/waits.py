@@ -1,50 +1,18 @@
-"""`check` of a Triton cache entry beside `llc-22 -O3` on its IR, and the wait checks as the code grows."""
+"""The wait checks as the code grows."""
 
 import argparse
 import re
-import statistics
-import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from common import LOOMLOG, print_machine, print_table, seconds
+from common import medians, print_machine, print_table
 
 from loomlog.inputs import Input, Settings
 from loomlog.questions.checks import Checks
 
-ROUNDS = 9
 _INSTRUCTION = re.compile(rb"^\t?[a-z]+_", re.MULTILINE)
 HEAD = '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\nk:\n'
-
-
-def medians(*jobs: Callable[[], object]) -> list[float]:
-    """They take turns, so that a change in the machine's load falls on all of them. The first turn fills the caches."""
-    turns = [[seconds(job) for job in jobs] for _ in range(ROUNDS + 1)][1:]
-    return [statistics.median(each) for each in zip(*turns, strict=True)]
-
-
-def command(*words: str | Path) -> Callable[[], object]:
-    return partial(subprocess.run, words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-
-
-def beside_llc(entry: Path) -> Iterator[Sequence[object]]:
-    (assembly,) = entry.glob("*.amdgcn")
-    target = re.findall(r"gfx\w+", assembly.read_text())[0]
-    llc = command(
-        "llc-22", "-O3", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}", assembly.with_suffix(".llir"), "-o", "-"
-    )
-    checks = {
-        "the `.amdgcn`": [assembly],
-        "the `.amdgcn`, with `--remarks`": [assembly, "--remarks"],
-        "the folder, with `--level machine`": [entry, "--level", "machine"],
-        "the folder, with `--level ir`": [entry, "--level", "ir"],
-        "the folder: both levels": [entry],
-        "the `.hsaco`": [assembly.with_suffix(".hsaco")],
-    }
-    peer, *ours = medians(llc, *(command(*LOOMLOG, "check", *each) for each in checks.values()))
-    for name, time in zip(checks, ours, strict=True):
-        yield name, f"{time:.2f}", f"{peer:.2f}", f"{time / peer:.2f}"
 
 
 def repeated(assembly: str, times: int) -> str:
@@ -89,10 +57,9 @@ def check(text: bytes) -> object:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("entry", type=Path, help="a folder with one kernel's .amdgcn, .llir and .hsaco")
+    parser.add_argument("entry", type=Path, help="a folder with one kernel's .amdgcn")
     entry = parser.parse_args().entry
     print_machine()
-    print_table(["`check` of", "s", "`llc-22`, s", "ratio"], beside_llc(entry))
     shapes = {"the kernel, ten times over": partial(repeated, next(entry.glob("*.amdgcn")).read_text()), **SHAPES}
     print_table(
         ["`check --remarks`", "instructions", "to", "ms", "to", "ratio"], (growth(*each) for each in shapes.items())
