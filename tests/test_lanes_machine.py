@@ -242,6 +242,13 @@ def test_global_memory_races_between_waves():
     assert (unchecked.severity, unchecked.help) == ("remark", "give the arguments of a launch: `--arg 1=N`")
 
 
+def test_a_wave_that_throws_its_load_away_does_not_race():
+    first_wave = "v_cmp_gt_u32 vcc, 64, v0", "s_and_saveexec_b64 s[12:13], vcc"
+    in_place = SHARED_SLOT, LOADED.format("v2"), *first_wave, "global_store_dword v2, v4, s[6:7]"
+    assert codes(*in_place) == []
+    assert codes(*in_place, "s_or_b64 exec, exec, s[12:13]", "ds_write_b32 v1, v4") == ["race"]
+
+
 def test_lds_has_bounds():
     assert codes("ds_write_b32 v1, v0 offset:512") == []
     (error,) = found("ds_write_b32 v1, v0 offset:514")
