@@ -83,6 +83,9 @@ END = "s_or_b64 exec, exec, s[0:1]"
         f"s_andn2_b64 exec, exec, s[0:1]; s_cbranch_execnz top; {END}",
         f"{IF}; v_writelane_b32 v9, s0, 0; v_writelane_b32 v9, s1, 1; top: v_writelane_b32 v9, s5, 2;"
         f"s_mov_b64 s[0:1], 0; s_cbranch_scc1 top; v_readlane_b32 s0, v9, 0; v_readlane_b32 s1, v9, 1; {END}",
+        "v_writelane_b32 v9, exec_lo, 0; v_writelane_b32 v9, exec_hi, 1; s_mov_b64 exec, -1;"
+        "scratch_store_dword off, v9, off; v_mov_b32 v9, 0; scratch_load_dword v9, off, off;"
+        "v_readlane_b32 s0, v9, 0; v_readlane_b32 s1, v9, 1; s_mov_b64 exec, s[0:1]",
     ],
 )
 def test_exec_is_the_same_value_where_control_flow_rejoins(region):

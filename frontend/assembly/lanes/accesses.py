@@ -83,13 +83,17 @@ class Memory:
             self._load(effect, usage, "wave" if is_transposed else "work-item", _LOADED, inputs)
 
     def _access_scratch(self, effect: Effect, operands: Sequence[Source], settings: Settings, usage: Usage) -> None:
+        word = self._scratch.whole_word(effect, operands, settings)
         if effect.kind == "store":
             data = operands[:1] if effect.sides[0][1] == "buffer" else operands[1:2]
             parts = [part for each in data for part in self._stored(effect, each)]
             self._scratch.store(effect, operands, settings, parts)
+            for register in (register for each in data for register in each.registers):
+                self._wave.copy_slots(register, word)
         elif len(loaded := self._scratch.load(effect, operands, settings)) == len(usage.writes):
             for register, node in zip(usage.writes, loaded, strict=True):
                 self._receive(effect, register, self._extended(effect, node))
+                self._wave.copy_slots(word, register)
         else:
             self._load(effect, usage, "none", "loaded from scratch", ())
 

@@ -72,19 +72,22 @@ class Kernel:
             if formula and (slot := written_slot(formula, read_sources(text)[0], self._decoder.wave_size)):
                 self._slots[slot[0]].add(slot[1])
                 spills[op] = slot_name(*slot)
-        slots = {name: [slot_name(name, lane) for lane in lanes] for name, lanes in self._slots.items()}
-        named = set(_ALWAYS).union(*(step.usage.reads + step.usage.writes for step in steps), *slots.values())
         effect = self._tables.effect
         storing = {opcode for opcode in {step.opcode for step in steps} if may_write_scratch(effect(opcode))}
         stores = {op: stated_words(effect(name), *read_sources(text)) for op, name, text, _ in steps if name in storing}
         self._words = {word for words in stores.values() for word in words or ()}
+        for op, _, _, usage in steps if self._slots and self._words else ():
+            for register in self._slots.keys() & usage.reads if len(words := stores.get(op) or []) == 1 else ():
+                self._slots[words[0]] |= self._slots[register]
+        slots = {name: [slot_name(name, lane) for lane in lanes] for name, lanes in self._slots.items()}
+        named = set(_ALWAYS).union(*(step.usage.reads + step.usage.writes for step in steps), *slots.values())
         self._named, self._written = sorted(named), {}
         for block in self._graph.order:
             written = self._written[block] = set[str]()
             for op, _, _, usage in self._graph.steps[block]:
                 written.update(named | self._words if usage.writes_any else usage.writes)
-                if op in stores:
-                    written.update(stores[op] or self._words)
+                for word in stores[op] or self._words if op in stores else ():
+                    written.update([word, *slots.get(word, ())])
                 for register in usage.writes if slots else ():
                     written.update([spills[op]] if op in spills else slots.get(register, ()))
 

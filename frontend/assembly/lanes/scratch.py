@@ -47,6 +47,7 @@ class Scratch:
     def forget(self) -> None:
         for word in self._words:
             self._wave.registers[word] = self._values.opaque(32, "none", "loaded from scratch")
+            self._wave.refresh_slots(word)
 
     def _offset(self, effect: Effect, operands: Sequence[Source], settings: Settings) -> int | None:
         if not self._words or (parts := _address_parts(effect, operands, settings)) is None:
@@ -59,6 +60,11 @@ class Scratch:
         # A buffer's scalar offset counts the bytes of the whole wave.
         offset = settings.get("offset", 0) + vector + (scalar // self._wave.size if base else scalar)
         return offset if 0 <= offset < 1 << 31 and offset % min(effect.size, 4) == 0 else None
+
+    def whole_word(self, effect: Effect, operands: Sequence[Source], settings: Settings) -> str:
+        """The name of the one word that an access touches, or nothing."""
+        offset = self._offset(effect, operands, settings) if effect.size == 4 else None
+        return "" if offset is None else _words(offset, 4)[0]
 
     def store(self, effect: Effect, operands: Sequence[Source], settings: Settings, parts: Sequence[Node]) -> None:
         offset = self._offset(effect, operands, settings)

@@ -135,6 +135,12 @@ class Wave:
             whole = self.read_every_lane(register)
             self.registers[slot_name(register, lane)] = values.of_lane(whole, values.constant(lane))
 
+    def copy_slots(self, source: str, target: str) -> None:
+        """After a copy of a whole register, so that the scalars spilt to it need not be picked out of its lanes."""
+        if self.is_full and source in self._slots and target in self._slots:
+            for lane in self._slots[source] & self._slots[target]:
+                self.registers[slot_name(target, lane)] = self.registers[slot_name(source, lane)]
+
     def write_number(self, registers: Sequence[str], node: Node) -> None:
         if len(registers) == 1:
             self.write(registers[0], node)
