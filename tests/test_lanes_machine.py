@@ -132,6 +132,7 @@ def test_two_waves_may_store_the_same_value(value, expected):
 
 def test_one_equal_pair_does_not_hide_the_others():
     assert codes("v_and_b32 v4, 63, v0", "v_mov_b32 v2, 0", "ds_write_b32 v2, v4") == ["lds-race"]
+    assert codes(SHARED_SLOT, LOADED.format("v2"), "v_mov_b32 v2, 0", "ds_write_b32 v2, v4") == ["race-unchecked"]
     mirrored = "v_bfe_i32 v5, v0, 6, 1", "v_xor_b32 v2, v5, v1", "v_and_b32 v2, 0xfc, v2"
     assert codes(SHARED_SLOT, LOADED.format("v2"), *mirrored, "ds_write_b32 v2, v4") == ["race-unchecked"]
 
@@ -162,6 +163,21 @@ def test_a_guard_on_an_argument_is_tried_with_a_sample():
     assert race.message.endswith("if the arguments that were not given are 65536")
     assert codes(*guarded, LOAD, arguments={1: 0}) == codes(*guarded, SYNC, LOAD) == []
     assert codes(guarded[0].replace("gt", "eq"), *guarded[1:], LOAD) == ["race-unchecked"]
+
+
+def test_skips_of_vector_code_do_not_multiply_the_paths():
+    def guarded(n):
+        enter = f"v_cmp_gt_i32 vcc, s{20 + n}, v0", "s_and_saveexec_b64 s[12:13], vcc", f"s_cbranch_execz .L{n}"
+        return *enter, f"v_or_b32 v5, {1 << n % 7}, v5", f".L{n}:", "s_or_b64 exec, exec, s[12:13]"
+
+    lines = "v_mov_b32 v5, 0", *(line for n in range(24) for line in guarded(n))
+    assert codes(*lines, STORE, "ds_read_u8 v3, v5 offset:512") == []
+
+
+def test_a_skip_of_scalar_code_is_taken():
+    enter = "s_mov_b32 s5, 0", "v_cmp_gt_i32 vcc, s2, v0", "s_and_saveexec_b64 s[12:13], vcc", "s_cbranch_execz .La"
+    leave = "s_mov_b32 s5, 512", ".La:", "s_or_b64 exec, exec, s[12:13]", "v_add_u32 v2, s5, v2"
+    assert codes(*enter, *leave, STORE, LOAD) == ["race-unchecked"]
 
 
 def test_a_polled_flag_is_no_error():
