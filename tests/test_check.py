@@ -21,7 +21,7 @@ SCRATCH_MLIR = """func.func @f(%v: f32, %i: index) -> f32 {
   %x = memref.load %live[%i] : memref<4xf32>
   return %x : f32
 }"""
-KERNEL = """define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) {
+KERNEL = """define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) "amdgpu-flat-work-group-size"="1,1" {
 entry:
   %dead = alloca i32, addrspace(5)
   store i32 %n, ptr addrspace(5) %dead

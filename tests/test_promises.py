@@ -65,7 +65,7 @@ def test_a_page_has_commands_that_run_and_links_that_lead_somewhere(page):
 def test_the_readme_lists_every_page_and_its_commands_run():
     text = (PROJECT / "README.md").read_text()
     assert set(re.findall(r"\(docs/(\S+?\.md)", text)) == {page.name for page in (PROJECT / "docs").glob("*.md")}
-    assert len([loomlog(line) for line in re.findall(r"`loomlog (.+?)` \|", text)]) == 6
+    assert len([loomlog(line) for line in re.findall(r"`loomlog (.+?)` \|", text)]) == 8
 
 
 def test_a_wheel_would_have_every_package():

@@ -17,8 +17,8 @@ def derived(monkeypatch):
     """Checks a text under `-O`, and gives the most rows that one rule derived, and the rows of all."""
     evaluate, counts = Database.evaluate, []
 
-    def profiled(database):
-        evaluate(database, profiling=True)
+    def profiled(database, only=None):
+        evaluate(database, profiling=True, only=only)
         counts.extend(max(0, cost.rows) for cost in database.costs)
 
     def rows(text):

@@ -20,7 +20,7 @@ CALL, SIGNAL = "s_swappc_b64 s[30:31], s[16:17]", "s_barrier_signal_isfirst -1"
 
 def needed(target, *lines):
     """The waits that the last line lacks. Nothing else may be found."""
-    found = checked(kernel("\n".join(lines)), target)
+    found = [each for each in checked(kernel("\n".join(lines)), target) if each.code != "race-unchecked"]
     assert [(each.code, line_of(each)) for each in found] in ([], [("missing-wait", len(lines))])
     return "; ".join(wait for each in found for wait in advised(each))
 

@@ -1,6 +1,5 @@
 """The wait checks on compilers' output: against traces from an emulator, and against the waits that LLVM inserts."""
 
-import gzip
 import json
 import re
 import shutil
@@ -13,10 +12,10 @@ from loomlog.diagnostics import LoomlogError
 from loomlog.inputs import Input, Settings
 from support.machine import loomlog
 from support.needs import IS_FULL_SWEEP, SHARED, fault, kernel_names, share, shared
+from support.traces import TRACED, assembly_path, trace_of
 from support.waits import WAIT, applied, checked, checked_for_waits, line_of, lines_with, raised, with_line
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
-TRACED = sorted(path.parent.name for path in SHARED.glob("corpus/traced/*/*.trace.json.gz")) or ["absent"]
 LLVM = sorted(f"llvm/{path.name}" for path in SHARED.glob("corpus/llvm/*.ll")) or ["absent"]
 NO_REGISTER_NEEDS_THE_COUNT = {  # these guard copies to LDS, and the first also guards a barrier
     "gemm-large-gfx942": [676],
@@ -26,13 +25,7 @@ NO_REGISTER_NEEDS_THE_COUNT = {  # these guard copies to LDS, and the first also
 
 
 def assembly_of(name):
-    (path,) = [each for each in shared(f"corpus/traced/{name}").iterdir() if each.suffix in (".amdgcn", ".s")]
-    return path.read_text()
-
-
-def trace_of(name):
-    (path,) = shared(f"corpus/traced/{name}").glob("*.trace.json.gz")
-    return json.loads(gzip.decompress(path.read_bytes()))
+    return assembly_path(name).read_text()
 
 
 def is_caught(text, line, new):
@@ -45,8 +38,11 @@ def findings(*arguments, status=0):
 
 def test_what_the_compilers_wrote_is_clean():
     found = findings(shared("corpus/traced"), shared("corpus/triton-cache"))
-    assert {each["code"] for each in found} == {"ir-unread"}
-    assert all("gfx950" in each["file"] for each in found)
+    (warning,) = (each for each in found if each["severity"] != "remark")
+    assert (warning["code"], warning["line"]) == ("unwaited-barrier", 366) and "pingpong-triton3.6" in warning["file"]
+    assert all(each["message"].endswith("in global memory") for each in found if each["code"] == "race-unchecked")
+    assert all("gfx950" in each["file"] for each in found if each["code"] == "ir-unread")
+    assert {each["code"] for each in found} == {"unwaited-barrier", "race-unchecked", "ir-unread"}
 
 
 @pytest.mark.parametrize("name", [*share(LLVM, 2, 1), *(f"kernels/{name}.mlir" for name in share(kernel_names(), 3))])
@@ -59,7 +55,7 @@ def test_what_loomlog_builds_is_clean(name):
         except LoomlogError:
             continue
         built += 1
-        assert {each.code for each in checked(text)} <= {"spill"}, target
+        assert {each.code for each in checked(text)} <= {"spill", "race-unchecked"}, target
         if not IS_FULL_SWEEP:
             break
     assert built or ".async." in path.read_text()  # which LLVM 22 lacks
@@ -91,14 +87,14 @@ def test_remarks_spare_what_a_trace_needs_and_find_what_is_added(name):
     text, needed = assembly_of(name), trace_of(name)["needed_waits"]
     for remark in (each for each in checked(text, remarks=True) if each.code == "needless-wait"):
         assert line_of(remark) not in needed
-        assert checked(applied(text, remark)) == []
+        assert [each.code for each in checked(applied(text, remark))] == [each.code for each in checked(text)]
     doubled = "\n".join(f"{line}\n{line}" if WAIT.match(line) else line for line in text.split("\n"))
     waits = [number for number, line in enumerate(doubled.split("\n"), 1) if WAIT.match(line)]
     assert set(waits[1::2]) <= set(lines_with("needless-wait", checked(doubled, remarks=True)))
 
 
 def test_a_wait_that_only_a_barrier_keeps_strong_is_pointed_out():
-    (remark,) = checked(assembly_of("gemm-large-gfx942"), remarks=True)
+    (remark,) = (each for each in checked(assembly_of("gemm-large-gfx942"), remarks=True) if "wait" in each.code)
     assert (remark.code, line_of(remark)) == ("barrier-wait", 676)
     assert "lgkmcnt(6)" in remark.message
 
@@ -112,7 +108,7 @@ def test_a_cache_entry_is_checked_by_the_code_that_runs(name, tmp_path):
 
 
 def test_code_that_is_compiled_here_is_said_to_be(tmp_path):
-    (remark,) = findings(shared("corpus/traced/flip-gfx942/flip.llir"))
+    (remark,) = findings(shared("corpus/traced/flip-gfx942/flip.llir"), "--arg", "2=128", "--arg", "3=128")
     assert (remark["severity"], remark["code"]) == ("remark", "compiled-here")
     assert ".amdgcn" in remark["help"]
     (tmp_path / "k.ll").write_text(fault("sum64.ll"))

@@ -28,6 +28,7 @@ def test_sampled_proofs_replay_step_by_step(file, level):
     opened = session(shared(f"corpus/{file}").read_text(), file, level, target="gfx1100")
     program, facts, random = opened.model.program, opened.model.facts, Random(0)
     public = [name for name in opened.relations if name in opened.library.public and name not in facts]
+    public.remove("first_address")  # `Replay` knows no branches of types, and no choice
     needed = [name for name in program.relations if "inline" not in program.relations[name].qualifiers]
     rows = Engine(program, needed, optimize=False).run(facts)
     replay = Replay(program, {name: set(given) for name, given in facts.items()}, rows)

@@ -32,8 +32,13 @@ class Conclusions(Mapping[str, list[Any]]):
 
     def _decode(self, name: str) -> list[Any]:
         columns = zip(zip(*sorted(self._rows[name]), strict=True), self._holds_nodes[name], strict=False)
-        decoded = [map(self._nodes.__getitem__, cells) if is_node else cells for cells, is_node in columns]
+        decoded = [self._nodes_of(cells) if is_node else cells for cells, is_node in columns]
         return list(zip(*decoded, strict=True))
+
+    def _nodes_of(self, numbers: Sequence[Any]) -> list[Any]:
+        """The values that a work-item computes are numbered after all nodes, and stay numbers."""
+        nodes, count = self._nodes, len(self._nodes)
+        return [nodes[number] if number < count else number for number in numbers]
 
     def __contains__(self, name: object) -> bool:
         return name in self._rows
