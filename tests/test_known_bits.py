@@ -3,9 +3,8 @@
 import operator
 import random
 
-from support.datalog import engine_for
-
 from loomlog.backend.analysis import BUNDLED
+from support.datalog import engine_for
 
 PROGRAM = f"""
 .include "{BUNDLED / "analysis/lanes/integers.dl"}"
@@ -49,7 +48,7 @@ PLAIN = {
 
 def evaluated(name, bits, x, y):
     """None where the result is not defined."""
-    if "shift" in name and y >= bits or name.endswith(("quotient", "remainder")) and y == 0:
+    if ("shift" in name and y >= bits) or (name.endswith(("quotient", "remainder")) and y == 0):
         return None
     if name.startswith("signed"):
         x, y = signed(x, bits), y if "shift" in name else signed(y, bits)

@@ -29,7 +29,9 @@ def first_addresses(name, arguments):
 
 def traced_addresses(trace):
     return {
-        (int(line), space): {(item, address) for item, addresses in enumerate(first[space]) for address in addresses or ()}
+        (int(line), space): {
+            (item, address) for item, addresses in enumerate(first[space]) for address in addresses or ()
+        }
         for line, first in trace["first"].items()
         for space in ("lds", "global")
         if space in first

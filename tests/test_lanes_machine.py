@@ -19,10 +19,14 @@ OWN_SLOTS = "v_readfirstlane_b32 s5, v1\ns_mov_b32 m0, s5"
 def kernel(*lines, target="gfx942", lds=1024):
     """`s2` is argument 1, `s3` argument 2 and `s[6:7]` argument 0. The given lines start at line 7."""
     arguments = [(0, 8, "global_buffer"), (8, 4, "by_value"), (12, 4, "by_value")]
-    listed = "".join(f"      - .offset: {at}\n        .size: {n}\n        .value_kind: {kind}\n" for at, n, kind in arguments)
+    listed = "".join(
+        f"      - .offset: {at}\n        .size: {n}\n        .value_kind: {kind}\n" for at, n, kind in arguments
+    )
     head = f'.amdgcn_target "amdgcn-amd-amdhsa--{target}"\nk: s_load_dwordx2 s[6:7], s[0:1], 0\n'
     head += f"s_load_dwordx2 s[2:3], s[0:1], 8\n{WAIT}\n{OWN}\n{ACROSS}\n"
-    descriptor = f".amdhsa_user_sgpr_kernarg_segment_ptr 1\n.amdhsa_user_sgpr_count 2\n.amdhsa_group_segment_fixed_size {lds}"
+    descriptor = (
+        f".amdhsa_user_sgpr_kernarg_segment_ptr 1\n.amdhsa_user_sgpr_count 2\n.amdhsa_group_segment_fixed_size {lds}"
+    )
     metadata = f"---\namdhsa.kernels:\n  - .args:\n{listed}    .name: k\n...\n"
     tail = f"s_endpgm\n.amdhsa_kernel k\n{descriptor}\n.end_amdhsa_kernel\n.amdgpu_metadata\n{metadata}.end_amdgpu_metadata\n"
     return head + "".join(f"{line}\n" for line in lines) + tail
@@ -37,7 +41,14 @@ def codes(*lines, **options):
 
 
 def loop(*body, bound="s2"):
-    return "s_mov_b32 s4, 0", ".Lloop:", *body, "s_add_u32 s4, s4, 1", f"s_cmp_lt_u32 s4, {bound}", "s_cbranch_scc1 .Lloop"
+    return (
+        "s_mov_b32 s4, 0",
+        ".Lloop:",
+        *body,
+        "s_add_u32 s4, s4, 1",
+        f"s_cmp_lt_u32 s4, {bound}",
+        "s_cbranch_scc1 .Lloop",
+    )
 
 
 def skipped_unless(test, label, *body):
@@ -211,7 +222,10 @@ def test_a_call_may_hold_a_barrier():
         (("ds_read_b32 v3, v1",), "`s_waitcnt vmcnt(0)` before line 10 would wait for the copy"),
         (("s_barrier", LOAD), "`s_waitcnt vmcnt(0)` before the barrier at line 10 would order them"),
         (("s_waitcnt vmcnt(0)", LOAD), "wait for the copy, and then put a barrier, before line 11"),
-        (("s_barrier", "s_waitcnt vmcnt(0)", LOAD), "`s_waitcnt vmcnt(0)` before the barrier at line 10 would order them"),
+        (
+            ("s_barrier", "s_waitcnt vmcnt(0)", LOAD),
+            "`s_waitcnt vmcnt(0)` before the barrier at line 10 would order them",
+        ),
         (("s_waitcnt vmcnt(0)", "s_barrier", LOAD), None),
         (("s_barrier", "ds_read_b32 v3, v2 offset:512"), None),
     ],
@@ -222,14 +236,24 @@ def test_a_copy_needs_its_wait(lines, advice):
 
 def test_a_wait_for_a_copy_is_needless_before_a_read_of_other_bytes():
     def remarks(offset, *rest):
-        lines = OWN_SLOTS, COPY, "s_waitcnt vmcnt(0)", f"ds_read_b32 v3, v1 offset:{offset}", WAIT, "v_mov_b32 v4, v3", *rest
+        lines = (
+            OWN_SLOTS,
+            COPY,
+            "s_waitcnt vmcnt(0)",
+            f"ds_read_b32 v3, v1 offset:{offset}",
+            WAIT,
+            "v_mov_b32 v4, v3",
+            *rest,
+        )
         return [each.help for each in found(*lines, remarks=True) if line_of(each) == 10]
 
     assert remarks(0) == []
     assert remarks(512) == ["remove it"]
-    assert remarks(512, "s_barrier") == remarks(512, "ds_read_b32 v3, v1") == [
-        "move it before line 14, as `s_waitcnt vmcnt(0)`"
-    ]
+    assert (
+        remarks(512, "s_barrier")
+        == remarks(512, "ds_read_b32 v3, v1")
+        == ["move it before line 14, as `s_waitcnt vmcnt(0)`"]
+    )
 
 
 SIGNAL, ARRIVED, STORED = "s_barrier_signal -1", "s_barrier_wait -1", "s_wait_dscnt 0"
@@ -268,7 +292,10 @@ def test_a_wave_that_throws_its_load_away_does_not_race():
 def test_lds_has_bounds():
     assert codes("ds_write_b32 v1, v0 offset:512") == []
     (error,) = found("ds_write_b32 v1, v0 offset:514")
-    assert (error.code, error.message) == ("out-of-range", "work-item 127 accesses LDS at byte 1022, but it has 1024 bytes")
+    assert (error.code, error.message) == (
+        "out-of-range",
+        "work-item 127 accesses LDS at byte 1022, but it has 1024 bytes",
+    )
     assert [each.severity for each in found("ds_write_b32 v1, v0 offset:1024")] == ["remark"]
     assert codes("v_add_u32 v1, -4, v1", "ds_read_b32 v3, v1 offset:4") == []
     assert codes("v_add_u32 v1, -4, v1", "ds_read_b32 v3, v1") == ["out-of-range"]
@@ -309,5 +336,8 @@ def test_the_smallest_faults_in_llvm_ir(name, expected):
 
 def test_an_address_that_depends_on_the_path_has_no_row():
     lines = *loop("v_xor_b32 v1, 0x200, v1"), STORE
-    rows = [session(kernel(*lines), "k.s", arguments=given).query("first_address(_, 1, _, A)").rows for given in ({}, {1: 3}, {1: 4})]
+    rows = [
+        session(kernel(*lines), "k.s", arguments=given).query("first_address(_, 1, _, A)").rows
+        for given in ({}, {1: 3}, {1: 4})
+    ]
     assert rows == [[], [(516,)], [(4,)]]

@@ -66,6 +66,7 @@ class Function:
     @property
     def has_descriptor(self) -> bool:
         return ".amdhsa_group_segment_fixed_size" in self.figures
+
     arguments: list[Argument] = field(default_factory=list)
     required_size: tuple[int, ...] = ()  # of a workgroup
 

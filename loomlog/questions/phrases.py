@@ -285,7 +285,11 @@ _NO_ADDRESS = {
 
 
 def _addresses() -> Iterator[tuple[Key, Phrase]]:
-    subjects = {"address": "the address of {op}", "mask": "who runs {op}", "path": "the path to {op}, and so its address,"}
+    subjects = {
+        "address": "the address of {op}",
+        "mask": "who runs {op}",
+        "path": "the path to {op}, and so its address,",
+    }
     for part, subject in subjects.items():
         text, flag = subject + " depends on argument {position}, which was not given", "give `--arg {position}=N`"
         yield ("ArgumentNotGiven", part), Phrase(text, {"op": ""}, flag, ("position",))
