@@ -28,7 +28,8 @@ def kernel(*lines, target="gfx942", lds=1024):
         f".amdhsa_user_sgpr_kernarg_segment_ptr 1\n.amdhsa_user_sgpr_count 2\n.amdhsa_group_segment_fixed_size {lds}"
     )
     metadata = f"---\namdhsa.kernels:\n  - .args:\n{listed}    .name: k\n...\n"
-    tail = f"s_endpgm\n.amdhsa_kernel k\n{descriptor}\n.end_amdhsa_kernel\n.amdgpu_metadata\n{metadata}.end_amdgpu_metadata\n"
+    tail = f"s_endpgm\n.amdhsa_kernel k\n{descriptor}\n.end_amdhsa_kernel\n"
+    tail += f".amdgpu_metadata\n{metadata}.end_amdgpu_metadata\n"
     return head + "".join(f"{line}\n" for line in lines) + tail
 
 
