@@ -77,7 +77,7 @@ def swept(target):
     return instructions("\n".join(chosen.values()), target)
 
 
-@pytest.mark.parametrize("target", [*TARGETS, "gfx908", "gfx1010"])
+@pytest.mark.parametrize("target", share([*TARGETS, "gfx908", "gfx1010"], 2, 1))
 def test_every_instruction_is_memory_just_where_llvm_says(target):
     said = swept(target)
     prefixes = {"_".join(each.opcode.split("_")[:2]) for each in said}

@@ -188,7 +188,7 @@ def test_the_missing_tool_is_named_and_rocms_is_found(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "flags", ["", "-l -S", "--symbolize-operands", "--no-show-raw-insn --no-leading-addr", "-x -r", "-D"]
 )
-@pytest.mark.parametrize("target", ["gfx90a", "gfx1100"])
+@pytest.mark.parametrize("target", share(["gfx90a", "gfx1100"], 2))
 def test_a_listing(flags, target, tmp_path, monkeypatch):
     options = [target, "-amdgpu-disable-loop-alignment", *["-amdgpu-s-branch-bits=5"] * (target == "gfx90a")]
     expected = figures(written(tmp_path, "k.s", llc(LOOP_AND_CALL, *options)), keys=TRAFFIC)

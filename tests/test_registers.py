@@ -275,9 +275,7 @@ def test_all_of_the_corpus_assembly_is_known():
     assert said and [each.text for each in said if each.unknown] == []
 
 
-@pytest.mark.parametrize(
-    "target", [*MODELS, "gfx908", "gfx1150"] if IS_FULL_SWEEP else ["gfx950", "gfx1030", "gfx1201"]
-)
+@pytest.mark.parametrize("target", [*MODELS, "gfx908", "gfx1150"] if IS_FULL_SWEEP else ["gfx950", "gfx1201"])
 def test_every_instruction_against_the_analyzer(target, record_property):
     """The analyzer sees no implicit use of m0. The machine IR does."""
     lines = stated("\n".join(every_instruction(itertools.chain(encodings(), vector_encodings()), target)), target)

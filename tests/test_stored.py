@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from loomlog.backend.analysis import BUNDLED, programs_for
 from loomlog.cli import commands
 from support.driver import ENGINES, Program, as_lists, build
+from support.needs import share
 
 STORED = Path(__file__).parent / "inputs/stored"
 
@@ -58,5 +59,5 @@ def test_a_fact_folder(tmp_path):
     folders = ["-I", str(BUNDLED), "-F", str(tmp_path), "-D", str(tmp_path)]
     assert CliRunner().invoke(commands, ["datalog", str(tmp_path / "ask.dl"), *folders]).exit_code == 0
     assert (tmp_path / "together.csv").read_text() == "%samples\t%smooth\n"
-    for entry in (name for name in programs_for("mlir") if "/" not in name):
+    for entry in share((name for name in programs_for("mlir") if "/" not in name), 3):
         assert CliRunner().invoke(commands, ["datalog", str(BUNDLED / f"{entry}.dl"), *folders]).exit_code == 0

@@ -65,7 +65,7 @@ def test_what_loomlog_builds_is_clean(name):
 def test_each_wait_that_a_trace_needs_is_missed_when_deleted_or_raised(name):
     text, needed = assembly_of(name), trace_of(name)["needed_waits"]
     lines, exceptions = text.split("\n"), NO_REGISTER_NEEDS_THE_COUNT.get(name, [])
-    needed = needed if IS_FULL_SWEEP else sorted({*needed[::8], *exceptions})
+    needed = needed if IS_FULL_SWEEP else sorted({*needed[::16], *exceptions})
     assert [line for line in needed if not is_caught(text, line, "")] == []
     spared = [line for line in needed for weaker in raised(lines[line - 1]) if not is_caught(text, line, weaker)]
     assert spared == exceptions
@@ -75,14 +75,17 @@ def test_each_wait_that_a_trace_needs_is_missed_when_deleted_or_raised(name):
 def test_each_wait_that_llvm_inserts_on_rdna_is_missed_unless_it_is_for_a_barrier(name):
     text, verdicts = assembly_of(name), Counter()
     code = [(number, line) for number, line in enumerate(text.split("\n"), 1) if re.match(r"\t[a-z]", line)]
-    for position, (number, line) in list(enumerate(code))[:: 1 if IS_FULL_SWEEP else 3]:
+    waits = []
+    for position, (number, line) in enumerate(code):
         following = (each for _, each in code[position:] if not re.match(r"\ts_(?!barrier)", each))
         if WAIT.match(line) and "s_barrier" not in next(following, ""):
-            verdicts.update(is_caught(text, number, edit) for edit in ["", *raised(line)])
+            waits.append((number, line))
+    for number, line in share(waits, 8):
+        verdicts.update(is_caught(text, number, edit) for edit in ["", *raised(line)])
     assert verdicts.keys() == {True}
 
 
-@pytest.mark.parametrize("name", share(TRACED, 2))
+@pytest.mark.parametrize("name", share(TRACED, 4))
 def test_remarks_spare_what_a_trace_needs_and_find_what_is_added(name):
     text, needed = assembly_of(name), trace_of(name)["needed_waits"]
     for remark in (each for each in checked(text, remarks=True) if each.code == "needless-wait"):

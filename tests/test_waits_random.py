@@ -28,7 +28,7 @@ def repaired(text):
 @each_processor
 def test_an_error_is_given_just_where_some_path_has_a_fault_and_its_wait_is_the_weakest(processor):
     verdicts = Counter()
-    for seed in range(80 if IS_FULL_SWEEP else 50):
+    for seed in range(80 if IS_FULL_SWEEP else 35):
         text = random_code(Random(seed), processor, 4 + seed % 10)
         found, early = errors_in(text), run(text, processor).early
         verdicts[bool(found)] += 1

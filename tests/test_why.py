@@ -8,6 +8,7 @@ import pytest
 
 from loomlog.datalog.asking.conditions import Fact
 from loomlog.datalog.engine import Engine
+from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.questions.explanation import explain
 from loomlog.questions.explanation_display import explanation_as_text
 from support.asking import VIEWS, loomlog, session
@@ -29,7 +30,8 @@ def test_sampled_proofs_replay_step_by_step(file, level):
     program, facts, random = opened.model.program, opened.model.facts, Random(0)
     public = [name for name in opened.relations if name in opened.library.public and name not in facts]
     public.remove("first_address")  # `Replay` knows no branches of types, and no choice
-    needed = [name for name in program.relations if "inline" not in program.relations[name].qualifiers]
+    used = reachable(needs_of(program.rules), public)
+    needed = [name for name in sorted(used) if "inline" not in program.relations[name].qualifiers]
     rows = Engine(program, needed, optimize=False).run(facts)
     replay = Replay(program, {name: set(given) for name, given in facts.items()}, rows)
     for name in public:

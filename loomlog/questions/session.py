@@ -44,7 +44,7 @@ from loomlog.questions.library import Library, shared_library
 from loomlog.questions.names import Names, Node
 from loomlog.questions.races import RACES, RaceLibrary, flat_graphs, with_lines
 
-_DEPENDENCES = ("independent", "independent_iterations", "loop_carried")  # these need much of the library
+_COSTLY = ("independent", "independent_iterations", "loop_carried", "first_address")  # they need much of the library
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Session:
 
     def prepare(self) -> None:
         """Computes the public relations now, so that later questions need not wait for them."""
-        self.model.compute([name for name in self.library.public if name not in _DEPENDENCES])
+        self.model.compute([name for name in self.library.public if name not in _COSTLY])
 
     def _checked(self, typed: Sequence[Token]) -> tuple[Program, dict[str, list[Row]]]:
         """With the user's references resolved and input files read. Their recursive relations go by demand."""
