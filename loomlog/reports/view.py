@@ -131,7 +131,7 @@ def _lane_table(machine: Machine) -> Iterator[RenderableType]:
         return [
             cell(sums.get("conflict_cycles"), sums.get("unknown_conflicts", 0), guess),
             cell(sums.get("cache_lines"), sums.get("unknown_cache_lines", 0)),
-            cell(sums.get("least_cache_lines"), 0),
+            cell(sums.get("least_cache_lines") or None, 0),
         ]
 
     def loss(sums: AccessSums) -> int:
