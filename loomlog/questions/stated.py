@@ -21,7 +21,8 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
     def rows(*names: str) -> list[Row]:
         return sorted(row for name in names if name in asked for row in relations.rows(name))
 
-    found = [(*row, None) for row in rows("diagnostic")] + [("remark", *row) for row in rows("diagnostic_remark")]
+    found: list[Row] = [(*row, None) for row in rows("diagnostic")]
+    found += [("remark", *row) for row in rows("diagnostic_remark")]
     if not found:
         return
     labels, remark_notes = defaultdict(list), defaultdict(list)
