@@ -12,7 +12,6 @@ from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Contraction, T
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
-from loomlog.files import read_source
 from loomlog.frontend.launch import argument_bits, block_shape
 from loomlog.frontend.subject import Language
 from loomlog.inputs import Input, Level, Settings
@@ -21,7 +20,8 @@ from loomlog.questions.causes import Cause
 from loomlog.questions.checks import Checks
 from loomlog.questions.explanation import Step, explain
 from loomlog.questions.library import Library, shared_library
-from loomlog.questions.names import Node
+from loomlog.questions.names import Part as Node
+from loomlog.questions.rule_files import RuleFile, read_rule_files
 from loomlog.questions.session import Session
 from loomlog.reports.data import Kernel
 
@@ -64,7 +64,7 @@ class Run:
 class Module:
     """One input, as `load` or `loads` gives it. Its relations are computed once, when a question first needs them."""
 
-    def __init__(self, given: Input, own: Sequence[Source]) -> None:
+    def __init__(self, given: Input, own: Sequence[RuleFile]) -> None:
         self._input, self._own = given, own
         self._sessions: dict[Level, Session] = {}
         self._parts = given.split()
@@ -177,7 +177,7 @@ def load(
     settings = _settings(
         language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
     )
-    return Module(Input(os.fspath(path), _launched(settings, arguments, block)), _sources(rules))
+    return Module(Input(os.fspath(path), _launched(settings, arguments, block)), _rule_files(rules, settings))
 
 
 def loads(
@@ -200,7 +200,7 @@ def loads(
         language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
     )
     data = text.encode(errors="surrogatepass")
-    return Module(Input("<string>", _launched(settings, arguments, block), data), _sources(rules))
+    return Module(Input("<string>", _launched(settings, arguments, block), data), _rule_files(rules, settings))
 
 
 def solve(
@@ -261,10 +261,10 @@ def _are_integers(values: object) -> bool:
     return isinstance(values, Collection) and all(isinstance(value, Integral) for value in values)
 
 
-def _sources(paths: Sequence[AnyPath]) -> list[Source]:
+def _rule_files(paths: Sequence[AnyPath], settings: Settings) -> Sequence[RuleFile]:
     if isinstance(paths, str | os.PathLike):
         raise ValueError("`rules` is a list of files")
-    return [read_source(os.fspath(path)) for path in paths]
+    return read_rule_files(paths, settings.rules.folder)
 
 
 def _check_sizes(name: str, sizes: Sequence[int] | None) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from loomlog.frontend.mlir.facts import Graphs
-from loomlog.questions.names import Node
+from loomlog.questions.names import Part
 from loomlog.questions.wording import written
 from support.asking import VIEWS, answers, loomlog, session, session_of
 from support.driver import refusal, unit
@@ -217,7 +217,7 @@ def test_a_new_rule_changes_what_depends_on_it():
     assert "depends on itself" in refusal(opened.define, "noalias(V) :- root(V, _), !separate(V, _).").message
     opened.define("far(V, 1, R) :- view(V, R). far(V, N + 1, R) :- far(V, N, S), view(S, R).")
     ((view, steps, root),) = opened.query("far(V, N, R)").rows
-    assert (view, steps, root) == (Node("%view", "Value", None, None), 1, Node("@f::%a", "Value", None, None))
+    assert (view, steps, root) == (Part("%view", "Value", None, None), 1, Part("@f::%a", "Value", None, None))
 
 
 def test_souffle_gives_the_same_answers():

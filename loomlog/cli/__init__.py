@@ -20,10 +20,10 @@ from loomlog.version import __version__
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
 _MODULES = {
-    **{name: name for name in ("check", "datalog", "rules", "run")},
+    **{name: name for name in ("check", "datalog", "query", "rules", "run")},
     **dict.fromkeys(["lower", "fmt"], "mlir"),
     **dict.fromkeys(["build", "opt", "facts"], "products"),
-    **dict.fromkeys(["query", "why", "shell", "draw"], "explore"),
+    **dict.fromkeys(["why", "shell", "draw"], "explore"),
     **dict.fromkeys(["report", "diff"], "reports"),
 }
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loomlog.cli import batch, options
-from loomlog.cli.explore import own_rules, read_own_rules
 from loomlog.diagnostics import Diagnostic, counted
 from loomlog.files import STANDARD_STREAM, write_output
 
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="How to print.",
 )
-@own_rules
+@options.own_rules
 @options.level
 @options.launch
 @batch.jobs
@@ -58,8 +57,9 @@ def check(
     from loomlog.batch import find_items, run
     from loomlog.findings import Finding, as_json, as_sarif
     from loomlog.questions.checks import Checks
+    from loomlog.questions.rule_files import read_rule_files
 
-    checks = Checks(read_own_rules(own, settings), level, graph, as_written, split, remarks)
+    checks = Checks(read_rule_files(own, settings.rules.folder), level, graph, as_written, split, remarks)
     items, found, asides = find_items(files, settings.target), dict[object, Finding](), dict[str, Diagnostic]()
     for item, outcome in zip(items, run(checks.of_item, items, settings, jobs, scheduler), strict=True):
         for each in [outcome] if isinstance(outcome, Diagnostic) else outcome:

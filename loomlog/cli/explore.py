@@ -1,6 +1,5 @@
 """The commands that ask the rules about an input."""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,41 +7,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loomlog import signals
-from loomlog.cli import batch, options
-from loomlog.diagnostics import Diagnostic, LoomlogError, Source
-from loomlog.files import STANDARD_STREAM, Clash, note_input, read_source, user_folder, write_output
+from loomlog.cli import options
+from loomlog.diagnostics import Diagnostic
+from loomlog.files import STANDARD_STREAM, note_input, user_folder, write_output
 
 if TYPE_CHECKING:
     from loomlog.inputs import Settings
     from loomlog.questions.session import Session
 
-own_rules = click.option(
-    "--rules", "own", multiple=True, type=click.Path(path_type=Path), metavar="MY.dl", help="Add these rules."
-)
-
-
-_lowered = click.option("--lowered", is_flag=True, help="Ask about the token graph that `lower` makes of MLIR.")
-
-
-def read_own_rules(own: tuple[Path, ...], settings: "Settings") -> tuple[Source, ...]:
-    """For many files. What they include is read once here too, as no other process knows the outputs."""
-    from loomlog.datalog.language.lexer import Lexer
-
-    sources = tuple(map(read_source, dict.fromkeys(own)))
-    try:
-        lexer = Lexer([settings.rules.folder], ())
-        for source in sources:
-            lexer.tokens(source)
-    except Clash:
-        raise
-    except LoomlogError:  # it is reported with the files that it stops
-        pass
-    return sources
-
 
 def _opened(file: str, level: Any, lowered: bool, own: tuple[Path, ...], settings: "Settings") -> "Session":
     from loomlog.inputs import Input
     from loomlog.questions.library import Library
+    from loomlog.questions.rule_files import read_rule_files
     from loomlog.questions.session import Session, lowered_subject
 
     if settings.rules.engine != "native":
@@ -51,10 +28,12 @@ def _opened(file: str, level: Any, lowered: bool, own: tuple[Path, ...], setting
     subject = lowered_subject(given, level) if lowered else given.subject(level)
     for remark in given.target_remarks:
         options.report(remark)
-    return Session(subject, Library(subject.language, settings.rules.folder, [*map(read_source, dict.fromkeys(own))]))
+    return Session(
+        subject, Library(subject.language, settings.rules.folder, read_rule_files(own, settings.rules.folder))
+    )
 
 
-def _mention_lowered(file: str, question: str, lowered: bool, settings: "Settings") -> None:
+def mention_lowered(file: str, question: str, lowered: bool, settings: "Settings") -> None:
     from loomlog.inputs import SUFFIXES
 
     is_mlir = (settings.language or SUFFIXES.get(Path(file).suffix.lower(), "mlir")) == "mlir"
@@ -64,72 +43,13 @@ def _mention_lowered(file: str, question: str, lowered: bool, settings: "Setting
 
 
 @click.command()
-@click.argument("words", nargs=-1, metavar="FILE... GOAL")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "csv"]),
-    default="text",
-    show_default=True,
-    help="How to print.",
-)
-@own_rules
-@options.level
-@_lowered
-@options.launch
-@batch.jobs
-@batch.scheduler
-@options.settings
-@options.prints
-def query(
-    words: tuple[str, ...],
-    form: str,
-    own: tuple[Path, ...],
-    level: Any,
-    lowered: bool,
-    jobs: int,
-    scheduler: str | None,
-    settings: "Settings",
-) -> None:
-    """Answer GOAL, which is an atom or a whole rule body. For a folder or several files, each answer has its `file`.
-
-    \b
-    Example: loomlog query examples/smooth.mlir 'access(Op, Kind, %samples)'
-    """
-    if len(words) < 2:
-        raise click.UsageError("give a FILE and a GOAL, such as 'is_memory_access(Op)'")
-    *files, goal = words
-    from rich.console import Console
-
-    from loomlog.batch import find_items, run
-    from loomlog.questions import display
-    from loomlog.questions.many import answers_of, gathered
-
-    items = find_items(files, settings.target)
-    job = partial(answers_of, goal, read_own_rules(own, settings), level, lowered)
-    _mention_lowered(files[0], goal, lowered, settings)
-    paths = [item.ir_path if level == "ir" and item.ir_path else item.path for item in items]
-    outcomes = dict(zip(paths, run(job, items, settings, jobs, scheduler), strict=True))
-    answers, failures = gathered(outcomes, is_single=paths == files[:1])
-    remarks = (remark for each in outcomes.values() if not isinstance(each, Diagnostic) for remark in each.remarks)
-    for diagnostic in (*remarks, *failures):
-        options.report(diagnostic)
-    if answers and form == "text":
-        display.show_answers(Console(), answers)
-    elif answers:
-        describe = display.answers_as_json if form == "json" else display.answers_as_csv
-        write_output(STANDARD_STREAM, describe(answers).encode(errors="replace"))
-    sys.exit(bool(failures))
-
-
-@click.command()
 @options.file
 @click.argument("fact")
 @click.option("--full", is_flag=True, help="Also show every step of the rules, with their internal relations.")
 @options.form
-@own_rules
+@options.own_rules
 @options.level
-@_lowered
+@options.lowered
 @options.launch
 @options.settings
 @options.prints
@@ -146,7 +66,7 @@ def why(
     from loomlog.questions.explanation import explain
     from loomlog.questions.explanation_display import explanation_as_json, show_explanation
 
-    _mention_lowered(file, fact, lowered, settings)
+    mention_lowered(file, fact, lowered, settings)
     explanation = explain(_opened(file, level, lowered, own, settings), fact, full, needs_tree=form == "json")
     if form == "text":
         show_explanation(Console(), explanation, "add `--full`")
@@ -156,9 +76,9 @@ def why(
 
 @click.command()
 @options.file
-@own_rules
+@options.own_rules
 @options.level
-@_lowered
+@options.lowered
 @options.launch
 @options.settings
 @options.prints

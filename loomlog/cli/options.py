@@ -87,6 +87,15 @@ language = click.option(
 level = click.option(
     "--level", type=click.Choice(["ir", "machine"]), help="Whose facts to use.  [default: ir, unless it is assembly]"
 )
+lowered = click.option("--lowered", is_flag=True, help="Ask about the token graph that `lower` makes of MLIR.")
+own_rules = click.option(
+    "--rules",
+    "own",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="Add the rules of this file, or of each `.dl` file in this folder. May be repeated.",
+)
 engine = click.option(
     "--engine", type=click.Choice(["native", "souffle"]), default="native", help="What runs the rules."
 )

@@ -18,7 +18,7 @@ from loomlog.datalog.syntax import Program, Row, Variant, joined
 from loomlog.diagnostics import Label, Source, Span, counted
 from loomlog.files import read_source
 from loomlog.questions.library import Library
-from loomlog.questions.names import Node
+from loomlog.questions.names import Part
 from loomlog.questions.phrases import NOALIAS, PHRASES, Phrase
 from loomlog.questions.races import RACES, RaceLibrary
 from loomlog.questions.session import Session
@@ -88,7 +88,7 @@ def _question(session: Session, fact: Fact, holds: bool) -> dict[str, list[Row]]
     columns, types = session.model.program.relations[fact.relation].columns, session.model.types
     cells = session.names.row(fact.row, types.columns[fact.relation], types)
     for column, number, cell in zip(columns, fact.row, cells, strict=True):
-        if isinstance(cell, Node):
+        if isinstance(cell, Part):
             rows["given_op" if cell.kind == "Op" else "given_value"].append((column.name, number))
         elif cell is not ANY:
             rows["given_word"].append((column.name, str(cell)))
@@ -157,12 +157,12 @@ class _Writer:
         return Mention("a value" if is_unnamed else f"`{name}`", node.line or 0)
 
 
-def _is_constant(node: Node) -> bool:
+def _is_constant(node: Part) -> bool:
     """In LLVM IR, such as a global. Its span is only that of the function that uses it."""
     return node.kind == "Value" and not _QUALIFIERS.sub("", node.name).startswith("%")
 
 
-def _is_written(name: str, node: Node) -> bool:
+def _is_written(name: str, node: Part) -> bool:
     """Otherwise the name was made up from an opcode."""
     return bool(node.span and name.partition("#")[0] in node.span.source.line(node.span.position[0]))
 

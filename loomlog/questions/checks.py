@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from loomlog.batch import Item
-from loomlog.diagnostics import Diagnostic, LoomlogError, Source, did_you_mean
+from loomlog.diagnostics import Diagnostic, LoomlogError, did_you_mean
 from loomlog.frontend.parts import in_parts
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
 from loomlog.questions.relations import opened_for
+from loomlog.questions.rule_files import RuleFile
 from loomlog.questions.stated import Ranked, stated_diagnostics
 
 _COMPILED_HERE = "compiled-here"
@@ -22,7 +23,7 @@ _OF_REMARKS = ("diagnostic_remark", "remark_label", "remark_note", "remark_help"
 class Checks:
     """The user's rules, in `own`, are about the facts of `level`."""
 
-    own: Sequence[Source] = ()
+    own: Sequence[RuleFile] = ()
     level: Level | None = None
     graph: str | None = None
     as_written: bool = False
@@ -67,7 +68,7 @@ class Checks:
         except LoomlogError as error:
             yield error.diagnostic
 
-    def _graphs(self, given: Input, own: Sequence[Source]) -> Iterator[Diagnostic]:
+    def _graphs(self, given: Input, own: Sequence[RuleFile]) -> Iterator[Diagnostic]:
         from loomlog.frontend.mlir.facts.kernels import is_kernel
         from loomlog.frontend.mlir.pieces import pieces, whole
 
@@ -84,7 +85,7 @@ class Checks:
             except LoomlogError as error:
                 yield error.diagnostic
 
-    def _machine(self, given: Input, own: Sequence[Source]) -> Iterator[Diagnostic]:
+    def _machine(self, given: Input, own: Sequence[RuleFile]) -> Iterator[Diagnostic]:
         try:
             subject = given.subject("machine")
         except LoomlogError as error:
@@ -116,14 +117,14 @@ class Checks:
         self,
         subject: Subject,
         settings: Settings,
-        own: Sequence[Source],
+        own: Sequence[RuleFile],
         *,
         is_written: bool = True,
         with_lanes: bool = True,
     ) -> Iterator[Diagnostic]:
         """`is_written` is false for code that was compiled here, which may have lost a function by inlining."""
         asked = _RELATIONS + _OF_REMARKS if self.remarks else _RELATIONS
-        with_lanes |= any("first_address" in source.text for source in own)
+        with_lanes |= any("first_address" in file.source.text for file in own)
         program = subject.language if with_lanes else f"{subject.language}_without_lanes"
         found: list[Ranked] = []
         names: set[str] = set()

@@ -14,7 +14,7 @@ from rich.text import Text
 from loomlog.datalog.syntax import Variant
 from loomlog.diagnostics import Span, counted
 from loomlog.files import escaped
-from loomlog.questions.names import Node
+from loomlog.questions.names import Part
 from loomlog.questions.session import Answers
 from loomlog.questions.wording import written
 from loomlog.render import plain
@@ -24,7 +24,7 @@ _LARGEST_TABLE = 500  # rich takes about a millisecond for a row
 
 
 def _cell(value: Any) -> str:
-    return str(value) if isinstance(value, str | Node) else written(value)
+    return str(value) if isinstance(value, str | Part) else written(value)
 
 
 def line_of(span: Span) -> str:
@@ -39,7 +39,7 @@ def excerpt_of(span: Span, room: int) -> str:
     return line if len(line) <= room else f"{line[: room - 3]}..."
 
 
-def _quoted(node: Node, room: int) -> str:
+def _quoted(node: Part, room: int) -> str:
     origin = plain(f"{Path(node.origin.file).name}:{node.origin.line}: ")[-room // 2 :] if node.origin else ""
     return origin + (excerpt_of(node.span, room - len(origin)) if node.span else "")
 
@@ -52,7 +52,7 @@ def show_answers(console: Console, answers: Answers, most: int | None = None) ->
     shown, header = answers.rows[:most], list(answers.variables)
     rows = [[plain(_cell(value)) for value in row] for row in shown]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    ops = [at for at in range(len(header)) if all(isinstance(row[at], Node) and row[at].kind == "Op" for row in shown)]
+    ops = [at for at in range(len(header)) if all(isinstance(row[at], Part) and row[at].kind == "Op" for row in shown)]
     if len(ops) == 1 and (room := console.width - sum(widths) - 3 * len(widths)) >= LEAST_WIDTH:
         header.append("")
         for cells, row in zip(rows, shown, strict=True):
@@ -74,7 +74,7 @@ def show_answers(console: Console, answers: Answers, most: int | None = None) ->
 def _as_json(value: Any) -> Any:
     if isinstance(value, Variant):
         return {value.branch: _as_json(value.fields)}
-    return list(map(_as_json, value)) if isinstance(value, tuple) else value.name if isinstance(value, Node) else value
+    return list(map(_as_json, value)) if isinstance(value, tuple) else value.name if isinstance(value, Part) else value
 
 
 def answers_as_json(answers: Answers) -> str:
@@ -85,7 +85,7 @@ def answers_as_json(answers: Answers) -> str:
 def answers_as_csv(answers: Answers) -> str:
     def cell(value: Any) -> str:
         """A spreadsheet would run text that starts like a formula."""
-        is_formula = isinstance(value, str | Node) and str(value).startswith(tuple("=+-@\t\r"))
+        is_formula = isinstance(value, str | Part) and str(value).startswith(tuple("=+-@\t\r"))
         return "'" * is_formula + escaped(_cell(value)).replace("\t", "\\t").replace("\n", "\\n")
 
     text = io.StringIO()

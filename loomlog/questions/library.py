@@ -21,6 +21,7 @@ from loomlog.diagnostics import Source, Span
 from loomlog.files import read_source
 from loomlog.frontend.stated import stated_for
 from loomlog.frontend.subject import Language
+from loomlog.questions.rule_files import RuleFile
 
 _HIDDEN = "bundled_"
 _NOT_LOCAL = (".comp", ".init", ".pragma")  # text with these must be parsed together with ours
@@ -30,14 +31,14 @@ class Library:
     """`folder` is a folder of rules, and `own` are the user's files. The `program` is by default the language's."""
 
     def __init__(
-        self, language: Language, folder: Path = BUNDLED, own: Sequence[Source] = (), program: str | None = None
+        self, language: Language, folder: Path = BUNDLED, own: Sequence[RuleFile] = (), program: str | None = None
     ) -> None:
         require_interface(folder)
         self.language, self.folder = language, folder
         self._lexer = Lexer([self.folder], ())
         self._segments = self._lexer.segments(read_source(program_path(folder, f"questions/{program or language}")))
         self.bundled = parse_segments_cached(self._segments, self._lexer.sources)
-        self._own = [token for source in own for token in self._lexer.tokens(source)[:-1]]
+        self._own = [token for file in own for token in self._lexer.tokens(file.source)[:-1]]
         self.is_checked = not own  # by a session, since references in the rules need an input
         directives = self.bundled.directives
         ours = [
@@ -113,14 +114,14 @@ def _share_a_name(one: Program, other: Program) -> bool:
     return any(first.keys() & second.keys() for first, second in pairs)
 
 
-def shared_library(language: Language, folder: Path, own: Sequence[Source], program: str | None = None) -> Library:
+def shared_library(language: Language, folder: Path, own: Sequence[RuleFile], program: str | None = None) -> Library:
     """For many inputs, so that the rules are read and checked once."""
-    return _library(language, folder, tuple((source.name, source.text) for source in own), program or language)
+    return _library(language, folder, tuple((source.name, source.text) for source, *_ in own), program or language)
 
 
 @lru_cache(maxsize=8)
 def _library(language: Language, folder: Path, own: tuple[tuple[str, str], ...], program: str) -> Library:
-    return Library(language, folder, [Source(*each) for each in own], program)
+    return Library(language, folder, [RuleFile(Source(*each)) for each in own], program)
 
 
 def sentence_of(relation: Relation) -> str:

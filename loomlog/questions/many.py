@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from loomlog.batch import Item
-from loomlog.diagnostics import Diagnostic, Source, counted
+from loomlog.diagnostics import Diagnostic, counted
 from loomlog.inputs import Level, Settings
 from loomlog.questions.library import shared_library
+from loomlog.questions.rule_files import RuleFile
 from loomlog.questions.session import Answers, Session, lowered_subject
 
 _FILE = "file"
 
 
 def answers_of(
-    goal: str, own: Sequence[Source], level: Level | None, lowered: bool, item: Item, settings: Settings
+    goal: str, own: Sequence[RuleFile], level: Level | None, lowered: bool, item: Item, settings: Settings
 ) -> Answers:
     given = item.input(settings, None if lowered else level)
     subject = lowered_subject(given, level) if lowered else given.subject(level)

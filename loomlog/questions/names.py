@@ -33,7 +33,7 @@ _MOST_LISTED = 6
 
 
 @dataclass(frozen=True)
-class Node:
+class Part:
     """An operation, block or value. `str` gives its name, which a goal takes back."""
 
     name: str
@@ -63,7 +63,7 @@ def kinds_of(type: Type) -> list[Kind]:
 class Names:
     def __init__(self, subject: Subject, observed: Observations) -> None:
         self._subject, self._nodes, self._rows = subject, observed.nodes, observed.rows
-        self._shown: dict[int, Node] = {}
+        self._shown: dict[int, Part] = {}
 
     def _table(self, relation: str) -> Sequence[tuple[Any, ...]]:
         return self._rows.get(relation, ())
@@ -111,7 +111,7 @@ class Names:
     def _position(self, number: int) -> tuple[int, int]:
         return span.position if (span := self._span(number)) else (0, 0)
 
-    def node(self, number: int) -> Node | None:
+    def node(self, number: int) -> Part | None:
         if number not in self._shown and number in self._entries:
             group = self._by_name[self._entries[number].name]
             spellings = {each: self._spellings(each) for each in group}
@@ -120,7 +120,7 @@ class Names:
                 earlier[texts[-1]] += 1
                 name = next((text for text in texts if uses[text] == 1), f"{texts[-1]}#{earlier[texts[-1]]}")
                 origin = self._subject.origin(self._nodes[each])
-                self._shown[each] = Node(name, self._entries[each].kind, self._span(each), origin)
+                self._shown[each] = Part(name, self._entries[each].kind, self._span(each), origin)
         return self._shown.get(number)
 
     def _spellings(self, number: int) -> list[str]:
@@ -133,7 +133,7 @@ class Names:
         return [*([] if entry.is_made_up else short), f"{entry.name}@{line}:{column}"]
 
     def cell(self, value: Any, type: Type, types: Types) -> Any:
-        """With a `Node` in the place of each number that stands for one."""
+        """With a `Part` in the place of each number that stands for one."""
         if isinstance(value, Variant):
             return Variant(value.branch, self.row(value.fields, types.branches[value.branch].fields, types))
         if isinstance(value, tuple):

@@ -10,7 +10,7 @@ from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.launch import Launched
 from loomlog.frontend.subject import Subject
 from loomlog.questions.library import Library
-from loomlog.questions.names import Node
+from loomlog.questions.names import Part
 
 RACES = frozenset({"race", "race_across"})
 _MOST_LISTED = 6
@@ -36,7 +36,7 @@ def flat_graphs(subject: Subject) -> Subject:
     return Graphs(flat)
 
 
-def with_lines(body: Sequence[Literal], accesses: Sequence[Node]) -> tuple[Literal, ...]:
+def with_lines(body: Sequence[Literal], accesses: Sequence[Part]) -> tuple[Literal, ...]:
     """`check` names the accesses of a race by their lines, so here `12` and `@12` stand for the access on line 12."""
 
     def as_reference(term: Any) -> Any:

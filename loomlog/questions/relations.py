@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from loomlog.backend.analysis import Rules
 from loomlog.datalog.syntax import Row
-from loomlog.diagnostics import Source
 from loomlog.frontend.subject import Observations, Subject
+from loomlog.questions.rule_files import RuleFile
 
 if TYPE_CHECKING:
     from loomlog.questions.names import Names
@@ -31,7 +31,7 @@ class Relations:
 
 @contextmanager
 def opened_for(
-    asked: Sequence[str], among: Sequence[str], subject: Subject, rules: Rules, own: Sequence[Source], program: str
+    asked: Sequence[str], among: Sequence[str], subject: Subject, rules: Rules, own: Sequence[RuleFile], program: str
 ) -> Iterator[Relations]:
     """Each relation is computed when its rows are first wanted. All that are `among` them are compiled together.
 

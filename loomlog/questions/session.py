@@ -41,7 +41,7 @@ from loomlog.frontend.subject import Subject
 from loomlog.inputs import LANGUAGE_NAMES, Input, Level
 from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
 from loomlog.questions.library import Library, shared_library
-from loomlog.questions.names import Names, Node
+from loomlog.questions.names import Names, Part
 from loomlog.questions.races import RACES, RaceLibrary, flat_graphs, with_lines
 
 _COSTLY = ("independent", "independent_iterations", "loop_carried", "first_address")  # they need much of the library
@@ -95,7 +95,7 @@ class Session:
         return Session(flat_graphs(self.subject), RaceLibrary(self.library.folder), self._engine)
 
     @cached_property
-    def _flat_accesses(self) -> list[Node]:
+    def _flat_accesses(self) -> list[Part]:
         return [node for op, _ in self._facts.get("controlled_by", ()) if (node := self.names.node(int(op)))]
 
     def about(self, goal: str) -> "Session":

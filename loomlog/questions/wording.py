@@ -22,7 +22,7 @@ from loomlog.datalog.syntax import (
 )
 from loomlog.datalog.types import Type
 from loomlog.questions.library import sentence_of
-from loomlog.questions.names import REFERENCE, Node
+from loomlog.questions.names import REFERENCE, Part
 from loomlog.questions.session import Session
 
 _LONGEST_RECORD = 40
@@ -34,7 +34,7 @@ def written(cell: Any) -> str:
         return f"${cell.branch}({', '.join(map(written, cell.fields))})"
     if isinstance(cell, tuple):
         return f"[{', '.join(map(written, cell))}]"
-    if isinstance(cell, str) or (isinstance(cell, Node) and not REFERENCE.fullmatch(cell.name)):
+    if isinstance(cell, str) or (isinstance(cell, Part) and not REFERENCE.fullmatch(cell.name)):
         return json.dumps(str(cell), ensure_ascii=False)
     return "_" if cell is ANY else "nil" if cell is None else str(cell)
 
@@ -51,8 +51,8 @@ class Wording:
     def _cells(self, fact: Fact) -> tuple[Any, ...]:
         return self._names.row(fact.row, self._types.columns[fact.relation], self._types)
 
-    def nodes(self, fact: Fact) -> list[Node]:
-        return [cell for cell in self._cells(fact) if isinstance(cell, Node)]
+    def nodes(self, fact: Fact) -> list[Part]:
+        return [cell for cell in self._cells(fact) if isinstance(cell, Part)]
 
     def is_internal(self, fact: Fact) -> bool:
         return not self._full and fact.relation not in self._known

@@ -1,0 +1,76 @@
+"""The command that answers one goal about many inputs."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from loomlog.cli import batch, options
+from loomlog.cli.explore import mention_lowered
+from loomlog.diagnostics import Diagnostic
+from loomlog.files import STANDARD_STREAM, write_output
+
+if TYPE_CHECKING:
+    from loomlog.inputs import Settings
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="FILE... GOAL")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "csv"]),
+    default="text",
+    show_default=True,
+    help="How to print.",
+)
+@options.own_rules
+@options.level
+@options.lowered
+@options.launch
+@batch.jobs
+@batch.scheduler
+@options.settings
+@options.prints
+def query(
+    words: tuple[str, ...],
+    form: str,
+    own: tuple[Path, ...],
+    level: Any,
+    lowered: bool,
+    jobs: int,
+    scheduler: str | None,
+    settings: "Settings",
+) -> None:
+    """Answer GOAL, which is an atom or a whole rule body. For a folder or several files, each answer has its `file`.
+
+    \b
+    Example: loomlog query examples/smooth.mlir 'access(Op, Kind, %samples)'
+    """
+    if len(words) < 2:
+        raise click.UsageError("give a FILE and a GOAL, such as 'is_memory_access(Op)'")
+    *files, goal = words
+    from rich.console import Console
+
+    from loomlog.batch import find_items, run
+    from loomlog.questions import display
+    from loomlog.questions.many import answers_of, gathered
+    from loomlog.questions.rule_files import read_rule_files
+
+    items = find_items(files, settings.target)
+    job = partial(answers_of, goal, read_rule_files(own, settings.rules.folder), level, lowered)
+    mention_lowered(files[0], goal, lowered, settings)
+    paths = [item.ir_path if level == "ir" and item.ir_path else item.path for item in items]
+    outcomes = dict(zip(paths, run(job, items, settings, jobs, scheduler), strict=True))
+    answers, failures = gathered(outcomes, is_single=paths == files[:1])
+    remarks = (remark for each in outcomes.values() if not isinstance(each, Diagnostic) for remark in each.remarks)
+    for diagnostic in (*remarks, *failures):
+        options.report(diagnostic)
+    if answers and form == "text":
+        display.show_answers(Console(), answers)
+    elif answers:
+        describe = display.answers_as_json if form == "json" else display.answers_as_csv
+        write_output(STANDARD_STREAM, describe(answers).encode(errors="replace"))
+    sys.exit(bool(failures))
