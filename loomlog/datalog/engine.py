@@ -70,10 +70,16 @@ def evaluate(database: Database, only: str | None = None) -> None:
         raise
 
 
-def check_functors(program: Program, functors: Functors) -> None:
+def check_functors(program: Program, functors: Functors | None) -> None:
+    """`functors` is None where the user has no way to give any."""
     for rule in program.rules if program.functors else ():
         for call in walk_all([rule.head, *rule.body]):
-            if isinstance(call, Call) and call.functor.startswith("@") and not callable(functors.get(call.functor[1:])):
+            if not isinstance(call, Call) or not call.functor.startswith("@"):
+                continue
+            if functors is None:
+                message, advice = "only `loomlog datalog` can call a functor of your own", "compute it by rules"
+                raise LoomlogError("datalog-unsupported", message, call.span, help=advice)
+            if not callable(functors.get(call.functor[1:])):
                 raise LoomlogError(
                     "datalog-unsupported",
                     f"there is no Python function for `{call.functor}`",

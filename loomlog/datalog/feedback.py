@@ -2,12 +2,12 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
 from loomlog.datalog.execution.database import Cost, Progress
-from loomlog.datalog.syntax import Atom, Program, walk_all
+from loomlog.datalog.syntax import Program
 from loomlog.diagnostics import Diagnostic, Label, counted
 
 if TYPE_CHECKING:
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 1.0
 
 
-def empty_relations(program: Program) -> Iterator[Diagnostic]:
-    filled = {*program.named_by("input"), *(rule.head.relation for rule in program.rules)}
+def empty_relations(program: Program, excused: Iterable[str] = ()) -> Iterator[Diagnostic]:
+    filled = {*excused, *program.named_by("input"), *(rule.head.relation for rule in program.rules)}
     for rule in program.rules:
-        for atom in walk_all(rule.body):
-            if isinstance(atom, Atom) and atom.relation not in filled:
+        for atom in rule.atoms:
+            if atom.relation not in filled:
                 filled.add(atom.relation)
                 message = f"`{atom.relation}` is always empty: it has no rule, no fact and no `.input`"
                 yield Diagnostic("warning", "datalog-empty", message, [Label(atom.span)])

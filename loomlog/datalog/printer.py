@@ -33,6 +33,10 @@ def flat_name(name: str) -> str:
     return name.replace(".", "?_")
 
 
+def quoted(symbol: str) -> str:
+    return f'"{symbol.translate(_ESCAPES)}"'
+
+
 def print_program(program: Program) -> Iterator[str]:
     yield from map(_type, program.types.values())
     yield from map(_relation, program.relations.values())
@@ -103,7 +107,7 @@ def _constant(constant: Constant) -> str:
     if value is None:
         return "nil"
     if isinstance(value, str):
-        return f'"{value.translate(_ESCAPES)}"'
+        return quoted(value)
     text = f"{Decimal(repr(value)):f}"
     text += "u" if constant.primitive == "unsigned" else ".0" if isinstance(value, float) and "." not in text else ""
     return f"({text})" if text.startswith("-") else text

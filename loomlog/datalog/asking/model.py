@@ -127,7 +127,7 @@ class Model:
 
     def revise(self, program: Program, facts: Facts) -> None:
         """Takes a program that has more declarations and rules, and keeps the relations that those leave alone."""
-        check_functors(program, {})
+        check_functors(program, None)
         rules: dict[str, list[Rule]] = {name: [] for name in program.relations}
         for rule in program.rules:
             rules.setdefault(rule.head.relation, []).append(rule)

@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
+from loomlog.datalog.language.renaming import Renaming
 from loomlog.datalog.syntax import (
-    Atom,
-    Branch,
-    Cast,
-    Column,
     Directive,
-    Literal,
     Name,
-    Record,
     Relation,
     Rule,
-    Term,
     TypeDeclaration,
-    rewritten,
 )
 from loomlog.diagnostics import LoomlogError, counted
 
 MAX_NESTING = 64
 MAX_INSTANCES = 10_000
 
-Renaming = Mapping[str, str]
+Binding = Mapping[str, str]  # of type parameters
 
 
 class Reference(NamedTuple):
@@ -71,7 +63,7 @@ class _Instantiation:
         self._instances = 0
         self._instantiated: set[Rule] = set()  # the rules of instances, which no `.override` reaches
 
-    def content(self, component: Component, binding: Renaming, depth: int) -> Content:
+    def content(self, component: Component, binding: Binding, depth: int) -> Content:
         content = Content()
         for base in component.bases:
             content.add(self._referenced(base, component.parent, binding, depth))
@@ -84,14 +76,14 @@ class _Instantiation:
             content.rules = [
                 rule for rule in content.rules if rule.head.relation != name.text or rule in self._instantiated
             ]
-        content.add(_renamed(component, binding, {}, {}) if binding else component)
+        content.add(_renamed(component, Renaming(types=binding)) if binding else component)
         for name, reference in component.instances:
             instance = _qualified(self._referenced(reference, component, binding, depth), name.text)
             self._instantiated.update(instance.rules)
             content.add(instance)
         return content
 
-    def _referenced(self, reference: Reference, scope: Component | None, binding: Renaming, depth: int) -> Content:
+    def _referenced(self, reference: Reference, scope: Component | None, binding: Binding, depth: int) -> Content:
         name = reference.name
         self._instances += 1
         if depth == MAX_NESTING or self._instances > MAX_INSTANCES:
@@ -108,7 +100,7 @@ class _Instantiation:
         return self.content(component, {**binding, **given}, depth + 1)
 
 
-def _find(name: str, scope: Component | None, binding: Renaming) -> Component | None:
+def _find(name: str, scope: Component | None, binding: Binding) -> Component | None:
     while scope:
         for candidate in _with_bases(scope, binding, []):
             if name in candidate.components:
@@ -117,7 +109,7 @@ def _find(name: str, scope: Component | None, binding: Renaming) -> Component | 
     return None
 
 
-def _with_bases(component: Component, binding: Renaming, seen: list[Component]) -> Iterator[Component]:
+def _with_bases(component: Component, binding: Binding, seen: list[Component]) -> Iterator[Component]:
     yield component
     seen.append(component)
     for base in component.bases:
@@ -133,41 +125,14 @@ def _qualified(content: Content, instance: str) -> Content:
         [branch.name for declaration in content.types for branch in declaration.branches],
         [relation.name for relation in content.relations],
     )
-    return _renamed(content, *({name.text: f"{instance}.{name.text}" for name in names} for names in declared))
+    new = ({name.text: f"{instance}.{name.text}" for name in names} for names in declared)
+    return _renamed(content, Renaming(*new))
 
 
-def _renamed(content: Content, types: Renaming, branches: Renaming, relations: Renaming) -> Content:
-    def new(name: Name, renaming: Renaming) -> Name:
-        return Name(renaming.get(name.text, name.text), name.span)
-
-    def columns(old: tuple[Column, ...]) -> tuple[Column, ...]:
-        return tuple(Column(column.name, new(column.type, types)) for column in old)
-
-    def node(old: Term | Literal) -> Term | Literal:
-        match old:
-            case Atom():
-                return replace(old, relation=relations.get(old.relation, old.relation))
-            case Cast():
-                return replace(old, type=new(old.type, types))
-            case Record(branch=Name() as branch):
-                return replace(old, branch=new(branch, branches))
-        return old
-
+def _renamed(content: Content, renaming: Renaming) -> Content:
     result = Content()
-    result.types = [
-        TypeDeclaration(
-            new(old.name, types),
-            old.form,
-            tuple(new(member, types) for member in old.members),
-            columns(old.fields),
-            tuple(Branch(new(branch.name, branches), columns(branch.fields)) for branch in old.branches),
-        )
-        for old in content.types
-    ]
-    result.relations = [r._replace(name=new(r.name, relations), columns=columns(r.columns)) for r in content.relations]
-    result.rules = [
-        replace(rule, head=rewritten(rule.head, node), body=tuple(rewritten(literal, node) for literal in rule.body))
-        for rule in content.rules
-    ]
-    result.directives = [old._replace(relation=new(old.relation, relations)) for old in content.directives]
+    result.types = [*map(renaming.of_type, content.types)]
+    result.relations = [*map(renaming.of_relation, content.relations)]
+    result.rules = [*map(renaming.of_rule, content.rules)]
+    result.directives = [*map(renaming.of_directive, content.directives)]
     return result

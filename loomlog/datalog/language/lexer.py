@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, starmap
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +39,7 @@ _INCLUSION = rf"\.(?:include|once){_END_OF_DIRECTIVE}"
 _NEXT_INCLUSION = re.compile(
     rf'(?:[^"/.]++|{_COMMENT}|{_STRING}|/(?!\*)|(?!{_INCLUSION})\.)*+(?P<directive>{_INCLUSION})', re.DOTALL | re.ASCII
 )
+_PRAGMA = re.compile(rf"{_COMMENT}|{_STRING}|\.pragma\s*(?P<option>{_STRING})(?:\s*(?P<value>{_STRING}))?", re.DOTALL)
 _FOR_PREPROCESSOR = re.compile(r"^[ \t]*#|\b(?:__LINE__|__FILE__|RAM_DOMAIN_SIZE)\b", re.MULTILINE)
 _UNCLOSED = {'"': "this string is never closed", "/*": "this comment is never closed"}
 _ESCAPES = dict(zip("\"'\\abfnrtv", "\"'\\\a\b\f\n\r\t\v", strict=True))
@@ -57,6 +58,13 @@ class Lexer:
         self.sources: list[Source] = []
         self._folders, self._macros = include_folders, macros
         self._included_once: set[object] = set()
+        self._is_wanted: Callable[[Source], bool] = lambda _: True
+
+    def fork(self, is_wanted: Callable[[Source], bool] | None = None) -> "Lexer":
+        """Goes on from here, apart from this one. A file that is not wanted is skipped, with all that it includes."""
+        other = Lexer(self._folders, self._macros)
+        other._included_once, other._is_wanted = {*self._included_once}, is_wanted or self._is_wanted
+        return other
 
     def tokens(self, source: Source) -> list[Token]:
         return tokens_in(self.segments(source))
@@ -68,12 +76,16 @@ class Lexer:
 
     def _file(self, source: Source, depth: int) -> Iterator[Span]:
         self.sources.append(source)
+        if not self._is_wanted(source):
+            return
         pieces = [source]
         if self._macros or _needs_preprocessor(source.text):
             from loomlog.datalog.language.preprocessor import preprocess
 
             pieces = preprocess(source, self._folders, self._macros)
             self.sources += pieces
+            skipped = {piece.name for piece in pieces if not self._is_wanted(piece)}
+            pieces = [piece for piece in pieces if piece.name not in skipped]
         for piece in pieces:
             start, latest = 0, max(map(piece.text.rfind, (".include", ".once")))  # mostly near the top
             while start <= latest and (found := _NEXT_INCLUSION.match(piece.text, start)):
@@ -132,6 +144,19 @@ def scan(source: Source, start: int = 0, end: int = sys.maxsize) -> Iterator[Tok
             message = _UNCLOSED.get(token.text, f"unexpected character {token.text!r}")
             raise LoomlogError("datalog-syntax", message, token.span)
         yield token
+
+
+def words_in(text: str) -> set[str]:
+    """The names in a text that need not be preprocessed or valid."""
+    return {found["name"] for found in _TOKEN.finditer(text) if found["name"]}
+
+
+def pragmas_in(source: Source) -> Iterator[tuple[Token, Token | None]]:
+    """The option and the value of each, in a text that need not be preprocessed or valid."""
+    for found in _PRAGMA.finditer(source.text) if ".pragma" in source.text else ():
+        if found["option"]:
+            option, value = (Token("string", found[at], Span(source, *found.span(at))) for at in ("option", "value"))
+            yield option, value if found["value"] else None
 
 
 def string_value(token: Token) -> str:
