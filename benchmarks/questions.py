@@ -14,7 +14,7 @@ from rich.console import Console
 from loomlog.inputs import Input, Settings
 from loomlog.questions.library import Library
 from loomlog.questions.session import Session
-from loomlog.questions.shell import Shell
+from loomlog.shell.commands import Shell
 
 # Each is asked about several accesses, so that its text and its code are new each time.
 QUESTIONS = [
@@ -34,9 +34,9 @@ REPEATS = 7
 
 
 def measure(path: Path) -> None:
-    def opened() -> Session:
-        subject = Input(str(path), Settings()).subject()
-        return Session(subject, Library(subject.language))
+    def opened() -> tuple[Input, Session]:
+        given = Input(str(path), Settings())
+        return given, Session(given.subject(), Library(given.language))
 
     def milliseconds(line: str) -> float:
         start = time.process_time()

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+SEVERITIES = ("error", "warning", "remark")  # the gravest first
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -110,6 +112,12 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
 
     close = get_close_matches(word, list(known), n=1)
     return f"did you mean `{close[0]}`?" if close else None
+
+
+def tally(diagnostics: Sequence[Diagnostic]) -> str:
+    """As in "no errors, 2 warnings"."""
+    totals = {kind: sum(each.severity == kind for each in diagnostics) for kind in SEVERITIES}
+    return ", ".join(["no errors"] * (not totals["error"]) + [counted(n, kind) for kind, n in totals.items() if n])
 
 
 def counted(count: int, noun: str) -> str:

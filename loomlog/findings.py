@@ -1,14 +1,17 @@
-"""The diagnostics of `check` for other programs: as JSON, and as SARIF 2.1.0."""
+"""The diagnostics of `check` for other programs: as JSON, as CSV, and as SARIF 2.1.0."""
 
 import json
 from collections.abc import Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from loomlog.diagnostics import Diagnostic, Label, Span
+from loomlog.files import csv_text
 from loomlog.version import __version__
 
+_COLUMNS = ("file", "line", "column", "severity", "code", "message", "notes", "help")
 _LEVELS = {"error": "error", "warning": "warning", "remark": "note"}
 
 
@@ -38,6 +41,15 @@ def as_json(findings: Sequence[Finding]) -> str:
         }
 
     return json.dumps({"diagnostics": [described(*finding) for finding in findings]}, indent=2) + "\n"
+
+
+def as_csv(findings: Sequence[Finding]) -> str:
+    def row(file: str, diagnostic: Diagnostic) -> list[object]:
+        labels, words = diagnostic.labels, [diagnostic.severity, diagnostic.code, diagnostic.message]
+        place = [_file_of(labels[0].span, file), *labels[0].span.position] if labels else [file, "", ""]
+        return [*place, *words, "; ".join(diagnostic.notes), diagnostic.help or ""]
+
+    return csv_text([_COLUMNS, *starmap(row, findings)])
 
 
 def as_sarif(findings: Sequence[Finding]) -> str:
@@ -73,3 +85,6 @@ def _location(label: Label, given: str) -> dict[str, Any]:
     region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), corners, strict=True))
     location["physicalLocation"]["region"] = region
     return location | ({"message": {"text": label.text}} if label.text else {})
+
+
+FORMATS = {"json": as_json, "csv": as_csv, "sarif": as_sarif}

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
-from support.expectations import COMMENT_MARKERS, failures
+from loomlog.cli import commands, options
+from support.asking import loomlog
 
 FOLDER = Path(__file__).parent / "rules"
 FILES = sorted(path for path in FOLDER.rglob("*") if path.is_file() and not path.name.startswith("."))
@@ -12,9 +14,9 @@ FILES = sorted(path for path in FOLDER.rglob("*") if path.is_file() and not path
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(FOLDER)))
 def test_rules(path):
-    assert path.suffix in COMMENT_MARKERS
-    if found := list(failures(path)):
-        pytest.fail("\n".join(found), pytrace=False)
+    assert "expect" in path.read_text()
+    result = loomlog(f"test '{path}'")
+    assert (result.stdout, result.stderr) == ("1 file passed\n", "")
 
 
 MLIR = """\
@@ -65,13 +67,23 @@ def failures_with(tmp_path, monkeypatch):
     """Of one of the texts above, with comments in the places that it names."""
     monkeypatch.chdir(tmp_path)
 
-    def run(suffix=".mlir", text=None, **comments):
+    def run(suffix=".mlir", text=None, flags="", **comments):
         path, text = Path(f"test{suffix}"), text or TEXTS[suffix]
         for place, comment in comments.items():
             assert place.upper() in text
             text = text.replace(place.upper(), comment)
         path.write_text(text)
-        return list(failures(path))
+        with monkeypatch.context() as patch:
+            patch.setattr(options, "report", (shown := []).append)
+            result = CliRunner().invoke(
+                commands, f"test {path} --ignore race-unchecked {flags}", catch_exceptions=False
+            )
+        failed = any(each.severity == "error" for each in shown)
+        assert (result.exit_code, result.stdout) == ((1, "1 of 1 file failed\n") if failed else (0, "1 file passed\n"))
+        return [
+            "; ".join(filter(None, [f"{each.labels[0].span.position[0]}: {each.message}", *each.notes, each.help]))
+            for each in shown
+        ]
 
     return run
 
@@ -97,9 +109,7 @@ def failures_with(tmp_path, monkeypatch):
 )
 def test_a_goal_that_holds(failures_with, suffix, place, line, goal):
     assert failures_with(suffix, **{place: f"expect: {goal}"}) == []
-    assert failures_with(suffix, **{place: f"expect-not: {goal}"}) == [
-        f"test{suffix}:{line}: expect-not: {goal}\n  it holds"
-    ]
+    assert failures_with(suffix, **{place: f"expect-not: {goal}"}) == [f"{line}: this goal holds"]
 
 
 def test_every_failure_is_told_with_its_rows(failures_with):
@@ -108,9 +118,8 @@ def test_every_failure_is_told_with_its_rows(failures_with):
         before='expect-not: access(_, "write", %a)',
         after="expect-not: access(Op, Kind, _)",
     ) == [
-        'test.mlir:1: expect: access(_, "write", %a)\n  it does not hold',
-        "test.mlir:6: expect-not: access(Op, Kind, _)\n  it holds for\n"
-        "    Op = memref.load@4:8, Kind = read\n    Op = memref.store@14:3, Kind = write",
+        "1: this goal does not hold",
+        "6: this goal holds; for Op = memref.load@4:8, Kind = read; for Op = memref.store@14:3, Kind = write",
     ]
 
 
@@ -130,7 +139,7 @@ def test_every_failure_is_told_with_its_rows(failures_with):
 )
 def test_a_wrong_goal_fails_either_way(failures_with, directive, place, goal, cause):
     (failure,) = failures_with(**{place: f"{directive}: {goal}"})
-    assert cause in failure.split("\n")[1]
+    assert cause in failure
 
 
 @pytest.mark.parametrize(
@@ -138,13 +147,37 @@ def test_a_wrong_goal_fails_either_way(failures_with, directive, place, goal, ca
     ["expect-nto:", "expct:", "Expect:", "expect", "expect not:", "expect_not:", "expect :", "so expect:", "check:"],
 )
 def test_a_misspelt_directive_fails(failures_with, slip):
-    assert failures_with(above="expect: effect(%x, _)", after=f"{slip} effect(%x, _)") == [
-        "test.mlir:6: this comment is not quite `expect:`, `expect-not:` or `flags:`"
+    (failure,) = failures_with(above="expect: effect(%x, _)", after=f"{slip} effect(%x, _)")
+    assert failure.startswith("6: this comment is not quite an expectation")
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "expected-warning",
+        "expected-warning @+1 {a}",
+        "expect-error {{a}}",
+        "expected-warnin {{a}}",
+        "expected-error @+ {{a}}",
+    ],
+)
+def test_a_misspelt_finding_fails(failures_with, slip):
+    (failure,) = failures_with(after=slip)
+    assert failure.startswith("6: this comment is not quite an expectation")
+
+
+@pytest.mark.parametrize(
+    "prose",
+    ["One would expect a load: it reads.", "expected to stay", "CHECK: f(%{{.*}})", "RUN: not(x)", "Flags are kept"],
+)
+def test_prose_is_no_expectation(failures_with, prose):
+    assert failures_with(above=prose) == []
+
+
+def test_a_goal_that_could_never_hold_gets_a_warning(failures_with):
+    assert failures_with(after='expect-not: effect(%x, "Read")') == [
+        '6: column `kind` of `effect` never holds "Read"; did you mean "read"?'
     ]
-
-
-def test_prose_is_no_expectation(failures_with):
-    assert failures_with(above="One would expect a load: it reads.") == ["test.mlir:1: the file expects nothing"]
 
 
 def test_flags(failures_with):
@@ -152,11 +185,64 @@ def test_flags(failures_with):
     assert len(failures_with(before=apart, after=lowered)) == 2
     assert failures_with(above="flags: --assume-noalias", next="flags: --lowered", before=apart, after=lowered) == []
     (unknown,) = failures_with(next="flags: --assume-nothing", before=apart)
-    assert unknown.startswith("test.mlir:12: No such option")
+    assert unknown.startswith("12: No such option")
     (misspelt,) = failures_with(above="flag: --assume-noalias", before="expect: may_alias(%a, %b)")
-    assert misspelt.startswith("test.mlir:1: this comment is not quite")
+    assert misspelt.startswith("1: this comment is not quite")
 
 
-def test_an_input_that_does_not_parse_fails(failures_with):
-    (failure,) = failures_with(text="// expect-not: effect(_, _)\nfunc.func @f(\n")
-    assert failure.startswith("test.mlir:2:")
+def test_an_input_that_does_not_parse_fails_unless_that_is_expected(failures_with):
+    assert {each[:2] for each in failures_with(text="// expect-not: effect(_, _)\nfunc.func @f(\n")} == {"2:"}
+    assert failures_with(text="// expected-error @below {{mlir-syntax}}\nfunc.func @f(") == []
+
+
+READS = """\
+diagnostic("warning", "read", op, "it reads 4 bytes") :- effect(op, "read").
+diagnostic_label("read", op, other, "in here") :- effect(op, "read"), function(other, "loads").
+"""
+UNEXPECTED = "4: nothing expects warning[read]: it reads 4 bytes"
+
+
+@pytest.mark.parametrize(
+    ("comments", "failures"),
+    [
+        ({"beside": "expected-warning {{reads 4}}"}, []),
+        ({"beside": "expected-warning {{read}}", "above": "expected-note @below {{in here}}"}, []),
+        ({"before": "expected-warning@+1{{it reads}}"}, []),
+        ({"after": "expected-warning @above {{bytes}} expected-warning @-2 {{it}}"}, []),
+        ({"beside": "expected-warning-re {{reads {{[0-9]{1}}} bytes}}"}, []),
+        ({}, [UNEXPECTED]),
+        ({"beside": "expected-warning {{reads . bytes}}"}, ["4: there is no such warning on line 4", UNEXPECTED]),
+        ({"beside": "expected-error {{reads}}"}, ["4: there is no such error on line 4", UNEXPECTED]),
+        ({"before": "expected-warning {{reads}}"}, ["3: there is no such warning on line 3", UNEXPECTED]),
+        (
+            {"beside": "expected-warning {{read}}", "other": "expected-warning {{read}}"},
+            ["14: there is no such warning on line 14"],
+        ),
+        ({"beside": "expected-warning {{read}} expected-note {{here}}"}, ["4: there is no such note on line 4"]),
+    ],
+)
+def test_findings_are_expected_as_in_mlir(failures_with, comments, failures):
+    Path("my.dl").write_text(READS)
+    assert failures_with(flags="--rules my.dl", **comments) == failures
+
+
+@pytest.mark.parametrize("suffix", [".ll", ".s"])
+def test_findings_in_the_other_languages(failures_with, suffix):
+    Path("test.dl").write_text(READS)
+    assert failures_with(suffix, beside="expected-warning {{reads}}") == []
+    assert failures_with(suffix) == [UNEXPECTED]
+
+
+def test_which_rules_a_test_gets(tmp_path):
+    (tmp_path / "inputs").mkdir()
+    (tmp_path / "reads.dl").write_text(READS)
+    (tmp_path / "writes.dl").write_text(READS.replace('"read"', '"write"'))
+    expecting = MLIR.replace("BESIDE", "expected-warning {{read}}")
+    (tmp_path / "reads.mlir").write_text(expecting)
+    (tmp_path / "inputs/both.mlir").write_text(expecting.replace("OTHER", "expected-warning {{write}}"))
+    (tmp_path / "inputs/named.mlir").write_text(expecting.replace("ABOVE", "flags: --rules ../reads.dl"))
+    assert loomlog(f"test {tmp_path}").stdout == "3 files passed\n"
+    assert loomlog(f"test {tmp_path} --rules {tmp_path}", 1).stdout == "2 of 3 files failed\n"
+    (tmp_path / "writes.dl").write_text("diagnostic(")
+    result = loomlog(f"test {tmp_path}", 1)
+    assert result.stdout == "1 of 3 files failed\n" and "both.mlir was not checked by" in result.stderr

@@ -19,7 +19,7 @@ _LOCAL = re.compile(rf'"[^"]*"|(%{NAME})')
 _PLAIN_LOCAL, _ANY_NAME = re.compile(r"(%[-\w$.]+)"), "%_"
 _TYPE = re.compile(r"i\d+$|(?:ptr|half|bfloat|float|double|\w*fp\d+|void|label|metadata|token)$|[<\[{%]|target\(")
 _CALLEE = re.compile(rf'([@%]{NAME}|"[^"]*")\(')
-_OVERLOADS = re.compile(r"(?:\.(?:(?:v\d+)?(?:[ifp]\d+|bf16)|sl?_\w+))+$")
+OVERLOADS = re.compile(r"(?:\.(?:(?:v\d+)?(?:[ifp]\d+|bf16)|sl?_\w+))+$")
 _AFTER_VALUE = re.compile(r"(?:to|unordered|monotonic|acquire|release|acq_rel|seq_cst)$|syncscope\(")
 _EXPRESSION = re.compile(
     r"(?:getelementptr|addrspacecast|bitcast|inttoptr|ptrtoint|ptrtoaddr|trunc|add|sub|xor|splat|extractelement"
@@ -142,7 +142,7 @@ class _FunctionReader:
             slots = self._local_slots(text, 0)
         elif opcode == "call":
             slots, callee, type = self._call(text)
-            opcode = _OVERLOADS.sub("", callee[1:]) if callee.startswith("@llvm.") else opcode
+            opcode = OVERLOADS.sub("", callee[1:]) if callee.startswith("@llvm.") else opcode
         else:
             slots, type = _phi(text) if opcode == "phi" else _typed_fields(text, opcode)
         bounds = [0, *(bound for slot in slots for bound in slot[:2]), len(text)]

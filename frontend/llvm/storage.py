@@ -11,7 +11,7 @@ from loomlog.frontend.subject import Row
 
 Add = Callable[..., None]
 
-_SPACES = ("flat", "global", "gds", "lds", "constant", "scratch", "constant", "buffer", "buffer", "buffer")
+SPACES = ("flat", "global", "gds", "lds", "constant", "scratch", "constant", "buffer", "buffer", "buffer")
 _VIEWS = ("getelementptr", "addrspacecast", "bitcast", "llvm.amdgcn.make.buffer.rsrc", "llvm.ptrmask")
 _ACCESSES = ("load", "store", "atomicrmw", "cmpxchg", "fence")
 _ORDERING = re.compile(r'"[^"]*"| (unordered|monotonic|acquire|release|acq_rel|seq_cst)\b')
@@ -38,7 +38,7 @@ def type_facts(type: str, layout: Layout) -> Iterator[tuple[str, Row]]:
         yield "value_type", (type,)
     if (space := space_of(type)) is not None:
         yield "pointer", ()
-        yield "address_space", (_SPACES[space] if space < len(_SPACES) else str(space),)
+        yield "address_space", (SPACES[space] if space < len(SPACES) else str(space),)
     if (size := layout.stored_bytes(type)) is not None:
         yield "value_bytes", (min(size, 2**62),)
     if bits := layout.wrapping_bits(type):

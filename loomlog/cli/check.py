@@ -1,79 +1,74 @@
 """The command that judges inputs without running them."""
 
 import sys
-from collections import Counter
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from itertools import starmap
+from typing import TYPE_CHECKING
 
 import click
 
 from loomlog.cli import batch, options
-from loomlog.diagnostics import Diagnostic, counted
+from loomlog.cli.checking import checking
+from loomlog.diagnostics import SEVERITIES, Diagnostic, counted, tally
 from loomlog.files import STANDARD_STREAM, write_output
+from loomlog.questions.codes import Selection
 
 if TYPE_CHECKING:
     from loomlog.inputs import Settings
+    from loomlog.questions.checks import Checks
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@options.graph
-@click.option("--as-written", is_flag=True, help="Do not lower a graph first: what lowering would remove is an error.")
-@click.option("--remarks", is_flag=True, help="Also show needless waits, bank conflicts and uncoalesced accesses.")
-@options.split
+@click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    default="error",
+    show_default=True,
+    help="Exit with 1 if a finding has this severity, or a graver one.",
+)
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["text", "json", "sarif"]),
+    type=click.Choice(["text", "json", "csv", "sarif"]),
     default="text",
     show_default=True,
     help="How to print.",
 )
-@options.own_rules
-@options.level
-@options.launch
 @batch.jobs
 @batch.scheduler
-@options.settings
 @options.prints
+@checking
 def check(
     files: tuple[str, ...],
-    graph: str | None,
-    as_written: bool,
-    remarks: bool,
-    split: bool,
+    fail_on: str,
     form: str,
-    own: tuple[Path, ...],
-    level: Any,
     jobs: int,
     scheduler: str | None,
+    checks: "Checks",
+    selection: Selection,
     settings: "Settings",
 ) -> None:
     """Find races and other faults in graphs and kernels. Structured MLIR is lowered first. A FILE may be a folder.
 
     \b
-    Example: loomlog check examples --rules examples/rules/never_read.dl
+    Example: loomlog check examples/scale.mlir --rules examples/rules --ignore spill --fail-on error
     """
     from loomlog.batch import find_items, run
-    from loomlog.findings import Finding, as_json, as_sarif
-    from loomlog.questions.checks import Checks
-    from loomlog.questions.rule_files import read_rule_files
+    from loomlog.findings import FORMATS, Finding
+    from loomlog.questions.outcomes import sifted
 
-    checks = Checks(read_rule_files(own, settings.rules.folder), level, graph, as_written, split, remarks)
-    items, found, asides = find_items(files, settings.target), dict[object, Finding](), dict[str, Diagnostic]()
-    for item, outcome in zip(items, run(checks.of_item, items, settings, jobs, scheduler), strict=True):
-        for each in [outcome] if isinstance(outcome, Diagnostic) else outcome:
-            is_in_rules = each.labels and each.labels[0].span.source.name in map(str, own)
-            if checks.is_finding(each, item.path):
-                found.setdefault(str(each) if is_in_rules else len(found), Finding(item.path, each))
-            else:
-                asides[each.message] = each
-    for diagnostic in [*(each for _, each in found.values() if form == "text"), *asides.values()]:
+    items = find_items(files, settings.target)
+    outcomes = zip((item.path for item in items), run(checks.of_item, items, settings, jobs, scheduler), strict=True)
+    found, asides = sifted([*outcomes], checks, selection)
+    for diagnostic in [*(_naming(*each, len(items)) for each in found if form == "text"), *asides]:
         options.report(diagnostic)
-    totals = Counter(diagnostic.severity for _, diagnostic in found.values())
-    parts = [counted(totals["error"], "error") if totals["error"] else "no errors"]
-    parts += [counted(totals[kind], kind) for kind in ("warning", "remark") if totals[kind]]
-    summary = f"{', '.join(parts)} in {counted(len(items), 'file')}\n"
-    text = summary if form == "text" else (as_json if form == "json" else as_sarif)(list(found.values()))
-    write_output(STANDARD_STREAM, text.encode())
-    sys.exit(bool(totals["error"]))
+    summary = f"{tally([each for _, each in found])} in {counted(len(items), 'file')}\n"
+    text = summary if form == "text" else FORMATS[form]([*starmap(Finding, found)])
+    write_output(STANDARD_STREAM, text.encode(errors="replace"))
+    sys.exit(any(SEVERITIES.index(each.severity) <= SEVERITIES.index(fail_on) for _, each in found))
+
+
+def _naming(path: str, diagnostic: Diagnostic, inputs: int) -> Diagnostic:
+    is_named = inputs == 1 or diagnostic.labels or any(path in each for each in (diagnostic.message, *diagnostic.notes))
+    return diagnostic if is_named else replace(diagnostic, notes=[*diagnostic.notes, f"in {path}"])

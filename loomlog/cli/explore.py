@@ -12,13 +12,16 @@ from loomlog.diagnostics import Diagnostic
 from loomlog.files import STANDARD_STREAM, note_input, user_folder, write_output
 
 if TYPE_CHECKING:
-    from loomlog.inputs import Settings
+    from loomlog.inputs import Input, Settings
     from loomlog.questions.session import Session
 
 
-def _opened(file: str, level: Any, lowered: bool, own: tuple[Path, ...], settings: "Settings") -> "Session":
+def _opened(
+    file: str, level: Any, lowered: bool, own: tuple[Path, ...], settings: "Settings"
+) -> "tuple[Input, Session]":
     from loomlog.inputs import Input
     from loomlog.questions.library import Library
+    from loomlog.questions.mistakes import mistakes_in_files
     from loomlog.questions.rule_files import read_rule_files
     from loomlog.questions.session import Session, lowered_subject
 
@@ -28,9 +31,11 @@ def _opened(file: str, level: Any, lowered: bool, own: tuple[Path, ...], setting
     subject = lowered_subject(given, level) if lowered else given.subject(level)
     for remark in given.target_remarks:
         options.report(remark)
-    return Session(
-        subject, Library(subject.language, settings.rules.folder, read_rule_files(own, settings.rules.folder))
-    )
+    folder = settings.rules.folder
+    session = Session(subject, Library(subject.language, folder, read_rule_files(own, folder)))
+    for mistake in mistakes_in_files(session.library):
+        options.report(mistake)
+    return given, session
 
 
 def mention_lowered(file: str, question: str, lowered: bool, settings: "Settings") -> None:
@@ -67,7 +72,10 @@ def why(
     from loomlog.questions.explanation_display import explanation_as_json, show_explanation
 
     mention_lowered(file, fact, lowered, settings)
-    explanation = explain(_opened(file, level, lowered, own, settings), fact, full, needs_tree=form == "json")
+    _, session = _opened(file, level, lowered, own, settings)
+    explanation = explain(session, fact, full, needs_tree=form == "json")
+    for mistake in session.mistakes_in(fact):
+        options.report(mistake)
     if form == "text":
         show_explanation(Console(), explanation, "add `--full`")
     else:
@@ -92,7 +100,7 @@ def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings:
         raise click.UsageError("the shell reads its questions from standard input, so FILE cannot be `-`")
     from rich.console import Console
 
-    from loomlog.questions.shell import Shell
+    from loomlog.shell.commands import Shell
 
     note_input(STANDARD_STREAM)
     history = user_folder("XDG_STATE_HOME", "~/.local/state") / "history"

@@ -17,7 +17,7 @@ from loomlog.files.reading import (
     read_source,
     shown_name,
 )
-from loomlog.files.writing import announce_output, draft_name, escaped, write_files, write_output
+from loomlog.files.writing import announce_output, csv_text, draft_name, escaped, write_files, write_output
 
 __all__ = [
     "BITCODE",
@@ -27,6 +27,7 @@ __all__ = [
     "OutputError",
     "WholeWriter",
     "announce_output",
+    "csv_text",
     "decoded",
     "draft_name",
     "escaped",

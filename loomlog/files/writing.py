@@ -1,6 +1,7 @@
 """Writing files whole or not at all."""
 
 import errno
+import io
 import os
 import re
 import stat
@@ -51,6 +52,20 @@ def _write(file: BinaryIO, data: Contents) -> None:
 def escaped(text: str) -> str:
     """What a terminal would obey is written as in Python."""
     return re.sub(_OBEYED, lambda found: ascii(found[0])[1:-1], text)
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """With one line for each row. A spreadsheet would run text that starts like a formula, so that gets a `'`."""
+    import csv
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return "'" * value.startswith(tuple("=+-@\t\r")) + escaped(value).replace("\t", "\\t").replace("\n", "\\n")
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return text.getvalue()
 
 
 def draft_name() -> str:

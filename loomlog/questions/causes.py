@@ -55,8 +55,8 @@ def causes_of(session: Session, fact: Fact, holds: bool) -> list[Cause]:
         return []
     if isinstance(library, RaceLibrary) and "{language}" in topic:
         return []
-    engine = _engine(library, topic.format(language=library.language))
-    facts = {name: rows for name, rows in session.model.facts.items() if name in inputs}
+    engine, needed = _engine(library, topic.format(language=library.language))
+    facts = {name: session.model.facts.get(name, []) for name in inputs & needed}
     found = engine.run(
         facts | {name: session.rows(name) for name in extended & inputs} | _question(session, fact, holds)
     )
@@ -75,12 +75,12 @@ def cause_program(library: Library, topic: str) -> Program:
 
 
 @lru_cache(maxsize=16)
-def _engine(library: Library, topic: str) -> Engine:
-    """Without the rules that it does not need, which would be checked all the same."""
+def _engine(library: Library, topic: str) -> tuple[Engine, set[str]]:
+    """With the relations that it needs, and without the other rules, which would be checked all the same."""
     program, wanted = cause_program(library, topic), ["cause", "step_towards", "access"]
     needed = reachable(needs_of(program.rules), wanted)
     rules = [rule for rule in program.rules if rule.head.relation in needed]
-    return Engine(replace(program, rules=rules), wanted, optimize=False)
+    return Engine(replace(program, rules=rules), wanted, optimize=False), needed
 
 
 def _question(session: Session, fact: Fact, holds: bool) -> dict[str, list[Row]]:

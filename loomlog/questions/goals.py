@@ -1,7 +1,10 @@
 """Goals and rules as people type them: Datalog, with the input's own names as constants."""
 
 from collections.abc import Container, Iterator, Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any, TypeVar
 
 from loomlog.datalog.asking.conditions import names_in, variable_types
 from loomlog.datalog.language.inference import Inference
@@ -10,7 +13,9 @@ from loomlog.datalog.language.rule_parser import RuleParser
 from loomlog.datalog.language.scopes import resolve_scopes
 from loomlog.datalog.language.signatures import RESERVED
 from loomlog.datalog.syntax import (
+    Aggregate,
     Atom,
+    Call,
     Cast,
     Comparison,
     Constant,
@@ -19,12 +24,18 @@ from loomlog.datalog.syntax import (
     Rule,
     Term,
     Variable,
+    calls,
     rewritten,
     walk_all,
+    with_parts,
 )
 from loomlog.datalog.types import Type, Types, root
 from loomlog.diagnostics import LoomlogError, Source, Span
 from loomlog.questions.names import KINDS, REFERENCE, Kind, Names, kinds_of
+
+PART_NAME = "part_name"
+
+AnyLiteral = TypeVar("AnyLiteral", bound=Literal)
 
 _ENDS_OPERAND = ("name", "number", "float", "string")
 
@@ -58,14 +69,7 @@ def parse_goal(source: Source) -> list[tuple[Literal, ...]]:
     return _parser(source).goal()
 
 
-def parse_rules(source: Source) -> list[Rule]:
-    parser, rules = _parser(source), []
-    while parser.next.kind != "end":
-        rules += parser.rules()
-    return rules
-
-
-def declaration_for(rule: Rule, types: Types, declared: Container[str]) -> str:
+def declaration_for(relation: str, rule: Rule, types: Types, declared: Container[str]) -> str:
     """For the head of a rule whose scopes are resolved."""
     inference, known, columns = Inference(types, rule), variable_types(types, rule), dict[str, str]()
     for position, term in enumerate(rule.head.arguments, 1):
@@ -74,17 +78,17 @@ def declaration_for(rule: Rule, types: Types, declared: Container[str]) -> str:
         type = known.get(term.name) if isinstance(term, Variable) else found and (found.type or root(found.primitive))
         written = "number" if not type else type.name if type.name in declared else type.primitive
         columns[name if name.isidentifier() and name not in columns else f"column_{position}"] = written
-    return f".decl {rule.head.relation}({', '.join(f'{name}: {type}' for name, type in columns.items())})"
+    return f".decl {relation}({', '.join(f'{name}: {type}' for name, type in columns.items())})"
 
 
 def as_rule(body: Sequence[Literal], span: Span) -> Rule:
     """Its head has the variables of the body, except those that start with `_`."""
-    shown = (name for name in names_in(body) if not name.startswith("_") and not _is_reference(name))
+    shown = (name for name in names_in(body) if not name.startswith("_") and not is_reference(name))
     first = {node.name: node for node in reversed(list(walk_all(body))) if isinstance(node, Variable)}
     return Rule(Atom("", tuple(first[name] for name in shown), span), tuple(body), span)
 
 
-def _is_reference(name: str) -> bool:
+def is_reference(name: str) -> bool:
     return name[0] in "%^" or "@" in name
 
 
@@ -94,7 +98,7 @@ def with_numbers(rule: Rule, names: Names, types: Types) -> Rule:
 
     def resolved(node: Any) -> Any:
         kinds: Sequence[Kind] = kinds_of(places[node]) if node in places else KINDS
-        if isinstance(node, Variable) and _is_reference(node.name):
+        if isinstance(node, Variable) and is_reference(node.name):
             if not kinds:
                 message = f"this place takes a `{places[node].name}`, and not a part of the input"
                 raise LoomlogError("question", message, node.span, help="a symbol is written in double quotes")
@@ -112,6 +116,48 @@ def with_numbers(rule: Rule, names: Names, types: Types) -> Rule:
     return Rule(rewritten(rule.head, resolved), body, rule.span, rule.subsumes)
 
 
+def references_in(rule: Rule) -> Iterator[tuple[Span, int]]:
+    """Where `with_numbers` found a reference, and its number."""
+    for node in walk_all([rule.head, *rule.body]):
+        if isinstance(node, Cast) and isinstance(node.term, Constant) and node.span == node.term.span:
+            assert isinstance(node.term.value, int)
+            yield node.span, node.term.value
+
+
+def with_names(rule: Rule, types: Types) -> Rule:
+    """`to_string` of an op, a block or a value gives its name, which is looked up in a relation."""
+    if not calls([rule.head, *rule.body], "to_string"):
+        return rule
+    resolved = resolve_scopes(rule)
+    known, numbers = variable_types(types, resolved), count()
+
+    def is_part(term: Term) -> bool:
+        if isinstance(term, Cast):
+            return bool(kinds_of(types.resolve(term.type)))
+        return isinstance(term, Variable) and term.name in known and bool(kinds_of(known[term.name]))
+
+    conversions = (node for node in walk_all([resolved.head, *resolved.body]) if isinstance(node, Call))
+    named = {call.span for call in conversions if call.functor == "to_string" and is_part(call.arguments[0])}
+
+    def looked_up(term: Term, lookups: list[Literal]) -> Term:
+        if isinstance(term, Call) and term.span in named:
+            name = Variable(f"?name{next(numbers)}", term.span)
+            lookups.append(Atom(PART_NAME, (term.arguments[0], name), term.span))
+            return name
+        if isinstance(term, Aggregate):
+            inner: list[Literal] = []
+            target, body = term.target and looked_up(term.target, inner), in_scope(term.body, inner)
+            return replace(term, target=target, body=(*body, *inner))
+        return with_parts(term, partial(looked_up, lookups=lookups))
+
+    def in_scope(literals: Sequence[AnyLiteral], lookups: list[Literal]) -> list[AnyLiteral]:
+        return [with_parts(literal, partial(looked_up, lookups=lookups)) for literal in literals]
+
+    outer: list[Literal] = []
+    (head,), body = in_scope([rule.head], outer), in_scope(rule.body, outer)
+    return Rule(head, (*body, *outer), rule.span, rule.subsumes)
+
+
 def _places(rule: Rule, types: Types) -> Iterator[tuple[Term, Type]]:
     """The type that an atom wants of each argument, and a comparison with a variable of its other side."""
     nodes = list(walk_all([rule.head, *rule.body]))
@@ -119,9 +165,10 @@ def _places(rule: Rule, types: Types) -> Iterator[tuple[Term, Type]]:
         yield from zip(atom.arguments, types.columns.get(atom.relation, ()), strict=False)
 
     def unknown(node: Any) -> Any:
-        return Constant(0, node.span) if isinstance(node, Variable) and _is_reference(node.name) else node
+        return Constant(0, node.span) if isinstance(node, Variable) and is_reference(node.name) else node
 
-    atoms = [rewritten(node, unknown) for node in rule.body if not isinstance(node, Comparison)]
+    head = [rule.head] * (len(types.columns.get(rule.head.relation, ())) == len(rule.head.arguments) > 0)
+    atoms = [rewritten(node, unknown) for node in (*rule.body, *head) if not isinstance(node, Comparison)]
     known = variable_types(types, resolve_scopes(Rule(Atom("", (), rule.span), tuple(atoms), rule.span)))
     for each in (node for node in nodes if isinstance(node, Comparison)):
         for side, other in ((each.left, each.right), (each.right, each.left)):

@@ -3,28 +3,27 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from pathlib import Path
 
 from loomlog.backend.analysis import BUNDLED
 from loomlog.backend.analysis.interface import program_path, require_interface
 from loomlog.backend.analysis.tables import read_tables, table_path
 from loomlog.datalog.fact_files import placed_rows
-from loomlog.datalog.language.lexer import Lexer, Token, tokens_in
+from loomlog.datalog.language.lexer import Lexer, Token
 from loomlog.datalog.parse_cache import parse_segments_cached
 from loomlog.datalog.parser import parse_tokens
-from loomlog.datalog.syntax import Program, Relation, Row, joined, positive_atoms
+from loomlog.datalog.syntax import Program, Relation, Row, positive_atoms
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Source, Span
 from loomlog.files import read_source
 from loomlog.frontend.stated import stated_for
 from loomlog.frontend.subject import Language
-from loomlog.questions.rule_files import RuleFile
+from loomlog.questions.linking import Linked, Scope, link
+from loomlog.questions.rule_files import RuleFile, languages_of
+from loomlog.questions.vocabulary import Vocabulary
 
-_HIDDEN = "bundled_"
-_NOT_LOCAL = (".comp", ".init", ".pragma")  # text with these must be parsed together with ours
+_HELPERS = ("helpers.dl", "annotations.dl")
 
 
 class Library:
@@ -34,48 +33,56 @@ class Library:
         self, language: Language, folder: Path = BUNDLED, own: Sequence[RuleFile] = (), program: str | None = None
     ) -> None:
         require_interface(folder)
-        self.language, self.folder = language, folder
+        self.language, self.folder, self.own = language, folder, own
         self._lexer = Lexer([self.folder], ())
         self._segments = self._lexer.segments(read_source(program_path(folder, f"questions/{program or language}")))
         self.bundled = parse_segments_cached(self._segments, self._lexer.sources)
-        self._own = [token for file in own for token in self._lexer.tokens(file.source)[:-1]]
         self.is_checked = not own  # by a session, since references in the rules need an input
-        directives = self.bundled.directives
-        ours = [
-            d for d in directives if d.kind == "input" or Path(d.relation.span.source.name).parent.name == "questions"
-        ]
+        self.owners: dict[Source, RuleFile] = {}  # of the user's texts that have been read, also the included ones
+        places = [(each, Path(each.relation.span.source.name)) for each in self.bundled.directives]
+        ours = [each for each, path in places if each.kind == "input" or path.parent.name == "questions"]
         self.public = list(dict.fromkeys(directive.relation.text for directive in ours))
+        # Only users' rules need these, so they are neither observed nor computed unasked, and give way to the user's.
+        self.helpers = {each.relation.text for each, path in places if path.name in _HELPERS}
+        self.reserved = {*self.public} - self.helpers
 
     @cached_property
-    def _bundled(self) -> list[Token]:
-        return tokens_in(self._segments)[:-1]
+    def _scopes(self) -> tuple[Lexer, Program, list[Scope]]:
+        """The files that share their relations, with the lexer that read them, and those that do not."""
+        lexer, named = self._new_lexer(), [file for file in self.own if not file.folder]
+        shared = self._parsed(named, lexer)
+        files = (file for file in self.own if file.folder)
+        return lexer, shared, [Scope(Path(file.name).stem, self._parsed([file], self._new_lexer())) for file in files]
 
-    def program(self, typed: Sequence[Token] = ()) -> Program:
-        """A copy, which the caller may change."""
-        program = self._with([*self._own, *typed]) if typed else self._with_own
-        return replace(program, rules=list(program.rules), relations=dict(program.relations))
+    def _new_lexer(self) -> Lexer:
+        return self._lexer.fork(lambda source: self.language in languages_of(source))
+
+    def _parsed(self, files: Sequence[RuleFile], lexer: Lexer) -> Program:
+        tokens: list[Token] = []
+        for file in files:
+            try:
+                tokens += lexer.tokens(file.source)[:-1]
+            finally:
+                self.owners |= {source: file for source in lexer.sources if source not in self.owners}
+        return parsed(tokens)
+
+    def lexer(self) -> Lexer:
+        """For what is typed after the user's files."""
+        return self._scopes[0].fork()
+
+    @property
+    def own_programs(self) -> list[Program]:
+        """As they are written, one for each scope."""
+        return [self._scopes[1], *(scope.program for scope in self._scopes[2])]
 
     @cached_property
-    def _with_own(self) -> Program:
-        return self._with(self._own)
+    def linked(self) -> Linked:
+        return link(self.bundled, self.reserved, *self._scopes[1:]) if self.own else Linked(self.bundled)
 
-    def _with(self, own: Sequence[Token]) -> Program:
-        """A name of ours that is not public gives way to the user's, so that a new release breaks no rules."""
-        if not own:
-            return self.bundled
-        declared = {name.text for before, name in pairwise(own) if before.text == ".decl"}
-        taken = declared & self.bundled.relations.keys() - {*self.public}
-        last = own[-1].span
-        end = Token("end", "", last._replace(start=last.end))
-        if not any(token.text in _NOT_LOCAL for token in own):
-            more = parse_tokens([*own, end], [])
-            if not _share_a_name(self.bundled, more):
-                return joined(self.bundled, more)
-        bundled = [
-            token._replace(text=_HIDDEN + token.text) if token.text in taken and after.text == "(" else token
-            for token, after in pairwise([*self._bundled, self._bundled[0]])
-        ]
-        return parse_tokens([*bundled, *own, end], self._lexer.sources)
+    def vocabulary(self, program: Program) -> Vocabulary:
+        """Of our rules with some of the user's."""
+        stated = stated_for(self.language).intersection(self.bundled.named_by("input"))
+        return Vocabulary(program, self.tables, stated, self.language)
 
     def is_bundled(self, span: Span) -> bool:
         return span.source in self._sources
@@ -109,19 +116,24 @@ class Library:
         return {name for name in self.bundled.relations if name not in possible and not name.startswith("diagnostic")}
 
 
-def _share_a_name(one: Program, other: Program) -> bool:
-    pairs = ((one.types, other.types), (one.relations, other.relations), (one.functors, other.functors))
-    return any(first.keys() & second.keys() for first, second in pairs)
+def parsed(tokens: Sequence[Token]) -> Program:
+    if not tokens:
+        return Program()
+    last = tokens[-1].span
+    return parse_tokens([*tokens, Token("end", "", last._replace(start=last.end))], [])
 
 
 def shared_library(language: Language, folder: Path, own: Sequence[RuleFile], program: str | None = None) -> Library:
     """For many inputs, so that the rules are read and checked once."""
-    return _library(language, folder, tuple((source.name, source.text) for source, *_ in own), program or language)
+    files = tuple((file.name, file.source.text, file.folder, file.included) for file in own)
+    return _library(language, folder, files, program or language)
 
 
-@lru_cache(maxsize=8)
-def _library(language: Language, folder: Path, own: tuple[tuple[str, str], ...], program: str) -> Library:
-    return Library(language, folder, [RuleFile(Source(*each)) for each in own], program)
+@lru_cache(maxsize=12)
+def _library(
+    language: Language, folder: Path, own: tuple[tuple[str, str, str | None, tuple[str, ...]], ...], program: str
+) -> Library:
+    return Library(language, folder, [RuleFile(Source(*each[:2]), *each[2:]) for each in own], program)
 
 
 def sentence_of(relation: Relation) -> str:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from loomlog.backend.analysis import Rules
 from loomlog.datalog.syntax import Row
 from loomlog.frontend.subject import Observations, Subject
-from loomlog.questions.rule_files import RuleFile
 
 if TYPE_CHECKING:
+    from loomlog.questions.library import Library
     from loomlog.questions.names import Names
 
 _OP_FACTS = ("function", "block", "operation", "opcode")  # enough to name and place every op
@@ -31,17 +31,17 @@ class Relations:
 
 @contextmanager
 def opened_for(
-    asked: Sequence[str], among: Sequence[str], subject: Subject, rules: Rules, own: Sequence[RuleFile], program: str
+    asked: Sequence[str], among: Sequence[str], subject: Subject, rules: Rules, library: "Library | None", program: str
 ) -> Iterator[Relations]:
     """Each relation is computed when its rows are first wanted. All that are `among` them are compiled together.
 
-    `program` is the file in `questions/` that has them.
+    `program` is the file in `questions/` that has them, and a `library` is that program with the user's rules.
     """
-    if own or rules.engine != "native":
+    if library or rules.engine != "native":
         from loomlog.questions.library import shared_library
         from loomlog.questions.session import Session
 
-        session = Session(subject, shared_library(subject.language, rules.folder, own, program), rules.engine)
+        session = Session(subject, library or shared_library(subject.language, rules.folder, (), program), rules.engine)
         yield Relations(subject, session.observed, session.rows)
     else:
         asking = rules.asking(program, (*among, *_OP_FACTS))

@@ -5,9 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from loomlog.datalog.language.lexer import Lexer
-from loomlog.diagnostics import LoomlogError, Source
+from loomlog.datalog.language.lexer import Lexer, pragmas_in, string_value, words_in
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source
 from loomlog.files import Clash, read_source, system_failure
+from loomlog.frontend.subject import Language
+from loomlog.inputs import LANGUAGE_NAMES
+
+LANGUAGE_PRAGMA = "language"
 
 
 class RuleFile(NamedTuple):
@@ -21,11 +25,47 @@ class RuleFile(NamedTuple):
     def name(self) -> str:
         return self.source.name
 
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return self.source.text, *self.included
+
+    def mentions(self, relation: str) -> bool:
+        """Outside its comments and strings."""
+        return any(relation in words_in(text) for text in self.texts if relation in text)
+
+    def is_for(self, language: Language) -> bool:
+        """One with a faulty pragma is for all, so that the fault is told."""
+        try:
+            return language in languages_of(self.source)
+        except LoomlogError:
+            return True
+
+
+class AboutRules(Diagnostic):
+    """It is about the user's rules, and so comes once, however many inputs bring it out."""
+
+
+def not_checked(name: str, file: RuleFile) -> str:
+    return f"{name} was not checked by {file.name}"
+
+
+def languages_of(source: Source) -> list[Language]:
+    """Those of its `.pragma "language"`, or all."""
+    stated = set()
+    for option, value in pragmas_in(source):
+        if string_value(option) == LANGUAGE_PRAGMA:
+            words = {word.strip() for word in string_value(value).split(",")} if value else {""}
+            if not words <= LANGUAGE_NAMES.keys():
+                message = 'the language of a file of rules is "mlir", "llvm" or "asm"'
+                raise LoomlogError("rules", message, (value or option).span, help="for several, repeat the line")
+            stated |= words
+    return [language for language in LANGUAGE_NAMES if language in stated or not stated]
+
 
 def read_rule_files(paths: Iterable[str | os.PathLike[str]], bundled: Path) -> tuple[RuleFile, ...]:
     """What they include is read here too, as no other process knows the command's outputs."""
     found: dict[str, RuleFile] = {}
-    for given in map(os.fspath, paths):
+    for given in (os.fspath(path) for path in paths):
         folder = given if os.path.isdir(given) else None  # noqa: PTH112, which can raise
         if not (names := rule_paths_in(given) if folder else [given]):
             raise LoomlogError("file", f"{given} has no `.dl` file")

@@ -1,10 +1,9 @@
 """One input, open for questions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 from weakref import finalize
 
@@ -13,17 +12,13 @@ from loomlog.backend.analysis.interface import missing_output
 from loomlog.datalog.asking.conditions import ANY, Fact, variable_types
 from loomlog.datalog.asking.model import Goal, Model
 from loomlog.datalog.asking.proofs import Prover
-from loomlog.datalog.fact_files import Options
-from loomlog.datalog.inputs import load_inputs
 from loomlog.datalog.language.checker import check, check_atoms
 from loomlog.datalog.language.grounding import check_grounding
-from loomlog.datalog.language.lexer import Token
 from loomlog.datalog.language.scopes import resolve_scopes
 from loomlog.datalog.planning.strata import check_stratification
 from loomlog.datalog.stated import stated_value
 from loomlog.datalog.syntax import (
     Atom,
-    Directive,
     Literal,
     Program,
     Row,
@@ -37,12 +32,25 @@ from loomlog.datalog.syntax import (
 )
 from loomlog.datalog.types import Type, Types
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
-from loomlog.frontend.subject import Subject
+from loomlog.frontend.subject import Language, Subject
 from loomlog.inputs import LANGUAGE_NAMES, Input, Level
-from loomlog.questions.goals import as_rule, declaration_for, parse_goal, parse_rules, tokens_of, with_numbers
+from loomlog.questions.goals import (
+    as_rule,
+    declaration_for,
+    parse_goal,
+    references_in,
+    tokens_of,
+    with_names,
+    with_numbers,
+)
 from loomlog.questions.library import Library, shared_library
-from loomlog.questions.names import Names, Part
+from loomlog.questions.linking import Linked
+from loomlog.questions.mistakes import ignored_outputs, impossible_symbols, mistakes_in_rules
+from loomlog.questions.names import Part
 from loomlog.questions.races import RACES, RaceLibrary, flat_graphs, with_lines
+from loomlog.questions.session_facts import SessionFacts
+from loomlog.questions.typed_rules import TypedRules
+from loomlog.questions.vocabulary import Vocabulary
 
 _COSTLY = ("independent", "independent_iterations", "loop_carried", "first_address")  # they need much of the library
 
@@ -53,7 +61,7 @@ class Answers:
 
     variables: Sequence[str]
     rows: Sequence[tuple[Any, ...]]
-    remarks: Sequence[Diagnostic] = ()  # about how the input was read
+    remarks: Sequence[Diagnostic] = ()  # about the goal, the rules, and how the input was read
 
     def as_dicts(self) -> list[dict[str, Any]]:
         return [dict(zip(self.variables, row, strict=True)) for row in self.rows]
@@ -67,24 +75,14 @@ def lowered_subject(given: Input, level: Level | None) -> Subject:
     return given.subject(level) if level == "machine" else given.launched(Graphs(given.mlir().flat_graphs()))
 
 
-class _Rows(dict[str, list[Row]]):
-    def add_rows(self, name: str, rows: list[Row]) -> None:
-        self.setdefault(name, []).extend(rows)
-
-    def add_lines(self, name: str, lines: str, options: Options) -> int:
-        return 0
-
-
 class Session:
     def __init__(self, subject: Subject, library: Library, engine: EngineName = "native") -> None:
         self.subject, self.library, self._engine = subject, library, engine
-        inputs = library.bundled.named_by("input")
-        self.observed = observed = subject.observe(inputs)
-        self.names = Names(subject, observed)
-        self._facts = {name: observed.rows[name] for name in inputs if name in observed.rows} | self.library.tables
-        self._typed: list[Token] = []
-        self.model = Model(*self._checked([]), on_souffle=engine == "souffle", is_library=library.is_bundled)
-        finalize(self, self.model.close)
+        self._facts = SessionFacts(subject, library)
+        self.observed, self.names = self._facts.observed, self._facts.names
+        self.typed = TypedRules(library.lexer())
+        self._close: Callable[[], object] = lambda: None
+        self.redefine([])
 
     @cached_property
     def prover(self) -> Prover:
@@ -96,7 +94,7 @@ class Session:
 
     @cached_property
     def _flat_accesses(self) -> list[Part]:
-        return [node for op, _ in self._facts.get("controlled_by", ()) if (node := self.names.node(int(op)))]
+        return [node for op, _ in self.observed.rows.get("controlled_by", ()) if (node := self.names.node(int(op)))]
 
     def about(self, goal: str) -> "Session":
         """This session, or the one for races if the goal names a race and the user has no such relation."""
@@ -125,28 +123,25 @@ class Session:
 
     def prepare(self) -> None:
         """Computes the public relations now, so that later questions need not wait for them."""
-        self.model.compute([name for name in self.library.public if name not in _COSTLY])
+        self.model.compute([name for name in self.library.public if name not in {*_COSTLY, *self.library.helpers}])
 
-    def _checked(self, typed: Sequence[Token]) -> tuple[Program, dict[str, list[Row]]]:
+    def _checked(self, typed: TypedRules) -> tuple[Linked, Mapping[str, list[Row]]]:
         """With the user's references resolved and input files read. Their recursive relations go by demand."""
-        program = self.library.program(typed)
-        types, is_bundled, read = Types(program), self.library.is_bundled, _Rows()
+        linked = typed.linked(self.library)
+        program = replace(linked.program, rules=[*linked.program.rules], relations={**linked.program.relations})
+        linked, types, is_bundled = replace(linked, program=program), Types(program), self.library.is_bundled
         for position, rule in enumerate(program.rules):
             if not is_bundled(rule.span):
-                self._check_relations(program, rule.body if rule.subsumes else [*rule.body, rule.head], rule.head)
-                program.rules[position] = with_numbers(rule, self.names, types)
+                self._check_relations(linked, rule.body if rule.subsumes else [*rule.body, rule.head], rule.head)
+                program.rules[position] = with_names(with_numbers(rule, self.names, types), types)
                 relation = program.relations[rule.head.relation]
                 is_recursive = any(isinstance(a, Atom) and a.relation == relation.name.text for a in rule.body)
                 if is_recursive and not is_bundled(relation.name.span) and not relation.qualifiers:
                     program.relations[rule.head.relation] = relation._replace(qualifiers=frozenset({"magic"}))
-        if typed or not self.library.is_checked:
+        if typed.definitions or not self.library.is_checked:
             self._check_own(program, types)
             self.library.is_checked = True
-        for each in program.directives:
-            if each.kind == "input" and not is_bundled(each.relation.span):
-                alone = replace(program, rules=[], directives=[each, Directive("output", each.relation, {})])
-                load_inputs(alone, types, Path(each.relation.span.source.name).parent, read, lambda _: None)
-        return program, self._facts | read
+        return linked, self._facts.for_program(program, types)
 
     def _check_own(self, program: Program, types: Types) -> None:
         """Our rules are checked when they are compiled, but an `inline` one is part of the rules that use it."""
@@ -158,61 +153,108 @@ class Session:
         except LoomlogError:  # inlining may yet remove that cycle
             check_stratification([rule for _, rule in check(program, types)])
 
-    def _check_relations(self, program: Program, literals: Sequence[Literal], head: Atom | None = None) -> None:
+    def _check_relations(self, linked: Linked, literals: Sequence[Literal], head: Atom | None = None) -> None:
+        program = linked.program
         defined = {rule.head.relation for rule in program.rules if not self.library.is_bundled(rule.span)}
         for atom in (node for node in walk_all(literals) if isinstance(node, Atom) and node is not head):
             declaration = program.relations.get(atom.relation)
             is_ours = declaration and self.library.is_bundled(declaration.name.span) and atom.relation not in defined
             if not declaration or (is_ours and atom.relation in self.library.lacking):
-                raise self.unknown(atom.relation, atom.span, program)
+                raise self.unknown(atom.relation, atom.span, linked)
         check_atoms(program, literals)
 
-    def unknown(self, name: str, span: Span | None, program: Program) -> LoomlogError:
+    def unknown(self, name: str, span: Span | None, linked: Linked) -> LoomlogError:
+        if candidates := linked.ambiguous.get(name):
+            choice = f"write {' or '.join(f'`{each}`' for each in candidates)}"
+            return LoomlogError("question", f"several files of rules have a relation `{name}`", span, help=choice)
         if name in RACES:
             return LoomlogError("question", f"`{name}` can only be asked in a goal, about flat graphs of MLIR", span)
         if isinstance(self.library, RaceLibrary):
             advice = did_you_mean(name, self.library.public) or "ask about it in a goal of its own"
             return LoomlogError("question", f"a goal about races has no relation `{name}`", span, help=advice)
         languages = (each for each in LANGUAGE_NAMES if each != self.library.language)
-        others = [shared_library(each, self.library.folder, ()) for each in languages]
-        homes = [
-            LANGUAGE_NAMES[each.language] for each in others if name in each.bundled.relations.keys() - each.lacking
-        ]
-        if homes:
+        if homes := [each for each in languages if self._exists_for(each, name)]:
             message = f"{LANGUAGE_NAMES[self.library.language]} has no relation `{name}`"
-            return LoomlogError("question", message, span, notes=[f"it exists for {' and '.join(homes)}"])
-        known = program.relations.keys() - self.library.lacking
+            note = f"it exists for {' and '.join(LANGUAGE_NAMES[each] for each in homes)}"
+            pragmas = " and ".join(f'`.pragma "language" "{each}"`' for each in homes)
+            is_in_file = span and span.source in self.library.owners
+            advice = f"so that other inputs skip this file, add {pragmas}" if is_in_file else None
+            return LoomlogError("question", message, span, notes=[note], help=advice)
+        known = linked.program.relations.keys() - self.library.lacking
         hint = did_you_mean(name, known & {*self.library.public}) or did_you_mean(name, known)
         return LoomlogError("question", f"there is no relation `{name}`", span, help=hint)
 
-    def define(self, text: str) -> None:
-        """Adds rules and declarations, or nothing if one is wrong. A new head is declared from its rule's types."""
-        source = Source("<rule>", text)
-        tokens = tokens_of(source)
-        if tokens and not any(token.kind == "directive" for token in tokens):
-            tokens = [*self._declarations(parse_rules(source)), *tokens]
-        self.model.revise(*self._checked([*self._typed, *tokens]))
-        self._typed += tokens
-        vars(self).pop("prover", None)
+    def _exists_for(self, language: Language, name: str) -> bool:
+        other = shared_library(language, self.library.folder, self.library.own)
+        if name in other.bundled.relations:
+            return name not in other.lacking
+        try:
+            return name in other.linked.program.relations
+        except LoomlogError:  # the user's rules do not run on that language
+            return False
 
-    def _declarations(self, rules: Sequence[Rule]) -> Iterator[Token]:
-        program = self.model.program
-        for name in dict.fromkeys(rule.head.relation for rule in rules if rule.head.relation not in program.relations):
-            first = next(rule for rule in rules if rule.head.relation == name)
-            self._check_relations(program, first.body)
-            rule = resolve_scopes(with_numbers(first, self.names, self.model.types))
-            check_grounding(rule.body, rule.head.arguments)
-            yield from tokens_of(Source("<rule>", declaration_for(rule, self.model.types, program.types)))
+    def define(self, text: str) -> list[Diagnostic]:
+        """Adds rules and declarations, or nothing if one is wrong. It returns the warnings about them."""
+        typed = self.typed.adding([Source("<rule>", text)], self.library, self._declaration)
+        typed.keep_meanings_of(self.typed, self.library)
+        linked, facts = self._checked(typed)
+        self.model.revise(linked.program, facts)
+        self._take(typed, linked)
+        return self.mistakes_of(typed.last_read)
+
+    def mistakes_of(self, sources: Sequence[Source]) -> list[Diagnostic]:
+        """In some of the definitions, or of the files that those include."""
+        written = self.typed.linked(self.library).program
+        rules = [rule for rule in written.rules if rule.span.source in sources]
+        outputs = [each for each in ignored_outputs(self.typed.program) if each.labels[0].span.source in sources]
+        return [*mistakes_in_rules(rules, written, lambda: [self._vocabulary]), *outputs]
+
+    def redefine(self, texts: Sequence[str]) -> None:
+        """Puts these in the place of all that was defined, or changes nothing if one is wrong."""
+        typed = TypedRules(self.library.lexer())
+        typed = (
+            typed.adding([Source("<rule>", text) for text in texts], self.library, self._declaration)
+            if texts
+            else typed
+        )
+        typed.keep_meanings_of(self.typed, self.library)
+        linked, facts = self._checked(typed)
+        self.model = Model(linked.program, facts, self._engine == "souffle", self.library.is_bundled)
+        self._close()
+        self._close = finalize(self, self.model.close)
+        self._take(typed, linked)
+
+    def _take(self, typed: TypedRules, linked: Linked) -> None:
+        self.typed, self.linked = typed, linked
+        for name in ("prover", "_vocabulary"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return self.library.vocabulary(self.model.program)
+
+    def _declaration(self, first: Rule, linked: Linked) -> str:
+        types = Types(linked.program)
+        self._check_relations(linked, first.body)
+        head = replace(first.head, relation="")  # it may have the name of one of ours, and other columns
+        rule = resolve_scopes(with_numbers(replace(first, head=head), self.names, types))
+        check_grounding(rule.body, rule.head.arguments)
+        return declaration_for(first.head.relation, rule, types, linked.program.types)
+
+    def references(self, definition: Source) -> dict[Span, Part]:
+        """The parts of the input that it names."""
+        rules = (rule for rule in self.model.program.rules if rule.span.source is definition)
+        return {span: part for rule in rules for span, at in references_in(rule) if (part := self.names.node(at))}
 
     def _goals(self, text: str) -> Iterator[Goal]:
         self.model.trim()  # only between questions, since a proof needs the same rows from start to end
         source = Source("<goal>", text)
         span, types, bodies = Span(source, 0, len(text.rstrip())), self.model.types, parse_goal(source)
         head = as_rule([literal for body in bodies for literal in body], span).head
-        for body in bodies:
-            self._check_relations(self.model.program, body)
+        for body in (self.linked.meaning.of_rule(Rule(head, body, span)).body for body in bodies):
+            self._check_relations(self.linked, body)
             literals = with_lines(body, self._flat_accesses) if isinstance(self.library, RaceLibrary) else body
-            rule = with_numbers(Rule(head, literals, span), self.names, types)
+            rule = with_names(with_numbers(Rule(head, literals, span), self.names, types), types)
             resolved = resolve_scopes(rule)
             check_grounding(resolved.body, head.arguments)
             found = variable_types(types, resolved)
@@ -232,14 +274,25 @@ class Session:
         if (session := self.about(text)) is not self:
             return session.query(text)
         found: dict[Row, list[Type]] = {}
-        for goal in list(self._goals(text)):
+        for goal in (goals := list(self._goals(text))):
             columns = list(goal.wanted.values())
             found |= {row[1:]: columns for row in self.model.solve(goal)}
         try:
             order = sorted(found)
         except TypeError:  # `nil`, or alternatives of several types
             order = sorted(found, key=repr)
-        return Answers(list(goal.wanted), [self.names.row(row, found[row], self.model.types) for row in order])
+        rows = [self.names.row(row, found[row], self.model.types) for row in order]
+        return Answers(list(goal.wanted), rows, self._mistakes_in(goals))
+
+    def mistakes_in(self, goal: str) -> list[Diagnostic]:
+        session = self.about(goal)
+        return session._mistakes_in([*session._goals(goal)])
+
+    def _mistakes_in(self, goals: Sequence[Goal]) -> list[Diagnostic]:
+        """Some of a goal's alternatives may be meant for other languages."""
+        rules = (Rule(Atom("", (), goal.span), tuple(goal.body), goal.span) for goal in goals)
+        found = [[*impossible_symbols([rule], self.model.program, lambda: [self._vocabulary])] for rule in rules]
+        return list({str(each): each for some in found for each in some}.values()) if all(found) else []
 
     def pattern(self, text: str) -> Fact:
         """One atom. A variable in it stands for any value."""

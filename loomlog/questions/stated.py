@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loomlog.datalog.syntax import Row
-from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Span
+from loomlog.diagnostics import SEVERITIES, Diagnostic, Label, LoomlogError, Span
 from loomlog.frontend.assembly.listing import Instruction
 from loomlog.questions.relations import Relations
 
@@ -34,7 +34,7 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
             labels[code, op].append(Label(node.span, text))
     expansions: set[tuple[object, ...]] = set()  # a `.rept` would say the same many times
     for severity, code, op, message, rank in sorted(found, key=lambda row: row[2]):
-        if severity not in ("error", "warning", "remark"):
+        if severity not in SEVERITIES:
             hint = 'write "error", "warning" or "remark"'
             raise LoomlogError("rules", f"a rule gives `{code}` the severity {severity!r}", help=hint)
         node = relations.names.node(op)

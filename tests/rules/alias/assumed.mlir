@@ -5,3 +5,5 @@ func.func @f(%p: !llvm.ptr, %q: !llvm.ptr, %v: i32) {
   llvm.store %v, %p : i32, !llvm.ptr  // expect: waits_for(@+0, @-2)
   return
 }
+
+// flags: --ignore cannot-lower

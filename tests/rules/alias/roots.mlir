@@ -22,3 +22,5 @@ func.func @pointers(%x: !llvm.ptr {llvm.noalias}, %y: !llvm.ptr, %z: !llvm.ptr, 
   // expect-not: may_alias(%x, %y)
   return
 }
+
+// flags: --ignore cannot-lower

@@ -70,3 +70,5 @@ func.func @returned_pointer(%p: !llvm.ptr, %v: i32) {
   // expect-not: separate(%q, _)
   return
 }
+
+// flags: --ignore race-unchecked

@@ -31,3 +31,5 @@ kernel:
   ; expect: effect(@above, "read")
   ; expect-not: is_memory_access(@above)
   s_endpgm
+
+; flags: --ignore race-unchecked,missing-wait

@@ -58,3 +58,5 @@ func.func @unknown(%a: memref<8xf32>) {
   // expect-not: is_memory_access(@above); effect_bytes(@above, _, _)
   return
 }
+
+// flags: --ignore cannot-lower

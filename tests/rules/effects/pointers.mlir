@@ -11,3 +11,5 @@ func.func @copy(%from: !llvm.ptr, %to: !llvm.ptr, %i: i64) {
   // expect-not: effect(@above, "read")
   return
 }
+
+// flags: --ignore cannot-lower

@@ -14,3 +14,5 @@ func.func @f(%given: memref<i32> {llvm.noalias}, %kept: memref<i32> {llvm.noalia
   %y = memref.load %kept[] : memref<i32>   // expect-not: must_precede(@-4, %y)
   return
 }
+
+// flags: --ignore race-unchecked

@@ -45,3 +45,5 @@ func.func @unknown(%a: memref<f32> {llvm.noalias}, %b: memref<f32>) {
   // expect-not: affects(@above, _, @arguments::%a)
   return
 }
+
+// flags: --ignore cannot-lower

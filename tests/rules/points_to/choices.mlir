@@ -15,3 +15,5 @@ func.func @pointers(%p: !llvm.ptr, %q: !llvm.ptr, %n: index) {
   }
   return
 }
+
+// flags: --ignore cannot-lower

@@ -21,3 +21,5 @@ k:
   s_waitcnt vmcnt(2)                    ; expect: waits_for(@+0, @-1)
   s_cbranch_scc1 .Lpipelined
   s_endpgm                              ; expect-not: waits_for(@+0, _)
+
+; flags: --ignore race-unchecked

@@ -1,0 +1,1 @@
+"""`loomlog test`: holds an input to what its comments expect."""

@@ -1,0 +1,1 @@
+"""The interactive shell. No error and no Ctrl-C ends it."""
