@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from difflib import get_close_matches
 
 from loomlog.frontend.subject import Language
 
@@ -45,13 +46,13 @@ def _spaces(language: Language) -> Words:
 
 
 def _ops() -> Words:
-    """Any other dialect comes in generic form. `affine` is expanded before there are facts."""
+    """Other dialects may come in generic form, but one that is nearly ours is a slip. `affine` has been expanded."""
     from loomlog.frontend.mlir.extensions import new_context
 
     names = [op.name for op in new_context().loaded_ops]
     dialects = {name.partition(".")[0] for name in names}
     kept = [name for name in names if not name.startswith("affine.")]
-    return [*kept, lambda name: "." in name and name.partition(".")[0] not in dialects]
+    return [*kept, lambda name: "." in name and not get_close_matches(name.partition(".")[0], dialects, cutoff=0.85)]
 
 
 def _instructions() -> Words:

@@ -110,3 +110,61 @@ def test_a_race_is_asked_about_like_any_other_relation():
     printed = loomlog("shell views.mlir --lowered", 0, script).stdout
     for text in ("race_across(earlier: Op", "no answers", "a chain of events orders line 3 and line 4", "1 answer"):
         assert text in printed
+
+
+def test_rules_are_managed_at_a_terminal():
+    terminal = Terminal()
+    terminal.asks('acts(Op) :-\r  effect(Op, "write"),\r  access(Op, _, %b).', "`acts` is yours here")
+    terminal.asks("acts(Op)", "1 answer")
+    terminal.asks('diagnostic("warning", "mine", op, to_string(op)) :- acts(op).', "adds to loomlog's own")
+    terminal.asks("rules", " 1  acts(Op) :-", "access(Op, _, %b).", " 2  diagnostic(")
+    terminal.asks('replace acts(Op) :- effect(Op, "write").', "replaced 1 rule")
+    terminal.asks("check", "warning[mine]", "memref.store@4:3", "memref.store@5:3", "no errors, 2 warnings")
+    terminal.asks("forget acts", "this rule needs your `acts`")
+    terminal.asks("forget 2", "forgot: diagnostic(")
+    terminal.asks("check", "no errors")
+    terminal.asks("pinned(Op) :- Op = @3", "added")
+    terminal.completes("show %vi", "ew")
+    terminal.asks("", "%view is at views.mlir:2:", ">", "2 |   %view = memref.subview")
+    terminal.asks("save views.mlir", "it exists")
+    terminal.asks("save mine.dl", "saved 2 rules")
+
+    Path("views.mlir").write_text(f"// a new line\n{VIEWS}")
+    terminal.asks("reload", "it is now: pinned(Op) :- Op = @4.", "reloaded")
+    terminal.asks("pinned(Op)", "memref.load@4:8")
+    Path("views.mlir").write_text(
+        f"// a new line\n{VIEWS}".replace("memref.load %view[%i]", "memref.load %view[%i] {}")
+    )
+    terminal.asks("reload", "whose line has changed", "dropped: pinned")
+    terminal.asks("forget all", "forgot: acts")
+
+    Path("views.mlir").write_text(VIEWS)
+    terminal.asks("reload", "reloaded")
+    terminal.completes("include mi", "ne.dl")
+    terminal.asks("", "added")
+    terminal.asks("pinned(Op); acts(Op)", "3 answers")
+    terminal.ends()
+    assert Path("views.mlir").read_text() == VIEWS
+
+
+def test_what_is_saved_is_a_file_of_rules():
+    Path("lib").mkdir()
+    Path("lib/base.dl").write_text(".decl base(op: Op) base(op) :- effect(op, _).")
+    script = """
+        include lib/base.dl
+        first(V) :- base(Op), access(Op, _, V), V = %view  // it needs no full stop
+        second(Op) :- base(Op).
+        replace 2 first(Op) :- second(Op),
+            Op = @4
+
+        save lib/mine.dl
+        second(%y) :- true.
+        save lib/mine.dl
+        reload
+        first(Op)
+    """
+    assert "memref.store@4:3" in loomlog("shell views.mlir", 0, script).stdout
+    assert loomlog("query views.mlir 'first(Op)' --rules lib/mine.dl --format csv").stdout == "Op\nmemref.store@4:3\n"
+    saved = Path("lib/mine.dl").read_text()
+    assert "it exists" in loomlog("shell views.mlir", 1, "a(1) :- true\nsave lib/mine.dl\n").stderr
+    assert Path("lib/mine.dl").read_text() == saved

@@ -81,8 +81,7 @@ class Library:
 
     def vocabulary(self, program: Program) -> Vocabulary:
         """Of our rules with some of the user's."""
-        stated = stated_for(self.language).intersection(self.bundled.named_by("input"))
-        return Vocabulary(program, self.tables, stated, self.language)
+        return Vocabulary(program, {*self.bundled.named_by("input")}, self.tables, self.language)
 
     def is_bundled(self, span: Span) -> bool:
         return span.source in self._sources

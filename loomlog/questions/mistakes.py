@@ -36,7 +36,7 @@ Vocabularies = Callable[[], Iterable[Vocabulary]]  # one for each language, made
 
 _ADDITIONS = ("diagnostic_label", "diagnostic_help", "remark_label", "remark_note", "remark_help")
 _CODES: Sequence[Bounds] = ([("diagnostic", 1)], [("diagnostic_remark", 0)])
-_MOST_LISTED = 12
+_MOST_LISTED = 16
 
 
 class _Test(NamedTuple):
@@ -189,7 +189,8 @@ def _nearest(symbol: str, words: Words) -> str | None:
     variants = [symbol.lower(), stem if stem.startswith("llvm.") else "", "" if known else f"%{symbol}"]
     close = [each for each in variants if each and holds(words, each)]
     close += [known[each] for each in get_close_matches(symbol.lower(), known, n=1)]
-    if close:
+    namesakes = [word for word in known.values() if word.endswith(f".{last}")]  # in other dialects
+    if close and not (close[0] in namesakes and namesakes[1:]):
         return f'did you mean "{close[0]}"?'
-    others = [word for word in known.values() if len(known) <= _MOST_LISTED or word.endswith(f".{last}")]
+    others = [word for word in known.values() if word != "-"] if len(known) <= _MOST_LISTED else namesakes
     return "it can be " + ", ".join(f'"{word}"' for word in others[:_MOST_LISTED]) if others else None

@@ -1,7 +1,7 @@
 """Which symbols a column of a program can ever hold, whatever the input. It errs towards too many."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import reduce
 
 from loomlog.datalog.syntax import (
@@ -16,6 +16,7 @@ from loomlog.datalog.syntax import (
     bare,
     positive_atoms,
 )
+from loomlog.frontend.stated import stated_for
 from loomlog.frontend.subject import Language
 from loomlog.frontend.vocabulary import words_of
 
@@ -64,13 +65,13 @@ def bounds_of(term: Term, body: Sequence[Literal]) -> Bounds:
 class Vocabulary:
     """A column is worked out when it is first asked about, with those that flow into it.
 
-    The frontend of `language` states the relations that are `stated`.
+    The inputs in `schema` come from the frontend of `language` or from the `tables`. Others are the user's.
     """
 
     def __init__(
-        self, program: Program, tables: Mapping[str, list[Row]], stated: frozenset[str], language: Language
+        self, program: Program, schema: Container[str], tables: Mapping[str, list[Row]], language: Language
     ) -> None:
-        self._program, self._tables, self._stated, self._language = program, tables, stated, language
+        self._program, self._schema, self._tables, self._language = program, schema, tables, language
         self._inputs = {*program.named_by("input")}
         self._rules: dict[str, list[Rule]] = defaultdict(list)
         for rule in program.rules:
@@ -105,8 +106,10 @@ class Vocabulary:
             return
         if name in self._tables:
             yield [frozenset(str(row[at]) for row in self._tables[name])]
-        elif name in self._inputs:
-            words = words_of(name, relation.columns[at].name, self._language) if name in self._stated else None
+        elif name in self._schema and name in stated_for(self._language):
+            words = words_of(name, relation.columns[at].name, self._language)
             yield [] if words is None else [frozenset(words)]
+        elif name in self._inputs and name not in self._schema:
+            yield []
         for rule in self._rules[name]:
             yield bounds_of(rule.head.arguments[at], rule.body) if at < len(rule.head.arguments) else []
