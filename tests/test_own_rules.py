@@ -184,7 +184,7 @@ def test_every_code_that_can_be_chosen_is_documented():
             code for row in re.findall(r"^\| (`.*?`) \|", part, re.MULTILINE) for code in re.findall("`(.*?)`", row)
         }
 
-    assert codes(faults) - {"regression"} <= BUNDLED_CODES <= codes(text)
+    assert codes(faults) - {"regression", "test"} <= BUNDLED_CODES <= codes(text)
 
 
 def test_findings_as_csv():

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -31,9 +32,14 @@ def words(line):
     return " ".join(re.sub(r"\.dl:\d+", ".dl", line).split())
 
 
-@pytest.mark.parametrize("name", ["tutorial.md", "questions.md", "waits.md", "banks.md"])
+@pytest.mark.parametrize("name", ["tutorial.md", "questions.md", "writing-checks.md", "waits.md", "banks.md"])
 def test_each_command_prints_the_lines_that_are_shown(name):
     variables, output = {}, ""
+    for path, text in re.findall(
+        r"Save this as `(.*?)`:\n\n```\w+\n(.*?)```", (PROJECT / "docs" / name).read_text(), re.DOTALL
+    ):
+        Path(path).parent.mkdir(exist_ok=True)
+        Path(path).write_text(text)
     for session in "".join(blocks(name, "console")).split("$ ")[1:]:
         command, *shown = session.splitlines()
         command = re.sub(r"\$(\w+)", lambda variable: variables[variable[1]], command)
@@ -53,12 +59,6 @@ def test_each_command_prints_the_lines_that_are_shown(name):
 def test_the_python_examples_run():
     for example in blocks("python.md", "python"):
         exec(example, {})
-
-
-def test_the_example_rule_runs(tmp_path):
-    (tmp_path / "my.dl").write_text(*blocks("questions.md", "prolog"))
-    text = "k:\n.L0:\n  global_atomic_add v0, v1, s[0:1]\n  s_cbranch_scc1 .L0\n  s_endpgm\n"
-    assert "warning[atomic-in-loop]" in loomlog("check - --lang asm --rules my.dl", given=text).stderr
 
 
 def test_the_reference_is_current():
