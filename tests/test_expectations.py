@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from loomlog.cli import commands, options
+from loomlog import render
+from loomlog.cli import commands
 from support.asking import loomlog
 
 FOLDER = Path(__file__).parent / "rules"
@@ -74,7 +75,7 @@ def failures_with(tmp_path, monkeypatch):
             text = text.replace(place.upper(), comment)
         path.write_text(text)
         with monkeypatch.context() as patch:
-            patch.setattr(options, "report", (shown := []).append)
+            patch.setattr(render, "show", (shown := []).append)
             result = CliRunner().invoke(
                 commands, f"test {path} --ignore race-unchecked {flags}", catch_exceptions=False
             )

@@ -1,7 +1,6 @@
 """The command that judges inputs without running them."""
 
 import sys
-from dataclasses import replace
 from itertools import starmap
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,7 @@ import click
 
 from loomlog.cli import batch, options
 from loomlog.cli.checking import checking
-from loomlog.diagnostics import SEVERITIES, Diagnostic, counted, tally
+from loomlog.diagnostics import SEVERITIES, counted, tally
 from loomlog.files import STANDARD_STREAM, write_output
 from loomlog.questions.codes import Selection
 
@@ -61,14 +60,11 @@ def check(
     items = find_items(files, settings.target)
     outcomes = zip((item.path for item in items), run(checks.of_item, items, settings, jobs, scheduler), strict=True)
     found, asides = sifted([*outcomes], checks, selection)
-    for diagnostic in [*(_naming(*each, len(items)) for each in found if form == "text"), *asides]:
+    for path, diagnostic in found if form == "text" else ():
+        options.report(diagnostic, path if items[1:] and not diagnostic.labels else None)
+    for diagnostic in asides:
         options.report(diagnostic)
     summary = f"{tally([each for _, each in found])} in {counted(len(items), 'file')}\n"
     text = summary if form == "text" else FORMATS[form]([*starmap(Finding, found)])
     write_output(STANDARD_STREAM, text.encode(errors="replace"))
     sys.exit(any(SEVERITIES.index(each.severity) <= SEVERITIES.index(fail_on) for _, each in found))
-
-
-def _naming(path: str, diagnostic: Diagnostic, inputs: int) -> Diagnostic:
-    is_named = inputs == 1 or diagnostic.labels or any(path in each for each in (diagnostic.message, *diagnostic.notes))
-    return diagnostic if is_named else replace(diagnostic, notes=[*diagnostic.notes, f"in {path}"])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import click
 
 from loomlog.backend.codegen import targets
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import STANDARD_STREAM, announce_output, note_input
+from loomlog.files import STANDARD_STREAM, announce_output, note_input, shown_name
 
 
 class _TargetId(click.types.StringParamType):
@@ -212,7 +212,10 @@ def settings(command: Callable[..., None]) -> Callable[..., None]:
     return with_settings
 
 
-def report(diagnostic: Diagnostic) -> None:
+def report(diagnostic: Diagnostic, path: str | None = None) -> None:
+    """If it is about the input at `path`, and does not say so, a note does."""
     from loomlog.render import show
 
-    show(diagnostic)
+    words = (diagnostic.message, *diagnostic.notes, *(label.span.source.name for label in diagnostic.labels))
+    is_named = not path or any(shown_name(path) in each for each in words)
+    show(diagnostic if is_named else replace(diagnostic, notes=[*diagnostic.notes, f"in {path}"]))

@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,10 +54,9 @@ def test(paths: tuple[str, ...], settings: "Settings", **_: object) -> None:
             found = _tested(item.loaded(), words, folder)
             total, failed = total + 1, failed + any(each.severity == "error" for each in found)
             for each in found:
-                if not (isinstance(each, AboutRules) and each.severity != "error" and str(each) in shown):
-                    is_named = each.labels and each.labels[0].span.source.name == item.path
-                    is_named = is_named or isinstance(each, AboutRules)
-                    options.report(each if is_named else replace(each, notes=[*each.notes, f"in {item.path}"]))
+                is_shared = isinstance(each, AboutRules) and each.severity != "error"
+                if not (is_shared and str(each) in shown):
+                    options.report(each, None if is_shared else item.path)
                 shown.add(str(each))
     summary = f"{failed:,} of {counted(total, 'file')} failed\n" if failed else f"{counted(total, 'file')} passed\n"
     write_output(STANDARD_STREAM, summary.encode())
