@@ -7,9 +7,24 @@ from loomlog.version import __version__ as __version__
 
 TYPE_CHECKING = False  # as in `typing`, which is slow to import
 if TYPE_CHECKING:
-    from loomlog.api import Cause, Diagnostic, Explanation, LoomlogError, Module, Node, Run, Step, load, loads, solve
+    from loomlog.api import (
+        Answers,
+        Cause,
+        Diagnostic,
+        Explanation,
+        LoomlogError,
+        Module,
+        Node,
+        Run,
+        Step,
+        load,
+        loads,
+        query,
+        solve,
+    )
 
 __all__ = [
+    "Answers",
     "Cause",
     "Diagnostic",
     "Explanation",
@@ -20,6 +35,7 @@ __all__ = [
     "Step",
     "load",
     "loads",
+    "query",
     "solve",
 ]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -15,7 +15,7 @@ SEVERITIES = ("error", "warning", "remark")  # the gravest first
 @dataclass(frozen=True, eq=False)
 class Source:
     name: str
-    text: str
+    text: str = field(repr=False)  # or the `repr` of each span, diagnostic and explanation would hold it all
 
     @cached_property
     def _line_starts(self) -> list[int]:

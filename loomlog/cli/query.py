@@ -1,7 +1,6 @@
 """The command that answers one goal about many inputs."""
 
 import sys
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="How to print.",
 )
+@click.option("--places", is_flag=True, help="Add the line and the source origin of each op, block and value.")
 @options.own_rules
 @options.level
 @options.lowered
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 def query(
     words: tuple[str, ...],
     form: str,
+    places: bool,
     own: tuple[Path, ...],
     level: Any,
     lowered: bool,
@@ -54,20 +55,21 @@ def query(
     *files, goal = words
     from rich.console import Console
 
-    from loomlog.batch import find_items, run
     from loomlog.questions import display
-    from loomlog.questions.many import answers_of, gathered
+    from loomlog.questions.many import Question, ask, gathered
     from loomlog.questions.rule_files import read_rule_files
 
-    items = find_items(files, settings.target)
-    job = partial(answers_of, goal, read_rule_files(own, settings.rules.folder), level, lowered)
+    question = Question(goal, read_rule_files(own, settings.rules.folder), level, lowered)
     mention_lowered(files[0], goal, lowered, settings)
-    paths = [item.ir_path if level == "ir" and item.ir_path else item.path for item in items]
-    outcomes = dict(zip(paths, run(job, items, settings, jobs, scheduler), strict=True))
-    answers, failures = gathered(outcomes, is_single=paths == files[:1])
-    remarks = (remark for each in outcomes.values() if not isinstance(each, Diagnostic) for remark in each.remarks)
-    for diagnostic in (*remarks, *failures):
+    outcomes = ask(question, files, settings, jobs, scheduler)
+    answers, failures = gathered(
+        {file: each if isinstance(each, Diagnostic) else each.answers for file, each in outcomes.items()},
+        is_single=len(files) == 1 and [*outcomes] == files,
+    )
+    for diagnostic in (*(answers.remarks if answers else ()), *failures):
         options.report(diagnostic)
+    if answers and places:
+        answers = display.with_places(answers)
     if answers and form == "text":
         display.show_answers(Console(), answers)
     elif answers:

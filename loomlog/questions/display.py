@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,42 @@ LEAST_WIDTH = 30
 _LARGEST_TABLE = 500  # rich takes about a millisecond for a row
 
 
+class _Unknown:
+    """The cell of a place that is not known. None would be `nil`."""
+
+    def __str__(self) -> str:
+        return ""
+
+
+_UNKNOWN = _Unknown()
+
+
 def _cell(value: Any) -> str:
-    return str(value) if isinstance(value, str | Part) else written(value)
+    return str(value) if isinstance(value, str | Part | _Unknown) else written(value)
+
+
+def with_places(answers: Answers) -> Answers:
+    """With `X.line` and `X.origin` after each variable `X` that holds an op, a block or a value in some answer."""
+
+    def placed(value: Any) -> tuple[Any, ...]:
+        line, origin = (value.line, value.origin) if isinstance(value, Part) else (None, None)
+        return value, line or _UNKNOWN, str(origin) if origin else _UNKNOWN
+
+    holds_parts = [any(isinstance(row[at], Part) for row in answers.rows) for at in range(len(answers.variables))]
+    variables = [
+        column
+        for name, is_placed in zip(answers.variables, holds_parts, strict=True)
+        for column in ((name, f"{name}.line", f"{name}.origin") if is_placed else (name,))
+    ]
+    rows = [
+        tuple(
+            cell
+            for value, is_placed in zip(row, holds_parts, strict=True)
+            for cell in (placed(value) if is_placed else (value,))
+        )
+        for row in answers.rows
+    ]
+    return replace(answers, variables=variables, rows=rows)
 
 
 def line_of(span: Span) -> str:
@@ -72,6 +107,8 @@ def show_answers(console: Console, answers: Answers, most: int | None = None) ->
 
 
 def _as_json(value: Any) -> Any:
+    if value is _UNKNOWN:
+        return None
     if isinstance(value, Variant):
         return {value.branch: _as_json(value.fields)}
     return list(map(_as_json, value)) if isinstance(value, tuple) else value.name if isinstance(value, Part) else value
@@ -82,12 +119,13 @@ def answers_as_json(answers: Answers) -> str:
     return "[" + ",".join(f"\n  {each}" for each in objects) + "\n" * bool(answers.rows) + "]\n"
 
 
-def answers_as_csv(answers: Answers) -> str:
-    def cell(value: Any) -> str:
-        """A spreadsheet would run text that starts like a formula."""
-        is_formula = isinstance(value, str | Part) and str(value).startswith(tuple("=+-@\t\r"))
-        return "'" * is_formula + escaped(_cell(value)).replace("\t", "\\t").replace("\n", "\\n")
+def csv_cell(value: Any) -> str:
+    """On one line. A spreadsheet would run text that starts like a formula, so that gets a `'` before it."""
+    is_formula = isinstance(value, str | Part) and str(value).startswith(tuple("=+-@\t\r"))
+    return "'" * is_formula + escaped(_cell(value)).replace("\t", "\\t").replace("\n", "\\n")
 
+
+def answers_as_csv(answers: Answers) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([answers.variables, *(map(cell, row) for row in answers.rows)])
+    csv.writer(text, lineterminator="\n").writerows([answers.variables, *(map(csv_cell, row) for row in answers.rows)])
     return text.getvalue()

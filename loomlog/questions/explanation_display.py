@@ -50,17 +50,21 @@ def explanation_as_json(explanation: Explanation) -> str:
 
 
 def explanation_as_text(explanation: Explanation) -> str:
-    console = Console(file=(text := io.StringIO()), width=80, color_system=None)
+    console = Console(file=(text := io.StringIO()), width=80, color_system=None, force_jupyter=False)
     show_explanation(console, explanation, "pass `full=True`")
     return text.getvalue()
 
 
 def show_explanation(console: Console, explanation: Explanation, how_to_see_all: str) -> None:
+    console.print(Text("\n").join(explanation_lines(explanation, console.width, how_to_see_all)), soft_wrap=True)
+
+
+def explanation_lines(explanation: Explanation, width: int, how_to_see_all: str) -> list[Text]:
     step, holds, causes = explanation.step, explanation.holds, explanation.causes
     shown, has_tree = causes if explanation.is_full else causes[:_MOST_CAUSES], explanation.is_full or not causes
 
     def paragraph(text: str | None, style: str = "") -> Iterator[Text]:
-        return (Text(line, style) for line in _wrapped(plain(text or ""), console.width))
+        return (Text(line, style) for line in _wrapped(plain(text or ""), width))
 
     notes = [f"This is the first of {explanation.matches:,} facts that match."] * (explanation.matches > 1)
     notes += [f"To see {counted(len(causes) - len(shown), 'more cause')}, {how_to_see_all}."] * (causes != shown)
@@ -70,9 +74,9 @@ def show_explanation(console: Console, explanation: Explanation, how_to_see_all:
     if not causes:
         lines += paragraph(step.meaning if holds else f"because {explanation.because}" * bool(step.steps))
     if has_tree:
-        lines += [Text(), *_lines(console, step, "", "", set())]
+        lines += [Text(), *_lines(width, step, "", "", set())]
     lines += [*[Text()] * bool(notes), *(line for note in notes for line in paragraph(note, "dim"))]
-    console.print(Text("\n").join(lines), soft_wrap=True)
+    return lines
 
 
 def _cause_lines(causes: Sequence[Cause]) -> Iterator[Text]:
@@ -101,18 +105,18 @@ def _has_cut(step: Step) -> bool:
     return step.is_cut or any(map(_has_cut, step.steps))
 
 
-def _lines(console: Console, step: Step, lead: str, indent: str, quoted: set[str]) -> Iterator[Text]:
+def _lines(width: int, step: Step, lead: str, indent: str, quoted: set[str]) -> Iterator[Text]:
     source = step.source and f"{Path(step.source.source.name).name}:{step.source.position[0]}"
     place, below = plain(step.rule or source or ""), indent + ("│ " if step.steps else "  ")
     prefix = (_INTERNAL_PREFIXES if step.is_internal else _PREFIXES).get(step.kind, "")
     text = prefix + plain(step.text) + " ..." * step.is_cut + " (as elsewhere)" * step.is_repeat
-    room = max(LEAST_WIDTH, console.width - len(below))
+    room = max(LEAST_WIDTH, width - len(below))
     first, *others = _wrapped(text, room)
     lines = [(lead, first), *((below, part) for part in others)]
-    if place and len("".join(lines[-1])) + 2 + len(place) > console.width:
+    if place and len("".join(lines[-1])) + 2 + len(place) > width:
         lines.append((below, ""))
     for number, (start, part) in enumerate(lines, 1):
-        end = place.rjust(console.width - len(start + part)) if number == len(lines) and place else ""
+        end = place.rjust(width - len(start + part)) if number == len(lines) and place else ""
         yield Text.assemble((start, "dim"), (part, _STYLES.get(step.kind, "")), (end, "dim"))
     if step.source and source and (excerpt := excerpt_of(step.source, LEAST_WIDTH * 2)) + source not in quoted:
         quoted.add(excerpt + source)
@@ -121,5 +125,5 @@ def _lines(console: Console, step: Step, lead: str, indent: str, quoted: set[str
     for each in step.steps:
         is_last = each is step.steps[-1]
         yield from _lines(
-            console, each, indent + ("└ " if is_last else "├ "), indent + ("  " if is_last else "│ "), quoted
+            width, each, indent + ("└ " if is_last else "├ "), indent + ("  " if is_last else "│ "), quoted
         )

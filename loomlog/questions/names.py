@@ -17,6 +17,7 @@ from loomlog.frontend.subject import Observations, Origin, Subject
 
 Kind = Literal["Op", "Block", "Value"]
 KINDS: tuple[Kind, ...] = ("Op", "Block", "Value")
+NAMING_FACTS = ("value_name", "value_type")  # besides the structure, which every frontend always states
 
 _QUOTED = r'"(?:[^"\\\n]|\\.)*"'
 _WORD = rf"(?:{_QUOTED}|[-\w$.]*[-\w$](?:\.+(?=[,)@]))?)"
@@ -40,6 +41,7 @@ class Part:
     kind: Kind
     span: Span | None = field(compare=False, repr=False)
     origin: Origin | None = field(compare=False, repr=False)
+    number: int = field(default=0, compare=False, repr=False)  # what the rules call it
 
     @property
     def line(self) -> int | None:
@@ -120,7 +122,7 @@ class Names:
                 earlier[texts[-1]] += 1
                 name = next((text for text in texts if uses[text] == 1), f"{texts[-1]}#{earlier[texts[-1]]}")
                 origin = self._subject.origin(self._nodes[each])
-                self._shown[each] = Part(name, self._entries[each].kind, self._span(each), origin)
+                self._shown[each] = Part(name, self._entries[each].kind, self._span(each), origin, each)
         return self._shown.get(number)
 
     def _spellings(self, number: int) -> list[str]:

@@ -1,0 +1,79 @@
+"""The API's keywords, checked and turned into what the command line's flags give."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import get_args
+
+from loomlog.backend.analysis import Rules
+from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Contraction, Target
+from loomlog.diagnostics import LoomlogError
+from loomlog.frontend.launch import argument_bits, block_shape
+from loomlog.frontend.subject import Language
+from loomlog.inputs import Settings
+from loomlog.questions.rule_files import RuleFile, read_rule_files
+
+AnyPath = str | os.PathLike[str]
+
+
+def settings_of(
+    language: Language | None,
+    target: str | None,
+    optimize: bool,
+    assume_noalias: bool,
+    version: int | None,
+    fp_contract: Contraction | None,
+    unsafe_fp_atomics: bool,
+    rules_dir: AnyPath | None,
+) -> Settings:
+    one_of("language", language, (None, *get_args(Language)))
+    one_of("code_object_version", version, (None, *CODE_OBJECT_VERSIONS))
+    one_of("fp_contract", fp_contract, (None, *get_args(Contraction)))
+    try:
+        target = None if target is None else str(Target.parse(target))
+    except LoomlogError as error:
+        causes = "; ".join([error.diagnostic.message, *error.diagnostic.notes])
+        raise ValueError(f"`target` is a processor or a target ID: {causes}") from None
+    return Settings(
+        rules=Rules() if rules_dir is None else Rules(Path(rules_dir).absolute()),
+        assume_noalias=assume_noalias,
+        optimize=optimize,
+        target=target,
+        language=language,
+        code_object_version=version,
+        fp_contract=fp_contract,
+        unsafe_fp_atomics=unsafe_fp_atomics,
+    )
+
+
+def launched(settings: Settings, arguments: Mapping[int, int] | None, block: Sequence[int] | None) -> Settings:
+    given = {} if arguments is None else arguments
+    if not (isinstance(given, Mapping) and _are_integers([*given, *given.values()]) and min(given, default=0) >= 0):
+        raise ValueError("`arguments` maps positions, from 0, to integers")
+    if block is not None and not _are_integers(block):
+        raise ValueError("`block` has one to three positive sizes")
+    bits = {int(position): argument_bits(int(value)) for position, value in given.items()}
+    return replace(settings, arguments=bits, block=None if block is None else block_shape([*map(int, block)]))
+
+
+def _are_integers(values: object) -> bool:
+    """NumPy's count too."""
+    return isinstance(values, Collection) and all(isinstance(value, Integral) for value in values)
+
+
+def own_rules(paths: Sequence[AnyPath], settings: Settings) -> Sequence[RuleFile]:
+    if isinstance(paths, str | os.PathLike):
+        raise ValueError("`rules` is a list of files or folders")
+    return read_rule_files(paths, settings.rules.folder)
+
+
+def check_sizes(name: str, sizes: Sequence[int] | None) -> None:
+    if sizes is not None and not (1 <= len(sizes) <= 3 and min(sizes) > 0):
+        raise ValueError(f"`{name}` has one to three positive sizes")
+
+
+def one_of(name: str, value: object, known: Sequence[object]) -> None:
+    if value not in known:
+        raise ValueError(f"`{name}` is one of {', '.join(map(repr, known))}, not {value!r}")

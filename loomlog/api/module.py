@@ -1,0 +1,132 @@
+"""One input, and all that can be done with it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from loomlog.api.keywords import check_sizes, one_of
+from loomlog.api.nodes import with_nodes
+from loomlog.api.results import Answers, Diagnostics, Explanation, Run, warn_about
+from loomlog.diagnostics import LoomlogError
+from loomlog.frontend.subject import Language
+from loomlog.inputs import Input, Level
+from loomlog.questions.checks import Checks
+from loomlog.questions.explanation import explain
+from loomlog.questions.many import Stage, StagedAnswers, library_for, stage_of
+from loomlog.questions.rule_files import RuleFile
+from loomlog.questions.session import Session, lowered_subject
+from loomlog.reports.data import Kernel
+
+if TYPE_CHECKING:
+    from networkx import MultiDiGraph
+
+
+class Module:
+    """One input, as `load` or `loads` gives it. Its relations are computed once, when a question first needs them."""
+
+    def __init__(self, given: Input, own: Sequence[RuleFile]) -> None:
+        self._input, self._own = given, own
+        self._sessions: dict[Stage, Session] = {}
+        self._parts = given.split()
+        if len(self._parts) == 1:
+            self._session(None, lowered=False)
+
+    def __repr__(self) -> str:
+        return f"<loomlog.Module {self._input.name!r}>"
+
+    @property
+    def language(self) -> Language:
+        return self._input.language
+
+    def _session(self, level: Level | None, lowered: bool) -> Session:
+        one_of("level", level, (None, *get_args(Level)))
+        given = self._input
+        if lowered:
+            given.require("`lowered`", "mlir")
+        if (stage := stage_of(self.language, level, lowered)) not in self._sessions:
+            subject = lowered_subject(given, level) if lowered else given.subject(level)
+            own = self._own if subject.language == self.language else ()
+            self._sessions[stage] = Session(subject, library_for(subject.language, given.settings.rules, own))
+        return self._sessions[stage]
+
+    def define(self, rules: str, *, level: Level | None = None, lowered: bool = False) -> None:
+        """Adds rules for `query` and `why` at that level, as the shell does."""
+        self._session(level, lowered).define(rules)
+
+    def query(self, goal: str, *, level: Level | None = None, lowered: bool = False) -> Answers:
+        """One dictionary for each answer, by variable. An op, block or value is a `Node`."""
+        staged = StagedAnswers(self._session(level, lowered).query(goal), stage_of(self.language, level, lowered))
+        found = with_nodes(staged, self._input.name)
+        answers = Answers(found.as_dicts(), found.variables, found.remarks)
+        warn_about(answers)
+        return answers
+
+    def why(self, fact: str, *, level: Level | None = None, lowered: bool = False, full: bool = False) -> Explanation:
+        return Explanation(**vars(explain(self._session(level, lowered), fact, full)))
+
+    def check(self, *, remarks: bool = False) -> Diagnostics:
+        checks = Checks(self._own, remarks=remarks)
+        found = (each for part in self._parts for each in checks.of(part) if checks.is_finding(each, part.name))
+        return Diagnostics(found)
+
+    def report(self) -> list[Kernel]:
+        """The `kernels` of `loomlog report --format json`."""
+        from loomlog.reports.measure import measure
+
+        return measure(self._input)
+
+    def lower(self) -> str:
+        self._input.require("`lower`", "mlir")
+        return self._input.mlir().lowered_text()
+
+    def graph(self, name: str | None = None) -> "MultiDiGraph[str]":
+        """The token graph called `name`, or all of them. Its nodes and attributes are plain strings and numbers."""
+        from loomlog.api.network import network_of
+
+        self._input.require("`graph`", "mlir")
+        return network_of(self._input, name)
+
+    def build(self, emit: Literal["hsaco", "asm", "llvm"] = "hsaco", *, graph: str | None = None) -> bytes:
+        one_of("emit", emit, ("hsaco", "asm", "llvm"))
+        return self._input.build(emit, graph)
+
+    def run(
+        self,
+        *arguments: Any,
+        graph: str | None = None,
+        on: Literal["simulator", "cpu"] = "simulator",
+        seed: int = 0,
+        grid: Sequence[int] | None = None,
+        block: Sequence[int] | None = None,
+        subgroup_size: Literal[32, 64] | None = None,
+    ) -> Run:
+        """Takes numbers and arrays, and changes none. An array that is given twice is one storage."""
+        import numpy as np
+
+        from loomlog.backend.simulator.options import Options
+        from loomlog.running.arguments import Arguments
+        from loomlog.running.arrays import bind_array, memref_arrays, result_arrays
+        from loomlog.running.executable import Executable
+
+        one_of("subgroup_size", subgroup_size, (None, 32, 64))
+        one_of("on", on, ("simulator", "cpu"))
+        check_sizes("grid", grid)
+        check_sizes("block", block)
+        executable = Executable(self._input, graph, on_grid=bool(grid or block))
+        executable.check(on)
+        interface, aliases, first = executable.interface, [], dict[int, int]()
+        if len(arguments) != len(interface.arguments):
+            raise ValueError(f"`{interface.name}` takes {len(interface.arguments)} arguments, not {len(arguments)}")
+        bound = Arguments(interface)
+        for number, (value, port) in enumerate(zip(arguments, interface.arguments, strict=True)):
+            if port.kind == "memory" and first.setdefault(id(value), number) != number:
+                aliases.append((number, str(first[id(value)])))
+            else:
+                bind_array(bound, number, np.asarray(value))
+        call = bound.call([], [], aliases)
+        outcome = executable.run(call, on, Options(seed), grid=grid, block=block, subgroup_size=subgroup_size)
+        if outcome.status != "pass":
+            raise LoomlogError.of(next(each for each in outcome.diagnostics if each.severity == "error"))
+        # Copies, as these may be read-only, or views of one storage.
+        results = [array.copy("A")[()] for array in result_arrays(interface, call, outcome).values()]
+        memrefs = {number: array.copy("A") for number, array in memref_arrays(bound, call).items()}
+        return Run(results, memrefs, outcome.cycles, Diagnostics(outcome.diagnostics))

@@ -1,0 +1,94 @@
+"""What the API gives back. Each has a short `repr`, and HTML for a notebook."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from loomlog.diagnostics import Diagnostic, counted
+from loomlog.questions import explanation
+
+_MOST_IN_REPR = 20
+_MOST_IN_WARNING = 3
+
+
+class Answers(list[dict[str, Any]]):
+    """A list with a dictionary for each answer, whose keys are the `variables`.
+
+    `errors` has, by file, why an input of `loomlog.query` gave no answers. `remarks` are about the goal and the target.
+    """
+
+    def __init__(
+        self,
+        rows: Iterable[dict[str, Any]] = (),
+        variables: Sequence[str] = (),
+        remarks: Sequence[Diagnostic] = (),
+        errors: Mapping[str, Diagnostic] | None = None,
+    ) -> None:
+        super().__init__(rows)
+        self.variables, self.remarks, self.errors = list(variables), Diagnostics(remarks), dict(errors or {})
+
+    def __repr__(self) -> str:
+        return _listed(list(map(repr, self[:_MOST_IN_REPR])), len(self))
+
+    def _repr_html_(self) -> str:
+        from loomlog.api.notebook import answers_as_html
+
+        return answers_as_html(self, self.variables, self.errors)
+
+
+class Diagnostics(list[Diagnostic]):
+    def __repr__(self) -> str:
+        return _listed([f"<{each}>" for each in self[:_MOST_IN_REPR]], len(self))
+
+    def _repr_html_(self) -> str:
+        from loomlog.api.notebook import diagnostics_as_html
+
+        return diagnostics_as_html(self)
+
+
+class Explanation(explanation.Explanation):
+    """`str` gives what `loomlog why` prints."""
+
+    def __str__(self) -> str:
+        from loomlog.questions.explanation_display import explanation_as_text
+
+        return explanation_as_text(self)
+
+    def __repr__(self) -> str:
+        verdict = "holds" if self.holds else "does not hold" + f", because {self.because}" * bool(self.because)
+        return f"<Explanation: {self.step.text} {verdict}>"
+
+    def _repr_html_(self) -> str:
+        from loomlog.api.notebook import explanation_as_html
+
+        return explanation_as_html(self)
+
+
+@dataclass(frozen=True)
+class Run:
+    """`memrefs` has the final contents of each memref argument, by its position. `cycles` is None on the CPU."""
+
+    results: list[Any]
+    memrefs: dict[int, Any]
+    cycles: int | None
+    warnings: list[Diagnostic]
+
+
+def warn_about(answers: Answers) -> None:
+    """Of what makes the answers other than they seem. The warnings point at the caller's caller."""
+    messages = [
+        f"{each}" + f"; {each.help}" * bool(each.help) for each in answers.remarks if each.severity == "warning"
+    ]
+    if errors := list(answers.errors.items()):
+        listed = [f"  {file}: {error.message}" for file, error in errors[:_MOST_IN_WARNING]]
+        more = [f"  and {len(errors) - len(listed):,} more"] * (len(errors) > len(listed))
+        heading = f"{counted(len(errors), 'file')} could not be asked; see `errors` of the answers"
+        messages.append("\n".join([heading, *listed, *more]))
+    for message in messages:
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
+def _listed(shown: list[str], total: int) -> str:
+    more = [f"... and {total - len(shown):,} more"] * (total > len(shown))
+    return "[" + ",\n ".join([*shown, *more]) + "]"
