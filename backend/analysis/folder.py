@@ -13,7 +13,7 @@ BUNDLED = Path(rules.__file__).parent
 INTERFACE_FILE = "interface.txt"
 
 _WITH_OUTPUTS: dict[Language, tuple[str, ...]] = {
-    "mlir": ("*.dl", "drawing/*.dl", "reports/mlir.dl", "questions/races.dl"),
+    "mlir": ("*.dl", "drawing/*.dl", "reports/mlir.dl", "reports/waits.dl", "questions/races.dl"),
     "llvm": ("llvm/*.dl", "reports/llvm.dl"),
     "asm": ("machine/*.dl", "reports/asm.dl"),
 }

@@ -6,8 +6,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import wraps
-from typing import TYPE_CHECKING, Any
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -22,14 +22,31 @@ if TYPE_CHECKING:
 
     from loomlog.inputs import Settings
 
-Measure = Callable[[Sequence[Sequence[str]]], list[Report]]
-
 _MOST_LISTED = 30
 _UNBOUNDED_WIDTH = 1000  # for a file or a pipe, where a folded name cannot be searched for
 
 
+class Measure(NamedTuple):
+    settings: "Settings"
+    jobs: int
+    scheduler: str | None
+
+    def __call__(self, sides: Sequence[Sequence[str]], with_waits: bool) -> list[Report]:
+        """A report of each list of paths."""
+        from loomlog.batch import find_items, run
+        from loomlog.reports.measure import measure_item
+
+        found = [find_items(paths, self.settings.target) for paths in sides]
+        job, every = partial(measure_item, with_waits=with_waits), [item for items in found for item in items]
+        outcomes = iter(run(job, every, self.settings, self.jobs, self.scheduler))
+        return [
+            _gathered(paths, [(shown_name(item.path), next(outcomes)) for item in items])
+            for paths, items in zip(sides, found, strict=True)
+        ]
+
+
 def _measuring(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the flags that say how to measure, and passes on `measure`, which makes a report of each list of paths."""
+    """Adds the flags that say how to measure, and passes them on as `measure`."""
 
     @options.launch
     @batch.jobs
@@ -39,18 +56,7 @@ def _measuring(command: Callable[..., None]) -> Callable[..., None]:
     @options.settings
     @wraps(command)
     def with_measure(settings: "Settings", jobs: int, scheduler: str | None, **others: Any) -> None:
-        from loomlog.batch import find_items, run
-        from loomlog.reports.measure import measure_item
-
-        def measure(sides: Sequence[Sequence[str]]) -> list[Report]:
-            found = [find_items(paths, settings.target) for paths in sides]
-            outcomes = iter(run(measure_item, [item for items in found for item in items], settings, jobs, scheduler))
-            return [
-                _gathered(paths, [(shown_name(item.path), next(outcomes)) for item in items])
-                for paths, items in zip(sides, found, strict=True)
-            ]
-
-        command(measure=measure, **others)
+        command(measure=Measure(settings, jobs, scheduler), **others)
 
     return with_measure
 
@@ -77,7 +83,7 @@ def report(
     \b
     Example: loomlog report examples --jobs 2 --sort spills
     """
-    (measured,) = measure([files])
+    (measured,) = measure([files], with_waits=form == "json")
     kernels = measured["kernels"]
     if form == "json":
         _write_json(output, measured)
@@ -129,7 +135,7 @@ def _require_group(metric: Metric, kernels: Sequence[Kernel]) -> None:
 @options.form
 @_measuring
 def diff(old: str, new: str, fail_on: list[Metric], output: str, form: str, measure: Measure) -> None:
-    """Show how traffic and resources changed. OLD and NEW are anything that `report` takes.
+    """Show how traffic, resources and the waits of MLIR changed. OLD and NEW are anything that `report` takes.
 
     \b
     Example: loomlog diff examples/accumulate.ll examples --fail-on spills,read_bytes
@@ -139,13 +145,13 @@ def diff(old: str, new: str, fail_on: list[Metric], output: str, form: str, meas
 
     if old == new == STANDARD_STREAM:
         raise click.UsageError("only one of OLD and NEW can be standard input")
-    before, after = measure([[old], [new]])
+    before, after = measure([[old], [new]], with_waits=True)
     errors = [*before.get("errors", ()), *after.get("errors", ())]
     if any("errors" in side and not side["kernels"] for side in (before, after)):
         sys.exit(1)
     for metric in fail_on:
         _require_group(metric, [*before["kernels"], *after["kernels"]])
-    comparison = compare(before, after)
+    comparison = compare(before, after, measure.settings.rules)
     failures = list(gate.failures(comparison, fail_on))
     if form == "json":
         verdict = {"failures": failures} | ({"errors": errors} if errors else {})

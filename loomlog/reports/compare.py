@@ -7,6 +7,8 @@ from itertools import product
 from pathlib import PurePath
 from typing import NamedTuple
 
+from loomlog.backend.analysis import Rules
+from loomlog.reports.changed_waits import ChangedWaits, WaitComparer
 from loomlog.reports.data import LANE_METRICS, LEVELS, Kernel, Report
 from loomlog.reports.metrics import Metric, metrics_of
 
@@ -30,8 +32,15 @@ class Change(NamedTuple):
 
 
 class Pair(NamedTuple):
+    """It has `waits` if both sides are token graphs whose waits are known."""
+
     old: Kernel
     new: Kernel
+    waits: ChangedWaits | None = None
+
+    @property
+    def sides(self) -> tuple[Kernel, Kernel]:
+        return self.old, self.new
 
     def change(self, metric: Metric) -> Change:
         return Change(str(metric), metric.of(self.old), metric.of(self.new))
@@ -39,8 +48,8 @@ class Pair(NamedTuple):
     def changes(self) -> list[Change]:
         """A level that only one side has is no change, and nor is a figure that an earlier release did not give."""
         shared = [level for level in LEVELS if level in self.old and level in self.new]
-        metrics = dict.fromkeys(metric for level in shared for side in self for metric in metrics_of(side, level))
-        is_earlier = any(map(_is_from_earlier_release, self))
+        metrics = dict.fromkeys(metric for level in shared for side in self.sides for metric in metrics_of(side, level))
+        is_earlier = any(map(_is_from_earlier_release, self.sides))
         comparable = (metric for metric in metrics if not (is_earlier and metric.name in LANE_METRICS))
         return [change for change in map(self.change, comparable) if change.old != change.new]
 
@@ -82,17 +91,19 @@ class Comparison(NamedTuple):
             ]
 
         kernels = [
-            {"old": identity(pair.old), "new": identity(pair.new), "changes": changes(pair)} for pair in self.pairs
+            {"old": identity(pair.old), "new": identity(pair.new), "changes": changes(pair)}
+            | ({"waits": pair.waits.as_json()} if pair.waits else {})
+            for pair in self.pairs
         ]
         return {"kernels": kernels, "removed": [*map(identity, self.removed)], "added": [*map(identity, self.added)]}
 
 
-def compare(old_report: Report, new_report: Report) -> Comparison:
+def compare(old_report: Report, new_report: Report, rules: Rules) -> Comparison:
     """Pairs kernels by the most telling identity that leaves one on each side. Folders of a Triton cache are hashes."""
     old, new = old_report["kernels"], new_report["kernels"]
     sides = [dict(enumerate(old)), dict(enumerate(new))]
     paths = _aligned_paths(old_report, new_report)
-    paired = {}
+    paired, comparer = {}, WaitComparer(rules)
     for identity in _IDENTITIES if (len(old), len(new)) != (1, 1) else [lambda kernel, path: None]:
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for side, kernels in enumerate(sides):
@@ -102,7 +113,9 @@ def compare(old_report: Report, new_report: Report) -> Comparison:
             if len(before) == len(after) and (len(after) == 1 or identity is _IDENTITIES[0]):
                 for first, second in zip(before, after, strict=True):
                     one, other = sides[0].pop(first), sides[1].pop(second)
-                    paired[second] = Pair(_like_with_like(other, one), _like_with_like(one, other))
+                    has_waits = "waits" in one and "waits" in other
+                    waits = comparer.changes(one["waits"], other["waits"]) if has_waits else None
+                    paired[second] = Pair(_like_with_like(other, one), _like_with_like(one, other), waits)
     return Comparison([paired[position] for position in sorted(paired)], *(list(side.values()) for side in sides))
 
 

@@ -82,6 +82,25 @@ class Machine(Traffic, AccessSums, total=False):
     accesses: list[Access]
 
 
+class LoopWaits(TypedDict):
+    """What an access waits for from earlier iterations of the loop at `line`."""
+
+    line: int
+    waits_for: list[int]
+
+
+class OrderedAccess(TypedDict):
+    """An access or fence of a token graph. It names those that it waits for by their positions in the same list."""
+
+    line: int
+    kind: str
+    root: NotRequired[str]
+    root_position: NotRequired[int]
+    value: NotRequired[str]
+    waits_for: list[int]
+    loops: list[LoopWaits]
+
+
 class Kernel(TypedDict):
     """Any defined function. `notes` say why a level is missing."""
 
@@ -90,6 +109,7 @@ class Kernel(TypedDict):
     target: str
     ir: NotRequired[Traffic]
     machine: NotRequired[Machine]
+    waits: NotRequired[list[OrderedAccess]]
     notes: NotRequired[list[str]]
 
 
@@ -127,10 +147,20 @@ def load(name: str, data: bytes) -> Report:
     if (version := saved.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         message = f"{name} has format version {version!r}, and this loomlog reads {FORMAT_VERSION}"
         raise LoomlogError("file", message, help="upgrade loomlog, or save the report again")
-    if fault := _fault(saved, Report, "report"):
-        raise LoomlogError("file", f"{name} is not a whole report: {fault}")
     report: Report = saved  # type: ignore[assignment]
+    if fault := _fault(saved, Report, "report") or _stray_wait(report):
+        raise LoomlogError("file", f"{name} is not a whole report: {fault}")
     return report
+
+
+def _stray_wait(report: Report) -> str | None:
+    for number, kernel in enumerate(report["kernels"]):
+        accesses = kernel.get("waits", [])
+        for position, access in enumerate(accesses):
+            awaited = [*access["waits_for"], *(each for loop in access["loops"] for each in loop["waits_for"])]
+            if not all(0 <= each < len(accesses) for each in awaited):
+                return f"`report.kernels.{number}.waits.{position}` waits for an access that is not listed"
+    return None
 
 
 def _fault(value: Any, type: Any, path: str) -> str | None:

@@ -31,7 +31,7 @@ def failures(comparison: Comparison, metrics: Sequence[Metric]) -> Iterator[str]
             for pair in comparison.pairs
             if not (_cannot_have(pair.old, metric, old_files) and _cannot_have(pair.new, metric, new_files))
         ]
-        if all(metric.at(level).of(side) is None for pair in pairs for side in pair for level in metric.levels):
+        if all(metric.at(level).of(side) is None for pair in pairs for side in pair.sides for level in metric.levels):
             yield f"no kernel has {metric} on both sides"
         else:
             yield from (f"`{pair.new['name']}`: {fault}" for pair in pairs for fault in _faults(pair, metric))
@@ -59,7 +59,7 @@ def _faults(pair: Pair, metric: Metric) -> Iterator[str]:
     changes = {level: pair.change(metric.at(level)) for level in metric.levels}
     is_compared = any(None not in change for change in changes.values())
     for level, change in changes.items():
-        lacking = [side for side, value in zip(pair, change[1:], strict=True) if value is None]
+        lacking = [side for side, value in zip(pair.sides, change[1:], strict=True) if value is None]
         # Assembly has no IR, and an inlined function no code. Then the other level is all that there is to compare.
         has_no_level = not any(level in side or _why_lacking(side, level) for side in lacking)
         is_lost = level == "machine" and change.old is not None
@@ -80,7 +80,7 @@ def _doubts(pair: Pair, metric: Metric) -> Iterator[str]:
         others.append(metric._replace(group="unknown"))
     yield from (_went(change) for change in map(pair.change, others) if change.is_worse)
     if metric.view == "by_root":
-        old, new = (groups_of(side, metric) for side in pair)
+        old, new = (groups_of(side, metric) for side in pair.sides)
         if metric.group in old - new and new - old:
             yield f"{metric.group} is gone, and may now be called {min(new - old)}"
 

@@ -18,9 +18,30 @@ _KEY_ORDER = {key: position for position, key in enumerate(Machine.__annotations
 Figures = dict[str, list[Any]]  # the traffic of each function with that name
 
 
-def measure(given: Input) -> list[Kernel]:
+def measure(given: Input, with_waits: bool = True) -> list[Kernel]:
     """One entry for each function that `given` defines. If LLVM cannot compile it, they have no machine level."""
-    return [kernel for each in given.split() for kernel in _measured(each)]
+    kernels = [kernel for each in given.split() for kernel in _measured(each)]
+    if with_waits and kernels and given.language == "mlir":
+        _add_waits(given, kernels)
+    return kernels
+
+
+def _add_waits(given: Input, kernels: list[Kernel]) -> None:
+    """Structured MLIR is lowered for this, so that `-O` counts and it compares with a flat graph."""
+    from loomlog.reports.waits import waits_of
+
+    try:
+        graphs = given.mlir().flat_graphs()
+    except LoomlogError as error:
+        if not error.is_about_input:
+            raise
+        return  # it has no machine level either, and the note on that says why
+    waiting: dict[str, list[Kernel]] = {}
+    for kernel in kernels:
+        waiting.setdefault(kernel["name"], []).append(kernel)
+    for graph in graphs:
+        if namesakes := waiting.get(graph.sym_name.data):
+            namesakes.pop(0)["waits"] = waits_of(graph, given.settings.rules)
 
 
 def _measured(given: Input) -> list[Kernel]:
@@ -40,12 +61,12 @@ def _measured(given: Input) -> list[Kernel]:
     return _kernels(file, given.target, levels, notes)
 
 
-def measure_item(item: Item, settings: Settings) -> list[Kernel] | Report:
+def measure_item(item: Item, settings: Settings, with_waits: bool = True) -> list[Kernel] | Report:
     """Also takes a saved report, and a kernel of a Triton cache."""
     if item.path.endswith(".json") or _SAVED_REPORT.match(item.data(item.path)):
         return load(item.path, item.data(item.path))
     if not (item.ir_path or item.launch_path):
-        return measure(item.input(settings))
+        return measure(item.input(settings), with_waits)
     listing, launch = item.subject(settings), item.launch()
     levels, notes = {}, []
     if item.ir_path:

@@ -1,6 +1,7 @@
 """Reports and comparisons for people. Every name goes through `Text`, so none is read as markup."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from rich import box
@@ -10,6 +11,7 @@ from rich.text import Text
 
 from loomlog.diagnostics import counted
 from loomlog.render import plain
+from loomlog.reports.changed_waits import ChangedWaits, End, Wait
 from loomlog.reports.compare import HIGHER_IS_BETTER, Change, Comparison, relative_paths
 from loomlog.reports.data import LEVELS, VIEWS, Accesses, AccessSums, Kernel, Machine
 
@@ -67,7 +69,7 @@ def ranking(kernels: Sequence[Kernel], metric: str | None) -> Iterator[Renderabl
 
 
 def differences(comparison: Comparison) -> Iterator[RenderableType]:
-    changed = [(pair, changes) for pair in comparison.pairs if (changes := pair.changes())]
+    changed = [(pair, changes) for pair in comparison.pairs if (changes := pair.changes()) or any(pair.waits or ())]
     for pair, changes in changed:
         yield _heading(pair.new, pair.old)
         table = _table([""], ["old", "new", "change"])
@@ -76,12 +78,52 @@ def differences(comparison: Comparison) -> Iterator[RenderableType]:
             table.add_row(*_change_cells(change), style=None if change in totals else "dim")
         for change in changes if not table.row_count else ():
             table.add_row(*_change_cells(change))
-        yield from (table, "")
+        yield from (table, "") if changes else ()
+        yield from (*_wait_rows(pair.waits), "") if pair.waits and any(pair.waits) else ()
     for word, kernels in (("removed", comparison.removed), ("added", comparison.added)):
         yield from (Text(f"{word} ") + _heading(kernel) for kernel in kernels)
     for pair in comparison.pairs:
-        yield from (_text(f"{pair.new['name']}: {note}") for kernel in pair for note in kernel.get("notes", ()))
+        yield from (_text(f"{pair.new['name']}: {note}") for kernel in pair.sides for note in kernel.get("notes", ()))
+    if unknown := [pair for pair in comparison.pairs if ("waits" in pair.old) != ("waits" in pair.new)]:
+        causes = "it is no MLIR, cannot be lowered, or was saved by an earlier release"
+        yield Text(f"the waits of {counted(len(unknown), 'kernel')} are not compared, as one side has none: {causes}")
     yield Text(f"{len(changed):,} of {counted(len(comparison.pairs), 'kernel')} changed")
+
+
+def _wait_rows(changes: ChangedWaits) -> Iterator[RenderableType]:
+    """One row for each two accesses. Those that are deepest in loops are shown, as they cost most."""
+
+    def named(end: End, unpaired: str) -> Text:
+        access = end.access
+        words = " ".join([access["kind"], *([access["root"]] if "root" in access else [])])
+        return _text(f"{words}, line {access['line']}") + Text(f" ({unpaired})" * (not end.is_paired), "dim")
+
+    def when(waits: Sequence[Wait]) -> str:
+        loops = [str(wait.loop) for wait in waits if wait.loop is not None]
+        across = f"across the loop{'s' * (len(loops) > 1)} at {', '.join(loops)}"
+        return "" if not loops else across if len(loops) == len(waits) else f"also {across}"
+
+    def weight(waits: Sequence[Wait]) -> tuple[int, bool]:
+        ends = (waits[0].access, waits[0].earlier)
+        return -min(len(end.access["loops"]) for end in ends), not all(end.is_paired for end in ends)
+
+    for word, unpaired, style, waits in (
+        ("removed", "gone", "green", changes.removed),
+        ("added", "new", "red", changes.added),
+    ):
+        groups = [[*group] for _, group in groupby(waits, lambda wait: (id(wait.access), id(wait.earlier)))]
+        shown = sorted(sorted(range(len(groups)), key=lambda at: weight(groups[at]))[:_LONGEST_VIEW])
+        if not groups:
+            continue
+        side = "old" if word == "removed" else "new"
+        yield Text.assemble((f" {counted(len(waits), 'wait')} {word}", style), (f", by the {side} lines", "dim"))
+        table = Table.grid(*(Column(overflow="fold") for _ in range(4)), padding=(0, 1))
+        for group in (groups[at] for at in shown):
+            first, second = named(group[0].access, unpaired), named(group[0].earlier, unpaired)
+            table.add_row(Text("  ") + first, Text("for", "dim"), second, when(group))
+        yield table
+        if hidden := len(waits) - sum(len(groups[at]) for at in shown):
+            yield Text(f"  and {hidden:,} more, which `--format json` lists", "dim")
 
 
 def _heading(kernel: Kernel, earlier: Kernel | None = None) -> Text:
