@@ -33,7 +33,7 @@ class _Network:
         self._names, self._numbers = Names(subject, observed), observed.numbers
         found = given.settings.rules.entry("drawing/network").conclude(subject)
         self._events = {value for (value,) in found["event"]}
-        self._back_edges = {(phi.owner, taken) for phi, _, taken in found["back_edge"]}
+        self._back_edges = set(found["takes_back"])
         self._depths, self._classes = dict(found["nesting_depth"]), dict(found["access_class"])
         self._storage = {
             "root": self._listed(found["accessed_root"]),

@@ -27,9 +27,7 @@ _NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
 _LEFT = 'style="text-align: left"'
 
 
-def answers_as_html(
-    rows: Sequence[Mapping[str, Any]], variables: Sequence[str], errors: Mapping[str, Diagnostic]
-) -> str:
+def answers_as_html(rows: Sequence[Mapping[str, Any]], variables: Sequence[str], errors: Sequence[str]) -> str:
     shown = rows[:_MOST_ROWS]
     columns = list(dict.fromkeys([*variables, *(key for row in shown for key in row)]))  # the user may have added some
     parts = []
@@ -39,8 +37,8 @@ def answers_as_html(
         parts.append(f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>")
     parts.append(f"<p>{_count(len(shown), len(rows), 'answer') if columns else 'yes' if rows else 'no'}</p>")
     if errors:
-        failed = list(errors.items())[:_MOST_ERRORS]
-        items = "".join(f"<li>{_text(file)}: {_text(error.message)}</li>" for file, error in failed)
+        failed = errors[:_MOST_ERRORS]
+        items = "".join(f"<li>{_text(error, _LONGEST_LINE)}</li>" for error in failed)
         parts.append(f"<p>Could not be asked: {_count(len(failed), len(errors), 'file')}</p><ul>{items}</ul>")
     return f"<div {_NO_MATHS}>{''.join(parts)}</div>"
 
@@ -59,8 +57,9 @@ def _count(shown: int, total: int, noun: str) -> str:
     return f"the first {shown} of " * (shown < total) + counted(total, noun)
 
 
-def _text(text: str) -> str:
-    return escape(plain(text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 3]}..."))
+def _text(text: str, room: int = _LONGEST_CELL) -> str:
+    """Without its middle if it is long, since paths and names differ at their ends."""
+    return escape(plain(text if len(text) <= room else f"{text[: room // 2]}...{text[-room // 2 :]}"))
 
 
 def _cell(value: Any) -> str:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from loomlog.diagnostics import Diagnostic, counted
@@ -34,7 +35,7 @@ class Answers(list[dict[str, Any]]):
     def _repr_html_(self) -> str:
         from loomlog.api.notebook import answers_as_html
 
-        return answers_as_html(self, self.variables, self.errors)
+        return answers_as_html(self, self.variables, list(starmap(failure_of, self.errors.items())))
 
 
 class Diagnostics(list[Diagnostic]):
@@ -81,12 +82,17 @@ def warn_about(answers: Answers) -> None:
         f"{each}" + f"; {each.help}" * bool(each.help) for each in answers.remarks if each.severity == "warning"
     ]
     if errors := list(answers.errors.items()):
-        listed = [f"  {file}: {error.message}" for file, error in errors[:_MOST_IN_WARNING]]
+        listed = [f"  {failure_of(*each)}" for each in errors[:_MOST_IN_WARNING]]
         more = [f"  and {len(errors) - len(listed):,} more"] * (len(errors) > len(listed))
         heading = f"{counted(len(errors), 'file')} could not be asked; see `errors` of the answers"
         messages.append("\n".join([heading, *listed, *more]))
     for message in messages:
         warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
+def failure_of(file: str, error: Diagnostic) -> str:
+    """It names the file once. An error in the goal does not name it."""
+    return str(error) if file in str(error) else f"{file}: {error}"
 
 
 def _listed(shown: list[str], total: int) -> str:

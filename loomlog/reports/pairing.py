@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from loomlog.reports.data import OrderedAccess
@@ -28,9 +28,9 @@ def paired(old: Sequence[OrderedAccess], new: Sequence[OrderedAccess]) -> dict[i
     if [*map(_without_names, old)] == [*map(_without_names, new)]:
         return {position: position for position in range(len(new))}
     before, after = _traits(old, {}), _traits(new, _renamed_roots(old, new))
-    by_name = _aligned(before, after, [_by_all, _by_depth])
-    by_order = _aligned(before, after, [_by_depth])  # names mislead once an edit has renumbered `%0`, `%1`, ...
-    pairs = max(by_name, by_order, key=len)
+    by_name, by_order = _aligned(before, after, [], _by_all), _aligned(before, after, [], _by_depth)
+    has_kept_names = 2 * len(by_name) >= len(by_order)  # else an edit may have renumbered `%0`, `%1`, ...
+    pairs = by_name + _aligned(before, after, by_name, _by_depth) if has_kept_names else by_order
     for key in (_by_all, _by_value, _by_root):
         pairs += _moved(before, after, pairs, key)
     return {second: first for first, second in pairs}
@@ -76,23 +76,33 @@ def _traits(accesses: Sequence[OrderedAccess], renamed: dict[str | None, str]) -
     ]
 
 
-def _aligned(old: Sequence[_Traits], new: Sequence[_Traits], keys: Sequence[Key]) -> Pairs:
-    """As lines are in a diff of text: by the first key, and what lies between those pairs by the next."""
-    pairs: Pairs = []
-    for key in keys:
-        for (i, j), (end_i, end_j) in pairwise([(-1, -1), *sorted(pairs), (len(old), len(new))]):
-            first, second = list(map(key, old[i + 1 : end_i])), list(map(key, new[j + 1 : end_j]))
-            for a, b, size in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks():
-                pairs += [(i + 1 + a + step, j + 1 + b + step) for step in range(size)]
-    return pairs
+def _aligned(old: Sequence[_Traits], new: Sequence[_Traits], pairs: Pairs, key: Key) -> Pairs:
+    """What lies between the `pairs`, paired as lines are in a diff of text."""
+    more: Pairs = []
+    for (i, j), (end_i, end_j) in pairwise([(-1, -1), *pairs, (len(old), len(new))]):
+        first, second = list(map(key, old[i + 1 : end_i])), list(map(key, new[j + 1 : end_j]))
+        for a, b, size in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks():
+            more += [(i + 1 + a + step, j + 1 + b + step) for step in range(size)]
+    return more
 
 
 def _moved(old: Sequence[_Traits], new: Sequence[_Traits], pairs: Pairs, key: Key) -> Pairs:
-    """Of those that are left, the ones that have their key to themselves, as a load that left its loop may."""
+    """Of those that are left, as a store that has left its loop is. Where there is a choice, the nearest are paired."""
     groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for side, accesses in enumerate((old, new)):
         taken = {pair[side] for pair in pairs}
         for position, traits in enumerate(accesses):
             if position not in taken:
                 groups[key(traits)][side].append(position)
-    return [(first[0], second[0]) for first, second in groups.values() if len(first) == len(second) == 1]
+    counterparts = {second: first for first, second in pairs}
+    expected = list(accumulate(range(len(new)), lambda before, at: counterparts.get(at, before), initial=-1))
+    moved: Pairs = []
+    for firsts, seconds in groups.values():
+        if len(firsts) == len(seconds):
+            moved += zip(firsts, seconds, strict=True)
+            continue
+        for second in seconds[: len(firsts)]:
+            nearest = min((abs(first - expected[second] - 1), first) for first in firsts)[1]
+            firsts.remove(nearest)
+            moved.append((nearest, second))
+    return moved
