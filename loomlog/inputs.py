@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from xdsl.ir import Operation
 
     from loomlog.backend.codegen.mlir_targets import TargetChoice
+    from loomlog.dialect import GraphOp
     from loomlog.frontend.assembly import Listing, Read
     from loomlog.frontend.mlir.facts import Graphs
     from loomlog.llvm_pipeline import LlvmUnit
@@ -92,6 +93,7 @@ class Input:
         self.notes: list[Diagnostic] = []  # what `build` left out or overrode
         self.remarks: list[Diagnostic] = []  # what `-O` did in it
         self.built_for: str | None = None  # what the file names for the kernels that it built
+        self.built_graphs: list[GraphOp] = []  # the flat graphs, once `build` has lowered all of them
         if self.language == "llvm":
             toolchain.warm_up()
 
@@ -217,6 +219,8 @@ class Input:
 
         unit, settings = self.mlir(parallel=parallel), self.settings
         graphs = unit.flat_graphs(graph)
+        if not (graph or parallel):
+            self.built_graphs = graphs
         choice = TargetChoice.of(graphs, settings.target)
         version = choice.code_object_version(settings.code_object_version)
         options = CodeOptions(choice.target, version, self._fp_contract, settings.unsafe_fp_atomics)

@@ -27,11 +27,11 @@ def measure(given: Input, with_waits: bool = True) -> list[Kernel]:
 
 
 def _add_waits(given: Input, kernels: list[Kernel]) -> None:
-    """Structured MLIR is lowered for this, so that `-O` counts and it compares with a flat graph."""
+    """Those of the lowered graphs, so that `-O` counts, and structured MLIR compares with a flat graph."""
     from loomlog.reports.waits import waits_of
 
     try:
-        graphs = given.mlir().flat_graphs()
+        graphs = given.built_graphs or given.mlir().flat_graphs()
     except LoomlogError as error:
         if not error.is_about_input:
             raise
