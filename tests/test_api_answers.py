@@ -16,6 +16,7 @@ import pytest
 
 import loomlog
 from loomlog.backend.analysis.folder import copy_bundled
+from loomlog.questions.session import Session
 from support import asking
 from support.needs import PROJECT
 
@@ -94,6 +95,15 @@ def test_a_file_that_fails_costs_only_itself():
     for wrong in ({"paths": []}, {"jobs": -1}, {"level": "source"}):
         with pytest.raises(ValueError, match=f"`{next(iter(wrong))}` is"):
             loomlog.query(**{"paths": "in", "goal": "true", **wrong})
+
+
+def test_a_warning_about_the_goal_is_given_once(monkeypatch):
+    query, warning = Session.query, loomlog.Diagnostic("warning", "question", "`Rot` is used once")
+    monkeypatch.setattr(Session, "query", lambda *asked: dataclasses.replace(query(*asked), remarks=[warning]))
+    assert asking.loomlog("query in 'root(Rot, _)' --target gfx942").stderr.count("used once") == 1
+    with pytest.warns(RuntimeWarning, match="used once") as caught:
+        assert loomlog.query("in", "root(Rot, _)").remarks == [warning]
+    assert [each.filename for each in caught] == [__file__]
 
 
 def test_the_lowered_level_has_the_users_rules_and_its_own_definitions():

@@ -107,22 +107,20 @@ def _wait_rows(changes: ChangedWaits) -> Iterator[RenderableType]:
         ends = (waits[0].access, waits[0].earlier)
         return -min(len(end.access["loops"]) for end in ends), not all(end.is_paired for end in ends)
 
-    for word, unpaired, style, waits in (
-        ("removed", "gone", "green", changes.removed),
-        ("added", "new", "red", changes.added),
-    ):
-        groups = [[*group] for _, group in groupby(waits, lambda wait: (id(wait.access), id(wait.earlier)))]
-        shown = sorted(sorted(range(len(groups)), key=lambda at: weight(groups[at]))[:_LONGEST_VIEW])
-        if not groups:
+    sides = (("removed", "old", "gone", "green"), ("added", "new", "new", "red"))
+    for waits, (word, side, unpaired, style) in zip(changes, sides, strict=True):
+        if not waits:
             continue
-        side = "old" if word == "removed" else "new"
+        groups = [[*group] for _, group in groupby(waits, lambda wait: (id(wait.access), id(wait.earlier)))]
+        deepest = sorted(range(len(groups)), key=lambda at: weight(groups[at]))[:_LONGEST_VIEW]
+        shown = [groups[at] for at in sorted(deepest)]
+        firsts = [named(group[0].access, unpaired) for group in shown]
+        width = max(first.cell_len for first in firsts)
         yield Text.assemble((f" {counted(len(waits), 'wait')} {word}", style), (f", by the {side} lines", "dim"))
-        table = Table.grid(*(Column(overflow="fold") for _ in range(4)), padding=(0, 1))
-        for group in (groups[at] for at in shown):
-            first, second = named(group[0].access, unpaired), named(group[0].earlier, unpaired)
-            table.add_row(Text("  ") + first, Text("for", "dim"), second, when(group))
-        yield table
-        if hidden := len(waits) - sum(len(groups[at]) for at in shown):
+        for first, group in zip(firsts, shown, strict=True):
+            first.align("left", width)
+            yield Text.assemble("  ", first, (" for ", "dim"), named(group[0].earlier, unpaired), " ", when(group))
+        if hidden := len(waits) - sum(map(len, shown)):
             yield Text(f"  and {hidden:,} more, which `--format json` lists", "dim")
 
 
