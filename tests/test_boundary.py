@@ -176,6 +176,11 @@ def test_when_a_port_inherits_noalias(values, memories, body, expected):
     assert errors(lowered, as_written=True) == []
 
 
+def test_the_result_of_a_region_may_have_a_number_for_its_name():
+    text = with_layout(thread(f"%a: {P}", f"%0 = {region(['%a'], [], '')}\nllvm.store %0, %a : i32, {P}"))
+    assert errors(lower(text), as_written=True) == []
+
+
 def test_an_outlined_region_is_launched_awaited_and_can_be_run():
     text = with_layout(thread(f"%a: {P}", f"%r = {region(['%a'], [], '')}\nllvm.store %r, %a : i32, {P}"))
     body = lower(text).splitlines()[2:6]

@@ -10,7 +10,7 @@ from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.compute import POISON_FLAGS
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
-from loomlog.frontend.mlir.places import name_of, set_name
+from loomlog.frontend.mlir.places import name_of, replace_uses, set_name
 
 
 def fetch(op: Operation, load: ElementAccess, guard: SSAValue | None, otherwise: SSAValue | None = None) -> SSAValue:
@@ -75,7 +75,7 @@ def with_state(op: Operation, firsts: Sequence[SSAValue], is_loop: bool) -> Oper
     for old, new in zip(op.results, whole.results, strict=False):
         set_name(new, name_of(old))
         set_name(old, None)
-        old.replace_all_uses_with(new)
+        replace_uses(old, new)
     erase(op)
     return whole
 

@@ -23,7 +23,7 @@ from loomlog.dialect.types import bit_width, is_memory
 from loomlog.frontend.mlir.builder import Builder, erase
 from loomlog.frontend.mlir.extensions.gpu import PositionOp
 from loomlog.frontend.mlir.facts import Graphs
-from loomlog.frontend.mlir.places import name_of, set_name, shown, span_of
+from loomlog.frontend.mlir.places import name_of, replace_uses, set_name, shown, span_of
 
 MAX_ACCESSES = 1024
 
@@ -182,7 +182,7 @@ class _Rewrite:
 def _replace(old: SSAValue, new: SSAValue) -> None:
     set_name(new, name_of(old))
     set_name(old, None)  # xDSL would check the name again
-    old.replace_all_uses_with(new)
+    replace_uses(old, new)
 
 
 def _leave_out(op: Operation) -> None:

@@ -16,7 +16,7 @@ from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
-from loomlog.frontend.mlir.places import blocks_of
+from loomlog.frontend.mlir.places import blocks_of, replace_uses
 
 Contents = ChainMap[ElementAccess, SSAValue]  # a scalar goes by the name of its first access
 Links = dict[Any, dict[Any, Sequence[Any]]]
@@ -86,7 +86,7 @@ class Rewrite:
     def _access(self, op: ElementAccess, scalar: ElementAccess, contents: Contents) -> None:
         known = _contents_of(contents, scalar, op) if op in self._forwarded else self._previous.get(op)
         if known:
-            op.results[0].replace_all_uses_with(known)
+            replace_uses(op.results[0], known)
         contents[scalar] = self._data[op] = known or (op.operands if op.STORES else op.results)[0]
         if known or op in self._dead:
             self._dropped.append(op)

@@ -21,7 +21,7 @@ from loomlog.frontend.mlir.extensions.spatial import SpatialRegionOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import modules
 from loomlog.frontend.mlir.host_code import host_code
-from loomlog.frontend.mlir.places import blocks_of, name_of, nested_ops, set_name, shown, span_of
+from loomlog.frontend.mlir.places import blocks_of, name_of, nested_ops, replace_uses, set_name, shown, span_of
 from loomlog.frontend.mlir.symbols import definition_of, name_defined_by, scope_of
 
 
@@ -92,8 +92,9 @@ class Boundary:
         builder = Builder.before(region)
         launch = builder.place(GraphLaunchOp.of(name, [[thread.ctrl], values, [], memories, []], types, maps))
         for old, new in zip(region.results, launch.results, strict=False):
-            old.replace_all_uses_with(new)
-            set_name(new, name_of(old) or name_of(self._names[thread].give(new, "result")))
+            replace_uses(old, new)
+            if not name_of(new):
+                self._names[thread].give(new, "result")
         # A launch only starts the graph, and what follows the region counts on it being over.
         builder.add(GraphWaitOp, [self._names[thread].give(launch.results[-1], "done")], [])
         erase(region)

@@ -25,7 +25,7 @@ from loomlog.frontend.mlir.extensions.memref import RankOp
 from loomlog.frontend.mlir.extensions.scf_parallel import PARALLEL
 from loomlog.frontend.mlir.extensions.scf_switch import IndexSwitchOp
 from loomlog.frontend.mlir.index_width import index_width
-from loomlog.frontend.mlir.places import name_of, set_name
+from loomlog.frontend.mlir.places import name_of, replace_uses, set_name
 
 
 class State(NamedTuple):
@@ -92,7 +92,7 @@ class Flattening:
         if name_of(value) is None:
             self._emit.keep_name(value, original)
         if (early := self._tokens.get(original)) and isinstance(early.value, ForwardDeclaredValue):
-            early.value.replace_all_uses_with(value)
+            replace_uses(early.value, value)
         self._tokens[original] = Token(value, scope)
 
     def _sources(self, op: Operation, frontier: Frontier) -> list[SSAValue]:
@@ -263,7 +263,7 @@ class Flattening:
         rings, header = self._rings(unknown, self._state(op, op, scope, op.inits), op.before.block.args)
         tested = self._region(op, 0, header.unnamed(), scope, lambda value: self._emit.invariant(unknown, value))
         phase, *passed = tested.values
-        unknown.replace_all_uses_with(phase)
+        replace_uses(unknown, phase)
         leaving, body = self._split(phase, tested._replace(values=passed))
         return self._close(op, 1, phase, rings, body, leaving, scope)
 

@@ -20,7 +20,7 @@ from loomlog.frontend.mlir.builder import Builder, erase
 from loomlog.frontend.mlir.extensions import llvm_memory, scf
 from loomlog.frontend.mlir.extensions.compute import SelectOp
 from loomlog.frontend.mlir.extensions.llvm_compute import BitcastOp, FieldOp
-from loomlog.frontend.mlir.places import name_of, nested_ops, set_name
+from loomlog.frontend.mlir.places import name_of, nested_ops, replace_uses, set_name
 
 _FORMS: dict[type[Operation], tuple[type[MemoryOp], type[contracts.ContractAttr]]] = {
     llvm_memory.LoadOp: (dialect.LoadOp, contracts.AtomicAccessAttr),
@@ -218,5 +218,5 @@ def _repack(op: BitcastOp) -> None:
 def _replace(op: Operation, values: Sequence[SSAValue]) -> None:
     for result, value in zip(op.results, values, strict=False):
         set_name(value, name_of(value) or name_of(result))
-        result.replace_all_uses_with(value)
+        replace_uses(result, value)
     erase(op)

@@ -26,7 +26,7 @@ from loomlog.frontend.mlir.extensions.memref import CastOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import Callees, Conversion, Values
 from loomlog.frontend.mlir.index_width import LAYOUT, index_width, with_width
-from loomlog.frontend.mlir.places import name_of, nested_ops, set_name, shown, span_of
+from loomlog.frontend.mlir.places import name_of, nested_ops, replace_uses, set_name, shown, span_of
 from loomlog.frontend.mlir.symbols import definition_of, scope_of
 
 _ALONE = "`--graph NAME` takes one thread or graph alone"
@@ -167,5 +167,5 @@ def splice_launches(kernel: GraphOp) -> None:
         for result, value in zip(call.results, exit.results, strict=False):
             set_name(value, name_of(result))
             set_name(result, None)
-            result.replace_all_uses_with(value)
+            replace_uses(result, value)
         erase(call)

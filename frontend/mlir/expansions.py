@@ -17,7 +17,7 @@ from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import CopyOp
 from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
 from loomlog.frontend.mlir.literals import FloatAttr
-from loomlog.frontend.mlir.places import blocks_of, set_name
+from loomlog.frontend.mlir.places import blocks_of, replace_uses, set_name
 
 FULL_FENCE = FenceContractAttr(Contract("seq_cst", scope=SyncScope("system")))
 
@@ -114,7 +114,7 @@ def without_fixed_memory(op: Operation) -> Sequence[SSAValue]:
     for position, argument in enumerate(carried):
         if position in fixed:
             set_name(argument, None)
-            argument.replace_all_uses_with(fixed[position])
+            replace_uses(argument, fixed[position])
             argument.block.erase_arg(argument)
     bounds = op.operands[: len(op.operands) - len(inits)]
     remaining = Builder.before(op).add(

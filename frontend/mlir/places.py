@@ -58,6 +58,12 @@ def set_name(value: SSAValue, name: str | None) -> None:
     value._name = name  # xDSL's setter refuses `%0`, and takes the suffix off `%x_1`
 
 
+def replace_uses(old: SSAValue, new: SSAValue) -> None:
+    """`new` takes the name of `old` if it has none. xDSL would give it that through its setter."""
+    set_name(new, name_of(new) or name_of(old))
+    old.replace_all_uses_with(new)
+
+
 def shown(value: SSAValue) -> str:
     return f"`%{name}`" if (name := name_of(value)) else "this value"
 
