@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import pytest
 
+from loomlog import load
 from loomlog.cli import commands
 from loomlog.questions.codes import BUNDLED_CODES
 from support.asking import answers, loomlog, session
@@ -223,3 +224,18 @@ def test_a_typed_rule_adds_to_a_public_relation_and_hides_an_internal_one():
     texts = [each.text for each in opened.typed.definitions]
     assert "needs your `acts`" in refusal(opened.redefine, texts[1:]).message
     assert answers(opened, "more(N)") == "7"
+
+
+def test_the_api_takes_a_folder_and_warns_of_its_mistakes():
+    write(code='.pragma "language" "asm"\n.decl last(op: Op)\nlast(op) :- terminator(block, op).', ir=reads("ir"))
+    module = load("in/a.mlir", rules=["rules"])
+    assert [each.code for each in module.check()] == ["ir"]
+    with pytest.warns(RuntimeWarning, match="`block` is used only once"):
+        assert module.query('last(Op), opcode(Op, "s_endpgm")', level="machine")
+    with pytest.warns(RuntimeWarning, match='did you mean "read"'):
+        module.define('mine(op) :- effect(op, "Read").')
+
+
+def test_places_have_their_columns_without_any_answer():
+    printed = loomlog("query in/a.mlir 'effect(Op, Kind), Kind = \"write\"' --places --format csv").stdout
+    assert printed == "Op,Op.line,Op.origin,Kind\n"

@@ -32,7 +32,9 @@ def words(line):
     return " ".join(re.sub(r"\.dl:\d+", ".dl", line).split())
 
 
-@pytest.mark.parametrize("name", ["tutorial.md", "questions.md", "writing-checks.md", "waits.md", "banks.md", "reports.md"])
+@pytest.mark.parametrize(
+    "name", ["tutorial.md", "questions.md", "writing-checks.md", "waits.md", "banks.md", "reports.md"]
+)
 def test_each_command_prints_the_lines_that_are_shown(name):
     variables, output = {}, ""
     for path, text in re.findall(

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from loomlog.api.keywords import check_sizes, one_of
 from loomlog.api.nodes import with_nodes
-from loomlog.api.results import Answers, Diagnostics, Explanation, Run, warn_about
+from loomlog.api.results import Answers, Diagnostics, Explanation, Run, warn_about, warn_of
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.subject import Language
 from loomlog.inputs import Input, Level
 from loomlog.questions.checks import Checks
 from loomlog.questions.explanation import explain
-from loomlog.questions.many import Stage, StagedAnswers, library_for, stage_of
+from loomlog.questions.library import library_for
+from loomlog.questions.many import Stage, StagedAnswers, stage_of
+from loomlog.questions.mistakes import mistakes_in_files
 from loomlog.questions.rule_files import RuleFile
 from loomlog.questions.session import Session, lowered_subject
 from loomlog.reports.data import Kernel
@@ -44,13 +46,14 @@ class Module:
             given.require("`lowered`", "mlir")
         if (stage := stage_of(self.language, level, lowered)) not in self._sessions:
             subject = lowered_subject(given, level) if lowered else given.subject(level)
-            own = self._own if subject.language == self.language else ()
+            own = [file for file in self._own if subject.language == self.language or file.states(subject.language)]
             self._sessions[stage] = Session(subject, library_for(subject.language, given.settings.rules, own))
+            warn_of(mistakes_in_files(self._sessions[stage].library), stacklevel=3)
         return self._sessions[stage]
 
     def define(self, rules: str, *, level: Level | None = None, lowered: bool = False) -> None:
         """Adds rules for `query` and `why` at that level, as the shell does."""
-        self._session(level, lowered).define(rules)
+        warn_of(self._session(level, lowered).define(rules), stacklevel=2)
 
     def query(self, goal: str, *, level: Level | None = None, lowered: bool = False) -> Answers:
         """One dictionary for each answer, by variable. An op, block or value is a `Node`."""

@@ -76,18 +76,20 @@ class Run:
     warnings: list[Diagnostic]
 
 
+def warn_of(diagnostics: Iterable[Diagnostic], stacklevel: int) -> None:
+    """`stacklevel` is as the caller would give it to `warnings.warn`."""
+    for each in (each for each in diagnostics if each.severity == "warning"):
+        warnings.warn(f"{each}" + f"; {each.help}" * bool(each.help), RuntimeWarning, stacklevel=stacklevel + 1)
+
+
 def warn_about(answers: Answers) -> None:
     """Of what makes the answers other than they seem. The warnings point at the caller's caller."""
-    messages = [
-        f"{each}" + f"; {each.help}" * bool(each.help) for each in answers.remarks if each.severity == "warning"
-    ]
+    warn_of(answers.remarks, stacklevel=3)
     if errors := list(answers.errors.items()):
         listed = [f"  {failure_of(*each)}" for each in errors[:_MOST_IN_WARNING]]
         more = [f"  and {len(errors) - len(listed):,} more"] * (len(errors) > len(listed))
         heading = f"{counted(len(errors), 'file')} could not be asked; see `errors` of the answers"
-        messages.append("\n".join([heading, *listed, *more]))
-    for message in messages:
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        warnings.warn("\n".join([heading, *listed, *more]), RuntimeWarning, stacklevel=3)
 
 
 def failure_of(file: str, error: Diagnostic) -> str:

@@ -13,7 +13,7 @@ from loomlog.frontend.signatures import BINARY_STARTS
 from loomlog.inputs import Settings
 from loomlog.questions.checks import Checks
 from loomlog.questions.codes import RULES_SKIPPED, Selection
-from loomlog.questions.library import shared_library
+from loomlog.questions.library import library_for
 from loomlog.questions.outcomes import sifted
 from loomlog.questions.rule_files import AboutRules
 from loomlog.questions.session import Session, lowered_subject
@@ -38,7 +38,7 @@ def verdict(
         try:
             given = item.input(settings, checks.level)
             subject = lowered_subject(given, checks.level) if lowered else given.subject(checks.level)
-            library = shared_library(subject.language, settings.rules.folder, checks.own)
+            library = library_for(subject.language, settings.rules, checks.own)
             session = Session(subject, library, settings.rules.engine)
         except LoomlogError as error:
             yield error.diagnostic

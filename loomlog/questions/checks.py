@@ -176,9 +176,9 @@ class Checks:
 
         if own:
             from loomlog.questions.isolation import despite_faults
-            from loomlog.questions.library import shared_library
+            from loomlog.questions.library import library_for
 
-            library_of = partial(shared_library, language, rules.folder, program=program)
+            library_of = partial(library_for, language, rules, program=program)
             found = despite_faults(stated, library_of, own, given.name)
         else:
             found = stated(None)

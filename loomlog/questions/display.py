@@ -1,7 +1,5 @@
 """The answers to a goal, as a table, JSON or CSV."""
 
-import csv
-import io
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +12,7 @@ from rich.text import Text
 
 from loomlog.datalog.syntax import Variant
 from loomlog.diagnostics import Span, counted
-from loomlog.files import escaped
+from loomlog.files import csv_text
 from loomlog.questions.names import Part
 from loomlog.questions.session import Answers
 from loomlog.questions.wording import written
@@ -39,13 +37,13 @@ def _cell(value: Any) -> str:
 
 
 def with_places(answers: Answers) -> Answers:
-    """With `X.line` and `X.origin` after each variable `X` that holds an op, a block or a value in some answer."""
+    """With `X.line` and `X.origin` after each variable `X` that can hold an op, a block or a value."""
 
     def placed(value: Any) -> tuple[Any, ...]:
         line, origin = (value.line, value.origin) if isinstance(value, Part) else (None, None)
         return value, line or _UNKNOWN, str(origin) if origin else _UNKNOWN
 
-    holds_parts = [any(isinstance(row[at], Part) for row in answers.rows) for at in range(len(answers.variables))]
+    holds_parts = [name in answers.of_parts for name in answers.variables]
     variables = [
         column
         for name, is_placed in zip(answers.variables, holds_parts, strict=True)
@@ -119,13 +117,7 @@ def answers_as_json(answers: Answers) -> str:
     return "[" + ",".join(f"\n  {each}" for each in objects) + "\n" * bool(answers.rows) + "]\n"
 
 
-def csv_cell(value: Any) -> str:
-    """On one line. A spreadsheet would run text that starts like a formula, so that gets a `'` before it."""
-    is_formula = isinstance(value, str | Part) and str(value).startswith(tuple("=+-@\t\r"))
-    return "'" * is_formula + escaped(_cell(value)).replace("\t", "\\t").replace("\n", "\\n")
-
-
 def answers_as_csv(answers: Answers) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([answers.variables, *(map(csv_cell, row) for row in answers.rows)])
-    return text.getvalue()
+    """A negative number is no formula."""
+    rows = ([value if isinstance(value, int | float) else _cell(value) for value in row] for row in answers.rows)
+    return ",".join(answers.variables) + "\n" + csv_text(rows)

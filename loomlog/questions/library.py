@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from loomlog.backend.analysis import BUNDLED
+from loomlog.backend.analysis import BUNDLED, Rules
 from loomlog.backend.analysis.interface import program_path, require_interface
 from loomlog.backend.analysis.tables import read_tables, table_path
 from loomlog.datalog.fact_files import placed_rows
@@ -22,6 +22,8 @@ from loomlog.frontend.subject import Language
 from loomlog.questions.linking import Linked, Scope, link
 from loomlog.questions.rule_files import RuleFile, languages_of
 from loomlog.questions.vocabulary import Vocabulary
+
+_Texts = tuple[tuple[str, str, str | None, tuple[str, ...]], ...]
 
 _HELPERS = ("helpers.dl", "annotations.dl")
 
@@ -124,14 +126,22 @@ def parsed(tokens: Sequence[Token]) -> Program:
 
 def shared_library(language: Language, folder: Path, own: Sequence[RuleFile], program: str | None = None) -> Library:
     """For many inputs, so that the rules are read and checked once."""
-    files = tuple((file.name, file.source.text, file.folder, file.included) for file in own)
-    return _library(language, folder, files, program or language)
+    return _library(language, folder, _texts(own), program or language, None)
+
+
+def library_for(language: Language, rules: Rules, own: Sequence[RuleFile], program: str | None = None) -> Library:
+    """The same, but a copy of our rules may be edited between two calls of the API, so it is read for each `Rules`."""
+    return _library(
+        language, rules.folder, _texts(own), program or language, None if rules.folder == BUNDLED else rules
+    )
+
+
+def _texts(own: Sequence[RuleFile]) -> _Texts:
+    return tuple((file.name, file.source.text, file.folder, file.included) for file in own)
 
 
 @lru_cache(maxsize=12)
-def _library(
-    language: Language, folder: Path, own: tuple[tuple[str, str, str | None, tuple[str, ...]], ...], program: str
-) -> Library:
+def _library(language: Language, folder: Path, own: _Texts, program: str, _reading: Rules | None) -> Library:
     return Library(language, folder, [RuleFile(Source(*each[:2]), *each[2:]) for each in own], program)
 
 

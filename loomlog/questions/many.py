@@ -4,21 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
-from weakref import WeakKeyDictionary
 
-from loomlog.backend.analysis import BUNDLED, Rules
 from loomlog.batch import Item, find_items, run
 from loomlog.diagnostics import Diagnostic, counted
 from loomlog.frontend.subject import Language
 from loomlog.inputs import Level, Settings
-from loomlog.questions.library import Library, shared_library
+from loomlog.questions.library import library_for
+from loomlog.questions.mistakes import mistakes_in_files
 from loomlog.questions.rule_files import RuleFile
 from loomlog.questions.session import Answers, Session, lowered_subject
 
 Stage = Literal["ir", "lowered", "machine"]
 
 _FILE = "file"
-_LIBRARIES_OF_COPIES: WeakKeyDictionary[Rules, dict[object, Library]] = WeakKeyDictionary()
 
 
 class Question(NamedTuple):
@@ -40,17 +38,6 @@ def stage_of(language: Language, level: Level | None, lowered: bool) -> Stage:
     return "lowered" if lowered and level == "ir" else level
 
 
-def library_for(language: Language, rules: Rules, own: Sequence[RuleFile]) -> Library:
-    """A copy of the rules may be edited between two calls of the API, so it is read once for each `Rules`."""
-    if rules.folder == BUNDLED:
-        return shared_library(language, BUNDLED, own)
-    libraries = _LIBRARIES_OF_COPIES.setdefault(rules, {})
-    key = language, *((file.name, file.source.text, file.folder, file.included) for file in own)
-    if key not in libraries:
-        libraries[key] = Library(language, rules.folder, own)
-    return libraries[key]
-
-
 def ask(
     question: Question, files: Sequence[str], settings: Settings, jobs: int = 1, scheduler: str | None = None
 ) -> dict[str, StagedAnswers | Diagnostic]:
@@ -64,9 +51,10 @@ def _answers_of(question: Question, item: Item, settings: Settings) -> StagedAns
     goal, own, level, lowered = question
     given = item.input(settings, None if lowered else level)
     subject = lowered_subject(given, level) if lowered else given.subject(level)
-    answers = Session(subject, library_for(subject.language, settings.rules, own), settings.rules.engine).query(goal)
-    if settings.target or given.language == "asm":
-        answers = replace(answers, remarks=[*given.target_remarks, *answers.remarks])
+    library = library_for(subject.language, settings.rules, own)
+    answers = Session(subject, library, settings.rules.engine).query(goal)
+    of_target = given.target_remarks if settings.target or given.language == "asm" else []
+    answers = replace(answers, remarks=[*of_target, *mistakes_in_files(library), *answers.remarks])
     return StagedAnswers(answers, stage_of(given.language, level, lowered))
 
 
@@ -90,5 +78,6 @@ def gathered(outcomes: Mapping[str, Answers | Diagnostic], is_single: bool) -> t
     ]
     variables = next((answers.variables for answers in answered.values()), ())
     rows = [(file, *row) for file, answers in answered.items() for row in answers.rows]
+    of_parts = {name for answers in answered.values() for name in answers.of_parts}
     columns = [f"@{_FILE}" if _FILE in variables else _FILE, *variables]
-    return Answers(columns, rows, remarks) if answered else None, failures
+    return Answers(columns, rows, remarks, of_parts) if answered else None, failures

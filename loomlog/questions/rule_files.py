@@ -33,6 +33,10 @@ class RuleFile(NamedTuple):
         """Outside its comments and strings."""
         return any(relation in words_in(text) for text in self.texts if relation in text)
 
+    def states(self, language: Language) -> bool:
+        """It is for `language`, and not just for want of a pragma."""
+        return self.is_for(language) and any(string_value(key) == LANGUAGE_PRAGMA for key, _ in pragmas_in(self.source))
+
     def is_for(self, language: Language) -> bool:
         """One with a faulty pragma is for all, so that the fault is told."""
         try:

@@ -1,6 +1,6 @@
 """One input, open for questions."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -46,7 +46,7 @@ from loomlog.questions.goals import (
 from loomlog.questions.library import Library, shared_library
 from loomlog.questions.linking import Linked
 from loomlog.questions.mistakes import ignored_outputs, impossible_symbols, mistakes_in_rules
-from loomlog.questions.names import Part
+from loomlog.questions.names import Part, kinds_of
 from loomlog.questions.races import RACES, RaceLibrary, flat_graphs, with_lines
 from loomlog.questions.session_facts import SessionFacts
 from loomlog.questions.typed_rules import TypedRules
@@ -62,6 +62,7 @@ class Answers:
     variables: Sequence[str]
     rows: Sequence[tuple[Any, ...]]
     remarks: Sequence[Diagnostic] = ()  # about the goal, the rules, and how the input was read
+    of_parts: Collection[str] = ()  # the variables whose type has ops, blocks or values
 
     def as_dicts(self) -> list[dict[str, Any]]:
         return [dict(zip(self.variables, row, strict=True)) for row in self.rows]
@@ -178,8 +179,8 @@ class Session:
             note = f"it exists for {' and '.join(LANGUAGE_NAMES[each] for each in homes)}"
             pragmas = " and ".join(f'`.pragma "language" "{each}"`' for each in homes)
             is_in_file = span and span.source in self.library.owners
-            advice = f"so that other inputs skip this file, add {pragmas}" if is_in_file else None
-            return LoomlogError("question", message, span, notes=[note], help=advice)
+            skipping = f"so that other inputs skip this file, add {pragmas}" if is_in_file else None
+            return LoomlogError("question", message, span, notes=[note], help=skipping)
         known = linked.program.relations.keys() - self.library.lacking
         hint = did_you_mean(name, known & {*self.library.public}) or did_you_mean(name, known)
         return LoomlogError("question", f"there is no relation `{name}`", span, help=hint)
@@ -282,7 +283,8 @@ class Session:
         except TypeError:  # `nil`, or alternatives of several types
             order = sorted(found, key=repr)
         rows = [self.names.row(row, found[row], self.model.types) for row in order]
-        return Answers(list(goal.wanted), rows, self._mistakes_in(goals))
+        of_parts = {name for each in goals for name, type in each.wanted.items() if kinds_of(type)}
+        return Answers(list(goal.wanted), rows, self._mistakes_in(goals), of_parts)
 
     def mistakes_in(self, goal: str) -> list[Diagnostic]:
         session = self.about(goal)
