@@ -57,7 +57,7 @@ class TargetChoice:
             return Target.parse(self.name)
         if len(self._ids) > 1:
             labels = [Label(each.place, name) for name, each in self._ids.items()]
-            advice = "build all for one with `--target`, or one kernel for its own with `--graph`"
+            advice = "build all for one with `--target`, or one kernel for its own with `build --graph`"
             advice = advice if labels[0].span != labels[1].span else "choose one with `--target`"
             raise LoomlogError("target", f"the file names several targets: {self.named}", related=labels, help=advice)
         try:
@@ -79,7 +79,7 @@ class TargetChoice:
                 raise LoomlogError("target", message, each.place, help="change or remove the target's `triple`")
             if not wanted and each.abi not in versions:
                 message = f"the file names the ABI `{each.abi}`, but only {' and '.join(versions)} can be built"
-                raise LoomlogError("target", message, each.place, help="choose with `--code-object-version`")
+                raise LoomlogError("target", message, each.place, help="choose with `build --code-object-version`")
         if wanted:
             return wanted
         stated = min((versions[each.abi] for each in self._named), default=CODE_OBJECT_VERSIONS[-1])

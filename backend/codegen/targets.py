@@ -92,7 +92,9 @@ class CodeOptions:
     def __post_init__(self) -> None:
         if self.code_object_version < (least := self.target.processor.least_version):
             message = f"{self.target} needs code object version {least}, not {self.code_object_version}"
-            raise LoomlogError("target", message, help=f"give `--code-object-version {least}`, or another `--target`")
+            raise LoomlogError(
+                "target", message, help=f"choose another `--target`, or `build --code-object-version {least}`"
+            )
 
 
 def carried_features(features: Iterable[str], processor: Processor) -> list[str]:

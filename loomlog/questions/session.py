@@ -1,7 +1,7 @@
 """One input, open for questions."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,15 +12,11 @@ from loomlog.backend.analysis.interface import missing_output
 from loomlog.datalog.asking.conditions import ANY, Fact, variable_types
 from loomlog.datalog.asking.model import Goal, Model
 from loomlog.datalog.asking.proofs import Prover
-from loomlog.datalog.language.checker import check, check_atoms
 from loomlog.datalog.language.grounding import check_grounding
 from loomlog.datalog.language.scopes import resolve_scopes
-from loomlog.datalog.planning.strata import check_stratification
 from loomlog.datalog.stated import stated_value
 from loomlog.datalog.syntax import (
     Atom,
-    Literal,
-    Program,
     Row,
     Rule,
     Variable,
@@ -28,26 +24,25 @@ from loomlog.datalog.syntax import (
     bare,
     rewritten,
     variables,
-    walk_all,
 )
-from loomlog.datalog.types import Type, Types
-from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
-from loomlog.frontend.subject import Language, Subject
-from loomlog.inputs import LANGUAGE_NAMES, Input, Level
+from loomlog.datalog.types import Type
+from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
+from loomlog.frontend.subject import Subject
+from loomlog.inputs import Input, Level
 from loomlog.questions.goals import (
     as_rule,
-    declaration_for,
     parse_goal,
     references_in,
     tokens_of,
     with_names,
     with_numbers,
 )
-from loomlog.questions.library import Library, shared_library
+from loomlog.questions.library import Library
 from loomlog.questions.linking import Linked
 from loomlog.questions.mistakes import ignored_outputs, impossible_symbols, mistakes_in_rules
 from loomlog.questions.names import Part, kinds_of
 from loomlog.questions.races import RACES, RaceLibrary, flat_graphs, with_lines
+from loomlog.questions.resolution import Resolver
 from loomlog.questions.session_facts import SessionFacts
 from loomlog.questions.typed_rules import TypedRules
 from loomlog.questions.vocabulary import Vocabulary
@@ -81,6 +76,7 @@ class Session:
         self.subject, self.library, self._engine = subject, library, engine
         self._facts = SessionFacts(subject, library)
         self.observed, self.names = self._facts.observed, self._facts.names
+        self.resolver = Resolver(library, self.names)
         self.typed = TypedRules(library.lexer())
         self._close: Callable[[], object] = lambda: None
         self.redefine([])
@@ -126,79 +122,10 @@ class Session:
         """Computes the public relations now, so that later questions need not wait for them."""
         self.model.compute([name for name in self.library.public if name not in {*_COSTLY, *self.library.helpers}])
 
-    def _checked(self, typed: TypedRules) -> tuple[Linked, Mapping[str, list[Row]]]:
-        """With the user's references resolved and input files read. Their recursive relations go by demand."""
-        linked = typed.linked(self.library)
-        program = replace(linked.program, rules=[*linked.program.rules], relations={**linked.program.relations})
-        linked, types, is_bundled = replace(linked, program=program), Types(program), self.library.is_bundled
-        for position, rule in enumerate(program.rules):
-            if not is_bundled(rule.span):
-                self._check_relations(linked, rule.body if rule.subsumes else [*rule.body, rule.head], rule.head)
-                program.rules[position] = with_names(with_numbers(rule, self.names, types), types)
-                relation = program.relations[rule.head.relation]
-                is_recursive = any(isinstance(a, Atom) and a.relation == relation.name.text for a in rule.body)
-                if is_recursive and not is_bundled(relation.name.span) and not relation.qualifiers:
-                    program.relations[rule.head.relation] = relation._replace(qualifiers=frozenset({"magic"}))
-        if typed.definitions or not self.library.is_checked:
-            self._check_own(program, types)
-            self.library.is_checked = True
-        return linked, self._facts.for_program(program, types)
-
-    def _check_own(self, program: Program, types: Types) -> None:
-        """Our rules are checked when they are compiled, but an `inline` one is part of the rules that use it."""
-        inline = {name for name, relation in program.relations.items() if "inline" in relation.qualifiers}
-        own = [rule for rule in program.rules if rule.head.relation in inline or not self.library.is_bundled(rule.span)]
-        check(replace(program, rules=own), types)
-        try:
-            check_stratification(program.rules)
-        except LoomlogError:  # inlining may yet remove that cycle
-            check_stratification([rule for _, rule in check(program, types)])
-
-    def _check_relations(self, linked: Linked, literals: Sequence[Literal], head: Atom | None = None) -> None:
-        program = linked.program
-        defined = {rule.head.relation for rule in program.rules if not self.library.is_bundled(rule.span)}
-        for atom in (node for node in walk_all(literals) if isinstance(node, Atom) and node is not head):
-            declaration = program.relations.get(atom.relation)
-            is_ours = declaration and self.library.is_bundled(declaration.name.span) and atom.relation not in defined
-            if not declaration or (is_ours and atom.relation in self.library.lacking):
-                raise self.unknown(atom.relation, atom.span, linked)
-        check_atoms(program, literals)
-
-    def unknown(self, name: str, span: Span | None, linked: Linked) -> LoomlogError:
-        if candidates := linked.ambiguous.get(name):
-            choice = f"write {' or '.join(f'`{each}`' for each in candidates)}"
-            return LoomlogError("question", f"several files of rules have a relation `{name}`", span, help=choice)
-        if name in RACES:
-            return LoomlogError("question", f"`{name}` can only be asked in a goal, about flat graphs of MLIR", span)
-        if isinstance(self.library, RaceLibrary):
-            advice = did_you_mean(name, self.library.public) or "ask about it in a goal of its own"
-            return LoomlogError("question", f"a goal about races has no relation `{name}`", span, help=advice)
-        languages = (each for each in LANGUAGE_NAMES if each != self.library.language)
-        if homes := [each for each in languages if self._exists_for(each, name)]:
-            message = f"{LANGUAGE_NAMES[self.library.language]} has no relation `{name}`"
-            note = f"it exists for {' and '.join(LANGUAGE_NAMES[each] for each in homes)}"
-            pragmas = " and ".join(f'`.pragma "language" "{each}"`' for each in homes)
-            is_in_file = span and span.source in self.library.owners
-            skipping = f"so that other inputs skip this file, add {pragmas}" if is_in_file else None
-            return LoomlogError("question", message, span, notes=[note], help=skipping)
-        known = linked.program.relations.keys() - self.library.lacking
-        hint = did_you_mean(name, known & {*self.library.public}) or did_you_mean(name, known)
-        return LoomlogError("question", f"there is no relation `{name}`", span, help=hint)
-
-    def _exists_for(self, language: Language, name: str) -> bool:
-        other = shared_library(language, self.library.folder, self.library.own)
-        if name in other.bundled.relations:
-            return name not in other.lacking
-        try:
-            return name in other.linked.program.relations
-        except LoomlogError:  # the user's rules do not run on that language
-            return False
-
     def define(self, text: str) -> list[Diagnostic]:
         """Adds rules and declarations, or nothing if one is wrong. It returns the warnings about them."""
-        typed = self.typed.adding([Source("<rule>", text)], self.library, self._declaration)
-        typed.keep_meanings_of(self.typed, self.library)
-        linked, facts = self._checked(typed)
+        typed = self.typed.adding([Source("<rule>", text)], self.library, self.resolver.declaration)
+        linked, facts = self._resolved(typed)
         self.model.revise(linked.program, facts)
         self._take(typed, linked)
         return self.mistakes_of(typed.last_read)
@@ -212,18 +139,18 @@ class Session:
 
     def redefine(self, texts: Sequence[str]) -> None:
         """Puts these in the place of all that was defined, or changes nothing if one is wrong."""
-        typed = TypedRules(self.library.lexer())
-        typed = (
-            typed.adding([Source("<rule>", text) for text in texts], self.library, self._declaration)
-            if texts
-            else typed
-        )
-        typed.keep_meanings_of(self.typed, self.library)
-        linked, facts = self._checked(typed)
+        sources = [Source("<rule>", text) for text in texts]
+        typed = TypedRules(self.library.lexer()).adding(sources, self.library, self.resolver.declaration)
+        linked, facts = self._resolved(typed)
         self.model = Model(linked.program, facts, self._engine == "souffle", self.library.is_bundled)
         self._close()
         self._close = finalize(self, self.model.close)
         self._take(typed, linked)
+
+    def _resolved(self, typed: TypedRules) -> tuple[Linked, Mapping[str, list[Row]]]:
+        typed.keep_meanings_of(self.typed, self.library)
+        linked = self.resolver.resolved(typed)
+        return linked, self._facts.for_program(linked.program)
 
     def _take(self, typed: TypedRules, linked: Linked) -> None:
         self.typed, self.linked = typed, linked
@@ -233,14 +160,6 @@ class Session:
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return self.library.vocabulary(self.model.program)
-
-    def _declaration(self, first: Rule, linked: Linked) -> str:
-        types = Types(linked.program)
-        self._check_relations(linked, first.body)
-        head = replace(first.head, relation="")  # it may have the name of one of ours, and other columns
-        rule = resolve_scopes(with_numbers(replace(first, head=head), self.names, types))
-        check_grounding(rule.body, rule.head.arguments)
-        return declaration_for(first.head.relation, rule, types, linked.program.types)
 
     def references(self, definition: Source) -> dict[Span, Part]:
         """The parts of the input that it names."""
@@ -253,7 +172,7 @@ class Session:
         span, types, bodies = Span(source, 0, len(text.rstrip())), self.model.types, parse_goal(source)
         head = as_rule([literal for body in bodies for literal in body], span).head
         for body in (self.linked.meaning.of_rule(Rule(head, body, span)).body for body in bodies):
-            self._check_relations(self.linked, body)
+            self.resolver.check_relations(self.linked, body)
             literals = with_lines(body, self._flat_accesses) if isinstance(self.library, RaceLibrary) else body
             rule = with_names(with_numbers(Rule(head, literals, span), self.names, types), types)
             resolved = resolve_scopes(rule)

@@ -43,13 +43,13 @@ class SessionFacts:
         self._later = {name: cache(partial(_observed, subject, name)) for name in inputs if name in library.helpers}
         self._later[PART_NAME] = cache(partial(_part_names, self.names, len(observed.nodes)))
 
-    def for_program(self, program: Program, types: Types) -> Mapping[str, list[Row]]:
+    def for_program(self, program: Program) -> Mapping[str, list[Row]]:
         """With the files that the user's `.input`s name, which are beside their rules."""
         read = _Rows()
         for each in program.directives:
             if each.kind == "input" and not self._library.is_bundled(each.relation.span):
                 alone = replace(program, rules=[], directives=[each, Directive("output", each.relation, {})])
-                load_inputs(alone, types, Path(each.relation.span.source.name).parent, read, lambda _: None)
+                load_inputs(alone, Types(program), Path(each.relation.span.source.name).parent, read, lambda _: None)
         return _Facts({**self._later, **self._at_once, **read})
 
 

@@ -178,7 +178,7 @@ class Shell:
         name = self.session.linked.relation(name)
         session = self.session.about(f"{name}()") if name in self.session.askable else self.session
         if name not in session.relations:
-            raise session.unknown(name, None, session.linked)
+            raise session.resolver.unknown(name, None, session.linked)
         relation = session.model.program.relations[name]
         self._print(signature_of(relation), "bold")
         self._console.print(Padding(Text(plain(sentence_of(relation))), (0, 2), expand=False))
