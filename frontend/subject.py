@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from loomlog.diagnostics import Span
 
 Language = Literal["mlir", "llvm", "asm"]
-Row = tuple[int | str, ...]
+Row = tuple[int | float | str, ...]
 
 
 class Origin(NamedTuple):

@@ -7,7 +7,8 @@ from typing import Any
 
 from loomlog.diagnostics import Span
 from loomlog.frontend.control_flow import flow_rows, post_dominator_rows
-from loomlog.frontend.llvm import calls, computation, kernels, promises, storage
+from loomlog.frontend.llvm import annotations, calls, computation, kernels, promises, storage
+from loomlog.frontend.llvm.attributes import Attributes
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, Measure
 from loomlog.frontend.llvm.places import Origins
@@ -51,6 +52,8 @@ class Observations:
         self._subject, self._wanted = subject, wanted
         self._needs_computation = is_needed(computation.observe, wanted)
         self._needs_promises = is_needed(promises.observe, wanted)
+        self._attributes = Attributes(subject.module) if is_needed(annotations.observe, wanted) else None
+        self._needs_numbers = is_needed(annotations.observe_constant, wanted)
         module = subject.module
         self._layout, self._origins = Layout(module.data_layout, module.definitions, subject.measure), Origins(module)
         self._intrinsics: dict[str, str] = {}  # the opcode of each
@@ -92,6 +95,12 @@ class Observations:
             self._add("constant", constant, function)
             storage.observe_constant(constant, module, self._layout, self._add)
             computation.observe_constant(constant, self._add)
+            if self._needs_numbers:
+                annotations.observe_constant(constant, self._add)
+        if self._attributes:
+            for op in self.nodes[first:]:
+                if not isinstance(op, Value):
+                    annotations.observe(op, self._attributes, self._add)
         for block, instructions in code.items():
             self._add("block", block, function, 0)
             self._add("terminator", block, instructions[-1])

@@ -12,10 +12,10 @@ from loomlog.frontend.llvm.words import Word, fields
 
 ALIGNMENT = re.compile(r"(?<=, align )\d+")
 
-_FAST = "reassoc nnan ninf nsz arcp contract afn"
-_FLAGS = {*_FAST.split(), "nuw", "nsw", "nusw", "inbounds", "exact", "disjoint", "nneg", "samesign"}
+FAST = "reassoc nnan ninf nsz arcp contract afn"
+_FLAGS = {*FAST.split(), "nuw", "nsw", "nusw", "inbounds", "exact", "disjoint", "nneg", "samesign"}
 _LEADING_FAST = re.compile(r"^((?:\w*tail )?\w+) fast ")
-_PLACES = ("!dbg", "!DIAssignID")
+PLACES = ("!dbg", "!DIAssignID")
 _OPERAND = "\0"
 
 
@@ -29,7 +29,7 @@ def observe(instruction: Instruction, add: Add) -> None:
     for name, text, _ in _written(*instruction.texts)[1]:
         add("promise", instruction, name, text)
     for kind, node in instruction.metadata.items():
-        if kind not in _PLACES:
+        if kind not in PLACES:
             add("promise", instruction, kind, f"{kind} {node}")
     if instruction.opcode in ("load", "store") and (bytes := ALIGNMENT.search(instruction.texts[-1])):
         add("alignment", instruction, int(bytes[0]))
@@ -51,7 +51,7 @@ def keep_promises(instruction: Instruction, is_kept: Callable[[str], bool]) -> N
         instruction.opcode, text = "add", "add" + text.removeprefix("or")
     instruction.texts = text.split(_OPERAND)
     attached = instruction.metadata.items()
-    instruction.metadata = {kind: node for kind, node in attached if kind in _PLACES or is_kept(f"{kind} {node}")}
+    instruction.metadata = {kind: node for kind, node in attached if kind in PLACES or is_kept(f"{kind} {node}")}
 
 
 def drop_promises(instruction: Instruction, texts: Container[str]) -> None:
@@ -68,7 +68,7 @@ def _stripped(instruction: Instruction, is_kept: Callable[[str], bool]) -> str:
 @lru_cache(4096)
 def _written(*texts: str) -> tuple[str, list[Promise]]:
     """The joined text, with `fast` spelt out, and the promises in it. A call has them only if it is to an intrinsic."""
-    text = _LEADING_FAST.sub(rf"\1 {_FAST} ", _OPERAND.join(texts))
+    text = _LEADING_FAST.sub(rf"\1 {FAST} ", _OPERAND.join(texts))
     words = [word for field in fields(text) for word in field]
     spelt = [text[slice(*word)] for word in words]
     if "call" in spelt[:2]:

@@ -42,6 +42,13 @@ def _near(bits: int, type: AnyFloat) -> float:
     return -size if bits >> type.bitwidth - 1 else size
 
 
+def number_of(bits: int, type: AnyFloat) -> float:
+    """As a double. All NaNs are one."""
+    number, places = _near(bits, type), _WIDE_FRACTIONS.get(type.name)
+    is_wide_nan = places and bits >> places & _WIDE_TOP == _WIDE_TOP and bits % (1 << places - (type.name == "f80"))
+    return math.nan if is_wide_nan or math.isnan(number) else number
+
+
 def text_of(bits: int, type: AnyFloat) -> str:
     """A decimal if that is read as the same bits, and otherwise the bits."""
     if math.isfinite(value := _near(bits, type)):

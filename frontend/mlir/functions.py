@@ -19,6 +19,7 @@ from loomlog.dialect.memory import CONTRACT
 from loomlog.dialect.syntax import EVENT, integers_of
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
+from loomlog.frontend.mlir.attributes import stands_for
 from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.constants import numbers_in
 from loomlog.frontend.mlir.expansions import FULL_FENCE, expanded, without_fixed_memory
@@ -229,7 +230,10 @@ class Conversion:
         self._depth += 1
         _check_depth(self._depth, terminator)
         for op in ops:
+            before = target.last_op
             converted = self._op(op, [values[operand] for operand in op.operands], Builder(target, op), values)
+            if op.attributes and (last := target.last_op) and last is not before and last.location is op.location:
+                stands_for(last, op.attributes)
             for original, value in zip(op.results, converted, strict=True):
                 values[original] = value
                 set_name(value, name_of(value) or name_of(original))
@@ -314,6 +318,7 @@ class FunctionConversion(Conversion):
         given = function.arg_attrs.data if function.arg_attrs else None
         values = self._take([(argument, given[argument.index].data if given else {}) for argument in function.args])
         returned = self._enter(function, self._top, values)
-        return self._graph(
-            returned, function.stated_attributes if isinstance(function, GpuFuncOp) else function.attributes
-        )
+        attributes = function.stated_attributes if isinstance(function, GpuFuncOp) else function.attributes
+        graph = self._graph(returned, attributes)
+        stands_for(graph, {**function.properties, **attributes})
+        return graph

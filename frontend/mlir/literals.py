@@ -79,6 +79,12 @@ class DenseAttr(BuiltinAttribute, TypedAttribute):
         """An integer has its sign, unless its type is unsigned. A float is its bits."""
         return _unpacked(self.data.data, _parts(self.type)[0])
 
+    def splat(self) -> int | None:
+        """The one of its `numbers`, if all are the same."""
+        part, data = _parts(self.type)[0], self.data.data
+        first = data[: _size(part)]
+        return _unpacked(first, part)[0] if first and data == first * (len(data) // len(first)) else None
+
     def print_without_type(self, printer: Printer) -> None:
         printer.print_string(f"dense<{self._contents()}>")
 

@@ -44,16 +44,27 @@ from loomlog.frontend.mlir.extensions.compute import (
 )
 from loomlog.frontend.mlir.extensions.llvm_types import ArrayType, StructType, lane_bits, placement
 
-_WORDS = {"exact": EXACT, "disjoint": DISJOINT, "nneg": NON_NEGATIVE}
+KEYWORDS = {"exact": EXACT, "disjoint": DISJOINT, "nneg": NON_NEGATIVE}
 _WRAPS = ("nsw", "nuw")  # in the order of their bits
 _GEP_FLAGS = {"inbounds": 3, "nusw": 2, "nuw": 4}
 _DYNAMIC = -(2**31)
 
 
+def flag_words(name: str, flags: int) -> list[str] | None:
+    """The keywords for the bits of the property called `name`, or None if that is no set of flags."""
+    if name == OVERFLOW:
+        return [word for bit, word in enumerate(_WRAPS) if flags >> bit & 1]
+    words: list[str] = []
+    for word, bits in _GEP_FLAGS.items():
+        if flags & bits == bits:
+            flags, words = flags & ~bits, [*words, word]
+    return words if name == "noWrapFlags" else None
+
+
 class _LlvmOp(ComputeOp):
     """A property that has no keyword is kept among the attributes, where MLIR also finds it."""
 
-    inherent: ClassVar[tuple[str, ...]] = (*_WORDS.values(), OVERFLOW, "predicate")
+    inherent: ClassVar[tuple[str, ...]] = (*KEYWORDS.values(), OVERFLOW, "predicate")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -66,8 +77,8 @@ class _LlvmOp(ComputeOp):
 
     @classmethod
     def parse_head(cls, parser: Parser, properties: dict[str, Attribute]) -> list[UnresolvedOperand]:
-        if word := parser.parse_optional_keyword_in(tuple(_WORDS)):
-            properties[_WORDS[word]] = UnitAttr()
+        if word := parser.parse_optional_keyword_in(tuple(KEYWORDS)):
+            properties[KEYWORDS[word]] = UnitAttr()
         if cls.predicates:
             position, predicate = parser.pos, parser.parse_str_literal()
             if predicate not in cls.predicates:
@@ -81,11 +92,10 @@ class _LlvmOp(ComputeOp):
         return operands
 
     def print_head(self, printer: Printer) -> None:
-        printer.print_string("".join(f" {word}" for word, name in _WORDS.items() if name in self.properties))
+        printer.print_string("".join(f" {word}" for word, name in KEYWORDS.items() if name in self.properties))
         printer.print_string(f' "{self.predicate}"' if self.predicates else "")
         print_operands(printer, self.operands)
-        bits = integer_of(self.properties.get(OVERFLOW)) or 0
-        if wraps := [word for bit, word in enumerate(_WRAPS) if bits >> bit & 1]:
+        if wraps := flag_words(OVERFLOW, integer_of(self.properties.get(OVERFLOW)) or 0):
             printer.print_string(f" overflow<{', '.join(wraps)}>")
 
 
@@ -205,10 +215,7 @@ class OffsetOp(ComputeOp):
         )
 
     def print(self, printer: Printer) -> None:
-        flags, words = integer_of(self.properties.get("noWrapFlags")) or 0, list[str]()
-        for word, bits in _GEP_FLAGS.items():
-            if flags & bits == bits:
-                flags, words = flags & ~bits, [*words, word]
+        words = flag_words("noWrapFlags", integer_of(self.properties.get("noWrapFlags")) or 0)
         printer.print_string(f" {'|'.join(words)}" if words else "")
         print_operands(printer, self.operands[:1])
         print_mixed(printer, self.indices)

@@ -29,6 +29,7 @@ _UPDATES = (
 )
 _LEADING = {"weak": "weak", "volatile": "volatile_"}
 _TRAILING = {"invariant": "invariant", "invariant_group": "invariantGroup"}
+KEYWORDS = _LEADING | _TRAILING
 
 
 class MemoryOp(Operation):
@@ -40,7 +41,7 @@ class MemoryOp(Operation):
     MAY_BE_PLAIN: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        keyed = (*_LEADING.values(), *_TRAILING.values(), *self.ORDERINGS, "syncscope", "bin_op")
+        keyed = (*KEYWORDS.values(), *self.ORDERINGS, "syncscope", "bin_op")
         take_inherent(self, keyed)
         self.attributes |= {name: self.properties.pop(name) for name in [*self.properties] if name not in keyed}
 

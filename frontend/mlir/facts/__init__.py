@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from loomlog.diagnostics import Span
 from loomlog.frontend.mlir.facts import (
+    annotations,
     arithmetic,
     calls,
     kernel_addresses,
@@ -25,7 +26,15 @@ from loomlog.frontend.mlir.places import name_of, opcode, span_of
 from loomlog.frontend.stated import is_needed
 from loomlog.frontend.subject import Language, Row
 
-_OBSERVERS = (memory, tokens, pointers, arithmetic, subscripts, lanes, widths, calls)
+_OBSERVERS = (
+    *(each.observe for each in (memory, tokens, pointers, arithmetic, subscripts, lanes, widths, calls)),
+    widths.observe_alignment,
+    annotations.observe_attributes,
+    annotations.observe_constant,
+    annotations.observe_regions,
+    annotations.observe_indices,
+)
+_PLAIN = (int, str, float)
 
 
 class Graphs(NamedTuple):
@@ -58,7 +67,7 @@ class Observations:
         self.numbers = {node: number for number, node in enumerate(self.nodes)}
         self._wanted = wanted
         self._opcodes: set[str] = set()
-        self._observers = [each.observe for each in _OBSERVERS if is_needed(each.observe, wanted)]
+        self._observers = [observe for observe in _OBSERVERS if is_needed(observe, wanted)]
         for function in functions:
             name = function.properties["sym_name"]
             assert isinstance(name, StringAttr)
@@ -86,9 +95,7 @@ class Observations:
                     self._collect(inner)
 
     def _add(self, relation: str, *cells: Cell) -> None:
-        self.rows[relation].append(
-            tuple([cell if isinstance(cell, int | str) else self.numbers[cell] for cell in cells])
-        )
+        self.rows[relation].append(tuple([cell if isinstance(cell, _PLAIN) else self.numbers[cell] for cell in cells]))
 
     def _block(self, number: int, block: Block) -> None:
         parent = block.parent_op()

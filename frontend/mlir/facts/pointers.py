@@ -16,13 +16,14 @@ FORWARD, BACK = ("comes_from", "comes_back_from")
 
 
 def observe(op: Operation, add: Add) -> None:
-    for relation, values, sources in _flows(op):
+    for relation, values, sources in flows(op):
         for value, source in zip(values, sources, strict=True):
             if is_pointer(value.type) or is_memory(value.type):
                 add(relation, value, source)
 
 
-def _flows(op: Operation) -> Iterator[tuple[str, Iterable[SSAValue], Iterable[SSAValue]]]:
+def flows(op: Operation) -> Iterator[tuple[str, Iterable[SSAValue], Iterable[SSAValue]]]:
+    """Values of any type, and beside them those that they may come from."""
     ends = [region.block.last_op.operands for region in op.regions if region.blocks and region.block.last_op]
     match op:
         case OffsetOp():

@@ -5,7 +5,7 @@ from typing import Protocol
 from xdsl.ir import Block, Operation, SSAValue
 
 Node = Operation | Block | SSAValue
-Cell = Node | int | str
+Cell = Node | int | float | str
 
 
 class Add(Protocol):

@@ -1,4 +1,4 @@
-"""How many bytes each access moves."""
+"""How many bytes each access moves, and how they are aligned."""
 
 from contextlib import suppress
 from math import prod
@@ -8,7 +8,8 @@ from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
 from loomlog.dialect.data_layout import data_layout
-from loomlog.dialect.memory import AccessOp
+from loomlog.dialect.memory import AccessOp, LoadOp, StoreOp
+from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import bit_width, element_of, is_fixed_vector, is_number, is_pointer, lane_shape
 from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
@@ -22,6 +23,17 @@ def observe(op: Operation, add: Add) -> None:
     with suppress(VerifyException):  # without a data layout, a pointer has no size
         if (size := _moved(op)) is not None and size < 2**48:
             add("moved_bytes", op, size)
+
+
+def observe_alignment(op: Operation, add: Add) -> None:
+    if isinstance(op, LoadOp | StoreOp):
+        stated = op.contract.alignment
+    elif isinstance(op, ElementAccess | VectorAccess | llvm_memory.LoadOp | llvm_memory.StoreOp):
+        stated = integer_of(op.properties.get("alignment", op.attributes.get("alignment")))
+    else:
+        return
+    if stated and 0 < stated < 2**48:
+        add("alignment", op, stated)
 
 
 def _moved(op: Operation) -> int | None:
