@@ -95,7 +95,9 @@ def test_nothing_bundled_reads_the_helpers(language):
     findings = [name for name in program.relations if name.startswith(("diagnostic", "remark_"))]
     needed = reachable(needs_of(program.rules), findings)
     assert "access" in needed
-    assert needed.isdisjoint({*ANNOTATIONS, "uses_value", "changes_in", "dominates", "clobbered_in", "innermost_loop"})
+    assert needed.isdisjoint(
+        {*ANNOTATIONS, "uses_value", "loop_variant", "dominates", "clobbered_in", "innermost_loop"}
+    )
 
 
 @pytest.mark.parametrize("name", ["attributes.mlir", "constants.mlir", "attributes.ll", "constants.ll"])

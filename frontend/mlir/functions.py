@@ -33,7 +33,7 @@ from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
 from loomlog.frontend.mlir.parser import MAX_NESTING
-from loomlog.frontend.mlir.places import name_of, nested_ops, set_name, span_of
+from loomlog.frontend.mlir.places import name_of, nested_ops, note_hoisted, set_name, span_of
 from loomlog.frontend.mlir.reductions import all_reduce, in_order
 from loomlog.frontend.mlir.shapes import question_marks
 from loomlog.frontend.mlir.symbols import definition_of
@@ -307,7 +307,10 @@ class Conversion:
             # One storage can serve every iteration: no memref gets out of a region.
             place = builder if operands else Builder(self._top, op)
             attributes = op.attributes | ({marks.FRESH_IN: _number(self._loops)} if self._loops else {})
-            return place.add(memref.AllocOp, operands, op.result_types, op.properties, attributes).results
+            allocation = place.add(memref.AllocOp, operands, op.result_types, op.properties, attributes)
+            if place.block is not builder.block:
+                note_hoisted(allocation, builder.block)
+            return allocation.results
         return builder.copy(op, operands, regions).results
 
 

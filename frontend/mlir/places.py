@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import NoReturn, cast
+from weakref import WeakKeyDictionary, ref
 
 from xdsl.dialects.builtin import LocationAttr, UnregisteredOp
 from xdsl.ir import Block, BlockArgument, Data, Operation, OpResult, SSAValue
@@ -10,6 +11,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from loomlog.diagnostics import Span
+
+_homes: WeakKeyDictionary[Operation, ref[Block]] = WeakKeyDictionary()
 
 
 @irdl_attr_definition
@@ -40,6 +43,15 @@ def span_of(node: Operation | SSAValue) -> Span:
     parent = owner.parent_op() if isinstance(owner, Operation) else owner.block.parent_op()
     assert parent is not None, "a module always has a place"
     return span_of(parent)
+
+
+def note_hoisted(op: Operation, home: Block) -> None:
+    _homes[op] = ref(home)
+
+
+def home_of(op: Operation) -> Block | None:
+    """The block that it was written in, if the frontend has moved it out of that."""
+    return home() if (home := _homes.get(op)) else None
 
 
 def op_of(value: SSAValue) -> Operation:

@@ -32,6 +32,7 @@ _OBSERVERS = (
     annotations.observe_attributes,
     annotations.observe_constant,
     annotations.observe_regions,
+    annotations.observe_hoisting,
     annotations.observe_indices,
 )
 _PLAIN = (int, str, float)

@@ -19,6 +19,7 @@ from loomlog.frontend.mlir.facts.pointers import flows
 from loomlog.frontend.mlir.facts.rows import Add
 from loomlog.frontend.mlir.float_bits import number_of
 from loomlog.frontend.mlir.literals import DenseAttr
+from loomlog.frontend.mlir.places import home_of
 
 
 def observe_attributes(op: Operation, add: Add) -> None:
@@ -66,6 +67,11 @@ def _region_operands(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
             (total, next_part), (combined,) = region.block.args, region.block.last_op.operands
             yield next_part, part
             yield from ((value, source) for value in (result, total) for source in (first, combined))
+
+
+def observe_hoisting(op: Operation, add: Add) -> None:
+    if home := home_of(op):
+        add("hoisted_from", op, home)
 
 
 def observe_indices(op: Operation, add: Add) -> None:

@@ -46,3 +46,5 @@ func.func @pointers(%p: !llvm.ptr, %n: i64) {
   // expect: attribute(%z, "syncscope", "agent"), attribute(%z, "ordering", "acquire"), attribute(%z, "bin_op", "umax")
   return
 }
+
+// flags: --ignore cannot-lower --ignore race-unchecked

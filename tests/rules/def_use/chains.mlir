@@ -30,3 +30,5 @@ func.func @f(%a: index, %b: index, %n: index, %step: index, %c: i1, %m: memref<?
   }
   return
 }
+
+// flags: --ignore cannot-lower

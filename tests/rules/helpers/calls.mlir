@@ -12,3 +12,5 @@ func.func @f(%a: memref<4xi32>, %shared: memref<4xi32, 3>, %i: index) {  // expe
   %z = memref.load %shared[%i] : memref<4xi32, 3>      // expect: memory_space(%z, "lds")
   return
 }
+
+// flags: --ignore race-unchecked

@@ -13,6 +13,7 @@ inner:
   %j = phi i64 [3, %outer], [%moving, %inner]
   %share = sdiv i64 %n, %i         ; expect: loop_invariant(%share, ^inner), !loop_invariant(%share, ^outer)
   %moving = add i64 %share, %j     ; expect-not: loop_invariant(%moving, _); loop_invariant(%j, _)
+  ; expect: loop_variant(%share, ^outer), !loop_variant(%share, ^inner), 2 = count : { loop_variant(%moving, _) }
   %x = load i64, ptr %m            ; expect-not: loop_invariant(%x, _)
   %first = call i64 @llvm.amdgcn.readfirstlane(i64 %n)  ; expect-not: loop_invariant(%first, _)
   br i1 %c, label %inner, label %latch

@@ -11,10 +11,14 @@ func.func @values(%n: index, %m: memref<?xindex>, %c: i1) {
       %g = memref.get_global @table : memref<4xi32>   // expect: 2 = count : { loop_invariant(%g, _) }
       %moving = arith.addi %share, %j : index         // expect-not: loop_invariant(%moving, _); loop_invariant(%j, _)
       %x = memref.load %m[%zero] : memref<?xindex>    // expect-not: loop_invariant(%x, _)
+      %room = memref.alloca() : memref<4xi32>         // expect: loop_depth(%room, 2), !loop_invariant(%room, _)
       %odd = "arith.unheard_of"(%n) : (index) -> index  // expect-not: loop_invariant(%odd, _)
     }
   }
-  scf.if %c {  // expect-not: loop_invariant(_, @+0)
+  // expect-not: loop_variant(V, _), !result(_, _, V), !block_argument(_, _, V)
+  scf.if %c {  // expect-not: loop_invariant(_, @+0); loop_variant(_, @+0)
+    %once = memref.alloca() : memref<i32>  // expect: loop_depth(%once, 0)
+    %read = memref.load %once[] : memref<i32>
   }
   return
 }
@@ -67,3 +71,5 @@ func.func @clobbers(%a: memref<i32>, %k: index) {
   }
   return
 }
+
+// flags: --ignore cannot-lower --ignore race-unchecked

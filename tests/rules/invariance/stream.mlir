@@ -6,3 +6,5 @@ dataflow.graph private @g(%start: none, %n: i32, %items: i32)
   %other = arith.addi %again, %items : i32  // expect-not: loop_invariant(%other, _); loop_invariant(%items, _)
   dataflow.graph.return %start : none
 }
+
+// flags: --ignore not-finalized
