@@ -75,7 +75,9 @@ def test_own_rules_at_the_machine_level():
         "kernel.ll (gfx1100 assembly)",
         "a loop writes only 2 bytes at a time",
     )
-    (error,) = found("kernel.ll --rules rules/never_read.dl --level machine", 1)
+    assert found("kernel.ll --rules rules/never_read.dl --level machine") == []
+    Path("my.dl").write_text('diagnostic("warning", "mine", op, "") :- access(op, _, _).')
+    (error,) = found("kernel.ll --rules my.dl --level machine", 1)
     assert error["message"].startswith("assembly has no relation")
 
 

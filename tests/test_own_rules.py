@@ -10,8 +10,9 @@ import pytest
 
 from loomlog import load
 from loomlog.cli import commands
+from loomlog.frontend.mlir.facts import Graphs
 from loomlog.questions.codes import BUNDLED_CODES
-from support.asking import answers, loomlog, session
+from support.asking import answers, loomlog, session, session_of
 from support.driver import refusal
 from support.needs import PROJECT
 
@@ -117,11 +118,13 @@ def test_only_files_that_are_named_share_their_relations():
     assert loomlog("query in/a.mlir 'helper(%x)' --rules rules/a.dl").stdout == "yes\n"
 
 
-@pytest.mark.parametrize("name", ["attribute", "calls", "loop_depth", "loop_invariant", "depends_on", "escapes"])
+@pytest.mark.parametrize(
+    "name", ["attribute", "calls", "loop_depth", "loop_invariant", "depends_on", "escapes", "alignment"]
+)
 def test_a_file_that_declares_a_helpers_name_keeps_its_own(name):
     write(my=f'.decl {name}(a: symbol, b: float, c: Op, d: Op)\n{name}("", 1.0, op, op) :- effect(op, _).\n')
     write(my=Path("rules/my.dl").read_text() + reads("mine", f", {name}(_, _, op, _)"))
-    assert found("in/a.mlir --rules rules/my.dl", 0) == [("a.mlir", "mine")]
+    assert found("in --rules rules/my.dl --select mine", 0) == [(file, "mine") for file in INPUTS]
 
 
 @pytest.mark.parametrize(
@@ -239,3 +242,23 @@ def test_the_api_takes_a_folder_and_warns_of_its_mistakes():
 def test_places_have_their_columns_without_any_answer():
     printed = loomlog("query in/a.mlir 'effect(Op, Kind), Kind = \"write\"' --places --format csv").stdout
     assert printed == "Op,Op.line,Op.origin,Kind\n"
+
+
+def test_json_has_no_bare_infinity():
+    Path("inf.ll").write_text("define float @f() {\n  ret float 0x7FF0000000000000\n}")
+    assert json.loads(loomlog("query inf.ll 'float_constant(_, N)' --format json").stdout) == [{"N": "inf"}]
+
+
+def test_the_facts_of_helpers_are_observed_only_when_a_rule_asks():
+    class Watched(Graphs):
+        def observe(self, wanted):
+            asked.append("attribute" in wanted)
+            return super().observe(wanted)
+
+    asked = []
+    opened = session_of(Watched(session().subject.functions))
+    opened.prepare()
+    assert answers(opened, "noalias(V)") == "%apart" and asked == [False]
+    for _ in range(2):
+        opened.query("attribute(Op, Name, _)")
+    assert asked == [False, True]

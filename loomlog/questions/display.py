@@ -1,6 +1,7 @@
 """The answers to a goal, as a table, JSON or CSV."""
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -107,6 +108,8 @@ def show_answers(console: Console, answers: Answers, most: int | None = None) ->
 def _as_json(value: Any) -> Any:
     if value is _UNKNOWN:
         return None
+    if isinstance(value, float) and not math.isfinite(value):  # JSON has no such numbers
+        return str(value)
     if isinstance(value, Variant):
         return {value.branch: _as_json(value.fields)}
     return list(map(_as_json, value)) if isinstance(value, tuple) else value.name if isinstance(value, Part) else value

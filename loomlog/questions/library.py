@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -35,18 +36,31 @@ class Library:
         self, language: Language, folder: Path = BUNDLED, own: Sequence[RuleFile] = (), program: str | None = None
     ) -> None:
         require_interface(folder)
-        self.language, self.folder, self.own = language, folder, own
+        self.language, self.folder = language, folder
         self._lexer = Lexer([self.folder], ())
         self._segments = self._lexer.segments(read_source(program_path(folder, f"questions/{program or language}")))
         self.bundled = parse_segments_cached(self._segments, self._lexer.sources)
-        self.is_checked = not own  # by a session, since references in the rules need an input
-        self.owners: dict[Source, RuleFile] = {}  # of the user's texts that have been read, also the included ones
+        self._take(own)
         places = [(each, Path(each.relation.span.source.name)) for each in self.bundled.directives]
         ours = [each for each, path in places if each.kind == "input" or path.parent.name == "questions"]
         self.public = list(dict.fromkeys(directive.relation.text for directive in ours))
         # Only users' rules need these, so they are neither observed nor computed unasked, and give way to the user's.
-        self.helpers = {each.relation.text for each, path in places if path.name in _HELPERS}
+        self.helpers = {each.relation.text for each, path in places if path.name.endswith(_HELPERS)}
         self.reserved = {*self.public} - self.helpers
+
+    def _take(self, own: Sequence[RuleFile]) -> None:
+        self.own = own
+        self.is_checked = not own  # by a session, since references in the rules need an input
+        self.owners: dict[Source, RuleFile] = {}  # of the user's texts that have been read, also the included ones
+
+    def with_rules(self, own: Sequence[RuleFile]) -> "Library":
+        """In the place of those that it has. Ours are not read again."""
+        other = copy(self)
+        other.tables, other.lacking = self.tables, self.lacking
+        for name in ("_scopes", "linked"):
+            vars(other).pop(name, None)
+        other._take(own)
+        return other
 
     @cached_property
     def _scopes(self) -> tuple[Lexer, Program, list[Scope]]:
@@ -140,9 +154,15 @@ def _texts(own: Sequence[RuleFile]) -> _Texts:
     return tuple((file.name, file.source.text, file.folder, file.included) for file in own)
 
 
-@lru_cache(maxsize=12)
-def _library(language: Language, folder: Path, own: _Texts, program: str, _reading: Rules | None) -> Library:
-    return Library(language, folder, [RuleFile(Source(*each[:2]), *each[2:]) for each in own], program)
+@lru_cache(maxsize=8)
+def _bundled(language: Language, folder: Path, program: str, _reading: Rules | None) -> Library:
+    return Library(language, folder, (), program)
+
+
+@lru_cache(maxsize=64)
+def _library(language: Language, folder: Path, own: _Texts, program: str, reading: Rules | None) -> Library:
+    bundled = _bundled(language, folder, program, reading)
+    return bundled.with_rules([RuleFile(Source(*each[:2]), *each[2:]) for each in own]) if own else bundled
 
 
 def sentence_of(relation: Relation) -> str:

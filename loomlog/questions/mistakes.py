@@ -53,7 +53,7 @@ def _warning(code: str, message: str, span: Span, help: str | None) -> Diagnosti
     return Diagnostic("warning", code, message, [Label(span)], help=help)
 
 
-@lru_cache(maxsize=12)
+@lru_cache(maxsize=64)
 def mistakes_in_files(library: Library) -> list[Diagnostic]:
     """In the order of their text, and without those of our own files that they include."""
     if not library.own:
@@ -78,7 +78,7 @@ def _vocabularies(library: Library, file: RuleFile) -> Iterator[Vocabulary]:
             yield _vocabulary(shared_library(language, library.folder, [file] if file.folder else library.own))
 
 
-@lru_cache(maxsize=12)
+@lru_cache(maxsize=64)
 def _vocabulary(library: Library) -> Vocabulary:
     return library.vocabulary(library.linked.program)
 

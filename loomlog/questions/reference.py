@@ -16,7 +16,8 @@ are kept from one release to the next. The others can be asked about too, but ma
 
 `Op`, `Block` and `Value` are parts of the input, and compare in the order of its text. A `Source` is an op or a block.
 A `Partition` is named by its first root, or by its function if it stands for unknown storage. A `Clock` is a function,
-or the value that steers a loop or a branch. `race` and `race_across` are about flat graphs.
+or the value that steers a loop or a branch. A `Loop` is an op, or in a control-flow graph its header;
+`loop_op` gives an op for either. `race` and `race_across` are about flat graphs.
 
 `python -m loomlog.questions.reference > docs/relations.md` writes this page from the comments in `rules/`."""
 
