@@ -18,7 +18,8 @@ from support.asking import answers, loomlog, session
 from support.needs import PROJECT, tool
 
 ANNOTATIONS = {*parse(read_source(BUNDLED / "schema/annotations.dl")).named_by("input")} - {
-    *parse(read_source(BUNDLED / "schema/structure.dl")).named_by("input")
+    *parse(read_source(BUNDLED / "schema/structure.dl")).named_by("input"),
+    "alignment",  # `opt` reads it too
 }
 CASES = PROJECT / "tests/rules/annotations"
 
@@ -90,7 +91,7 @@ def test_the_generic_form_has_the_same_attributes():
 @pytest.mark.parametrize("language", ["mlir", "llvm"])
 def test_nothing_bundled_reads_the_helpers(language):
     including = [path.name for path in BUNDLED.rglob("*.dl") if 'annotations.dl"' in path.read_text()]
-    assert including == ["helpers.dl"]
+    assert sorted(including) == ["helpers.dl", "promises.dl"]
     program = shared_library(language, BUNDLED, ()).bundled
     findings = [name for name in program.relations if name.startswith(("diagnostic", "remark_"))]
     needed = reachable(needs_of(program.rules), findings)

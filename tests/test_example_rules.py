@@ -12,8 +12,9 @@ PACK = PROJECT / "examples/rules"
 SUFFIXES = {"mlir": ".mlir", "llvm": ".ll", "asm": ".s"}
 
 
-def test_each_input_has_its_own_findings_and_no_others():
-    result = loomlog(f"test {PACK} --rules {PACK}")
+@pytest.mark.parametrize("flags", ["", f"--rules {PACK}"], ids=["its own check", "all ten"])
+def test_each_input_has_its_own_findings_and_no_others(flags):
+    result = loomlog(f"test {PACK} {flags}")
     inputs = [path for path in PACK.iterdir() if path.suffix in SUFFIXES.values()]
     assert (result.stdout, result.stderr) == (f"{len(inputs)} files passed\n", "")
 

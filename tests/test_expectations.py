@@ -175,6 +175,11 @@ def test_prose_is_no_expectation(failures_with, prose):
     assert failures_with(above=prose) == []
 
 
+def test_a_string_starts_no_comment(failures_with):
+    attributes = '"a"="; expect: race(_, _)" ' + " ".join(f'"k{n}"="v"' for n in range(50))
+    assert failures_with(".ll", text=f"{LLVM}attributes #0 = {{ {attributes} }}") == []
+
+
 def test_a_goal_that_could_never_hold_gets_a_warning(failures_with):
     assert failures_with(after='expect-not: effect(%x, "Read")') == [
         '6: column `kind` of `effect` never holds "Read"; did you mean "read"?'

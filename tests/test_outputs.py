@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from loomlog.files import read_bytes, write_files
-from loomlog.questions import shell
+from loomlog.shell import terminal
 from support.asking import loomlog
 from support.needs import PROJECT
 from support.processes import finished, obey_permissions
@@ -269,5 +269,5 @@ def test_the_other_names_of_a_file_keep_what_it_had():
 
 
 def test_the_shells_history_is_private():
-    shell._history(Path("state/history")).append_string("function(F, Name)")
+    terminal._history(Path("state/history")).append_string("function(F, Name)")
     assert (mode_of("state"), mode_of("state/history")) == (0o700, 0o600)

@@ -21,7 +21,7 @@ from loomlog import __version__
 from loomlog.cli import commands
 from loomlog.files import MOST_BYTES, write_files
 from support.asking import loomlog
-from support.needs import PROJECT
+from support.needs import PROJECT, share
 
 COMMAND = [sys.executable, "-m", "loomlog"]
 
@@ -31,6 +31,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("examples", "docs/examples", "rules"):
         shutil.copytree(PROJECT / name, name)
+    pack = sorted(path for path in Path("examples/rules").iterdir() if path.suffix in (".mlir", ".ll"))
+    for path in set(pack) - set(share(pack, 9)):  # several commands take the whole folder
+        path.unlink()
 
 
 def process(line, limits=(), **options):
@@ -65,7 +68,7 @@ def test_a_page_has_commands_that_run_and_links_that_lead_somewhere(page):
 def test_the_readme_lists_every_page_and_its_commands_run():
     text = (PROJECT / "README.md").read_text()
     assert set(re.findall(r"\(docs/(\S+?\.md)", text)) == {page.name for page in (PROJECT / "docs").glob("*.md")}
-    assert len([loomlog(line) for line in re.findall(r"`loomlog (.+?)` \|", text)]) == 8
+    assert len([loomlog(line) for line in re.findall(r"`loomlog (.+?)` \|", text)]) == 9
 
 
 def test_a_wheel_would_have_every_package():

@@ -51,7 +51,7 @@ def check(
     """Find races and other faults in graphs and kernels. Structured MLIR is lowered first. A FILE may be a folder.
 
     \b
-    Example: loomlog check examples/scale.mlir --rules examples/rules --ignore spill --fail-on error
+    Example: loomlog check examples/scale.mlir --rules examples/rules --select never-read --fail-on warning
     """
     from loomlog.batch import find_items, run
     from loomlog.findings import FORMATS, Finding

@@ -20,7 +20,7 @@ RELATIVE_LINE = r"[+-][0-9]{1,9}|above\b|below\b"
 
 _DIRECTIVES = ("expect", "expect-not", "flags")
 _MARKER = r"//|;|^\s*#\s"
-_BEFORE_COMMENT = re.compile(rf'(?:"(?:[^"\\]|\\.)*"|.)*?(?={_MARKER})')
+_BEFORE_COMMENT = re.compile(rf'(?:"(?:[^"\\]|\\.)*+"|(?!{_MARKER}).)*+(?={_MARKER})')
 _DIRECTIVE = re.compile(rf"(?:{_MARKER})\s*({'|'.join(_DIRECTIVES)}):\s*(.*?)\s*$")
 _EXPECTED = re.compile(
     rf"""expected-(?P<severity>error|warning|remark|note)(?P<re>-re)?\s*(?:@(?P<line>{RELATIVE_LINE}|unknown))?\s*
@@ -68,7 +68,7 @@ class Comments:
         self.code_lines: list[int] = []
         comments = []
         for number, line in enumerate(re.finditer("^.*", source.text, re.MULTILINE), 1):
-            before = _BEFORE_COMMENT.match(line[0]) if re.search(_MARKER, line[0]) else None
+            before = _BEFORE_COMMENT.match(line[0])
             self.code_lines += [number] * bool((before[0] if before else line[0]).strip())
             comments += [Span(source, line.start() + before.end(), line.end())] if before else []
         for comment in comments:

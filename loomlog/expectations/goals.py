@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -52,7 +53,7 @@ def _functions(session: Session) -> Iterator[_Function]:
     rows, names = session.observed.rows, session.names
     starts, ops = (sorted(int(op) for op, _ in rows[name]) for name in ("function", "opcode"))
     for start, following in zip(starts, [*starts, math.inf][1:], strict=True):
-        first, last = names.node(start), names.node(max((op for op in ops if start <= op < following), default=start))
+        first, last = names.node(start), names.node(ops[at - 1] if (at := bisect_left(ops, following)) else start)
         if first and first.line and last and last.line:
             yield _Function(first.name, first.line, last.line)
 
