@@ -26,8 +26,8 @@ print((sizes[2] - sizes[0]) // 600)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_new_goals_leave_nothing_behind():
-    """Each of these goals has 2,000 bytes of text and a page of code, and a run of LLVM's passes leaks 1,500."""
-    assert int(subprocess.check_output([sys.executable, "-c", GROWTH, SMOOTH])) < 1000
+    """Each of these goals has 2,000 bytes of text, a warning and a page of code. LLVM's passes would leak 1,500."""
+    assert int(subprocess.check_output([sys.executable, "-c", GROWTH, SMOOTH], stderr=subprocess.DEVNULL)) < 1000
 
 
 def test_answers_and_proofs_outlast_the_tables(monkeypatch):

@@ -48,7 +48,8 @@ class Module:
             subject = lowered_subject(given, level) if lowered else given.subject(level)
             own = [file for file in self._own if subject.language == self.language or file.states(subject.language)]
             self._sessions[stage] = Session(subject, library_for(subject.language, given.settings.rules, own))
-            warn_of(mistakes_in_files(self._sessions[stage].library), stacklevel=3)
+            is_loading = len(self._sessions) == 1  # then `load` is one more frame away from the user
+            warn_of(mistakes_in_files(self._sessions[stage].library), stacklevel=3 + is_loading)
         return self._sessions[stage]
 
     def define(self, rules: str, *, level: Level | None = None, lowered: bool = False) -> None:

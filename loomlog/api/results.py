@@ -1,5 +1,6 @@
 """What the API gives back. Each has a short `repr`, and HTML for a notebook."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -76,10 +77,18 @@ class Run:
     warnings: list[Diagnostic]
 
 
+def _warn(message: str, stacklevel: int) -> None:
+    """`warnings.warn` would keep every message for ever, so as not to repeat it."""
+    frame = sys._getframe(stacklevel)
+    warnings.warn_explicit(
+        message, RuntimeWarning, frame.f_code.co_filename, frame.f_lineno, frame.f_globals.get("__name__")
+    )
+
+
 def warn_of(diagnostics: Iterable[Diagnostic], stacklevel: int) -> None:
     """`stacklevel` is as the caller would give it to `warnings.warn`."""
     for each in (each for each in diagnostics if each.severity == "warning"):
-        warnings.warn(f"{each}" + f"; {each.help}" * bool(each.help), RuntimeWarning, stacklevel=stacklevel + 1)
+        _warn(f"{each}" + f"; {each.help}" * bool(each.help), stacklevel + 1)
 
 
 def warn_about(answers: Answers) -> None:
@@ -89,7 +98,7 @@ def warn_about(answers: Answers) -> None:
         listed = [f"  {failure_of(*each)}" for each in errors[:_MOST_IN_WARNING]]
         more = [f"  and {len(errors) - len(listed):,} more"] * (len(errors) > len(listed))
         heading = f"{counted(len(errors), 'file')} could not be asked; see `errors` of the answers"
-        warnings.warn("\n".join([heading, *listed, *more]), RuntimeWarning, stacklevel=3)
+        _warn("\n".join([heading, *listed, *more]), 3)
 
 
 def failure_of(file: str, error: Diagnostic) -> str:
