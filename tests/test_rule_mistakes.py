@@ -27,6 +27,7 @@ def mistakes(text, language="mlir"):
     ("text", "code", "place", "hint"),
     [
         (HEAD + "effect(op, kind).", "singleton", "kind", "`_kind`"),
+        (HEAD + "effect(op, Kind), effect(_, Kinds), effect(_, Kinds).", "singleton", "Kind", "`_Kind`"),
         (HEAD + "effect(op, _), 1 < count : { operand(op, at, _) }.", "singleton", "at", "`_at`"),
         (HEAD + 'effect(op, "Write").', "symbol", '"Write"', '"write"'),
         (HEAD + 'opcode(op, _), !effect(op, "wirte").', "symbol", '"wirte"', '"write"'),

@@ -105,9 +105,9 @@ def _lone_variables(rules: Iterable[Rule]) -> Iterator[Diagnostic]:
             uses[variable.name].add(variable.span)
         for name, (span, *others) in uses.items():
             if not others and not name.startswith("_"):
-                hint, advice = did_you_mean(name, uses.keys() - {name}), f"if any value will do, write `_{name}`"
+                hint, advice = did_you_mean(name, uses.keys() - {name}), f"any value will do, write `_{name}`"
                 message = f"`{name}` is used only once in this rule, so it matches anything"
-                yield _warning("datalog-singleton", message, span, f"{hint} {advice.capitalize()}" if hint else advice)
+                yield _warning("datalog-singleton", message, span, f"{hint} If {advice}" if hint else f"if {advice}")
 
 
 def ignored_outputs(own: Program) -> Iterator[Diagnostic]:
