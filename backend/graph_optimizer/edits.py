@@ -74,7 +74,6 @@ def with_state(op: Operation, firsts: Sequence[SSAValue], is_loop: bool) -> Oper
         set_name(result, "held")
     for old, new in zip(op.results, whole.results, strict=False):
         set_name(new, name_of(old))
-        set_name(old, None)
         replace_uses(old, new)
     erase(op)
     return whole

@@ -217,6 +217,5 @@ def _repack(op: BitcastOp) -> None:
 
 def _replace(op: Operation, values: Sequence[SSAValue]) -> None:
     for result, value in zip(op.results, values, strict=False):
-        set_name(value, name_of(value) or name_of(result))
         replace_uses(result, value)
     erase(op)

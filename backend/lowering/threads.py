@@ -166,6 +166,5 @@ def splice_launches(kernel: GraphOp) -> None:
         exit = builder.add(dialect.SyncOp, ends, [end.type for end in ends])
         for result, value in zip(call.results, exit.results, strict=False):
             set_name(value, name_of(result))
-            set_name(result, None)
             replace_uses(result, value)
         erase(call)
