@@ -34,7 +34,7 @@ class _Network:
         found = given.settings.rules.entry("drawing/network").conclude(subject)
         self._events = {value for (value,) in found["event"]}
         self._back_edges = set(found["takes_back"])
-        self._depths, self._classes = dict(found["nesting_depth"]), dict(found["access_class"])
+        self._depths, self._classes = dict(found["loop_depth"]), dict(found["access_class"])
         self._storage = {
             "root": self._listed(found["accessed_root"]),
             "partition": self._listed((op, partition) for op, _, partition in found["affects"]),
