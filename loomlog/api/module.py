@@ -15,7 +15,7 @@ from loomlog.questions.library import library_for
 from loomlog.questions.many import Stage, StagedAnswers, stage_of
 from loomlog.questions.mistakes import mistakes_in_files
 from loomlog.questions.rule_files import RuleFile
-from loomlog.questions.session import Session, lowered_subject
+from loomlog.questions.session import Session, subject_of
 from loomlog.reports.data import Kernel
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Module:
         if lowered:
             given.require("`lowered`", "mlir")
         if (stage := stage_of(self.language, level, lowered)) not in self._sessions:
-            subject = lowered_subject(given, level) if lowered else given.subject(level)
+            subject = subject_of(given, level, lowered)
             own = [file for file in self._own if subject.language == self.language or file.states(subject.language)]
             self._sessions[stage] = Session(subject, library_for(subject.language, given.settings.rules, own))
             is_loading = len(self._sessions) == 1  # then `load` is one more frame away from the user

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, Generic, TypeVar
 
 from loomlog.backend.analysis import BUNDLED, EngineName, Rules
 from loomlog.backend.analysis.folder import rule_files
 from loomlog.batch.items import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import read_bytes, system_failure, write_files
+from loomlog.files import read_bytes, refuse_unreadable, system_failure, write_files
 from loomlog.inputs import Settings
 from loomlog.version import __version__
 
@@ -58,7 +58,7 @@ class Task(Generic[Result]):
         flags = {field.name: getattr(settings, field.name) for field in fields(settings) if field.name != "rules"}
         folder, files = settings.rules.folder, None
         if folder != BUNDLED:
-            paths = sorted(map(Path, rule_files(folder, _refuse)))
+            paths = sorted(map(Path, rule_files(folder, refuse_unreadable)))
             files = tuple((str(path.relative_to(folder)), read_bytes(path)) for path in paths)
         return cls(job, flags, settings.rules.engine, files, __version__)
 
@@ -70,11 +70,6 @@ class Task(Generic[Result]):
             raise LoomlogError("worker", f"the worker that had {item.path} runs loomlog {__version__}")
         rules, _ = _unpacked(self.rule_files, self.engine)
         return self.job(item, Settings(rules, **self.flags))
-
-
-def _refuse(error: OSError) -> NoReturn:
-    """A file that is left out would be blamed on the rules."""
-    raise system_failure(error)
 
 
 @lru_cache(maxsize=4)

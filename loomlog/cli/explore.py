@@ -23,12 +23,12 @@ def _opened(
     from loomlog.questions.library import Library
     from loomlog.questions.mistakes import mistakes_in_files
     from loomlog.questions.rule_files import read_rule_files
-    from loomlog.questions.session import Session, lowered_subject
+    from loomlog.questions.session import Session, subject_of
 
     if settings.rules.engine != "native":
         raise click.UsageError("a proof takes many small questions, so this command needs `--engine native`")
     given = Input(file, settings)
-    subject = lowered_subject(given, level) if lowered else given.subject(level)
+    subject = subject_of(given, level, lowered)
     for remark in given.target_remarks:
         options.report(remark)
     folder = settings.rules.folder

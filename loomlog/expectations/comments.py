@@ -55,8 +55,8 @@ class Expected(NamedTuple):
     span: Span
 
 
-def failure(message: str, span: Span | None, *notes: str, help: str | None = None) -> Diagnostic:
-    return Diagnostic("error", "test", message, [Label(span)] if span else [], notes, help)
+def failure(message: str, span: Span, *notes: str, help: str | None = None) -> Diagnostic:
+    return Diagnostic("error", "test", message, [Label(span)], notes, help)
 
 
 class Comments:

@@ -16,7 +16,7 @@ from loomlog.questions.codes import RULES_SKIPPED, Selection
 from loomlog.questions.library import library_for
 from loomlog.questions.outcomes import sifted
 from loomlog.questions.rule_files import AboutRules
-from loomlog.questions.session import Session, lowered_subject
+from loomlog.questions.session import Session, subject_of
 
 
 def comments_of(item: Item) -> Comments:
@@ -37,7 +37,7 @@ def verdict(
     if any(comments.named("expect", "expect-not")):
         try:
             given = item.input(settings, checks.level)
-            subject = lowered_subject(given, checks.level) if lowered else given.subject(checks.level)
+            subject = subject_of(given, checks.level, lowered)
             library = library_for(subject.language, settings.rules, checks.own)
             session = Session(subject, library, settings.rules.engine)
         except LoomlogError as error:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import NoReturn
 
 from loomlog.diagnostics import LoomlogError
 from loomlog.files.clashes import Clash, guarded, note_input, note_output, note_outputs, permit_rewriting
@@ -42,6 +43,7 @@ __all__ = [
     "read_regular_file",
     "read_side_file",
     "read_source",
+    "refuse_unreadable",
     "shown_name",
     "system_failure",
     "user_folder",
@@ -57,6 +59,11 @@ def system_failure(error: OSError) -> LoomlogError:
     if error.filename:
         return LoomlogError("file", f"cannot use {error.filename}: {cause}")
     return LoomlogError("system", f"the operating system refused: {cause}")
+
+
+def refuse_unreadable(error: OSError) -> NoReturn:
+    """For `os.walk`, which would leave that folder out in silence."""
+    raise system_failure(error)
 
 
 def user_folder(variable: str, default: str) -> Path:

@@ -168,9 +168,8 @@ class Checks:
             found: list[Ranked] = []
             for part in [subject] if library else in_parts(subject):
                 with opened_for(self._asked, _RELATIONS + _OF_REMARKS, part, rules, library, program) as relations:
-                    names.update(
-                        str(name) for _, name in (relations.rows("function") if self.graph is not None else ())
-                    )
+                    if self.graph is not None:
+                        names.update(str(name) for _, name in relations.rows("function"))
                     found += stated_diagnostics(relations, self._asked, self.graph)
             return _by_rank(found)
 

@@ -12,7 +12,7 @@ from loomlog.inputs import Level, Settings
 from loomlog.questions.library import library_for
 from loomlog.questions.mistakes import mistakes_in_files
 from loomlog.questions.rule_files import RuleFile
-from loomlog.questions.session import Answers, Session, lowered_subject
+from loomlog.questions.session import Answers, Session, subject_of
 
 Stage = Literal["ir", "lowered", "machine"]
 
@@ -50,7 +50,7 @@ def ask(
 def _answers_of(question: Question, item: Item, settings: Settings) -> StagedAnswers:
     goal, own, level, lowered = question
     given = item.input(settings, None if lowered else level)
-    subject = lowered_subject(given, level) if lowered else given.subject(level)
+    subject = subject_of(given, level, lowered)
     library = library_for(subject.language, settings.rules, own)
     answers = Session(subject, library, settings.rules.engine).query(goal)
     of_target = given.target_remarks if settings.target or given.language == "asm" else []

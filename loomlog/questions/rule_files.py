@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from loomlog.datalog.language.lexer import Lexer, pragmas_in, string_value, words_in
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
-from loomlog.files import Clash, read_source, system_failure
+from loomlog.files import Clash, read_source, refuse_unreadable
 from loomlog.frontend.subject import Language
 from loomlog.inputs import LANGUAGE_NAMES
 
@@ -82,12 +82,8 @@ def read_rule_files(paths: Iterable[str | os.PathLike[str]], bundled: Path) -> t
 
 def rule_paths_in(folder: str) -> list[str]:
     """At any depth, by name, without what is hidden."""
-
-    def refuse(error: OSError) -> None:
-        raise system_failure(error)
-
     paths = []
-    for parent, inner, names in os.walk(folder, onerror=refuse):
+    for parent, inner, names in os.walk(folder, onerror=refuse_unreadable):
         inner[:] = sorted(name for name in inner if not name.startswith("."))
         paths += [str(Path(parent, name)) for name in sorted(names) if name.endswith(".dl") and name[0] != "."]
     return paths

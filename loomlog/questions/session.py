@@ -63,6 +63,10 @@ class Answers:
         return [dict(zip(self.variables, row, strict=True)) for row in self.rows]
 
 
+def subject_of(given: Input, level: Level | None, lowered: bool) -> Subject:
+    return lowered_subject(given, level) if lowered else given.subject(level)
+
+
 def lowered_subject(given: Input, level: Level | None) -> Subject:
     """The ops of the token graphs keep the places and names of those that they come from."""
     from loomlog.frontend.mlir.facts import Graphs
@@ -120,7 +124,8 @@ class Session:
 
     def prepare(self) -> None:
         """Computes the public relations now, so that later questions need not wait for them."""
-        self.model.compute([name for name in self.library.public if name not in {*_COSTLY, *self.library.helpers}])
+        deferred = self.library.helpers.union(_COSTLY)
+        self.model.compute([name for name in self.library.public if name not in deferred])
 
     def define(self, text: str) -> list[Diagnostic]:
         """Adds rules and declarations, or nothing if one is wrong. It returns the warnings about them."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from loomlog.datalog.language.lexer import Lexer, Token
 from loomlog.datalog.syntax import Program, Rule
@@ -22,7 +23,7 @@ class TypedRules:
     tokens: tuple[Token, ...] = ()
     declarations: Mapping[str, Source] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def program(self) -> Program:
         return parsed([*(token for each in self.declarations.values() for token in tokens_of(each)), *self.tokens])
 
@@ -71,11 +72,12 @@ class TypedRules:
         program, texts = self.program, {each.text for each in earlier.definitions}
         changed = (program.relations.keys() ^ earlier.program.relations.keys()) & library.bundled.relations.keys()
         for name, span in mentioned(program):
-            if name in changed and span.source.text in texts and name in program.relations:
+            if name not in changed or span.source.text not in texts:
+                continue
+            if name in program.relations:
                 message = f"this earlier rule uses loomlog's `{name}`, which yours would hide"
                 raise LoomlogError("datalog-name", message, span, help="give yours another name")
-            if name in changed and span.source.text in texts:
-                raise LoomlogError("datalog-name", f"this rule needs your `{name}`", span)
+            raise LoomlogError("datalog-name", f"this rule needs your `{name}`", span)
 
 
 def includes(definition: Source) -> bool:
