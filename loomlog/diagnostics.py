@@ -58,9 +58,24 @@ class Label(NamedTuple):
     text: str = ""
 
 
+class Frame(NamedTuple):
+    """A line of Triton, HIP or OpenCL, as debug information names it. A column of 0 is none."""
+
+    folder: str
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
 @dataclass(frozen=True)
 class Diagnostic:
-    """One cause, one message. The first label is the primary place; the others show the cause."""
+    """One cause, one message. The first label is the primary place; the others show the cause.
+
+    That place is in `function`, and is charged to `origin`, in the user's own code.
+    """
 
     severity: Literal["error", "warning", "remark"]
     code: str
@@ -68,6 +83,8 @@ class Diagnostic:
     labels: Sequence[Label] = ()
     notes: Sequence[str] = ()
     help: str | None = None
+    function: str | None = None
+    origin: Frame | None = None
 
     def __str__(self) -> str:
         place = f"{self.labels[0].span}: " if self.labels else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loomlog.datalog.syntax import Row
-from loomlog.diagnostics import SEVERITIES, Diagnostic, Label, LoomlogError, Span
+from loomlog.diagnostics import SEVERITIES, Diagnostic, Frame, Label, LoomlogError, Span
 from loomlog.frontend.assembly.listing import Instruction
 from loomlog.questions.relations import Relations
 
@@ -46,8 +46,12 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
                 continue
             expansions.add(key)
             notes.append(f"the instruction is `{written.opcode} {written.operands.strip()}`")
-        if function is None or relations.names.function(op) == f"@{function.removeprefix('@')}":
-            yield Ranked(rank, Diagnostic(severity, code, message, places, notes, advice.get((code, op))))
+        owner = (relations.names.function(op) or "").removeprefix("@") or None
+        if function is None or owner == function.removeprefix("@"):
+            origin = Frame("", *node.origin) if node and node.origin else None
+            yield Ranked(
+                rank, Diagnostic(severity, code, message, places, notes, advice.get((code, op)), owner, origin)
+            )
 
 
 def _places(span: Span, labels: Sequence[Label]) -> list[Label]:

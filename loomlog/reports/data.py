@@ -31,7 +31,9 @@ class Traffic(Accesses):
     by_space: NotRequired[dict[str, Accesses]]
     by_root: NotRequired[dict[str, Accesses]]
     by_line: NotRequired[dict[str, Accesses]]
+    by_user_line: NotRequired[dict[str, Accesses]]
     by_loop_depth: NotRequired[dict[str, Accesses]]
+    inline_chains: NotRequired[list[list[str]]]
 
 
 class Access(TypedDict):
@@ -41,6 +43,8 @@ class Access(TypedDict):
     opcode: str
     space: str
     source: NotRequired[str]
+    user_source: NotRequired[str]
+    inline_chain: NotRequired[list[str]]
     conflict_cycles: NotRequired[int]
     cache_lines: NotRequired[int]
     least_cache_lines: NotRequired[int]
@@ -55,6 +59,40 @@ class AccessSums(TypedDict, total=False):
     guessed_conflicts: int
     unknown_conflicts: int
     unknown_cache_lines: int
+
+
+class Loop(AccessSums):
+    """A natural loop with those inside it, where each instruction counts once. It starts at `line` of the assembly."""
+
+    line: int
+    last_line: int
+    source: NotRequired[str]
+    depth: int
+    instructions: int
+    matrix_instructions: int
+    multiply_adds: int
+    waits: int
+    barriers: int
+    spill_instructions: int
+    by_space: dict[str, Accesses]
+    load_to_wait: dict[str, int]
+
+
+class Peak(TypedDict):
+    """Where most vector registers are live, and how many of them each line has defined."""
+
+    line: int
+    source: NotRequired[str]
+    live: dict[str, int]
+
+
+class NextOccupancy(TypedDict):
+    """The next step of occupancy, and how much of each resource must go to reach it."""
+
+    occupancy: int
+    vgprs: NotRequired[int]
+    sgprs: NotRequired[int]
+    lds_bytes: NotRequired[int]
 
 
 class Machine(Traffic, AccessSums, total=False):
@@ -78,7 +116,12 @@ class Machine(Traffic, AccessSums, total=False):
     workgroup_size: int
     occupancy: int
     occupancy_limited_by: list[str]
+    next_occupancy: NextOccupancy
+    peak_live_vgprs: int
+    peak: Peak
+    loops: list[Loop]
     accesses_by_line: dict[str, AccessSums]
+    accesses_by_user_line: dict[str, AccessSums]
     accesses: list[Access]
 
 
@@ -107,6 +150,8 @@ class Kernel(TypedDict):
     file: str
     name: str
     target: str
+    config: NotRequired[dict[str, str]]
+    argument_names: NotRequired[dict[str, str]]
     ir: NotRequired[Traffic]
     machine: NotRequired[Machine]
     waits: NotRequired[list[OrderedAccess]]
