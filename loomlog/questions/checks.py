@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from loomlog.questions.session import Session
 
 _MAY_HAVE_KERNEL = re.compile(r"gpu\.(func|kernel)|dataflow\.thread")  # or parsing it once more is wasted
-_RELATIONS = ("diagnostic", "diagnostic_label", "diagnostic_help")
+_RELATIONS = ("diagnostic", "diagnostic_label", "diagnostic_note", "diagnostic_help")
 _OF_REMARKS = ("diagnostic_remark", "remark_label", "remark_note", "remark_help")
 
 

@@ -34,7 +34,7 @@ from loomlog.questions.vocabulary import Bounds, Vocabulary, Words, bounds_of, h
 
 Vocabularies = Callable[[], Iterable[Vocabulary]]  # one for each language, made only if the ones before will not do
 
-_ADDITIONS = ("diagnostic_label", "diagnostic_help", "remark_label", "remark_note", "remark_help")
+_ADDITIONS = ("diagnostic_label", "diagnostic_note", "diagnostic_help", "remark_label", "remark_note", "remark_help")
 _CODES: Sequence[Bounds] = ([("diagnostic", 1)], [("diagnostic_remark", 0)])
 _MOST_LISTED = 16
 

@@ -25,10 +25,10 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
     found += [("remark", *row) for row in rows("diagnostic_remark")]
     if not found:
         return
-    labels, remark_notes = defaultdict(list), defaultdict(list)
+    labels, own_notes = defaultdict(list), defaultdict(list)
     advice = {(code, op): text for code, op, text in rows("diagnostic_help", "remark_help")}
-    for code, op, _, text in rows("remark_note"):
-        remark_notes[code, op].append(text)
+    for code, op, _, text in rows("diagnostic_note", "remark_note"):
+        own_notes[code, op].append(text)
     for code, op, other, text in rows("diagnostic_label", "remark_label"):
         if (node := relations.names.node(other)) and node.span:
             labels[code, op].append(Label(node.span, text))
@@ -40,7 +40,7 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
         node = relations.names.node(op)
         places = _places(node.span, labels[code, op]) if node and node.span else []
         notes = [f"it comes from {node.origin}"] if node and node.origin else []
-        notes += remark_notes[code, op]
+        notes += own_notes[code, op]
         if node and isinstance(written := relations.observed.nodes[op], Instruction) and written.is_expanded:
             if (key := (node.span, code, message)) in expansions:
                 continue
