@@ -54,7 +54,8 @@ def check(
     Example: loomlog check examples/scale.mlir --rules examples/rules --select never-read --fail-on warning
     """
     from loomlog.batch import find_items, run
-    from loomlog.findings import FORMATS, Finding
+    from loomlog.findings import Finding
+    from loomlog.findings.formats import FORMATS
     from loomlog.questions.outcomes import sifted
 
     items = find_items(files, settings.target)

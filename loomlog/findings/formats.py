@@ -4,20 +4,16 @@ import json
 from collections.abc import Sequence
 from itertools import starmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from loomlog.diagnostics import Diagnostic, Label, Span
 from loomlog.files import csv_text
+from loomlog.findings.records import Finding, record_of
 from loomlog.version import __version__
 
 _COLUMNS = ("file", "line", "column", "severity", "code", "message", "notes", "help")
 _LEVELS = {"error": "error", "warning": "warning", "remark": "note"}
-
-
-class Finding(NamedTuple):
-    file: str  # the input, as it was given
-    diagnostic: Diagnostic
 
 
 def _file_of(span: Span, given: str) -> str:
@@ -25,22 +21,7 @@ def _file_of(span: Span, given: str) -> str:
 
 
 def as_json(findings: Sequence[Finding]) -> str:
-    def place(span: Span, given: str) -> dict[str, object]:
-        return {"file": _file_of(span, given), **dict(zip(("line", "column"), span.position, strict=True))}
-
-    def described(file: str, diagnostic: Diagnostic) -> dict[str, object]:
-        labels = diagnostic.labels
-        related = [{**place(span, file), "message": text} for span, text in labels[1:]]
-        extras = {"related": related, "notes": list(diagnostic.notes), "help": diagnostic.help}
-        return {
-            **(place(labels[0].span, file) if labels else {"file": file}),
-            "severity": diagnostic.severity,
-            "code": diagnostic.code,
-            "message": diagnostic.message,
-            **{key: value for key, value in extras.items() if value},
-        }
-
-    return json.dumps({"diagnostics": [described(*finding) for finding in findings]}, indent=2) + "\n"
+    return json.dumps({"diagnostics": [record_of(*finding) for finding in findings]}, indent=2) + "\n"
 
 
 def as_csv(findings: Sequence[Finding]) -> str:
