@@ -7,15 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from loomlog import binaries, triton
+from loomlog import binaries, triton_cache
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
 from loomlog.backend.codegen.targets import CodeOptions, Contraction, Target
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
-from loomlog.files import BITCODE, decoded, read_bytes, read_regular_file, shown_name
+from loomlog.files import BITCODE, Clash, decoded, read_bytes, read_regular_file, shown_name
 from loomlog.frontend.launch import Launched, Shape
 from loomlog.frontend.signatures import BINARY_STARTS, HEAD_BYTES, is_objdump_listing
 from loomlog.frontend.subject import Language, Subject
+from loomlog.triton_cache import metadata
 
 if TYPE_CHECKING:
     from xdsl.ir import Operation
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from loomlog.frontend.mlir.facts import Graphs
     from loomlog.llvm_pipeline import LlvmUnit
     from loomlog.pipeline import Unit
+    from loomlog.triton_cache.ttir import Ttir
 
 Level = Literal["ir", "machine"]
 
@@ -78,12 +80,12 @@ class Input:
         path: str,
         settings: Settings,
         data: bytes | None = None,
-        read_metadata: Callable[[str], bytes] = triton.read_metadata,
+        read_beside: Callable[[str], bytes] = triton_cache.read_beside,
         read_included: Callable[[str], bytes | None] = read_regular_file,
-        launch: triton.Launch | None = None,
+        launch: metadata.Launch | None = None,
     ) -> None:
         self.name, self.settings, self._path = shown_name(path), settings, Path(path)
-        self._metadata: Callable[[], bytes] = lambda: read_metadata(triton.metadata_path(path))
+        self._beside: Callable[[str], bytes] = lambda suffix: read_beside(triton_cache.beside(path, suffix))
         self._read_included, self._launch = read_included, launch
         parts = binaries.parts_in(path, settings.target) if data is None else None
         self._data = parts[0].data if parts else read_bytes(path) if data is None else data
@@ -179,22 +181,61 @@ class Input:
         return Launched(subject, self.settings.arguments, blocks) if blocks or self.settings.arguments else subject
 
     @cached_property
-    def _triton_launch(self) -> triton.Launch | None:
+    def _triton_launch(self) -> metadata.Launch | None:
         """Metadata that merely lies beside the file may be broken, or be left from another kernel."""
-        if self._launch or self._path.suffix not in triton.SUFFIXES or self.language == "mlir":
+        if self._launch or self._path.suffix not in triton_cache.SUFFIXES or self.language == "mlir":
             return self._launch
         try:
-            launch = triton.launch_in(self._metadata())
+            launch = metadata.launch_in(self._metadata())
         except ValueError:
             return None
-        if not launch:
+        if not (launch and self._defines(launch.name)):
             return None
-        if self.language == "llvm":
-            is_own = any(function.name == launch.name for function in self.llvm.subject().functions)
-        else:
-            is_named = any(function.name == launch.name for function in self._listing.functions)
-            is_own = is_named and self._listing.processor in (None, launch.target)
-        return launch if is_own else None
+        return launch if self.language == "llvm" or self._listing.processor in (None, launch.target) else None
+
+    def _metadata(self) -> bytes:
+        return self._beside(triton_cache.METADATA)
+
+    def _defines(self, name: str | None) -> bool:
+        subject = self.llvm.subject() if self.language == "llvm" else self._listing
+        return any(function.name == name for function in subject.functions)
+
+    @cached_property
+    def _ttir(self) -> "Ttir | None":
+        """One that is broken, or is left from another kernel, costs only what it would have told."""
+        if self._path.suffix not in triton_cache.SUFFIXES or self.language == "mlir":
+            return None
+        from loomlog.triton_cache.ttir import parse
+
+        try:
+            ttir = parse(self._beside(triton_cache.TTIR))
+        except Clash:
+            raise
+        except LoomlogError:
+            return None
+        return ttir if ttir and self._defines(ttir.kernel) else None
+
+    def config(self) -> dict[str, str]:
+        """What tells the variants of a Triton kernel apart. Empty for any other input."""
+        if not (self._triton_launch or self._ttir):
+            return {}
+        from loomlog.triton_cache.config import config_of
+
+        return config_of(self._metadata() if self._triton_launch else b"", self._ttir)
+
+    def argument_names(self) -> dict[str, dict[str, str]]:
+        """For each kernel of LLVM IR, what its source calls the arguments, as in `{"gemm": {"%0": "a"}}`."""
+        if self.language != "llvm":
+            return {}
+        from loomlog.frontend.llvm.argument_names import stated_names
+
+        found: dict[str, dict[str, str]] = {}
+        for kernel, names in stated_names(self.llvm.subject().module).items():
+            if self._ttir and self._ttir.kernel == kernel.name:
+                names = self._ttir.argument_names([argument.type for argument in kernel.arguments]) or names
+            if named := {argument.name: name for argument, name in zip(kernel.arguments, names, strict=False) if name}:
+                found[kernel.name] = named
+        return found
 
     def assembly(self) -> Source:
         return self.source if self.language == "asm" else self._assembly
@@ -234,7 +275,7 @@ class Input:
             return self.settings.fp_contract or "on"
         if not (self.llvm.is_from_triton or self._path.suffix == ".llir"):
             return "on"
-        return "fast" if triton.allows_fusion(self._metadata()) else "on"
+        return "fast" if metadata.allows_fusion(self._metadata()) else "on"
 
     def require(self, feature: str, *languages: Language) -> None:
         if self.language not in languages:
@@ -267,7 +308,7 @@ class Input:
             settings.optimize,
             settings.target,
             settings.code_object_version,
-            lambda: triton.processor_in(self._metadata()) if self._path.suffix == ".llir" else None,
+            lambda: metadata.processor_in(self._metadata()) if self._path.suffix == ".llir" else None,
         )
 
     @cached_property

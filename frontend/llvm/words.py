@@ -7,6 +7,7 @@ SIGNATURE = re.compile(rf'(?:"[^"]*"|[^"@])*+(@{NAME})\(')  # from the start of 
 Word = tuple[int, int]
 
 _BREAK = re.compile(r'"[^"]*"|[(\[{<)\]}>,]|\s+')
+_NODE_FIELD = re.compile(r'(\w+): (?:"([^"]*)"|([^,)]*))')
 _STRING = re.compile(r'"[^"]*"')
 _STRING_OR_COMMENT = re.compile(r'"[^"]*"|;[^\n\r]*|/\*(?s:.*?)(?:\*/|\Z)')
 
@@ -36,6 +37,11 @@ def fields(text: str, start: int = 0, end: int | None = None) -> list[list[Word]
 def items(text: str) -> list[str]:
     """The fields between the brackets that start and end `text`."""
     return [text[words[0][0] : words[-1][1]] for words in fields(text, 1, len(text) - 1)]
+
+
+def node_fields(definition: str) -> dict[str, str]:
+    """Of a metadata node such as `!DIFile(filename: "k.py")`."""
+    return {key: unescaped(quoted) or bare for key, quoted, bare in _NODE_FIELD.findall(definition)}
 
 
 def without_strings(printed: str) -> str:

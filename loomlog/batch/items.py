@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from loomlog import binaries, triton
+from loomlog import binaries, triton_cache
 from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import Clash, note_input, read_bytes, read_regular_file
 from loomlog.frontend.assembly.includes import contents_of_included
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import SUFFIXES, Input, Level, Settings
+from loomlog.triton_cache import metadata
 
 _COMPANIONS = (".llir", ".json")
 
@@ -27,13 +28,17 @@ class Item:
     contents: Mapping[str, bytes | Diagnostic] = field(default_factory=dict, repr=False, compare=False)
 
     @property
-    def side_path(self) -> str | None:
-        """Where Triton's metadata would be, for a file that is given alone."""
-        has_one = not self.launch_path and Path(self.path).suffix not in ("", ".json")
-        return triton.metadata_path(self.path) if has_one else None
+    def side_paths(self) -> list[str]:
+        """Where Triton's IR would be, and its metadata if the file is given alone."""
+        suffix = Path(self.path).suffix
+        sought = {
+            triton_cache.METADATA: not self.launch_path and suffix not in ("", ".json"),
+            triton_cache.TTIR: suffix in triton_cache.SUFFIXES,
+        }
+        return [triton_cache.beside(self.path, each) for each, is_sought in sought.items() if is_sought]
 
-    def _metadata(self, path: str) -> bytes:
-        return self.data(path) if path in self.contents else triton.read_metadata(path)
+    def _beside(self, path: str) -> bytes:
+        return self.data(path) if path in self.contents else triton_cache.read_beside(path)
 
     def _included(self, path: str) -> bytes | None:
         return self.data(path) if path in self.contents else None if self.contents else read_regular_file(path)
@@ -42,8 +47,7 @@ class Item:
         """A copy that needs no disk. A file that cannot be read is an error only once it is used."""
         contents: dict[str, bytes | Diagnostic] = {}
         readers = {path: self.data for path in (self.path, self.ir_path, self.launch_path) if path}
-        if self.side_path:
-            readers[self.side_path] = self._metadata
+        readers |= dict.fromkeys(self.side_paths, self._beside)
         for path, read in readers.items():
             try:
                 contents[path] = read(path)
@@ -59,11 +63,11 @@ class Item:
             raise LoomlogError(found.code, found.message, notes=found.notes, help=found.help)
         return found
 
-    def launch(self) -> triton.Launch | None:
+    def launch(self) -> metadata.Launch | None:
         if self.launch_path is None:
             return None
         try:
-            launch = triton.launch_in(self.data(self.launch_path))
+            launch = metadata.launch_in(self.data(self.launch_path))
         except ValueError as error:
             raise LoomlogError("file", f"{self.launch_path} is not valid JSON: {error}") from None
         if launch:
@@ -75,7 +79,7 @@ class Item:
         path = self.ir_path if level == "ir" and self.ir_path else self.path
         if launch := self.launch():
             settings = replace(settings, target=launch.target if launch.target in TARGETS else None, language=None)
-        return Input(path, settings, self.data(path), self._metadata, self._included, launch)
+        return Input(path, settings, self.data(path), self._beside, self._included, launch)
 
     def subject(self, settings: Settings, level: Level | None = None) -> Subject:
         return self.input(settings, level).subject(level)
@@ -113,9 +117,9 @@ def _note(item: Item) -> None:
     """Now, since an output that is one of these must stop all the work, and not only that item's."""
     for path in filter(None, (item.path, item.ir_path, item.launch_path)):
         note_input(path)
-    if item.side_path:
+    for path in item.side_paths:
         try:
-            triton.read_metadata(item.side_path)
+            triton_cache.read_beside(path)
         except Clash:
             raise
         except LoomlogError:  # an error only for a job that needs it
@@ -143,9 +147,9 @@ def _in_folder(root: str) -> Iterator[Item]:
 
 def _launch_beside(path: Path) -> str | None:
     """Triton can be told to keep only the code object and its metadata."""
-    described = triton.metadata_path(str(path))
+    described = triton_cache.beside(str(path), triton_cache.METADATA)
     try:
-        return described if path.suffix == ".hsaco" and triton.read_metadata(described) else None
+        return described if path.suffix == ".hsaco" and triton_cache.read_beside(described) else None
     except Clash:
         raise
     except LoomlogError:  # the item's own job reports it

@@ -48,7 +48,7 @@ def _measured(given: Input) -> list[Kernel]:
     rules, file = given.settings.rules, given.name
     notes = [remark.message for remark in given.target_remarks]
     if given.language == "asm":
-        return _kernels(file, given.target, {"machine": _figures(given.subject(), rules, file)}, notes)
+        return _kernels(given, given.target, {"machine": _figures(given.subject(), rules, file)}, notes)
     levels = {"ir": _figures(given.subject("ir"), rules, file)}
     try:
         machine = given.subject("machine") if levels["ir"] else None
@@ -58,7 +58,7 @@ def _measured(given: Input) -> list[Kernel]:
         machine, notes = None, [*notes, f"no machine level: {error.diagnostic.message}"]
     if machine:
         levels["machine"] = _figures(machine, rules, file)
-    return _kernels(file, given.target, levels, notes)
+    return _kernels(given, given.target, levels, notes, given.argument_names())
 
 
 def measure_item(item: Item, settings: Settings, with_waits: bool = True) -> list[Kernel] | Report:
@@ -67,25 +67,36 @@ def measure_item(item: Item, settings: Settings, with_waits: bool = True) -> lis
         return load(item.path, item.data(item.path))
     if not (item.ir_path or item.launch_path):
         return measure(item.input(settings), with_waits)
-    listing, launch = item.subject(settings), item.launch()
-    levels, notes = {}, []
+    given, launch = item.input(settings), item.launch()
+    listing = given.subject()
+    levels, notes, names = {}, [], {}
     if item.ir_path:
         try:
-            levels["ir"] = _figures(item.subject(settings, "ir"), settings.rules, item.ir_path)
+            ir = item.input(settings, "ir")
+            levels["ir"], names = _figures(ir.subject("ir"), settings.rules, item.ir_path), ir.argument_names()
         except LoomlogError as error:
             if not error.is_about_input:
                 raise
             notes.append(f"no ir level: {error.diagnostic.message}")
     levels["machine"] = _figures(listing, settings.rules, item.path)
-    return _kernels(item.path, launch.target if launch else item.input(settings).target, levels, notes)
+    return _kernels(given, launch.target if launch else given.target, levels, notes, names)
 
 
-def _kernels(file: str, target: str, levels: dict[str, Figures], notes: list[str] | None = None) -> list[Kernel]:
+def _kernels(
+    given: Input,
+    target: str,
+    levels: dict[str, Figures],
+    notes: list[str],
+    argument_names: dict[str, dict[str, str]] | None = None,
+) -> list[Kernel]:
     kernels: dict[tuple[str, int], Any] = {}
+    config = given.config()
     for level, figures in levels.items():
         for name, namesakes in figures.items():
+            known = {"config": config, "argument_names": (argument_names or {}).get(name)}
+            head = {"file": given.name, "name": name, "target": target} | {k: v for k, v in known.items() if v}
             for number, traffic in enumerate(namesakes):
-                kernels.setdefault((name, number), {"file": file, "name": name, "target": target})[level] = traffic
+                kernels.setdefault((name, number), {**head})[level] = traffic
     return [kernel | ({"notes": notes} if notes else {}) for kernel in kernels.values()]
 
 

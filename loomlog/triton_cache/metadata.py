@@ -1,14 +1,10 @@
-"""The `.json` that Triton stores beside a kernel's IR. It holds what the IR leaves unsaid."""
+"""The `.json` that Triton stores beside a kernel's code: its launch, and the options of its code generator."""
 
 import json
 import re
-from pathlib import Path
 from typing import NamedTuple
 
-from loomlog.files import read_side_file
 from loomlog.frontend.launch import MOST_WORK_ITEMS, Shape
-
-SUFFIXES = (".amdgcn", ".hsaco", ".llir")
 
 _NO_FUSION = re.compile(rb'"enable_fp_fusion":\s*false')
 _PROCESSOR = re.compile(rb'"arch":\s*"(gfx[0-9a-z]+)')
@@ -40,15 +36,6 @@ def _block(described: object) -> Shape | None:
         } if waves > 0 and 0 < waves * lanes <= MOST_WORK_ITEMS:
             return waves * lanes, 1, 1
     return None
-
-
-def metadata_path(ir_path: str) -> str:
-    return str(Path(ir_path).with_suffix(".json"))
-
-
-def read_metadata(path: str) -> bytes:
-    """Nothing if there is no such file, or if it is not Triton's."""
-    return read_side_file(Path(path), b'"enable_fp_fusion"')
 
 
 def allows_fusion(metadata: bytes) -> bool:
