@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from loomlog.diagnostics import Span
-from loomlog.frontend.subject import Language, Origin, Row, Subject
+from loomlog.frontend.subject import Frames, Language, Row, Subject
 
 Shape = tuple[int, int, int]
 
@@ -55,5 +55,5 @@ class Launched(NamedTuple):
     def span(self, node: Any) -> Span | None:
         return self.subject.span(node)
 
-    def origin(self, node: Any) -> Origin | None:
-        return self.subject.origin(node)
+    def frames(self, node: Any) -> Frames:
+        return self.subject.frames(node)

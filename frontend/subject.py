@@ -3,10 +3,13 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
-from loomlog.diagnostics import Span
+from loomlog.diagnostics import Frame, Span
 
 Language = Literal["mlir", "llvm", "asm"]
 Row = tuple[int | float | str, ...]
+Frames = tuple[Frame, ...]  # an op's own line, and then each call that it was inlined at
+
+MOST_FRAMES = 256
 
 
 class Origin(NamedTuple):
@@ -18,6 +21,10 @@ class Origin(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+
+def origin_of(frames: Frames) -> Origin | None:
+    return Origin(frames[0].file, frames[0].line, frames[0].column) if frames and frames[0].line else None
 
 
 class Observations(Protocol):
@@ -40,4 +47,4 @@ class Subject(Protocol):
     def span(self, node: Any) -> Span | None:
         """Where an op or value is in the input's text."""
 
-    def origin(self, node: Any) -> Origin | None: ...
+    def frames(self, node: Any) -> Frames: ...

@@ -65,6 +65,7 @@ class Frame(NamedTuple):
     file: str
     line: int
     column: int
+    checksum: str = ""  # the file's MD5 when it was compiled, if that is known
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

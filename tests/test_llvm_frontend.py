@@ -125,7 +125,7 @@ def test_debug_information_leads_to_the_source_line(tmp_path):
     read = given(shared("corpus/llvm/triton3.9-store_in_loop-gfx942.ll").read_text(), optimize=True)
     subject = read.subject()
     (store,) = (each for each in subject.functions[0].instructions() if "store" in each.opcode)
-    assert str(subject.origin(store)) == "kernels.py:174"
+    assert str(subject.frames(store)[0]) == "kernels.py:174"
     (tmp_path / "k.hsaco").write_bytes(read.build("hsaco"))
     listing = tool("llvm-objdump-22", "-dl", tmp_path / "k.hsaco").decode()
     assert re.findall(r"kernels.py:(\d+)", listing[: listing.index("buffer_store")])[-1] == "174"

@@ -8,7 +8,8 @@ from loomlog.backend.llvm_optimizer.orders import Orders
 from loomlog.diagnostics import Diagnostic, Label
 from loomlog.frontend.llvm.facts import Functions
 from loomlog.frontend.llvm.ir import Function, Instruction
-from loomlog.frontend.llvm.places import Origins
+from loomlog.frontend.llvm.places import DebugLocations
+from loomlog.frontend.subject import origin_of
 
 _DONE = {
     "dead-store": ("removed a store that is always overwritten", "overwrites it"),
@@ -45,7 +46,7 @@ _LEFT_ALONE = {
 
 class Remarks:
     def __init__(self, subject: Functions) -> None:
-        self._origins = Origins(subject.module)
+        self._origins = DebugLocations(subject.module)
         self._first: dict[object, Diagnostic] = {}
         self._counts: Counter[object] = Counter()
 
@@ -76,7 +77,10 @@ class Remarks:
     def _add(
         self, code: str, message: str, op: Instruction, other: Instruction | None, role: str, advice: str | None = None
     ) -> None:
-        origin, other_origin = self._origins.of(op), self._origins.of(other) if other else None
+        origin, other_origin = (
+            origin_of(self._origins.frames(op)),
+            origin_of(self._origins.frames(other)) if other else None,
+        )
         labels = [Label(op.span, role if other is op else "")] if op.span else []
         if other and other.span and other is not op:
             labels.append(Label(other.span, f"{role}, at {other_origin}" if other_origin else role))

@@ -12,7 +12,7 @@ from loomlog import rules
 from loomlog.diagnostics import Source, Span
 from loomlog.frontend.assembly.modifiers import modifiers
 from loomlog.frontend.control_flow import flow_rows, post_dominator_rows
-from loomlog.frontend.subject import Language, Origin, Row
+from loomlog.frontend.subject import Frames, Language, Row, origin_of
 
 if TYPE_CHECKING:
     from loomlog.frontend.assembly.registers import Decoder, Usage
@@ -33,8 +33,8 @@ class Instruction:
     operands: str
     comment: str
     span: Span
-    origin: Origin | None
     is_inline: bool
+    frames: Frames = ()
     is_expanded: bool = False  # then its span may show a macro or symbols in its place
 
 
@@ -104,9 +104,9 @@ class Listing:
         node = node.definition if isinstance(node, Value) else node
         return node.span if isinstance(node, Function | Block | Instruction) else None
 
-    def origin(self, node: Any) -> Origin | None:
+    def frames(self, node: Any) -> Frames:
         node = node.definition if isinstance(node, Value) else node
-        return node.origin if isinstance(node, Instruction) else None
+        return node.frames if isinstance(node, Instruction) else ()
 
     def observe(self, wanted: Container[str]) -> Observed:
         rows, nodes = observed = Observed(defaultdict(list), [])
@@ -115,7 +115,12 @@ class Listing:
         instructions = [(op, node) for op, node in enumerate(nodes) if isinstance(node, Instruction)]
         rows["processor"] = [(self.processor,)] if self.processor else []
         rows["opcode"] = [(op, node.opcode) for op, node in instructions]
-        rows["source_line"] = [(op, *node.origin[:2]) for op, node in instructions if node.origin]
+        if "source_line" in wanted:
+            rows["source_line"] = [(op, *own[:2]) for op, node in instructions if (own := origin_of(node.frames))]
+        if "source_frame" in wanted:
+            rows["source_frame"] = [
+                (op, depth, *frame[:4]) for op, node in instructions for depth, frame in enumerate(node.frames)
+            ]
         rows["spill_access"] = [
             (op, found[1].lower()) for op, node in instructions if (found := _SPILL_COMMENT.search(node.comment))
         ]

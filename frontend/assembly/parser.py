@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import PurePath
 
 from loomlog.diagnostics import Label, LoomlogError, Source, Span
@@ -9,8 +10,8 @@ from loomlog.frontend.assembly import sections
 from loomlog.frontend.assembly.blocks import ENDS_BLOCK, link
 from loomlog.frontend.assembly.ending import Ending, check_whole, runs_on
 from loomlog.frontend.assembly.listing import Argument, Block, Function, Instruction, Listing
+from loomlog.frontend.assembly.locations import Files, Location, location_of
 from loomlog.frontend.assembly.statements import (
-    STRING,
     SYMBOL,
     TARGET_DIRECTIVES,
     metadata_fields,
@@ -20,7 +21,6 @@ from loomlog.frontend.assembly.statements import (
     statements,
     unquoted,
 )
-from loomlog.frontend.subject import Origin
 
 _INTEGER = r"(?:0[xX][0-9a-fA-F]{1,8}|0|[1-9][0-9]{0,9})"
 _FIGURE_COMMENT = re.compile(rf"; (\w+) ?[:=] ({_INTEGER})(?: bytes.*|\s*)")
@@ -28,7 +28,6 @@ _INFO_COMMENT = re.compile(r"; (?:Kernel|Function) info:\s*")
 _FUNCTION_TYPE = re.compile(rf'\s*({SYMBOL})[\s,]*[@%#"]?\s*(?:function|STT_FUNC)\b')
 _CONTINUED = "\n" + " " * 40  # so LLVM goes on with a comment, after a line break in a name
 _LINE_BREAKS = str.maketrans({"\n": r"\n", "\r": r"\r"})
-_LOCATION = re.compile(r"\s+([0-9]{1,9})\s+([0-9]{1,9})(?:\s+([0-9]{1,9}))?")
 _MNEMONIC = re.compile(r"[a-z][a-z0-9_]{0,99}")
 _AMDGPU_PREFIXES = ("s_", "v_", "ds_", "global_", "flat_", "scratch_", "buffer_", "tbuffer_", "image_")
 _EXPANDED = (".macro", ".rep", ".irp", ".if", ".include", ".incbin")
@@ -82,9 +81,10 @@ class _Parser:
         self._labels: set[str] = set()
         self._figures: dict[str, dict[str, int]] = {}
         self._lists: dict[str | None, dict[str, list[dict[str, str]]]] = {}  # of each kernel's metadata
-        self._files: dict[str, str] = {}
+        self._files = Files()
+        self._located: list[tuple[Location, list[Instruction]]] = []  # each `.loc`, and the instructions after it
         self._targets: dict[str, Span] = {}  # where each processor is first named
-        self._origin: Origin | None = None
+        self._at_location: list[Instruction] = []
         self._function: Function | None = None  # the one that is open
         self._loose: list[Block] = []  # the labels since the last function ended
         self._described: str | None = None  # the function that comments and directives give figures for
@@ -117,6 +117,10 @@ class _Parser:
             function.figures = self._figures.get(function.name, {})
             _describe_launch(function, self._lists.get(function.name, {}))
             link(function, self._labels)
+        frames_of = cache(self._files.frames)
+        for location, instructions in self._located:
+            for each in instructions:
+                each.frames = frames_of(location)
         return Listing(self._source, functions, next(iter(self._targets), target))
 
     def _span(self, found: re.Match[str], group: str = "code") -> Span:
@@ -135,7 +139,7 @@ class _Parser:
         name, span = blocks[0].name, blocks[0].span
         self._function = self._functions.setdefault(name, Function(name, span, []))
         self._function.blocks += blocks
-        self._loose, self._origin, self._described = [], None, None
+        self._loose, self._at_location, self._described = [], [], None
         return self._function
 
     def _open_function(self, span: Span) -> Function:
@@ -147,18 +151,19 @@ class _Parser:
         return self._open([first, *(block for block in self._loose if block is not first)])
 
     def _instruction(self, opcode: str, found: re.Match[str]) -> None:
-        span, origin = self._span(found), self._origin
+        span, at_location = self._span(found), self._at_location
         function = self._open_function(span)
         before = function.blocks[-1].instructions
         if before and ENDS_BLOCK.fullmatch(before[-1].opcode):
             function.blocks.append(Block("", span))
-        instruction = Instruction(opcode, operands_of(found), found["comment"], span, origin, self._is_inline)
+        instruction = Instruction(opcode, operands_of(found), found["comment"], span, self._is_inline)
+        at_location.append(instruction)
         function.blocks[-1].instructions.append(instruction)
 
     def _directive(self, name: str, operands: str, found: re.Match[str]) -> None:
-        if name == ".loc" and (location := _LOCATION.match(operands)):
-            file, line = self._files.get(location[1]), int(location[2])
-            self._origin = Origin(file, line, int(location[3] or 0)) if file and line else None
+        if name == ".loc" and (location := location_of(operands, found["comment"])):
+            self._at_location = []
+            self._located.append((location, self._at_location))
         elif _RAW_CODE.fullmatch(name) or (_FILLER.fullmatch(name) and self._is_reached()):
             if self._function and self._sections.is_code:
                 self._instruction(name, found)
@@ -174,8 +179,8 @@ class _Parser:
             self._state(self._described, name, operands.strip())
         elif name in sections.DIRECTIVES:
             self._sections.switch(name, operands)
-        elif name == ".file" and (numbered := re.match(rf"\s+([0-9]+)(?:\s+({STRING})){{1,2}}", operands)):
-            self._files[numbered[1]] = unquoted(numbered[2])
+        elif name == ".file":
+            self._files.declare(operands)
         elif name == ".size" and self._function and (symbol := re.search(SYMBOL, operands)):
             self._function = None if unquoted(symbol[0]) == self._function.name else self._function
         elif name in TARGET_DIRECTIVES:

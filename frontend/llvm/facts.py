@@ -11,9 +11,9 @@ from loomlog.frontend.llvm import annotations, calls, computation, kernels, prom
 from loomlog.frontend.llvm.attributes import Attributes
 from loomlog.frontend.llvm.ir import Block, Function, Instruction, Module, Value
 from loomlog.frontend.llvm.layout import Layout, Measure
-from loomlog.frontend.llvm.places import Origins
+from loomlog.frontend.llvm.places import DebugLocations
 from loomlog.frontend.stated import is_needed
-from loomlog.frontend.subject import Language, Origin, Row
+from loomlog.frontend.subject import Frames, Language, Row, origin_of
 
 Node = Function | Instruction | Value
 
@@ -37,9 +37,9 @@ class Functions:
             return node.instructions[0].span
         return node.definition.span if isinstance(node, Value) and node.definition else node.span
 
-    def origin(self, node: Node) -> Origin | None:
+    def frames(self, node: Node) -> Frames:
         instruction = node.definition if isinstance(node, Value) else node
-        return Origins(self.module).of(instruction) if isinstance(instruction, Instruction) else None
+        return DebugLocations(self.module).frames(instruction) if isinstance(instruction, Instruction) else ()
 
 
 class Observations:
@@ -55,7 +55,8 @@ class Observations:
         self._attributes = Attributes(subject.module) if is_needed(annotations.observe, wanted) else None
         self._needs_numbers = is_needed(annotations.observe_constant, wanted)
         module = subject.module
-        self._layout, self._origins = Layout(module.data_layout, module.definitions, subject.measure), Origins(module)
+        self._layout = Layout(module.data_layout, module.definitions, subject.measure)
+        self._locations = DebugLocations(module)
         self._intrinsics: dict[str, str] = {}  # the opcode of each
         self._add("processor", subject.processor)
         for function in subject.functions:
@@ -136,8 +137,11 @@ class Observations:
             rows["result"].append((number, 0, numbers[instruction.result]))
         if "position" in self._wanted and instruction.span:
             rows["position"].append((number, *instruction.span.position))
-        if "source_line" in self._wanted and (origin := self._origins.of(instruction)):
+        if "source_line" in self._wanted and (origin := origin_of(self._locations.frames(instruction))):
             rows["source_line"].append((number, origin.file, origin.line))
+        if "source_frame" in self._wanted:
+            frames = enumerate(self._locations.frames(instruction))
+            rows["source_frame"] += [(number, depth, *frame[:4]) for depth, frame in frames]
         storage.observe(instruction, module, self._add)
         if instruction.callee.startswith("@llvm."):
             self._intrinsics[instruction.callee] = instruction.opcode

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cache
 
-from loomlog.diagnostics import Source, Span
+from loomlog.diagnostics import Frame, Source, Span
 from loomlog.frontend.llvm.descriptors import WIDENED
 from loomlog.frontend.llvm.ir import Function, Instruction, Module
 from loomlog.frontend.llvm.words import NAME, blanked, plain_name, unescaped
-from loomlog.frontend.subject import Origin
+from loomlog.frontend.subject import MOST_FRAMES, Frames
 
 _WITHOUT_RESULT = "store|br|ret|switch|fence|unreachable|indirectbr|resume|invoke|callbr|call"
 _DEFINITION = re.compile(rf'^[ \t]*define\s(?:"[^"]*"|[^@"])*+(?P<name>@{NAME})', re.MULTILINE)
@@ -70,23 +70,28 @@ def _pairs(instructions: list[Instruction], written: list[str]) -> Iterator[tupl
             yield instruction, max(0, min(other_first + offset, other_last - 1))
 
 
-class Origins:
-    """An inlined instruction has the line that it was written on, not that of the call."""
-
+class DebugLocations:
     def __init__(self, module: Module) -> None:
         self._definitions = module.definitions
-        self._fields = cache(self._read_fields)
+        self._fields, self._frames = cache(self._read_fields), cache(self._read_frames)
+
+    def frames(self, instruction: Instruction) -> Frames:
+        return self._frames(instruction.metadata.get("!dbg", ""))
 
     def _read_fields(self, node: str) -> dict[str, str]:
         found = _FIELD.findall(self._definitions.get(node, ""))
         return {key: unescaped(quoted) or bare for key, quoted, bare in found}
 
-    def of(self, instruction: Instruction) -> Origin | None:
-        location = self._fields(instruction.metadata.get("!dbg", ""))
-        if location.get("line", "0") == "0":
-            return None
-        scope = self._fields(location["scope"])
-        while "file" not in scope and "scope" in scope:
-            scope = self._fields(scope["scope"])
-        file = self._fields(scope.get("file", "")).get("filename")
-        return Origin(file, int(location["line"]), int(location.get("column", 0))) if file else None
+    def _read_frames(self, node: str) -> Frames:
+        frames: list[Frame] = []
+        while "scope" in (location := self._fields(node)) and len(frames) < MOST_FRAMES:
+            scope = self._fields(location["scope"])
+            while "file" not in scope and "scope" in scope:
+                scope = self._fields(scope["scope"])
+            if not (file := self._fields(scope.get("file", ""))).get("filename"):
+                break
+            line, column = int(location.get("line", 0)), int(location.get("column", 0))
+            checksum = file["checksum"].lower() if file.get("checksumkind") == "CSK_MD5" else ""
+            frames.append(Frame(file.get("directory", ""), file["filename"], line, column, checksum))
+            node = location.get("inlinedAt", "")
+        return tuple(frames)

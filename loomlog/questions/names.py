@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from loomlog.datalog.syntax import Variant
 from loomlog.datalog.types import Type, Types
 from loomlog.diagnostics import LoomlogError, Span, did_you_mean
-from loomlog.frontend.subject import Observations, Origin, Subject
+from loomlog.frontend.subject import Observations, Origin, Subject, origin_of
 
 Kind = Literal["Op", "Block", "Value"]
 KINDS: tuple[Kind, ...] = ("Op", "Block", "Value")
@@ -121,7 +121,7 @@ class Names:
             for each, texts in spellings.items():
                 earlier[texts[-1]] += 1
                 name = next((text for text in texts if uses[text] == 1), f"{texts[-1]}#{earlier[texts[-1]]}")
-                origin = self._subject.origin(self._nodes[each])
+                origin = origin_of(self._subject.frames(self._nodes[each]))
                 self._shown[each] = Part(name, self._entries[each].kind, self._span(each), origin, each)
         return self._shown.get(number)
 

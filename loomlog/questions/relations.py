@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from loomlog.questions.library import Library
     from loomlog.questions.names import Names
 
-_OP_FACTS = ("function", "block", "operation", "opcode")  # enough to name and place every op
+_OP_FACTS = ("function", "block", "operation", "opcode", "user_depth")  # enough to name and place every op
 
 
 class Relations:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import SEVERITIES, Diagnostic, Frame, Label, LoomlogError, Span
 from loomlog.frontend.assembly.listing import Instruction
+from loomlog.frontend.subject import Frames, origin_of
 from loomlog.questions.relations import Relations
 
 
@@ -32,6 +33,7 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
     for code, op, other, text in rows("diagnostic_label", "remark_label"):
         if (node := relations.names.node(other)) and node.span:
             labels[code, op].append(Label(node.span, text))
+    depths = {op: int(depth) for op, depth in relations.rows("user_depth")}
     expansions: set[tuple[object, ...]] = set()  # a `.rept` would say the same many times
     for severity, code, op, message, rank in sorted(found, key=lambda row: row[2]):
         if severity not in SEVERITIES:
@@ -39,7 +41,9 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
             raise LoomlogError("rules", f"a rule gives `{code}` the severity {severity!r}", help=hint)
         node = relations.names.node(op)
         places = _places(node.span, labels[code, op]) if node and node.span else []
-        notes = [f"it comes from {node.origin}"] if node and node.origin else []
+        frames = relations.subject.frames(relations.observed.nodes[op]) if node else ()
+        origin = frames[depths[op]] if frames and op in depths else None
+        notes = _where_from(frames, origin)
         notes += own_notes[code, op]
         if node and isinstance(written := relations.observed.nodes[op], Instruction) and written.is_expanded:
             if (key := (node.span, code, message)) in expansions:
@@ -48,10 +52,16 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
             notes.append(f"the instruction is `{written.opcode} {written.operands.strip()}`")
         owner = (relations.names.function(op) or "").removeprefix("@") or None
         if function is None or owner == function.removeprefix("@"):
-            origin = Frame("", *node.origin) if node and node.origin else None
             yield Ranked(
                 rank, Diagnostic(severity, code, message, places, notes, advice.get((code, op)), owner, origin)
             )
+
+
+def _where_from(frames: Frames, origin: Frame | None) -> list[str]:
+    own = origin_of(frames)
+    if origin is None:
+        return [f"it comes from {own}, in a library"] if own else []
+    return [f"it comes from {origin}" + (f", which inlines {own}" if own and origin != frames[0] else "")]
 
 
 def _places(span: Span, labels: Sequence[Label]) -> list[Label]:

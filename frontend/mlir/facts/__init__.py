@@ -53,8 +53,9 @@ class Graphs(NamedTuple):
     def span(self, node: Node) -> Span | None:
         return None if isinstance(node, Block) else span_of(node)
 
-    def origin(self, node: Node) -> None:
+    def frames(self, node: Node) -> tuple[()]:
         """The parser drops `loc(...)`."""
+        return ()
 
 
 class Observations:
