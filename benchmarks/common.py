@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import gc
+import os
 import platform
 import re
 import statistics
@@ -14,6 +15,8 @@ from pathlib import Path
 
 LOOMLOG = [sys.executable, "-m", "loomlog"]
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
+
+os.environ["LOOMLOG_NO_CACHE"] = "1"  # or each round after the first would time the cache of results
 
 
 def kernels(description: str | None) -> list[Path]:

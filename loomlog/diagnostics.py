@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from loomlog.dependencies import note_unrepeatable
+
 SEVERITIES = ("error", "warning", "remark")  # the gravest first
+_MAY_NOT_RECUR = ("system", "file", "limit", "tool", "worker", "interrupted", "internal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +112,8 @@ class LoomlogError(Exception):
         labels = [Label(span, label)] if span else []
         self.diagnostic = Diagnostic("error", code, message, [*labels, *related], notes, help)
         super().__init__(str(self.diagnostic))
+        if code in _MAY_NOT_RECUR:
+            note_unrepeatable()
 
     @classmethod
     def of(cls, diagnostic: Diagnostic) -> LoomlogError:

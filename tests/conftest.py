@@ -19,6 +19,9 @@ def isolated_environment(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOOMLOG_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
+        patch.setenv(
+            "LOOMLOG_NO_CACHE", "1"
+        )  # or a test that patches the code, or counts its work, would get old results
         for limit in ("MOST_ENTRIES", "MOST_BYTES"):  # or the tests' own programs push out the bundled ones
             patch.setattr(pruning, limit, 16 * getattr(pruning, limit))
         for name in ("LOOM_INDEX_WIDTH", "LOOMLOG_RULES_DIR", "FORCE_COLOR"):

@@ -12,6 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from loomlog.dependencies import lookup, note_unrepeatable
 from loomlog.diagnostics import LoomlogError
 
 MOST_ERROR_BYTES = 256 << 10
@@ -32,9 +33,17 @@ class Printed(NamedTuple):
     exceeded: str | None  # the limit that stopped it, in words
 
 
+class _Program(NamedTuple):
+    """Its size and time tell when it has been replaced."""
+
+    path: str
+    size: int
+    modified: int
+
+
 def find(name: str) -> str | None:
     """ROCm's, if `ROCM_PATH` is set. Otherwise the newest in `PATH`, as an old one lacks the recent processors."""
-    return _found(name, os.environ.get("ROCM_PATH", ""), tuple(os.get_exec_path()))
+    return _newest(_installed(name))
 
 
 def require(name: str, purpose: str) -> str:
@@ -48,18 +57,34 @@ def missing(name: str, purpose: str) -> LoomlogError:
     return LoomlogError("tool", f"{purpose} needs `{name}`, which was not found", help=advice)
 
 
+@lookup
+def _installed(name: str) -> tuple[_Program, ...]:
+    return _found(name, os.environ.get("ROCM_PATH", ""), tuple(os.get_exec_path()))
+
+
 @cache
-def _found(name: str, rocm: str, folders: tuple[str, ...]) -> str | None:
+def _found(name: str, rocm: str, folders: tuple[str, ...]) -> tuple[_Program, ...]:
     for path in (Path(rocm, folder, name) for folder in ("llvm/bin", "lib/llvm/bin") if rocm):
         if os.access(path, os.X_OK):
-            return str(path.absolute())
-    versioned, programs = re.compile(rf"{name}(?:-[0-9]+)?"), dict[Path, str]()
+            return (_program(path),)
+    versioned, programs = re.compile(rf"{name}(?:-[0-9]+)?"), dict[Path, _Program]()
     for folder in folders:
         with suppress(OSError):
             for path in sorted(Path(folder, each) for each in os.listdir(folder) if versioned.fullmatch(each)):  # noqa: PTH208
                 if os.access(path, os.X_OK):
-                    programs.setdefault(path.resolve(), str(path.absolute()))
-    return max(programs.values(), key=_version) if len(programs) > 1 else next(iter(programs.values()), None)
+                    programs.setdefault(path.resolve(), _program(path))
+    return tuple(programs.values())
+
+
+def _program(path: Path) -> _Program:
+    status = path.stat()
+    return _Program(str(path.absolute()), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _newest(programs: tuple[_Program, ...]) -> str | None:
+    paths = [program.path for program in programs]
+    return max(paths, key=_version) if paths[1:] else next(iter(paths), None)
 
 
 def _version(program: str) -> int:
@@ -82,6 +107,8 @@ def run(command: Sequence[str], limits: Limits, given: bytes = b"", folder: str 
             check=False,
         ).returncode
         printed, complaints = _read_from(output, 0), _read_from(errors, start)
+    if status < 0:
+        note_unrepeatable()
     exceeded = None
     if len(printed) >= limits.printed_bytes:
         exceeded = f"{limits.printed_bytes >> 20} MiB of text"

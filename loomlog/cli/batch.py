@@ -10,4 +10,7 @@ jobs = click.option(
     metavar="N",
     help="Use N processes, or one for each processor with 0.  [default: 1]",
 )
+no_cache = click.option(
+    "--no-cache", is_flag=True, envvar="LOOMLOG_NO_CACHE", help="Neither reuse nor keep the result for each file."
+)
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Send the work to this Dask cluster.")

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 )
 @batch.jobs
 @batch.scheduler
+@batch.no_cache
 @options.prints
 @checking
 def check(
@@ -44,6 +45,7 @@ def check(
     form: str,
     jobs: int,
     scheduler: str | None,
+    no_cache: bool,
     checks: "Checks",
     selection: Selection,
     settings: "Settings",
@@ -59,8 +61,8 @@ def check(
     from loomlog.questions.outcomes import sifted
 
     items = find_items(files, settings.target)
-    outcomes = zip((item.path for item in items), run(checks.of_item, items, settings, jobs, scheduler), strict=True)
-    found, asides = sifted([*outcomes], checks, selection)
+    outcomes = run(checks.of_item, items, settings, jobs, scheduler, reuse=not no_cache)
+    found, asides = sifted([*zip((item.path for item in items), outcomes, strict=True)], checks, selection)
     for path, diagnostic in found if form == "text" else ():
         options.report(diagnostic, path if items[1:] and not diagnostic.labels else None)
     for diagnostic in asides:

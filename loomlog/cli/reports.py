@@ -30,6 +30,7 @@ class Measure(NamedTuple):
     settings: "Settings"
     jobs: int
     scheduler: str | None
+    reuse: bool
 
     def __call__(self, sides: Sequence[Sequence[str]], with_waits: bool) -> list[Report]:
         """A report of each list of paths."""
@@ -38,7 +39,7 @@ class Measure(NamedTuple):
 
         found = [find_items(paths, self.settings.target) for paths in sides]
         job, every = partial(measure_item, with_waits=with_waits), [item for items in found for item in items]
-        outcomes = iter(run(job, every, self.settings, self.jobs, self.scheduler))
+        outcomes = iter(run(job, every, self.settings, self.jobs, self.scheduler, reuse=self.reuse))
         return [
             _gathered(paths, [(shown_name(item.path), next(outcomes)) for item in items])
             for paths, items in zip(sides, found, strict=True)
@@ -51,12 +52,13 @@ def _measuring(command: Callable[..., None]) -> Callable[..., None]:
     @options.launch
     @batch.jobs
     @batch.scheduler
+    @batch.no_cache
     @options.fp_contract
     @options.unsafe_fp_atomics
     @options.settings
     @wraps(command)
-    def with_measure(settings: "Settings", jobs: int, scheduler: str | None, **others: Any) -> None:
-        command(measure=Measure(settings, jobs, scheduler), **others)
+    def with_measure(settings: "Settings", jobs: int, scheduler: str | None, no_cache: bool, **others: Any) -> None:
+        command(measure=Measure(settings, jobs, scheduler, not no_cache), **others)
 
     return with_measure
 

@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from loomlog.dependencies import lookup
 from loomlog.diagnostics import Frame, Source
 from loomlog.files.clashes import note_input
 
@@ -27,6 +28,7 @@ class _File(NamedTuple):
     modified: int
 
 
+@lookup
 def find_source(frame: Frame, beside: str) -> Source | None:
     """`beside` is the input whose debug information has the `frame`. The result is named by a path that exists.
 

@@ -9,6 +9,7 @@ from loomlog.datalog.fact_files import Options
 from loomlog.datalog.inputs import load_inputs
 from loomlog.datalog.syntax import Directive, Program, Row
 from loomlog.datalog.types import Types
+from loomlog.dependencies import note_unrepeatable
 from loomlog.frontend.subject import Subject
 from loomlog.questions.goals import PART_NAME
 from loomlog.questions.library import Library
@@ -48,6 +49,7 @@ class SessionFacts:
         read = _Rows()
         for each in program.directives:
             if each.kind == "input" and not self._library.is_bundled(each.relation.span):
+                note_unrepeatable()  # those files may change
                 alone = replace(program, rules=[], directives=[each, Directive("output", each.relation, {})])
                 load_inputs(alone, Types(program), Path(each.relation.span.source.name).parent, read, lambda _: None)
         return _Facts({**self._later, **self._at_once, **read})

@@ -1,5 +1,6 @@
 """Compiled programs on disk. A missing, damaged or unwritable entry only costs time.
 
+A `section` is a folder within the cache, for entries of another kind. Its user keeps it small, with `shrink`.
 An entry is unpickled and run, so nothing is used that another user could have put there.
 """
 
@@ -12,7 +13,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import source_hash
 from pathlib import Path
 
-from loomlog.datalog.machine.pruning import prune
+from loomlog.datalog.machine.pruning import delete_oldest, prune
 from loomlog.diagnostics import Diagnostic
 from loomlog.files import draft_name, user_folder
 
@@ -48,10 +49,10 @@ def warn_once(warning: Diagnostic) -> None:
         show_warning(warning)
 
 
-def fetch(key: str) -> bytes | None:
+def fetch(key: str, section: str = "") -> bytes | None:
     with suppress(OSError):
         try:
-            entry = _read(f"{key}.code")
+            entry = _read(f"{key}.code", section)
         except _Untrusted as cause:
             advice = "if it is yours, use `chmod go-w`; or set `LOOMLOG_CACHE` to a folder that only you can change"
             warn_once(Diagnostic("warning", "cache", f"ignoring code in the cache, since {cause}", help=advice))
@@ -62,19 +63,20 @@ def fetch(key: str) -> bytes | None:
     return None
 
 
-def _read(name: str) -> bytes:
-    with _opened_folder() as folder:
-        path = _folder() / name
+def _read(name: str, section: str) -> bytes:
+    with _opened_folder(section) as folder:
+        path = _folder() / section / name
         _require_private(os.stat(name, dir_fd=folder, follow_symlinks=False), path)  # also if it cannot be opened
         with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
             _require_private(os.fstat(file.fileno()), path)
             return file.read()
 
 
-def store(key: str, code: bytes) -> None:
+def store(key: str, code: bytes, section: str = "") -> None:
     """It takes the place of whatever has its name, and follows no link."""
-    with suppress(OSError, _Untrusted), _opened_folder() as folder:
-        prune(folder, key)
+    with suppress(OSError, _Untrusted), _opened_folder(section) as folder:
+        if not section:
+            prune(folder, key)
         draft = draft_name()
         try:
             with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
@@ -86,9 +88,14 @@ def store(key: str, code: bytes) -> None:
             raise
 
 
+def shrink(section: str, most_entries: int, most_bytes: int) -> None:
+    with suppress(OSError, _Untrusted), _opened_folder(section) as folder:
+        delete_oldest(folder, most_entries, most_bytes)
+
+
 @contextmanager
-def _opened_folder() -> Iterator[int]:
-    path = _reached(_folder())
+def _opened_folder(section: str) -> Iterator[int]:
+    path = _reached(_folder() / section)
     folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         _require_private(os.fstat(folder), path)

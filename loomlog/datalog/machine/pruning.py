@@ -11,9 +11,13 @@ _ENTRY = re.compile(r"[0-9a-f]{32}\.code")
 
 
 def prune(folder: int, key: str) -> None:
-    """Deletes the entries that were used longest ago. To save time, only one new `key` in 32 makes it look."""
-    if key[:2] >= "08":
-        return
+    """To save time, only one new `key` in 32 makes it look."""
+    if key[:2] < "08":
+        delete_oldest(folder, MOST_ENTRIES, MOST_BYTES)
+
+
+def delete_oldest(folder: int, most_entries: int, most_bytes: int) -> None:
+    """Those that were used longest ago."""
     entries = []
     for name in filter(_ENTRY.fullmatch, os.listdir(folder)):
         with suppress(FileNotFoundError):  # another process prunes too
@@ -22,6 +26,6 @@ def prune(folder: int, key: str) -> None:
     total = 0
     for count, (_, size, name) in enumerate(sorted(entries, reverse=True)):
         total += size
-        if count >= MOST_ENTRIES or total > MOST_BYTES:
+        if count >= most_entries or total > most_bytes:
             with suppress(OSError):
                 os.unlink(name, dir_fd=folder)
