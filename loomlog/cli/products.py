@@ -78,6 +78,7 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
     \b
     Example: loomlog opt examples/accumulate.ll -o accumulate.opt.ll
     """
+    from loomlog.frontend.llvm.earlier import for_writer_of
     from loomlog.inputs import Input, Settings
 
     settings = Settings(**given)
@@ -89,7 +90,10 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
         raise LoomlogError("file", message, help="give `-o` a `.ll` file")
     read = Input(file, settings, data)
     read.require("`opt`", "llvm")
-    write_output(output, read.llvm.rewritten_text().encode())
+    text = read.llvm.rewritten_text()
+    if output.endswith(".llir"):  # it goes back to Triton
+        text = for_writer_of(read.source.text, text)
+    write_output(output, text.encode())
     for remark in (*read.target_remarks, *(read.llvm.remarks if remarks else ())):
         options.report(remark)
     if settings.target is None and not read.named_target:
