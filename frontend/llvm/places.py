@@ -8,7 +8,7 @@ from functools import cache
 from loomlog.diagnostics import Frame, Source, Span
 from loomlog.frontend.llvm.descriptors import WIDENED
 from loomlog.frontend.llvm.ir import Function, Instruction, Module
-from loomlog.frontend.llvm.words import NAME, blanked, plain_name, unescaped
+from loomlog.frontend.llvm.words import NAME, blanked, node_fields, plain_name
 from loomlog.frontend.subject import MOST_FRAMES, Frames
 
 _WITHOUT_RESULT = "store|br|ret|switch|fence|unreachable|indirectbr|resume|invoke|callbr|call"
@@ -19,7 +19,6 @@ _INSTRUCTION = re.compile(
 )
 _END = re.compile(r"\n[ \t]*\}")
 _LOCAL = re.compile(rf"%{NAME}")
-_FIELD = re.compile(r'(\w+): (?:"([^"]*)"|([^,)]*))')
 
 
 def locate(module: Module, source: Source) -> None:
@@ -79,8 +78,7 @@ class DebugLocations:
         return self._frames(instruction.metadata.get("!dbg", ""))
 
     def _read_fields(self, node: str) -> dict[str, str]:
-        found = _FIELD.findall(self._definitions.get(node, ""))
-        return {key: unescaped(quoted) or bare for key, quoted, bare in found}
+        return node_fields(self._definitions.get(node, ""))
 
     def _read_frames(self, node: str) -> Frames:
         frames: list[Frame] = []
