@@ -46,6 +46,12 @@ def config_of(metadata: bytes, ttir: Ttir | None) -> dict[str, str]:
     return config
 
 
+def with_constexprs(config: Mapping[str, str], constexprs: Mapping[str, str]) -> dict[str, str]:
+    """They come first. One that has the name of another setting, and not its value, is marked."""
+    named = {name + " (constexpr)" * (config.get(name, value) != value): value for name, value in constexprs.items()}
+    return {**named, **config}
+
+
 def spelt(value: object) -> str:
     """On one line, as a cell of a table."""
     if isinstance(value, list):

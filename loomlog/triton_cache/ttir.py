@@ -28,11 +28,15 @@ class Parameter(NamedTuple):
     type: str
     attributes: str
 
+    @property
+    def is_integer(self) -> bool:
+        return bool(re.fullmatch(r"i\d+", self.type))
+
     def lowers_to(self, llvm_type: str) -> bool:
         """Of the rest, such as floats of 8 bits and descriptors, each version of Triton has its own idea."""
         if self.type.startswith("!tt.ptr<"):
             return llvm_type.startswith("ptr")
-        if re.fullmatch(r"i\d+", self.type):
+        if self.is_integer:
             return llvm_type == self.type
         return self.type.startswith("!") or not llvm_type.startswith("ptr")
 
@@ -86,6 +90,8 @@ def parse(data: bytes) -> Ttir | None:
     if not header or "tt.return" not in text[header.end() :]:
         return None
     (_, end), *_ = fields(text, header.start(1), header.end())[0]
+    if text[end - 1] != ")":
+        return None
     found = [_PARAMETER.fullmatch(item) for item in items(text[header.end(1) : end])]
     parameters = [Parameter(_name(each[1], each[4] or ""), each[2], each[3] or "") for each in found if each]
     return Ttir(plain_name(header[1]), parameters, text) if len(parameters) == len(found) else None
