@@ -29,8 +29,11 @@ class Source:
         line = bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
 
+    def offset(self, line: int) -> int:
+        return self._line_starts[line - 1]
+
     def line(self, number: int) -> str:
-        start = self._line_starts[number - 1]
+        start = self.offset(number)
         end = self.text.find("\n", start)
         return self.text[start:] if end < 0 else self.text[start:end]
 

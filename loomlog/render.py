@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from loomlog.diagnostics import Diagnostic, Label
+from loomlog.diagnostics import Diagnostic, Label, Source, Span
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -40,13 +40,15 @@ def render(diagnostic: Diagnostic) -> "Text":
 def _lines(diagnostic: Diagnostic) -> Iterator[_Line]:
     colour = _COLOURS[diagnostic.severity]
     labels = list(dict.fromkeys(diagnostic.labels))
+    primary = [*_user_line(diagnostic), *labels[:1]]
+    labels = primary + labels[1:]
     margin = " " * max((len(str(label.span.position[0])) for label in labels), default=0)
     yield [(f"{diagnostic.severity}[{plain(diagnostic.code)}]", colour), (f": {plain(diagnostic.message)}", "bold")]
     for source in dict.fromkeys(label.span.source for label in labels):
         here = [label for label in labels if label.span.source is source]
         yield [(f"{margin}--> ", _FRAME), (plain(str(here[0].span)), "")]
         yield [(f"{margin} |", _FRAME)]
-        yield from _excerpt(here, labels[0], margin, colour)
+        yield from _excerpt(here, primary, margin, colour)
         yield [(f"{margin} |", _FRAME)]
     for note in diagnostic.notes:
         yield [(f"{margin} = ", _FRAME), ("note", "bold"), (f": {plain(note)}", "")]
@@ -54,7 +56,26 @@ def _lines(diagnostic: Diagnostic) -> Iterator[_Line]:
         yield [("help", "bold cyan"), (f": {plain(diagnostic.help)}", "")]
 
 
-def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) -> Iterator[_Line]:
+def _user_line(diagnostic: Diagnostic) -> Iterator[Label]:
+    """The place in Python or HIP, if that file can be found."""
+    if not (origin := diagnostic.origin) or not (source := user_source(diagnostic)):
+        return
+    line = source.line(origin.line)
+    before = line.encode()[: max(origin.column - 1, 0)].decode(errors="ignore")
+    start = source.offset(origin.line) + max(len(before), len(line) - len(line.lstrip()))
+    yield Label(Span(source, start, start))
+
+
+def user_source(diagnostic: Diagnostic) -> Source | None:
+    """The file that is shown above the input's own lines."""
+    if not (diagnostic.origin and diagnostic.labels):
+        return None
+    from loomlog.files.sources import find_source
+
+    return find_source(diagnostic.origin, diagnostic.labels[0].span.source.name)
+
+
+def _excerpt(labels: Sequence[Label], primary: Sequence[Label], margin: str, colour: str) -> Iterator[_Line]:
     previous = None
     for number, group in groupby(
         sorted(labels, key=lambda label: label.span.start), lambda label: label.span.position[0]
@@ -71,9 +92,9 @@ def _excerpt(labels: Sequence[Label], primary: Label, margin: str, colour: str) 
                 yield [(f"{number:>{len(margin)}} | ", _FRAME), (text, "")]
             end = min(column + label.span.end - label.span.start, shown_from + _WIDEST_LINE)
             indent = _width(lead + plain(line[shown_from:column]))
-            marks = ("^" if label is primary else "-") * max(1, _width(plain(line[column:end])))
+            marks = ("^" if label in primary else "-") * max(1, _width(plain(line[column:end])))
             note = f"{marks} {plain(label.text)}".rstrip()
-            yield [(f"{margin} | ", _FRAME), (" " * indent, ""), (note, colour if label is primary else _FRAME)]
+            yield [(f"{margin} | ", _FRAME), (" " * indent, ""), (note, colour if label in primary else _FRAME)]
 
 
 def _width(text: str) -> int:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Container
 from itertools import dropwhile, zip_longest
 
 from loomlog.diagnostics import LoomlogError
@@ -16,7 +17,7 @@ _WORD = re.compile(SYMBOL)
 JUMPS_TO = "; jumps to "  # a comment on a jump whose distance is only a number
 
 
-def link(function: Function, labels: set[str]) -> None:
+def link(function: Function, labels: Container[str]) -> None:
     """`labels` are those of the whole file."""
     blocks = function.blocks
     places: dict[str, list[int]] = defaultdict(list)

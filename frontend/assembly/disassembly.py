@@ -1,7 +1,7 @@
 """Makes assembly of decoded instructions: functions, labels and source lines, without the padding."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, count, pairwise
 from pathlib import PurePath
 
@@ -9,9 +9,10 @@ from loomlog.frontend.assembly import jumps
 from loomlog.frontend.assembly.blocks import ENDS_BLOCK, JUMPS_TO
 from loomlog.frontend.assembly.derived import Line
 from loomlog.frontend.assembly.ending import PADDING, ends_path
+from loomlog.frontend.assembly.locations import LocationWriter, file_of
 from loomlog.frontend.assembly.objdump import Decoded
 from loomlog.frontend.assembly.statements import quoted
-from loomlog.frontend.subject import Origin
+from loomlog.frontend.subject import Frames
 
 
 class Section:
@@ -67,10 +68,11 @@ class Section:
 class Writer:
     """Writes the sections of one file, whose labels must all differ."""
 
-    def __init__(self, file: str, reserved: Sequence[str] = ()) -> None:
+    def __init__(self, file: str, sections: Iterable[Sequence[Decoded]], reserved: Sequence[str] = ()) -> None:
         self._nameless = PurePath(file).stem
         self._taken, self._reserved = set[str](), set(reserved)
-        self._files: dict[str, int] = {}
+        chains = {each.frames for section in sections for each in section}
+        self._locations = LocationWriter({file_of(frame) for frames in chains for frame in frames})
 
     def lines(self, section: Section, functions: Mapping[int, str | None]) -> Iterator[Line]:
         """`functions` has the index at which each one starts, and its name."""
@@ -93,24 +95,17 @@ class Writer:
             symbols = code[index].symbols
             labels[index] = self._unique(symbols[0].text[1:-1] if symbols else f".L{code[index].address:x}")
         yield Line(f"\t.type {name},@function", first.symbols[0] if first.symbols else first.span)
-        origin = None
+        frames: Frames = ()
         for index in kept:
             each = code[index]
             if index in labels:
                 yield Line(f"{labels[index]}:", each.symbols[0] if each.symbols else each.span)
-            if each.origin != origin:
-                origin = each.origin
-                yield from (Line(text, each.span) for text in self._location(origin))
+            if each.frames != frames:
+                frames = each.frames
+                yield from (Line(text, each.span) for text in self._locations.directives(frames))
             text = each.text
             if index in targets and (jump := ENDS_BLOCK.fullmatch(each.opcode)):
                 label = labels[targets[index]]
                 text = f"{text} {JUMPS_TO}{label}" if jump["computed"] else f"{each.opcode} {label}"
             yield Line(f"\t{text}", each.span)
         yield Line(f"\t.size {name}, .-{name}", code[kept[-1]].span)
-
-    def _location(self, origin: Origin | None) -> Iterator[str]:
-        if origin and origin.file not in self._files:
-            self._files[origin.file] = len(self._files) + 1
-            name = quoted(origin.file)
-            yield f"\t.file {len(self._files)} " + (name if name[0] == '"' else f'"{name}"')
-        yield f"\t.loc {self._files[origin.file]} {origin.line} {origin.column}" if origin else "\t.loc 1 0 0"

@@ -12,6 +12,7 @@ from loomlog.frontend.assembly.derived import Line, parse_derived
 from loomlog.frontend.assembly.includes import Files, Reader
 from loomlog.frontend.assembly.listing import Listing
 from loomlog.frontend.assembly.marking import MARK, NOT_FOUND, Marked
+from loomlog.frontend.assembly.statements import STRING
 
 _MOST_ADDED_BYTES = 16 << 20
 _MOST_MEMORY = 256 << 20
@@ -20,6 +21,9 @@ _TOO_DEEP = "macros cannot be nested more than"
 _RUNAWAY = "look for a `.rept` with a huge count, or a macro or a file that invokes itself"
 _UNDEFINED = re.compile(r"absolute expression|undefined|token in '\.rep", re.IGNORECASE)
 _REPEATS = re.compile(r"^[ \t]*(\.(?:rept?|irpc?|include)\b.*)", re.MULTILINE | re.IGNORECASE)
+
+_DESCRIBED = re.compile(rf"\t\.(?:loc|byte|short|long|quad|uleb128|ascii)\s(?:{STRING}|[^;\"])*+")
+_COMMENT = re.compile(r"[ \t]*;.*")
 
 
 class Failure(NamedTuple):
@@ -89,12 +93,19 @@ def _lines(output: str, marked: Marked, source: Source) -> Iterator[Line]:
     for text in output.split("\n"):
         if not (mark := MARK.match(text)):
             if text and not text.startswith("\t.amdgcn_target"):  # it only repeats the flags
-                yield Line(text, place)
+                yield Line(_with_comment(text, place), place)
         elif mark["directive"]:
             yield Line(mark["directive"], place)
         elif int(mark["place"]) < len(marked.places):
             place = marked.places[int(mark["place"])]
     yield Line("", place)
+
+
+def _with_comment(text: str, place: Span) -> str:
+    """`llvm-mc` drops the comments that tell what was inlined where."""
+    if not (described := _DESCRIBED.match(text)) or not (comment := _COMMENT.match(place.source.text, place.end)):
+        return text
+    return described[0] + comment[0]
 
 
 def _last_place(output: str, marked: Marked) -> Span | None:

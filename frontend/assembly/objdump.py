@@ -1,12 +1,13 @@
 """Reads the lines that `llvm-objdump -d` prints."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from loomlog.diagnostics import LoomlogError, Source, Span
-from loomlog.frontend.subject import Origin
+from loomlog.diagnostics import Frame, LoomlogError, Source, Span
+from loomlog.frontend.subject import Frames
 
 _LINE = re.compile(
     r"""^(?:
@@ -33,7 +34,7 @@ class Decoded:
     address: int | None
     words: list[str]
     symbols: list[Span]  # those just before it, each with its `<` and `>`
-    origin: Origin | None
+    frames: Frames
 
     @property
     def opcode(self) -> str:
@@ -54,7 +55,7 @@ class Dump:
 def read_dump(source: Source, *, is_fresh: bool = False) -> Dump:
     """If it `is_fresh` from `-d`, all its sections are code, and an odd line is the rest of a symbol's name."""
     dump, symbols = Dump(), list[Span]()
-    origin: Origin | None = None
+    frames: Frames = ()
     section: str | None = None if re.search("(?m)^Disassembly of section", source.text) else ""  # None in headers
     for found in _LINE.finditer(source.text):
         code = (found["code"] or "").rstrip()
@@ -66,7 +67,7 @@ def read_dump(source: Source, *, is_fresh: bool = False) -> Dump:
             dump.has_heading, section = True, section and None
         elif found["section"] is not None:
             dump.sections.append([])
-            section, symbols, origin = found["section"], [], None
+            section, symbols, frames = found["section"], [], ()
         elif code.startswith((".amdhsa_", ".end_amdhsa_")):
             dump.descriptors.append(place)
         elif section is None or (not is_fresh and _is_data(section)):
@@ -74,12 +75,14 @@ def read_dump(source: Source, *, is_fresh: bool = False) -> Dump:
         elif code or found[0].strip() == "...":  # which stands for zeros
             address = int(found["address"], 16) if found["address"] else None
             words = (found["words"] or "").split()
-            dump.sections[-1].append(Decoded(code or ".zero 8", place, address, words, symbols, origin))
+            dump.sections[-1].append(Decoded(code or ".zero 8", place, address, words, symbols, frames))
             symbols = []
         elif found["symbol"]:
             symbols.append(Span(source, *found.span("symbol")))
         elif found["file"]:
-            origin = Origin(found["file"], int(found["line"]), 0) if _FILE_NAME.fullmatch(found["file"]) else origin
+            frames = (
+                (Frame("", found["file"], int(found["line"]), 0),) if _FILE_NAME.fullmatch(found["file"]) else frames
+            )
         elif not is_fresh and not _SKIPPED.match(found["other"]):
             message = "expected an instruction or a symbol, as `llvm-objdump -d` prints them"
             raise LoomlogError("syntax", message, place)
@@ -102,8 +105,8 @@ def _check_format(format: str, place: Span) -> None:
 
 def _shorten_files(instructions: list[Decoded]) -> None:
     """To the bare name that assembly has, unless two files share it."""
-    paths = {each.origin.file for each in instructions if each.origin}
+    paths = {frame.file for each in instructions for frame in each.frames}
     uses = Counter(PurePath(path).name for path in paths)
-    names = {path: name if uses[name := PurePath(path).name] == 1 else path for path in paths}
+    parts = {path: os.path.split(path) if uses[PurePath(path).name] == 1 else ("", path) for path in paths}
     for each in instructions:
-        each.origin = each.origin and each.origin._replace(file=names[each.origin.file])
+        each.frames = tuple([Frame(*parts[frame.file], frame.line, 0) for frame in each.frames])

@@ -18,7 +18,8 @@ class Dumped(NamedTuple):
 
 
 def parse_dump(source: Source) -> Dumped:
-    dump, writer, lines = read_dump(source), Writer(source.name), list[Line]()
+    dump, lines = read_dump(source), list[Line]()
+    writer = Writer(source.name, dump.sections)
     for section in map(Section, dump.sections):
         lines += writer.lines(
             section, {index: section.code[index].symbols[0].text[1:-1] for index in section.likely_functions()}

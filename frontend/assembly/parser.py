@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import PurePath
 
 from loomlog.diagnostics import Label, LoomlogError, Source, Span
@@ -10,7 +9,7 @@ from loomlog.frontend.assembly import sections
 from loomlog.frontend.assembly.blocks import ENDS_BLOCK, link
 from loomlog.frontend.assembly.ending import Ending, check_whole, runs_on
 from loomlog.frontend.assembly.listing import Argument, Block, Function, Instruction, Listing
-from loomlog.frontend.assembly.locations import Files, Location, location_of
+from loomlog.frontend.assembly.locations import Locations
 from loomlog.frontend.assembly.statements import (
     SYMBOL,
     TARGET_DIRECTIVES,
@@ -78,13 +77,11 @@ class _Parser:
         self._source = source
         self._declared = set(_declared(source))
         self._functions: dict[str, Function] = {}
-        self._labels: set[str] = set()
+        self._labels: dict[str, int] = {}  # with the number of instructions before each
         self._figures: dict[str, dict[str, int]] = {}
         self._lists: dict[str | None, dict[str, list[dict[str, str]]]] = {}  # of each kernel's metadata
-        self._files = Files()
-        self._located: list[tuple[Location, list[Instruction]]] = []  # each `.loc`, and the instructions after it
+        self._locations = Locations()
         self._targets: dict[str, Span] = {}  # where each processor is first named
-        self._at_location: list[Instruction] = []
         self._function: Function | None = None  # the one that is open
         self._loose: list[Block] = []  # the labels since the last function ended
         self._described: str | None = None  # the function that comments and directives give figures for
@@ -117,10 +114,7 @@ class _Parser:
             function.figures = self._figures.get(function.name, {})
             _describe_launch(function, self._lists.get(function.name, {}))
             link(function, self._labels)
-        frames_of = cache(self._files.frames)
-        for location, instructions in self._located:
-            for each in instructions:
-                each.frames = frames_of(location)
+        self._locations.give_frames(self._source.text, self._labels)
         return Listing(self._source, functions, next(iter(self._targets), target))
 
     def _span(self, found: re.Match[str], group: str = "code") -> Span:
@@ -129,9 +123,10 @@ class _Parser:
     def _label(self, name: str, span: Span) -> None:
         if name in self._labels and not name.isdigit():
             raise LoomlogError("syntax", f"the label `{name}` is defined twice", span)
-        self._labels.add(name)
+        self._labels[name] = self._locations.position
         if name in self._declared:
             self._open([Block(name, span)])
+            self._locations.end()
         elif self._sections.is_code:
             (self._function.blocks if self._function else self._loose).append(Block(name, span))
 
@@ -139,7 +134,7 @@ class _Parser:
         name, span = blocks[0].name, blocks[0].span
         self._function = self._functions.setdefault(name, Function(name, span, []))
         self._function.blocks += blocks
-        self._loose, self._at_location, self._described = [], [], None
+        self._loose, self._described = [], None
         return self._function
 
     def _open_function(self, span: Span) -> Function:
@@ -151,19 +146,18 @@ class _Parser:
         return self._open([first, *(block for block in self._loose if block is not first)])
 
     def _instruction(self, opcode: str, found: re.Match[str]) -> None:
-        span, at_location = self._span(found), self._at_location
+        span = self._span(found)
         function = self._open_function(span)
         before = function.blocks[-1].instructions
         if before and ENDS_BLOCK.fullmatch(before[-1].opcode):
             function.blocks.append(Block("", span))
         instruction = Instruction(opcode, operands_of(found), found["comment"], span, self._is_inline)
-        at_location.append(instruction)
+        self._locations.add(instruction)
         function.blocks[-1].instructions.append(instruction)
 
     def _directive(self, name: str, operands: str, found: re.Match[str]) -> None:
-        if name == ".loc" and (location := location_of(operands, found["comment"])):
-            self._at_location = []
-            self._located.append((location, self._at_location))
+        if name == ".loc":
+            self._locations.start(operands, found["comment"])
         elif _RAW_CODE.fullmatch(name) or (_FILLER.fullmatch(name) and self._is_reached()):
             if self._function and self._sections.is_code:
                 self._instruction(name, found)
@@ -180,7 +174,7 @@ class _Parser:
         elif name in sections.DIRECTIVES:
             self._sections.switch(name, operands)
         elif name == ".file":
-            self._files.declare(operands)
+            self._locations.file(operands)
         elif name == ".size" and self._function and (symbol := re.search(SYMBOL, operands)):
             self._function = None if unquoted(symbol[0]) == self._function.name else self._function
         elif name in TARGET_DIRECTIVES:

@@ -68,9 +68,9 @@ def named_processor(operands: str) -> str | None:
     return named[1] if (named := _PROCESSOR.search(operands)) else None
 
 
-def quoted(symbol: str) -> str:
+def quoted(symbol: str, *, always: bool = False) -> str:
     """As an assembler takes it, whatever its characters."""
-    if re.fullmatch(r"[A-Za-z_.$][A-Za-z0-9_.$]*", symbol):
+    if not always and re.fullmatch(r"[A-Za-z_.$][A-Za-z0-9_.$]*", symbol):
         return symbol
     return '"' + re.sub(r'[\x00-\x1f"\\\x7f]', lambda found: f"\\{ord(found[0]):03o}", symbol) + '"'
 

@@ -34,6 +34,7 @@ class FunctionSymbol(NamedTuple):
 
 @dataclass
 class CodeSection:
+    name: str
     address: int
     size: int
     functions: list[FunctionSymbol] = field(default_factory=list)
@@ -63,7 +64,7 @@ def read_contents(name: str, data: bytes) -> Contents:
         for index, section in enumerate(sections):
             stored = elf.contents(name, section)
             if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR and stored:
-                contents.sections[index] = CodeSection(section["sh_addr"], len(stored))
+                contents.sections[index] = CodeSection(section.name, section["sh_addr"], len(stored))
             elif section["sh_type"] == "SHT_NOTE":
                 contents.kernels += (kernel for note in _notes(name, stored) for kernel in _kernels(name, note))
             contents.has_line_table |= section.name == ".debug_line" and bool(stored)

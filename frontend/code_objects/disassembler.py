@@ -14,7 +14,8 @@ from loomlog.frontend.assembly.statements import quoted
 from loomlog.frontend.code_objects import elf
 from loomlog.frontend.code_objects.contents import CodeSection, Contents, Scalars, read_contents
 from loomlog.frontend.code_objects.descriptors import WAVE_SIZE_32
-from loomlog.frontend.code_objects.line_tables import give_origins
+from loomlog.frontend.code_objects.inlined_calls import Unit, units_of
+from loomlog.frontend.code_objects.line_tables import give_frames
 from loomlog.frontend.code_objects.processors import DECODED_AS
 
 _LIMITS = tools.Limits(printed_bytes=256 << 20, memory_bytes=4 << 30, seconds=300)
@@ -24,9 +25,9 @@ def disassemble(name: str, data: bytes) -> Source:
     contents = read_contents(name, data)
     code = _decoded(name, data, contents)
     if contents.has_line_table:
-        give_origins(_printed("llvm-dwarfdump", ["--debug-line"], name, data), contents, code)
+        give_frames(_printed("llvm-dwarfdump", ["--debug-line"], name, data), _units(name, data), contents, code)
     symbols = [symbol for section in contents.sections.values() for symbol in section.functions]
-    writer = Writer(name, reserved=[symbol.name for symbol in symbols])
+    writer = Writer(name, code.values(), reserved=[symbol.name for symbol in symbols])
     sizes = {f"\t.size {quoted(symbol.name)}, .-{quoted(symbol.name)}": symbol.size for symbol in symbols}
     lines = [f'\t.amdgcn_target "amdgcn-amd-amdhsa--{contents.processor}"', "\t.text"]
     for number, instructions in code.items():
@@ -48,6 +49,14 @@ def _printed(tool: str, flags: Sequence[str], name: str, data: bytes) -> str:
         advice = "a recent processor needs a recent LLVM; otherwise the file may be damaged"
         raise LoomlogError("code-object", f"{program} cannot read {name}", notes=[cause], help=advice)
     return printed.output
+
+
+def _units(name: str, data: bytes) -> dict[int, Unit]:
+    """The types of a library can be too many to print. Its code is still read, and only lacks the calls."""
+    try:
+        return units_of(_printed("llvm-dwarfdump", ["--debug-info", "--verbose"], name, data))
+    except LoomlogError:
+        return {}
 
 
 def _decoded(name: str, data: bytes, contents: Contents) -> dict[int, list[Decoded]]:
