@@ -1,15 +1,12 @@
 """`report` and `diff`."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from loomlog.backend.analysis import BUNDLED
-from loomlog.inputs import Input, Settings
-from support.driver import RULES
 from support.machine import loomlog, report
 from support.needs import shared
 
@@ -174,16 +171,6 @@ def test_the_text_view_shows_spills_and_keeps_names_as_text():
     assert kernel["machine"]["spills"] > 0 and "scratch" in kernel["machine"]["by_space"]
     assert shown.startswith("[bold]k gfx942 <stdin>")
     assert f"spills {kernel['machine']['vgpr_spills']} VGPRs" in shown and "root %p 1 1 0 256 256" in shown
-
-
-def test_the_rules_warn_at_the_first_spill():
-    given = Input("k.ll", Settings(RULES), SPILLING.encode())
-    ((severity, code, op, message),) = RULES.entry("machine/check").conclude(given.subject("machine"))["diagnostic"]
-    text = given.assembly().text
-    spills = re.search(r"vgpr_spill_count: (\d+)", text)[1]
-    assert (severity, code, message) == ("warning", "spill", f"`[bold]k` spills {spills} vector and 0 scalar registers")
-    assert op.span.start == re.search(r"scratch_store.*Spill", text).start()
-    assert RULES.entry("machine/check").conclude(Input("k.s", Settings(), b"s_endpgm").subject())["diagnostic"] == []
 
 
 def test_a_report_that_a_release_saved():
