@@ -149,7 +149,7 @@ def test_workers_need_neither_the_files_nor_the_rules_on_disk(cluster, folder, t
     monkeypatch.chdir(tmp_path)  # the workers started elsewhere, so these paths mean nothing to them
     settings = Settings(Rules(Path("edited")))
     ((kernel,),) = run(measure_item, [Item("kernels/b/k3.s")], settings, scheduler=cluster.scheduler_address)
-    assert kernel["machine"]["loads"] == 4
+    assert kernel.figures["machine"]["loads"] == 4
 
 
 def test_a_malformed_address(cluster, folder):

@@ -5,6 +5,7 @@ from typing import Any
 
 from loomlog.backend.analysis.interface import missing_output
 from loomlog.datalog.syntax import Program, Row
+from loomlog.frontend.subject import Observations
 
 
 class Conclusions(Mapping[str, list[Any]]):
@@ -18,26 +19,30 @@ class Conclusions(Mapping[str, list[Any]]):
         program: Program,
         rows: Mapping[str, list[Row]],
         holds_nodes: Mapping[str, list[bool]],
-        nodes: Sequence[Any],
+        observed: Observations,
     ) -> None:
-        self._program, self._rows, self._holds_nodes, self._nodes = program, rows, holds_nodes, nodes
+        self._program, self._rows, self._holds_nodes, self.observed = program, rows, holds_nodes, observed
         self._decoded: dict[str, list[Any]] = {}
 
     def __getitem__(self, name: str) -> list[Any]:
         if name not in self._decoded:
-            if name not in self._rows:
-                raise missing_output(self._program, name)
             self._decoded[name] = self._decode(name)
         return self._decoded[name]
 
+    def numbered(self, name: str) -> list[Row]:
+        """The rows in any order, with the numbers that `observed` has for nodes."""
+        if name not in self._rows:
+            raise missing_output(self._program, name)
+        return self._rows[name]
+
     def _decode(self, name: str) -> list[Any]:
-        columns = zip(zip(*sorted(self._rows[name]), strict=True), self._holds_nodes[name], strict=False)
+        columns = zip(zip(*sorted(self.numbered(name)), strict=True), self._holds_nodes[name], strict=False)
         decoded = [self._nodes_of(cells) if is_node else cells for cells, is_node in columns]
         return list(zip(*decoded, strict=True))
 
     def _nodes_of(self, numbers: Sequence[Any]) -> list[Any]:
         """The values that a work-item computes are numbered after all nodes, and stay numbers."""
-        nodes, count = self._nodes, len(self._nodes)
+        nodes, count = self.observed.nodes, len(self.observed.nodes)
         return [nodes[number] if number < count else number for number in numbers]
 
     def __contains__(self, name: object) -> bool:

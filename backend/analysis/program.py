@@ -92,7 +92,7 @@ class Analysis(_Stored):
         """Stops at the first row of a `check_` relation."""
         observed = subject.observe(self._consulted)
         rows = self._engine.run(self._facts(observed, self._consulted))
-        conclusions = Conclusions(self.program, rows, self.holds_nodes, observed.nodes)
+        conclusions = Conclusions(self.program, rows, self.holds_nodes, observed)
         for name in self._checks:
             for op, *_ in conclusions[name]:
                 note = f"it is declared at {self.program.relations[name].name.span}"

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.terminal_theme import DEFAULT_TERMINAL_THEME
 
 import loomlog
-from loomlog.reports.view import details
+from loomlog.reports.views.kernel import details
 
 # rich's own template loads a font from the web.
 FRAME = """<svg viewBox="0 0 {terminal_width} {terminal_height}"

@@ -24,6 +24,7 @@ _OF_LANES = (
     *("machine_phi", "machine_opaque", "machine_opaque_input", "machine_origin", "masked_write", "masked_read"),
     *("exec_parent", "block_exec", "machine_branch", "machine_access", "machine_element", "machine_stored"),
 )
+_SHAPE = re.compile(r"_([0-9]{1,3})x([0-9]{1,3})x([0-9]{1,3})")
 _SPILL_COMMENT = re.compile(r"-byte (?:Folded )?(Spill|Reload)")
 
 
@@ -130,6 +131,7 @@ class Listing:
             words = opcode.split("_")
             rows["mnemonic_word"] += [(opcode, index, word) for index, word in enumerate(words)]
             rows["mnemonic_stem"] += [(opcode, index, "_".join(words[: index + 1])) for index in range(len(words))]
+            rows["mnemonic_shape"] += [(opcode, *map(int, sizes)) for sizes in _SHAPE.findall(opcode)[:1]]
         if "position" in wanted:
             rows["position"] = [
                 (op, *node.span.position) for op, node in enumerate(nodes) if isinstance(node, Function | Instruction)

@@ -94,6 +94,10 @@ class Checks:
         except LoomlogError as error:
             yield error.diagnostic
 
+    def of_ir_alone(self, given: Input) -> list[Diagnostic]:
+        """Without what its machine code shows better."""
+        return self._derived(given, given.subject("ir"), (), with_lanes=False)
+
     def of_session(self, given: Input, session: "Session") -> list[Diagnostic]:
         """At the session's level, and with all the rules that it has."""
         faults = self._faults_of_graphs(given, None) if session.library.language == "mlir" else []

@@ -1,20 +1,18 @@
 """What changed between two reports, and whether that is a change for the worse."""
 
-import os
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from itertools import product
-from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loomlog.backend.analysis import Rules
+from loomlog.findings import FindingRecord, unmatched
 from loomlog.reports.changed_waits import ChangedWaits, WaitComparer
-from loomlog.reports.data import LANE_METRICS, LEVELS, Kernel, Report
-from loomlog.reports.metrics import Metric, metrics_of
+from loomlog.reports.counterparts import counterparts
+from loomlog.reports.data import LANE_METRICS, LEVELS, Kernel, Report, machine_of
+from loomlog.reports.loops import hottest_first
+from loomlog.reports.metrics import HIGHER_IS_BETTER, Metric, metrics_of
 
-HIGHER_IS_BETTER = ("occupancy",)
-
-Parts = tuple[str, ...]
+# A report that was saved without one of these keys of `machine` has none of its figures.
+_LATER_FIGURES = {"accesses": LANE_METRICS, "loops": ("multiply_adds", "spill_instructions", "peak_live_vgprs")}
+_OF_LOOPS = ("instructions", "waits", "barriers", "conflict_cycles", "spill_instructions")
 
 
 class Change(NamedTuple):
@@ -49,9 +47,31 @@ class Pair(NamedTuple):
         """A level that only one side has is no change, and nor is a figure that an earlier release did not give."""
         shared = [level for level in LEVELS if level in self.old and level in self.new]
         metrics = dict.fromkeys(metric for level in shared for side in self.sides for metric in metrics_of(side, level))
-        is_earlier = any(map(_is_from_earlier_release, self.sides))
-        comparable = (metric for metric in metrics if not (is_earlier and metric.name in LANE_METRICS))
+        machines = [side["machine"] for side in self.sides if "machine" in side]
+        lacking = {
+            name for key, names in _LATER_FIGURES.items() if any(key not in m for m in machines) for name in names
+        }
+        comparable = (metric for metric in metrics if metric.name not in lacking)
         return [change for change in map(self.change, comparable) if change.old != change.new]
+
+    def loop_changes(self) -> list[Change]:
+        """Of the hot loop, if each side has one. A `metric` is one of its keys."""
+        loops: list[Any] = [loop for side in self.sides for loop in hottest_first(machine_of(side))[:1]]
+        if len(loops) < 2:
+            return []
+        old, new = ({name: loop.get(name) for name in _OF_LOOPS} | _distances(loop) for loop in loops)
+        return [Change(name, old[name], new[name]) for name in new if name in old and old[name] != new[name]]
+
+    def findings(self) -> tuple[list[FindingRecord], list[FindingRecord]] | None:
+        """Those that are gone and those that are new, at the levels that were checked on both sides, if any was."""
+        sides: tuple[Any, Any] = self.sides
+        levels = [level for level in LEVELS if all("findings" in side.get(level, ()) for side in sides)]
+        old, new = ([finding for level in levels for finding in side[level]["findings"]] for side in sides)
+        return unmatched(old, new) if levels else None
+
+
+def _distances(loop: Any) -> dict[str, int]:
+    return {f"{space}.load_to_wait": distance for space, distance in loop["load_to_wait"].items()}
 
 
 def _is_from_earlier_release(kernel: Kernel) -> bool:
@@ -82,16 +102,16 @@ class Comparison(NamedTuple):
     added: list[Kernel]
 
     def as_json(self) -> dict[str, object]:
-        def identity(kernel: Kernel) -> dict[str, str]:
-            return {"file": kernel["file"], "name": kernel["name"], "target": kernel["target"]}
+        def identity(kernel: Kernel) -> dict[str, object]:
+            return {key: value for key, value in kernel.items() if key in ("file", "name", "target", "config")}
 
-        def changes(pair: Pair) -> list[dict[str, object]]:
-            return [
-                {key: value for key, value in each._asdict().items() if value is not None} for each in pair.changes()
-            ]
+        def listed(changes: list[Change]) -> list[dict[str, object]]:
+            return [{key: value for key, value in each._asdict().items() if value is not None} for each in changes]
 
         kernels = [
-            {"old": identity(pair.old), "new": identity(pair.new), "changes": changes(pair)}
+            {"old": identity(pair.old), "new": identity(pair.new), "changes": listed(pair.changes())}
+            | ({"hot_loop": listed(changes)} if (changes := pair.loop_changes()) else {})
+            | ({"findings": {"removed": found[0], "added": found[1]}} if (found := pair.findings()) else {})
             | ({"waits": pair.waits.as_json()} if pair.waits else {})
             for pair in self.pairs
         ]
@@ -99,72 +119,10 @@ class Comparison(NamedTuple):
 
 
 def compare(old_report: Report, new_report: Report, rules: Rules) -> Comparison:
-    """Pairs kernels by the most telling identity that leaves one on each side. Folders of a Triton cache are hashes."""
-    old, new = old_report["kernels"], new_report["kernels"]
-    sides = [dict(enumerate(old)), dict(enumerate(new))]
-    paths = _aligned_paths(old_report, new_report)
-    paired, comparer = {}, WaitComparer(rules)
-    for identity in _IDENTITIES if (len(old), len(new)) != (1, 1) else [lambda kernel, path: None]:
-        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for side, kernels in enumerate(sides):
-            for position, kernel in kernels.items():
-                groups[identity(kernel, paths[side][position])][side].append(position)
-        for before, after in groups.values():
-            if len(before) == len(after) and (len(after) == 1 or identity is _IDENTITIES[0]):
-                for first, second in zip(before, after, strict=True):
-                    one, other = sides[0].pop(first), sides[1].pop(second)
-                    has_waits = "waits" in one and "waits" in other
-                    waits = comparer.changes(one["waits"], other["waits"]) if has_waits else None
-                    paired[second] = Pair(_like_with_like(other, one), _like_with_like(one, other), waits)
-    return Comparison([paired[position] for position in sorted(paired)], *(list(side.values()) for side in sides))
-
-
-def _aligned_paths(old: Report, new: Report) -> tuple[list[Parts], list[Parts]]:
-    """Each kernel's path below the folder that was given.
-
-    A report that does not name its folder may be of any that has all its files. The one is taken under which some
-    kernel is in the same place on both sides: first the same folder, and then that with the longest paths.
-    """
-
-    def below(report: Report, folder: Parts) -> list[Parts]:
-        return [PurePath(kernel["file"]).parts[len(folder) :] for kernel in report["kernels"]]
-
-    def places(report: Report) -> dict[Parts, set[tuple[str, Parts]]]:
-        names, shared = [kernel["name"] for kernel in report["kernels"]], _shared_folder(report["kernels"])
-        folders = [shared[:length] for length in range(len(shared) + 1)]
-        if "folder" in report and (given := PurePath(report["folder"]).parts) in folders:
-            folders = [given]
-        return {folder: {*zip(names, below(report, folder), strict=True)} for folder in folders}
-
-    def fit(folders: tuple[Parts, Parts]) -> tuple[bool, bool, int]:
-        first, second = folders
-        return not before[first].isdisjoint(after[second]), first == second, -len(first) - len(second)
-
-    before, after = places(old), places(new)
-    first, second = max(product(before, after), key=fit)
-    return below(old, first), below(new, second)
-
-
-def _shared_folder(kernels: Sequence[Kernel]) -> Parts:
-    return tuple(os.path.commonprefix([PurePath(kernel["file"]).parts[:-1] for kernel in kernels]))  # noqa: RUF071
-
-
-def relative_paths(kernels: Sequence[Kernel]) -> list[Parts]:
-    """The parts of each one's path, below the folder that has them all."""
-    shared = len(_shared_folder(kernels))
-    return [PurePath(kernel["file"]).parts[shared:] for kernel in kernels]
-
-
-def _launch(kernel: Kernel) -> tuple[int | None, int | None]:
-    return kernel.get("machine", {}).get("workgroup_size"), kernel.get("machine", {}).get("launch_lds_bytes")
-
-
-_IDENTITIES: Sequence[Callable[[Kernel, Parts], Hashable]] = (
-    lambda kernel, path: (kernel["name"], kernel["target"], path),
-    lambda kernel, path: (kernel["name"], path),
-    lambda kernel, path: (kernel["name"], kernel["target"], path[-1:]),
-    lambda kernel, path: (kernel["name"], kernel["target"], _launch(kernel)),
-    lambda kernel, path: (kernel["name"], kernel["target"], kernel["file"].partition("#")[2]),  # in two libraries
-    lambda kernel, path: (kernel["name"], kernel["target"]),
-    lambda kernel, path: kernel["name"],
-)
+    old, new = dict(enumerate(old_report["kernels"])), dict(enumerate(new_report["kernels"]))
+    pairs, comparer = [], WaitComparer(rules)
+    for second, first in sorted(counterparts(old_report, new_report).items()):
+        one, other = old.pop(first), new.pop(second)
+        waits = comparer.changes(one["waits"], other["waits"]) if "waits" in one and "waits" in other else None
+        pairs.append(Pair(_like_with_like(other, one), _like_with_like(one, other), waits))
+    return Comparison(pairs, [*old.values()], [*new.values()])

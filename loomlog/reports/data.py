@@ -2,9 +2,10 @@
 
 import json
 from functools import cache
-from typing import Any, Literal, NotRequired, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, Literal, NotRequired, TypedDict, cast, get_args, get_origin, get_type_hints, is_typeddict
 
 from loomlog.diagnostics import LoomlogError
+from loomlog.findings import FindingRecord
 
 FORMAT_VERSION = 1
 LEVELS: tuple[Literal["ir", "machine"], ...] = ("ir", "machine")
@@ -34,6 +35,7 @@ class Traffic(Accesses):
     by_user_line: NotRequired[dict[str, Accesses]]
     by_loop_depth: NotRequired[dict[str, Accesses]]
     inline_chains: NotRequired[list[list[str]]]
+    findings: NotRequired[list[FindingRecord]]
 
 
 class Access(TypedDict):
@@ -48,6 +50,7 @@ class Access(TypedDict):
     conflict_cycles: NotRequired[int]
     cache_lines: NotRequired[int]
     least_cache_lines: NotRequired[int]
+    load_to_wait: NotRequired[int]
 
 
 class AccessSums(TypedDict, total=False):
@@ -79,7 +82,7 @@ class Loop(AccessSums):
 
 
 class Peak(TypedDict):
-    """Where most vector registers are live, and how many of them each line has defined."""
+    """Where most vector registers are live, and how many of them come from each line."""
 
     line: int
     source: NotRequired[str]
@@ -98,6 +101,8 @@ class NextOccupancy(TypedDict):
 class Machine(Traffic, AccessSums, total=False):
     instructions: int
     branches: int
+    multiply_adds: int
+    spill_instructions: int
     code_bytes: int
     vgprs: int
     agprs: int
@@ -177,7 +182,17 @@ ACCESS_METRICS = tuple(Accesses.__annotations__)
 LANE_METRICS = tuple(AccessSums.__annotations__)
 TRAFFIC_METRICS = (*ACCESS_METRICS, "external_effects", "unclassified")
 METRICS = tuple(name for name, type in get_type_hints(Machine).items() if type is int)
-VIEWS = ("by_space", "by_root", "by_line", "by_loop_depth")
+VIEWS = ("by_space", "by_root", "by_line", "by_user_line", "by_loop_depth")
+
+
+def machine_of(kernel: Kernel) -> Machine:
+    """Empty if it has no such level, so use only the keys that may be absent."""
+    return kernel.get("machine") or cast(Machine, {})
+
+
+def findings_of(kernel: Kernel) -> list[FindingRecord]:
+    """At the levels that were checked."""
+    return [finding for level in LEVELS if level in kernel for finding in kernel[level].get("findings", ())]
 
 
 def load(name: str, data: bytes) -> Report:

@@ -1,10 +1,14 @@
 """`diff --fail-on`. What cannot be compared fails too, so that a job never passes for want of a figure."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 
+from loomlog.findings import unmatched
 from loomlog.reports.compare import Change, Comparison, Pair
-from loomlog.reports.data import ACCESS_METRICS, Kernel
+from loomlog.reports.counterparts import settings_key
+from loomlog.reports.data import ACCESS_METRICS, Kernel, findings_of
 from loomlog.reports.metrics import KERNEL_METRICS, Metric, groups_of, is_callee
+from loomlog.reports.summary import labels_of
 
 # A figure leaves out what these count, so it proves nothing once they rise.
 _LEFT_OUT = {
@@ -19,22 +23,58 @@ _LEFT_OUT = {
 }
 
 
-def failures(comparison: Comparison, metrics: Sequence[Metric]) -> Iterator[str]:
-    gone = {kernel["name"] for kernel in comparison.removed} if metrics else ()
-    for name in dict.fromkeys(kernel["name"] for kernel in comparison.added if kernel["name"] in gone):
+def failures(comparison: Comparison, metrics: Sequence[Metric], *, on_findings: bool = False) -> Iterator[str]:
+    for name in _unpaired(comparison) if metrics or on_findings else ():
         yield f"`{name}`: several kernels have this name, and nothing tells which to compare"
+    of_pairs, _, of_added = labels_of(comparison)
+    names = [_named(pair.new, label) for pair, label in zip(comparison.pairs, of_pairs, strict=True)]
+    if on_findings:
+        for name, pair in zip(names, comparison.pairs, strict=True):
+            yield from (f"{name}: {fault}" for fault in _new_findings(pair.old, pair.new))
+        for kernel, label in zip(comparison.added, of_added, strict=True):
+            yield from (f"{_named(kernel, label)}: {fault}" for fault in _new_findings(None, kernel))
     old_files = _compiled([*(pair.old for pair in comparison.pairs), *comparison.removed])
     new_files = _compiled([*(pair.new for pair in comparison.pairs), *comparison.added])
     for metric in metrics:
         pairs = [
-            pair
-            for pair in comparison.pairs
+            (name, pair)
+            for name, pair in zip(names, comparison.pairs, strict=True)
             if not (_cannot_have(pair.old, metric, old_files) and _cannot_have(pair.new, metric, new_files))
         ]
-        if all(metric.at(level).of(side) is None for pair in pairs for side in pair.sides for level in metric.levels):
+        sides = [side for _, pair in pairs for side in pair.sides]
+        if all(metric.at(level).of(side) is None for side in sides for level in metric.levels):
             yield f"no kernel has {metric} on both sides"
         else:
-            yield from (f"`{pair.new['name']}`: {fault}" for pair in pairs for fault in _faults(pair, metric))
+            yield from (f"{name}: {fault}" for name, pair in pairs for fault in _faults(pair, metric))
+
+
+def _named(kernel: Kernel, label: str) -> str:
+    return f"`{kernel['name']}`" + f" ({label})" * bool(label)
+
+
+def _unpaired(comparison: Comparison) -> list[str]:
+    """The names that both sides have left. Beside variants that were paired, one with other settings is just new."""
+    paired = {pair.new["name"] for pair in comparison.pairs}
+    gone = defaultdict(set)
+    for kernel in comparison.removed:
+        gone[kernel["name"]].add(settings_key(kernel))
+
+    def is_ambiguous(kernel: Kernel) -> bool:
+        others, own = gone[kernel["name"]], settings_key(kernel)
+        return bool(others) and (kernel["name"] not in paired or own in others or not all([own, *others]))
+
+    return [*dict.fromkeys(kernel["name"] for kernel in comparison.added if is_ambiguous(kernel))]
+
+
+def _new_findings(old: Kernel | None, new: Kernel) -> Iterator[str]:
+    """Where `old` was not checked, any finding may be new."""
+    if (why := _why_lacking(new, "machine")) or ("machine" in new and "findings" not in new["machine"]):
+        yield f"its findings are not known ({why[0] if why else 'its report was saved by an earlier release'})"
+    for finding in unmatched(findings_of(old) if old else [], findings_of(new))[1]:
+        place = f" at {finding['source']}" if "source" in finding else ""
+        is_known = not old or "findings" in old.get("machine", ())
+        what = f"{finding['severity']}[{finding['code']}]{place}"
+        yield f"{what} {'is' if is_known else 'may be'} new: {finding['message']}"
 
 
 def _compiled(kernels: Iterable[Kernel]) -> set[str]:

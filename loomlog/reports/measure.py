@@ -1,29 +1,96 @@
-"""Asks the rules about each level of an input, and arranges their figures as a report."""
+"""Asks the rules about each level of an input, and gathers their answers for each function."""
 
 import re
-from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
-from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.batch import Item
-from loomlog.diagnostics import LoomlogError
+from loomlog.diagnostics import Diagnostic, LoomlogError
+from loomlog.findings import record_of
 from loomlog.frontend.parts import in_parts
 from loomlog.frontend.subject import Subject
-from loomlog.inputs import Input, Settings
-from loomlog.reports.data import ACCESS_METRICS, LANE_METRICS, TRAFFIC_METRICS, VIEWS, Kernel, Machine, Report, load
+from loomlog.inputs import Input, Level, Settings
+from loomlog.questions.checks import Checks
+from loomlog.questions.relations import Relations
+from loomlog.questions.stated import stated_diagnostics
+from loomlog.reports.data import Kernel, Report, load
+from loomlog.reports.figures import Figures, figures_of, ordered
 
 _SAVED_REPORT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"|\xff\xfe\{')
-_KEY_ORDER = {key: position for position, key in enumerate(Machine.__annotations__)}
-
-Figures = dict[str, list[Any]]  # the traffic of each function with that name
+_FINDINGS = ("diagnostic", "diagnostic_label", "diagnostic_note", "diagnostic_help")
 
 
-def measure(given: Input, with_waits: bool = True) -> list[Kernel]:
-    """One entry for each function that `given` defines. If LLVM cannot compile it, they have no machine level."""
-    kernels = [kernel for each in given.split() for kernel in _measured(each)]
-    if with_waits and kernels and given.language == "mlir":
-        _add_waits(given, kernels)
-    return kernels
+class Measured(NamedTuple):
+    """A function, with the `findings` of each level that was checked still apart from its figures."""
+
+    figures: Kernel
+    findings: dict[Level, list[Diagnostic]]
+
+    def kernel(self) -> Kernel:
+        """This reads the user's source files, so it is no work for another machine, and no result to keep."""
+        kernel: Any = {**self.figures}
+        for level, found in self.findings.items():
+            kernel[level] = ordered({**kernel[level], "findings": [record_of(kernel["file"], each) for each in found]})
+        return kernel  # type: ignore[no-any-return]
+
+
+class _Level(NamedTuple):
+    """`figures` has those of each function with that name. `findings` is None if it was not checked."""
+
+    figures: dict[str, list[Figures]]
+    findings: list[Diagnostic] | None
+
+
+def measure(given: Input, is_whole: bool = True) -> list[Kernel]:
+    """One entry for each function that `given` defines. If LLVM cannot compile it, they have no machine level.
+
+    Unless it `is_whole`, it lacks what takes long and no table shows: the waits of MLIR, and the findings in LLVM IR.
+    """
+    return [each.kernel() for each in _measured(given, is_whole)]
+
+
+def measure_item(item: Item, settings: Settings, is_whole: bool = True) -> list[Measured] | Report:
+    """Also takes a saved report, and a kernel of a Triton cache."""
+    if item.path.endswith(".json") or _SAVED_REPORT.match(item.data(item.path)):
+        return load(item.path, item.data(item.path))
+    if not (item.ir_path or item.launch_path):
+        return _measured(item.input(settings), is_whole)
+    given, launch = item.input(settings), item.launch()
+    listing = given.subject()
+    levels: dict[Level, _Level] = {}
+    notes, names = [], {}
+    if item.ir_path:
+        try:
+            ir = item.input(settings, "ir")
+            levels["ir"], names = _level(ir, ir.subject("ir"), is_whole), ir.argument_names()
+        except LoomlogError as error:
+            if not error.is_about_input:
+                raise
+            notes.append(f"no ir level: {error.diagnostic.message}")
+    levels["machine"] = _level(given, listing, is_whole)
+    return _functions(given, launch.target if launch else given.target, levels, notes, names)
+
+
+def _measured(given: Input, is_whole: bool) -> list[Measured]:
+    measured = [function for each in given.split() for function in _measured_part(each, is_whole)]
+    if is_whole and measured and given.language == "mlir":
+        _add_waits(given, [each.figures for each in measured])
+    return measured
+
+
+def _measured_part(given: Input, is_whole: bool) -> list[Measured]:
+    notes = [remark.message for remark in given.target_remarks]
+    if given.language == "asm":
+        return _functions(given, given.target, {"machine": _level(given, given.subject(), is_whole)}, notes, {})
+    levels: dict[Level, _Level] = {"ir": _level(given, given.subject("ir"), is_whole)}
+    try:
+        machine = given.subject("machine") if levels["ir"].figures else None
+    except LoomlogError as error:
+        if not error.is_about_input:
+            raise
+        machine, notes = None, [*notes, f"no machine level: {error.diagnostic.message}"]
+    if machine:
+        levels["machine"] = _level(given, machine, is_whole)
+    return _functions(given, given.target, levels, notes, given.argument_names())
 
 
 def _add_waits(given: Input, kernels: list[Kernel]) -> None:
@@ -44,114 +111,40 @@ def _add_waits(given: Input, kernels: list[Kernel]) -> None:
             namesakes.pop(0)["waits"] = waits_of(graph, given.settings.rules)
 
 
-def _measured(given: Input) -> list[Kernel]:
-    rules, file = given.settings.rules, given.name
-    notes = [remark.message for remark in given.target_remarks]
-    if given.language == "asm":
-        return _kernels(given, given.target, {"machine": _figures(given.subject(), rules, file)}, notes)
-    levels = {"ir": _figures(given.subject("ir"), rules, file)}
-    try:
-        machine = given.subject("machine") if levels["ir"] else None
-    except LoomlogError as error:
-        if not error.is_about_input:
-            raise
-        machine, notes = None, [*notes, f"no machine level: {error.diagnostic.message}"]
-    if machine:
-        levels["machine"] = _figures(machine, rules, file)
-    return _kernels(given, given.target, levels, notes, given.argument_names())
-
-
-def measure_item(item: Item, settings: Settings, with_waits: bool = True) -> list[Kernel] | Report:
-    """Also takes a saved report, and a kernel of a Triton cache."""
-    if item.path.endswith(".json") or _SAVED_REPORT.match(item.data(item.path)):
-        return load(item.path, item.data(item.path))
-    if not (item.ir_path or item.launch_path):
-        return measure(item.input(settings), with_waits)
-    given, launch = item.input(settings), item.launch()
-    listing = given.subject()
-    levels, notes, names = {}, [], {}
-    if item.ir_path:
-        try:
-            ir = item.input(settings, "ir")
-            levels["ir"], names = _figures(ir.subject("ir"), settings.rules, item.ir_path), ir.argument_names()
-        except LoomlogError as error:
-            if not error.is_about_input:
-                raise
-            notes.append(f"no ir level: {error.diagnostic.message}")
-    levels["machine"] = _figures(listing, settings.rules, item.path)
-    return _kernels(given, launch.target if launch else given.target, levels, notes, names)
-
-
-def _kernels(
-    given: Input,
-    target: str,
-    levels: dict[str, Figures],
-    notes: list[str],
-    argument_names: dict[str, dict[str, str]] | None = None,
-) -> list[Kernel]:
-    kernels: dict[tuple[str, int], Any] = {}
+def _functions(
+    given: Input, target: str, levels: dict[Level, _Level], notes: list[str], argument_names: dict[str, dict[str, str]]
+) -> list[Measured]:
+    functions: dict[tuple[str, int], Any] = {}
     config = given.config()
-    for level, figures in levels.items():
+    for level, (figures, findings) in levels.items():
+        by_function: dict[str | None, list[Diagnostic]] = {}
+        for finding in findings or ():
+            by_function.setdefault(finding.function, []).extend([finding] * (finding.severity != "remark"))
         for name, namesakes in figures.items():
-            known = {"config": config, "argument_names": (argument_names or {}).get(name)}
-            head = {"file": given.name, "name": name, "target": target} | {k: v for k, v in known.items() if v}
+            known = {"config": config, "argument_names": argument_names.get(name)}
+            head: Any = {"file": given.name, "name": name, "target": target} | {k: v for k, v in known.items() if v}
             for number, traffic in enumerate(namesakes):
-                kernels.setdefault((name, number), {**head})[level] = traffic
-    return [kernel | ({"notes": notes} if notes else {}) for kernel in kernels.values()]
+                function = functions.setdefault((name, number), Measured(head.copy(), {}))
+                function.figures[level] = traffic
+                if findings is not None:
+                    function.findings[level] = by_function.get(name, [])
+    for function in functions.values() if notes else ():
+        function.figures["notes"] = notes
+    return [*functions.values()]
 
 
-def _figures(subject: Subject, rules: Rules, file: str) -> Figures:
-    figures: Figures = {}
-    for part in in_parts(subject):
-        for name, traffic in _traffic(part, rules, file):
-            figures.setdefault(name, []).append(traffic)
-    return figures
-
-
-def _traffic(subject: Subject, rules: Rules, file: str) -> list[tuple[str, dict[str, Any]]]:
-    concluded = rules.entry(f"reports/{subject.language}").conclude(subject)
+def _level(given: Input, subject: Subject, is_whole: bool) -> _Level:
+    """Machine code is checked in the same run of the rules, as the addresses of its lanes take most of the time."""
+    figures: dict[str, list[Figures]] = {}
+    findings: list[Diagnostic] = []
     is_machine = subject.language == "asm"
-    counts = (*TRAFFIC_METRICS, *LANE_METRICS, "instructions", "branches") if is_machine else TRAFFIC_METRICS
-    found: dict[Any, dict[str, Any]] = {function: dict.fromkeys(counts, 0) for function, _ in concluded["reported"]}
-    for function, view, key, metric, value in sorted(concluded["figure"], key=lambda row: _natural(row[2])):
-        traffic = found[function]
-        if view == "total":
-            traffic[metric] = value
-        elif view in VIEWS:
-            key = PurePath(file).name + key if key.startswith(":") else key
-            traffic.setdefault(view, {}).setdefault(key, dict.fromkeys(ACCESS_METRICS, 0))[metric] = value
-        elif view == "accesses_by_line":
-            sums = traffic.setdefault(view, {})
-            sums[key] = _ordered({**sums.get(key, {}), metric: value})
-        else:
-            traffic.setdefault(view, {})[metric] = value
-    if is_machine:
-        for function, limit in concluded["occupancy_limit"]:
-            found[function].setdefault("occupancy_limited_by", []).append(limit)
-        for function, accesses in _accesses(concluded).items():
-            found[function]["accesses"] = accesses
-    return [(name, _ordered(found[function])) for function, name in concluded["reported"]]
-
-
-def _accesses(concluded: Conclusions) -> dict[Any, list[dict[str, Any]]]:
-    """Of each function, in the order of its text."""
-    listed: dict[Any, list[dict[str, Any]]] = {function: [] for function, _ in concluded["reported"]}
-    accesses = {}
-    for function, op, line, opcode, space in concluded["listed_access"]:
-        accesses[op] = {"line": line, "opcode": opcode, "space": space}
-        listed[function].append(accesses[op])
-    for op, source in concluded["access_source"]:
-        accesses[op]["source"] = source
-    for op, metric, value in sorted(concluded["access_figure"], key=lambda row: row[1]):
-        accesses[op][metric] = value
-    return listed
-
-
-def _ordered(figures: dict[str, Any]) -> dict[str, Any]:
-    return dict(sorted(figures.items(), key=lambda pair: _KEY_ORDER.get(pair[0], len(_KEY_ORDER))))
-
-
-def _natural(key: str) -> tuple[str, int, str]:
-    """Line 9 comes before line 10."""
-    stem = key.rstrip("0123456789")
-    return stem, len(key), key
+    for part in in_parts(subject):
+        concluded = given.settings.rules.entry(f"reports/{part.language}").conclude(part)
+        for name, traffic in figures_of(concluded, given.name, is_machine=is_machine):
+            figures.setdefault(name, []).append(traffic)
+        if is_machine:
+            relations = Relations(part, concluded.observed, concluded.numbered)
+            findings += [each.diagnostic for each in stated_diagnostics(relations, _FINDINGS, None)]
+    if is_whole and subject.language == "llvm":
+        return _Level(figures, Checks().of_ir_alone(given))
+    return _Level(figures, findings if is_machine else None)

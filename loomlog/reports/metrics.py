@@ -15,6 +15,8 @@ KERNEL_METRICS = (
     *("lds_bytes", "static_lds_bytes", "launch_lds_bytes", "dynamic_lds", "dynamic_stack", "spills", "vgpr_spills"),
     *("sgpr_spills", "kernarg_bytes", "wave_size", "workgroup_size", "occupancy"),
 )
+HIGHER_IS_BETTER = ("occupancy", "load_to_wait")
+SHORT_NAMES = {"waits": "mix.wait", "barriers": "mix.barrier"}
 _GROUPED = ("by_space", "by_root", "by_loop_depth")  # not lines, which any edit moves
 _MACHINE_CLASSES = ("branch", "call", "hint", "scalar_alu", "vector_alu", "dot", "conversion", "move")
 
@@ -30,8 +32,8 @@ class Metric(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Metric | None":
         level, _, rest = text.partition(".")
-        level, rest = (level, rest) if level in LEVELS else ("", text)
-        match rest.split("."):
+        level, rest = (level, rest) if level in LEVELS else ("machine" * (text in SHORT_NAMES), text)
+        match SHORT_NAMES.get(rest, rest).split("."):
             case [name] if name in METRICS:
                 metric = cls(level, "", "", name)
             case ["mix", group]:
@@ -63,9 +65,14 @@ class Metric(NamedTuple):
         elif self.view not in figures and figures["memory_instructions"]:
             value = None
         else:  # a group that is not listed has nothing in it
-            group = figures.get(self.view, {}).get(self.group, 0)
+            roots = {name: root for root, name in _argument_names(kernel, self).items()}
+            group = figures.get(self.view, {}).get(roots.get(self.group, self.group), 0)
             value = group[self.name] if group and self.name else group
         return value
+
+
+def _argument_names(kernel: Mapping[str, Any], metric: Metric) -> dict[str, str]:
+    return kernel.get("argument_names", {}) if metric.view == "by_root" else {}
 
 
 def _is_none_if_absent(name: str, figures: Machine) -> bool:
@@ -88,7 +95,9 @@ def metrics_of(kernel: Mapping[str, Any], level: str) -> Iterator[Metric]:
 
 
 def groups_of(kernel: Mapping[str, Any], metric: Metric) -> set[str]:
-    return {group for level in metric.levels for group in kernel.get(level, {}).get(metric.view, ())}
+    """An argument goes by its name in the source too."""
+    groups = {group for level in metric.levels for group in kernel.get(level, {}).get(metric.view, ())}
+    return groups | {name for root, name in _argument_names(kernel, metric).items() if root in groups}
 
 
 def possible_groups(metric: Metric, kernels: Iterable[Kernel]) -> set[str]:
