@@ -70,7 +70,7 @@ def _folder(root: str, folder: str) -> str:
 
 
 def _tables(printed: str) -> dict[int, _Table]:
-    tables, table, rows = {}, _Table({}, {}, []), list[Row]()
+    tables, table, rows = dict[int, _Table](), _Table({}, {}, []), list[Row]()
     for found in _PRINTED.finditer(printed):
         if found["table"]:
             table, rows = tables.setdefault(int(found["table"], 16), _Table({}, {}, [])), []
