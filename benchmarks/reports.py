@@ -1,4 +1,4 @@
-"""`report` beside `llc-22 -O3`, with one process and with two, and as its input grows."""
+"""`report` beside `llc-22 -O3`, with one process and with two, run again, and as its input grows."""
 
 import argparse
 import os
@@ -84,6 +84,25 @@ def with_two_jobs(kinds: dict[str, Sequence[Path]], folder: Path) -> None:
     print_table(["200 kernels", "One job (CPU)", "Two jobs (CPU)", "Speed-up", "MB at 40 and 200"], rows)
 
 
+def run_again(entries: Sequence[Path], folder: Path) -> None:
+    """A result is kept under its path, so the copies share none."""
+    many = library(entries, folder / "again", 200)
+    changed = min(many.glob("*/*.amdgcn"))
+    rows = []
+    for name in ("check", "report"):
+        uncached: Command = [*LOOMLOG, name, "--format", "json", many]
+        cached: Command = ["env", "-u", "LOOMLOG_NO_CACHE", *uncached]
+        cost([[*LOOMLOG, name, "--format", "json", *entries]])  # compiles the rules
+        plain, first = cost([uncached]).wall, cost([cached]).wall
+        second, after_change = best([cached])[0].wall, []
+        for _ in range(ROUNDS):
+            changed.write_text(changed.read_text() + "\n")
+            after_change.append(cost([cached]).wall)
+        times = (f"{each:.2f} s" for each in (plain, first, second, min(after_change)))
+        rows.append((f"`{name}`", *times, f"{plain / second:.0f}"))
+    print_table(["200 cache entries", "`--no-cache`", "First run", "Second run", "One changed", "Speed-up"], rows)
+
+
 def as_it_grows(folder: Path) -> None:
     sizes = (1, 4_000, 40_000)
     for loops in sizes:
@@ -100,7 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ir", type=Path, help="a folder of .ll files")
     parser.add_argument("cache", type=Path, help="a Triton cache")
-    parser.add_argument("--only", choices=["llc", "jobs", "growth"])
+    parser.add_argument("--only", choices=["llc", "jobs", "again", "growth"])
     arguments = parser.parse_args()
     print_machine()
     with tempfile.TemporaryDirectory() as name:
@@ -111,6 +130,8 @@ def main() -> None:
             beside_llc(paths, commands)
         if arguments.only in (None, "jobs"):
             with_two_jobs({"LLVM IR": paths, "Triton cache": entries}, folder)
+        if arguments.only in (None, "again"):
+            run_again(entries, folder)
         if arguments.only in (None, "growth"):
             as_it_grows(folder)
 

@@ -9,11 +9,14 @@ import click
 from loomlog.cli import batch, options
 from loomlog.cli.checking import checking
 from loomlog.diagnostics import SEVERITIES, counted, tally
-from loomlog.files import STANDARD_STREAM, write_output
-from loomlog.questions.codes import Selection
+from loomlog.files import STANDARD_STREAM, escaped, write_output
+from loomlog.questions.codes import ON_REQUEST, Selection
+from loomlog.questions.descriptions import described
 
 if TYPE_CHECKING:
+    from loomlog.findings import Finding
     from loomlog.inputs import Settings
+    from loomlog.questions.accepting import Baseline
     from loomlog.questions.checks import Checks
 
 
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
     show_default=True,
     help="How to print.",
 )
+@click.option("--baseline", metavar="FILE", help="Hide the findings that this file accepts, and fail only on others.")
+@click.option("--write-baseline", metavar="FILE", help="Accept all the findings, in this file.")
 @batch.jobs
 @batch.scheduler
 @batch.no_cache
@@ -43,6 +48,8 @@ def check(
     files: tuple[str, ...],
     fail_on: str,
     form: str,
+    baseline: str | None,
+    write_baseline: str | None,
     jobs: int,
     scheduler: str | None,
     no_cache: bool,
@@ -57,17 +64,48 @@ def check(
     """
     from loomlog.batch import find_items, run
     from loomlog.findings import Finding
-    from loomlog.findings.formats import FORMATS
     from loomlog.questions.outcomes import sifted
 
+    accepting = _baseline(baseline, write_baseline, checks, selection)
     items = find_items(files, settings.target)
     outcomes = run(checks.of_item, items, settings, jobs, scheduler, reuse=not no_cache)
-    found, asides = sifted([*zip((item.path for item in items), outcomes, strict=True)], checks, selection)
+    every, asides, is_complete = sifted([*zip((item.path for item in items), outcomes, strict=True)], checks, selection)
+    found, of_baseline = [*starmap(Finding, every)], ""
+    if accepting:
+        found, summary = accepting.accept(found, is_complete)
+        of_baseline = f"{escaped(summary)}\n"
     for path, diagnostic in found if form == "text" else ():
         options.report(diagnostic, path if items[1:] and not diagnostic.labels else None)
     for diagnostic in asides:
         options.report(diagnostic)
-    summary = f"{tally([each for _, each in found])} in {counted(len(items), 'file')}\n"
-    text = summary if form == "text" else FORMATS[form]([*starmap(Finding, found)])
+    if form == "text":
+        text = f"{tally([each for _, each in found])} in {counted(len(items), 'file')}\n{of_baseline}"
+    else:
+        text = _formatted(form, found, are_new=baseline is not None)
+        click.echo(of_baseline, err=True, nl=False)
     write_output(STANDARD_STREAM, text.encode(errors="replace"))
     sys.exit(any(SEVERITIES.index(each.severity) <= SEVERITIES.index(fail_on) for _, each in found))
+
+
+def _baseline(read: str | None, written: str | None, checks: "Checks", selection: Selection) -> "Baseline | None":
+    if read is not None and written is not None:
+        raise click.UsageError("give only one of `--baseline` and `--write-baseline`")
+    if (path := written if read is None else read) is None:
+        return None
+    if path in ("", STANDARD_STREAM):
+        raise click.UsageError("a baseline needs the name of a file")
+    from loomlog.questions.accepting import Baseline
+
+    def is_sought(code: str) -> bool:
+        return selection.includes(code) and (checks.remarks or code not in ON_REQUEST)
+
+    return Baseline(path, written is not None, is_sought)
+
+
+def _formatted(form: str, found: "list[Finding]", are_new: bool) -> str:
+    from loomlog.findings.formats import as_csv, as_json
+    from loomlog.findings.sarif import as_sarif
+
+    if form == "sarif":
+        return as_sarif(found, described, are_new)
+    return as_json(found) if form == "json" else as_csv(found)

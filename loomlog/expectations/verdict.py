@@ -28,7 +28,8 @@ def verdict(
     item: Item, comments: Comments, checks: Checks, selection: Selection, settings: Settings, lowered: bool
 ) -> Iterator[Diagnostic]:
     """It passes unless one is an error. The others are about the rules or the goals."""
-    found, asides = sifted([(item.path, attempt(lambda each: checks.of_item(each, settings), item))], checks, selection)
+    outcome = attempt(lambda each: checks.of_item(each, settings), item)
+    found, asides, _ = sifted([(item.path, outcome)], checks, selection)
     about_rules = [each for each in (*(each for _, each in found), *asides) if isinstance(each, AboutRules)]
     yield from (*about_rules, *(each for each in asides if each.code == RULES_SKIPPED), *comments.slips)
     if any(each.severity == "error" for each in about_rules):

@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from loomlog.diagnostics import SEVERITIES
 from loomlog.findings.records import FindingRecord
 
-_OF_WHOLE_FUNCTION = ("spill",)  # their place is only where they show best
+OF_WHOLE_FUNCTION = ("spill",)  # their place is only where they show best
 _TRAILING_COMMENT = re.compile(r""" (?:#|//)[^"']*$""")
 
 
@@ -18,6 +18,14 @@ def unmatched(
 
     Both sides are of one function, which the caller has paired: names of functions and files are not compared.
     """
+    pairs = dict(paired(old, new))
+    taken = {*pairs.values()}
+    gone = [each for position, each in enumerate(old) if position not in pairs]
+    return gone, [each for position, each in enumerate(new) if position not in taken]
+
+
+def paired(old: Sequence[FindingRecord], new: Sequence[FindingRecord]) -> Iterator[tuple[int, int]]:
+    """The positions of each old finding and of the new one that it stands for."""
     gone = dict(sorted(enumerate(old), key=lambda each: -_rank(each[1])))
     added = dict(sorted(enumerate(new), key=lambda each: _rank(each[1])))  # the gravest take the mildest that will do
     for likeness in _LIKENESSES:
@@ -29,12 +37,12 @@ def unmatched(
             if (partner := next((each for each in candidates if _covers(old[each], record)), None)) is not None:
                 candidates.remove(partner)
                 del gone[partner], added[position]
-    return [old[position] for position in sorted(gone)], [new[position] for position in sorted(added)]
+                yield partner, position
 
 
 def statement_of(record: FindingRecord) -> str:
     """The best text by which its place is known, or none."""
-    if record["code"] in _OF_WHOLE_FUNCTION:
+    if record["code"] in OF_WHOLE_FUNCTION:
         return ""
     return _TRAILING_COMMENT.sub("", record.get("source_text", "")) or record.get("statement", "")
 
@@ -45,7 +53,7 @@ def _covers(old: FindingRecord, new: FindingRecord) -> bool:
     if "source_text" in old and "source_text" in new:
         return statement_of(old) == statement_of(new)
     is_told_apart = "statement" in old and "statement" in new and old["statement"] != new["statement"]
-    return not is_told_apart or old["code"] in _OF_WHOLE_FUNCTION
+    return not is_told_apart or old["code"] in OF_WHOLE_FUNCTION
 
 
 def _rank(record: FindingRecord) -> int:

@@ -3,24 +3,20 @@
 from typing import NamedTuple
 
 from loomlog.diagnostics import Diagnostic
+from loomlog.questions import descriptions
 
 COMPILED_HERE, RULES_SKIPPED = "compiled-here", "rules-skipped"
 
+ON_REQUEST = frozenset(descriptions.ON_REQUEST)  # by `--remarks`
+ABOUT_READING = frozenset(descriptions.ABOUT_READING)
+MISTAKES = frozenset(descriptions.MISTAKES)
+REFUSALS = frozenset(descriptions.REFUSALS)
+BUNDLED_CODES = frozenset(descriptions.DESCRIPTIONS)
 
-def _codes(words: str) -> frozenset[str]:
-    return frozenset(words.split())
 
-
-FAULTS = _codes("""race lds-race unwaited-barrier race-unchecked rate-clash not-finalized noalias out-of-range
-    repeated-store volatile-without-memory missing-wait wait-unchecked unknown-instruction spill""")
-ON_REQUEST = _codes("needless-wait barrier-wait bank-conflict uncoalesced")  # by `--remarks`
-ABOUT_READING = _codes(f"{COMPILED_HERE} {RULES_SKIPPED} host-code renamed not-compiled ir-unread not-expanded")
-MISTAKES = _codes("datalog-singleton datalog-symbol datalog-label datalog-ignored datalog-empty")
-REFUSALS = _codes("""file language mlir-syntax mlir-invalid older-syntax syntax invalid assembler code-object tool
-    unsupported index-width no-graph cannot-lower not-sequential cannot-build link llvm target limit system worker
-    internal question rules facts souffle datalog-syntax datalog-preprocessor datalog-name datalog-type
-    datalog-grounding datalog-stratification datalog-unsupported datalog-fault""")
-BUNDLED_CODES = FAULTS | ON_REQUEST | ABOUT_READING | MISTAKES | REFUSALS
+def is_refusal(diagnostic: Diagnostic) -> bool:
+    """Its input, or a part of that, was not checked."""
+    return diagnostic.severity == "error" and diagnostic.code in REFUSALS
 
 
 class Selection(NamedTuple):
@@ -31,9 +27,10 @@ class Selection(NamedTuple):
 
     def keeps(self, diagnostic: Diagnostic) -> bool:
         """A refusal need not be selected: a run that has checked nothing must not pass."""
-        is_refusal = diagnostic.severity == "error" and diagnostic.code in REFUSALS
-        is_selected = not self.selected or diagnostic.code in self.selected or is_refusal
-        return is_selected and diagnostic.code not in self.ignored
+        return diagnostic.code not in self.ignored if is_refusal(diagnostic) else self.includes(diagnostic.code)
+
+    def includes(self, code: str) -> bool:
+        return (not self.selected or code in self.selected) and code not in self.ignored
 
     def mentions(self, diagnostic: Diagnostic) -> bool:
         """It is not kept, but may be why the selected checks found nothing."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loomlog.diagnostics import Diagnostic
 from loomlog.questions.checks import Checks
-from loomlog.questions.codes import RULES_SKIPPED, Selection
+from loomlog.questions.codes import RULES_SKIPPED, Selection, is_refusal
 from loomlog.questions.rule_files import AboutRules
 
 
@@ -15,6 +15,7 @@ class Sifted(NamedTuple):
 
     findings: list[tuple[str, Diagnostic]]
     asides: list[Diagnostic]
+    is_complete: bool  # nothing was refused, not even with a code that is ignored
 
 
 def sifted(
@@ -22,10 +23,11 @@ def sifted(
 ) -> Sifted:
     """What is about the user's rules comes once, with the notes that name each input that it stopped."""
     findings, asides, notes = dict[object, tuple[str, Diagnostic]](), dict[str, Diagnostic](), dict[object, list[str]]()
-    skipping = 0
+    skipping, is_complete = 0, True
     for path, outcome in outcomes:
         found = [outcome] if isinstance(outcome, Diagnostic) else outcome
         skipping += any(each.code == RULES_SKIPPED for each in found)
+        is_complete &= not any(map(is_refusal, found))
         for each in found:
             if checks.is_finding(each, path) and selection.keeps(each):
                 key = str(each) if isinstance(each, AboutRules) else len(findings)
@@ -34,4 +36,5 @@ def sifted(
             elif selection.mentions(each):
                 asides[str(each)] = each
     merged = [(path, replace(each, notes=[*dict.fromkeys(notes[key])])) for key, (path, each) in findings.items()]
-    return Sifted(merged, [each for each in asides.values() if each.code != RULES_SKIPPED or skipping == len(outcomes)])
+    told = [each for each in asides.values() if each.code != RULES_SKIPPED or skipping == len(outcomes)]
+    return Sifted(merged, told, is_complete)
