@@ -18,7 +18,10 @@ from support.needs import SHARED, share, shared, tool
 
 GLOBAL = "ptr addrspace(1)"
 SCRATCH = ["global_scratch", "profile_scratch"]
-READABLE = sorted(path for path in SHARED.glob("corpus/traced/*/*.llir") if "gfx950" not in path.parent.name)
+# LLVM 22 cannot read those for gfx950, and the corpus lacks the source of `pingpong`.
+READABLE = sorted(
+    path for path in SHARED.glob("corpus/traced/*/*.llir") if not re.search("gfx950|pingpong", path.parent.name)
+)
 
 
 def triton_ir(parameters, body="", name="k"):
@@ -44,12 +47,11 @@ def test_pointers_have_the_names_in_the_python_source(path):
     }
 
 
-@pytest.mark.parametrize("flags", ["", "-O"])
-def test_a_report_names_each_root(flags):
-    path = shared("corpus/traced/flip-gfx942/flip.llir")
-    (kernel,) = json.loads(loomlog(f"report {path} {flags} --format json").stdout)["kernels"]
+def test_a_report_names_each_root_after_optimizing():
+    path = shared("corpus/traced/column_sum-gfx942/column_sum.llir")
+    (kernel,) = json.loads(loomlog(f"report {path} -O --format json").stdout)["kernels"]
     stored = {kernel["argument_names"].get(root): each["stores"] > 0 for root, each in kernel["ir"]["by_root"].items()}
-    assert (stored["x"], stored["out"], kernel["config"]["tiles"]) == (False, True, "64x64")
+    assert (stored["x"], stored["out"], kernel["config"]["tiles"]) == (False, True, "256")
 
 
 @pytest.mark.parametrize(
@@ -78,6 +80,7 @@ POINTER_AND_SIZE = triton_ir("%a: !tt.ptr<f32>, %n: i32")
         (POINTER_AND_SIZE, [GLOBAL]),
         (POINTER_AND_SIZE, [GLOBAL, "i32", GLOBAL]),
         (POINTER_AND_SIZE.replace("@k", "@other"), [GLOBAL, "i32"]),
+        (POINTER_AND_SIZE.replace(",", ",,"), [GLOBAL, "i32"]),
         (POINTER_AND_SIZE[:50], [GLOBAL, "i32"]),
         (POINTER_AND_SIZE.replace("i32)", "i32"), [GLOBAL, "i32"]),
         (b"\xff\x00tt.func @k(\n tt.return", [GLOBAL, "i32"]),

@@ -37,7 +37,7 @@ def settings_of(
         causes = "; ".join([error.diagnostic.message, *error.diagnostic.notes])
         raise ValueError(f"`target` is a processor or a target ID: {causes}") from None
     return Settings(
-        rules=Rules() if rules_dir is None else Rules(Path(rules_dir).absolute()),
+        rules=bundled_rules(rules_dir),
         assume_noalias=assume_noalias,
         optimize=optimize,
         target=target,
@@ -46,6 +46,10 @@ def settings_of(
         fp_contract=fp_contract,
         unsafe_fp_atomics=unsafe_fp_atomics,
     )
+
+
+def bundled_rules(rules_dir: AnyPath | None) -> Rules:
+    return Rules() if rules_dir is None else Rules(Path(rules_dir).absolute())
 
 
 def launched(settings: Settings, arguments: Mapping[int, int] | None, block: Sequence[int] | None) -> Settings:

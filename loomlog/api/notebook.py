@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
@@ -51,6 +51,13 @@ def diagnostics_as_html(diagnostics: Sequence[Diagnostic]) -> str:
 
 def explanation_as_html(explanation: Explanation) -> str:
     return f"<div {_NO_MATHS}>{_preformatted(explanation_lines(explanation, _WIDTH, 'pass `full=True`'))}</div>"
+
+
+def report_as_html(parts: Iterable[RenderableType]) -> str:
+    from loomlog.reports.views import text_of
+
+    console = Console(file=io.StringIO(), force_jupyter=False, color_system="standard", width=_LONGEST_LINE)
+    return f"<div {_NO_MATHS}>{_preformatted(Text.from_ansi(text_of(parts, console)).split())}</div>"
 
 
 def _count(shown: int, total: int, noun: str) -> str:

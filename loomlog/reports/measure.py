@@ -54,6 +54,11 @@ def measure_item(item: Item, settings: Settings, is_whole: bool = True) -> list[
         return load(item.path, item.data(item.path))
     if not (item.ir_path or item.launch_path):
         return _measured(item.input(settings), is_whole)
+    return measure_compiled(item, settings, is_whole)
+
+
+def measure_compiled(item: Item, settings: Settings, is_whole: bool = True) -> list[Measured]:
+    """A kernel of a Triton cache, whose machine code is Triton's own."""
     given, launch = item.input(settings), item.launch()
     listing = given.subject()
     levels: dict[Level, _Level] = {}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from loomlog.frontend.llvm.words import NAME, fields, items, plain_name, unescaped
+from loomlog.frontend.llvm.words import NAME, fields, plain_name, unescaped
 
 # Every Triton that prints names appends these two pointers to a kernel's own parameters.
 SCRATCH_POINTERS = ("global_scratch", "profile_scratch")
@@ -92,7 +92,8 @@ def parse(data: bytes) -> Ttir | None:
     (_, end), *_ = fields(text, header.start(1), header.end())[0]
     if text[end - 1] != ")":
         return None
-    found = [_PARAMETER.fullmatch(item) for item in items(text[header.end(1) : end])]
+    listed = fields(text, header.end(1) + 1, end - 1)
+    found = [_PARAMETER.fullmatch(text, words[0][0], words[-1][1]) if words else None for words in listed]
     parameters = [Parameter(_name(each[1], each[4] or ""), each[2], each[3] or "") for each in found if each]
     return Ttir(plain_name(header[1]), parameters, text) if len(parameters) == len(found) else None
 
