@@ -15,7 +15,7 @@ INTERFACE_FILE = "interface.txt"
 _WITH_OUTPUTS: dict[Language, tuple[str, ...]] = {
     "mlir": ("*.dl", "drawing/*.dl", "reports/mlir.dl", "reports/waits.dl", "questions/races.dl"),
     "llvm": ("llvm/*.dl", "reports/llvm.dl"),
-    "asm": ("machine/*.dl", "reports/asm.dl"),
+    "asm": ("machine/*.dl", "reports/asm.dl", "reports/page.dl"),
 }
 
 

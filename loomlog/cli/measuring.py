@@ -35,7 +35,7 @@ class Measure(NamedTuple):
         job, every = partial(measure_item, is_whole=is_whole), [item for items in found for item in items]
         outcomes = iter(run(job, every, self.settings, self.jobs, self.scheduler, reuse=self.reuse))
         return [
-            _gathered(paths, [(shown_name(item.path), next(outcomes)) for item in items])
+            gathered(paths, [(shown_name(item.path), next(outcomes)) for item in items])
             for paths, items in zip(sides, found, strict=True)
         ]
 
@@ -57,7 +57,7 @@ def measuring(command: Callable[..., None]) -> Callable[..., None]:
     return with_measure
 
 
-def _gathered(given: Sequence[str], outcomes: Iterable[tuple[str, list["Measured"] | Report | Diagnostic]]) -> Report:
+def gathered(given: Sequence[str], outcomes: Iterable[tuple[str, list["Measured"] | Report | Diagnostic]]) -> Report:
     kernels: list[Kernel] = []
     errors: list[Failure] = []
     folder = given[0] if os.path.isdir(given[0]) else None  # noqa: PTH112, which can raise
@@ -74,12 +74,12 @@ def _gathered(given: Sequence[str], outcomes: Iterable[tuple[str, list["Measured
                 note = f"in {error['file']}, when {path} was saved"
                 options.report(Diagnostic("error", error["code"], error["message"], notes=[note]))
                 errors.append(error)
-    gathered = Report(format_version=FORMAT_VERSION, kernels=kernels)
+    report = Report(format_version=FORMAT_VERSION, kernels=kernels)
     if folder and len(given) == 1:
-        gathered["folder"] = folder
+        report["folder"] = folder
     if errors:
-        gathered["errors"] = errors
-    return gathered
+        report["errors"] = errors
+    return report
 
 
 def write_json(output: str, data: object) -> None:

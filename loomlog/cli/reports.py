@@ -13,7 +13,14 @@ from loomlog.reports.data import METRICS
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @options.output
-@options.form
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "html"]),
+    default="text",
+    show_default=True,
+    help="How to print. `html` is one page to share, with the source, the assembly and the findings.",
+)
 @click.option(
     "--summary/--details",
     default=None,
@@ -32,6 +39,10 @@ def report(
     \b
     Example: loomlog report examples --jobs 2 --sort spills
     """
+    if form == "html":
+        from loomlog.cli.page import write_page
+
+        sys.exit(1 if "errors" in write_page(files, output, measure) else 0)
     (measured,) = measure([files], is_whole=form == "json")
     kernels = measured["kernels"]
     if form == "json":

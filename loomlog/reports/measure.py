@@ -48,10 +48,15 @@ def measure(given: Input, is_whole: bool = True) -> list[Kernel]:
     return [each.kernel() for each in _measured(given, is_whole)]
 
 
+def saved_report(item: Item) -> Report | None:
+    is_saved = item.path.endswith(".json") or _SAVED_REPORT.match(item.data(item.path))
+    return load(item.path, item.data(item.path)) if is_saved else None
+
+
 def measure_item(item: Item, settings: Settings, is_whole: bool = True) -> list[Measured] | Report:
     """Also takes a saved report, and a kernel of a Triton cache."""
-    if item.path.endswith(".json") or _SAVED_REPORT.match(item.data(item.path)):
-        return load(item.path, item.data(item.path))
+    if saved := saved_report(item):
+        return saved
     if not (item.ir_path or item.launch_path):
         return _measured(item.input(settings), is_whole)
     return measure_compiled(item, settings, is_whole)
