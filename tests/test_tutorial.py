@@ -34,7 +34,16 @@ def words(line):
 
 @pytest.mark.parametrize(
     "name",
-    ["tutorial.md", "questions.md", "writing-checks.md", "waits.md", "banks.md", "reports.md", "diagnostics.md"],
+    [
+        "tutorial.md",
+        "questions.md",
+        "writing-checks.md",
+        "waits.md",
+        "banks.md",
+        "reports.md",
+        "page.md",
+        "diagnostics.md",
+    ],
 )
 def test_each_command_prints_the_lines_that_are_shown(name):
     variables, output = {}, ""

@@ -43,9 +43,12 @@ def fault(name):
     return (PROJECT / "tests/inputs/faults" / name).read_text()
 
 
+def program(name):
+    return shutil.which(name) or _missing(name)
+
+
 def tool(name, *arguments, given=b""):
-    if not shutil.which(name):
-        _missing(name)
+    program(name)
     done = subprocess.run([name, *arguments], input=given, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout

@@ -20,7 +20,7 @@ Words = list[tuple[str, str]]  # pieces of text, each with its tone
 
 
 def of_kernel(kernel: Kernel) -> dict[str, Any]:
-    machine: Machine = kernel.get("machine", {})
+    machine: Any = kernel.get("machine", {})
     names = kernel.get("argument_names", {})
     peak = machine.get("peak")
     return {

@@ -55,7 +55,7 @@ function reveal(pane, element) {
   const margin = Math.min(40, outer.height / 4);
   const above = outer.top + margin - inner.top;
   const below = inner.bottom - outer.bottom + margin;
-  if (above > 2 * margin || below > 2 * margin) pane.scrollTop += inner.top - outer.top - outer.height / 3;
+  if (above > 2 * margin || below > 2 * margin) pane.scrollTop += inner.top - outer.top - outer.height / 4;
   else if (above > 0) pane.scrollTop -= above;
   else if (below > 0) pane.scrollTop += below;
 }
