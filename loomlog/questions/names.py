@@ -106,6 +106,14 @@ class Names:
         outermost = self._entries[[number, *self._owners(number)][-1]]
         return outermost.name if outermost.kind == "Op" else None
 
+    def function_name(self, number: int) -> str | None:
+        """As the input has it, with no `@`, quotes or escapes."""
+        return self._function_names.get([number, *self._owners(number)][-1])
+
+    @cached_property
+    def _function_names(self) -> dict[int, str]:
+        return dict(self._table("function"))
+
     def _span(self, number: int) -> Span | None:
         spans = (self._subject.span(self._nodes[each]) for each in (number, *self._owners(number)))
         return next(filter(None, spans), None)

@@ -50,7 +50,7 @@ def stated_diagnostics(relations: Relations, asked: Sequence[str], function: str
                 continue
             expansions.add(key)
             notes.append(f"the instruction is `{written.opcode} {written.operands.strip()}`")
-        owner = (relations.names.function(op) or "").removeprefix("@") or None
+        owner = relations.names.function_name(op) if node else None
         if function is None or owner == function.removeprefix("@"):
             yield Ranked(
                 rank, Diagnostic(severity, code, message, places, notes, advice.get((code, op)), owner, origin)
