@@ -2,6 +2,7 @@
 
 import json
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -27,7 +28,18 @@ from loomlog.triton_cache.config import with_constexprs
 __all__ = ["Inspection", "Ranking", "inspect", "rank"]
 
 
-class Inspection:
+class _Shown(ABC):
+    @abstractmethod
+    def _parts(self) -> Iterator[RenderableType]: ...
+
+    def __str__(self) -> str:
+        return views.text_of(self._parts()).rstrip()
+
+    def _repr_html_(self) -> str:
+        return report_as_html(self._parts())
+
+
+class Inspection(_Shown):
     """What `inspect` gives. `str` and a notebook show it as `loomlog report` does."""
 
     def __init__(self, kernel: Any, settings: Settings, checks: Checks) -> None:
@@ -55,17 +67,11 @@ class Inspection:
     def _parts(self) -> Iterator[RenderableType]:
         return (part for function in self._functions for part in details(function))
 
-    def __str__(self) -> str:
-        return views.text_of(self._parts()).rstrip()
-
     def __repr__(self) -> str:
         return f"<loomlog.triton.Inspection of {self.report['name']} for {self.report['target']}>"
 
-    def _repr_html_(self) -> str:
-        return report_as_html(self._parts())
 
-
-class Ranking(tuple[Inspection, ...]):
+class Ranking(_Shown, tuple[Inspection, ...]):
     """What `rank` gives, with the best first. `str` and a notebook show it as one table."""
 
     _sort: str | None = None
@@ -78,14 +84,8 @@ class Ranking(tuple[Inspection, ...]):
         """Without the folders of Triton's cache, as each variant is at hand."""
         return variants.table([{**each.report, "file": ""} for each in self], self._sort)
 
-    def __str__(self) -> str:
-        return views.text_of(self._parts()).rstrip()
-
     def __repr__(self) -> str:
         return f"<loomlog.triton.Ranking of {counted(len(self), 'variant')} of {self[0].report['name']}>"
-
-    def _repr_html_(self) -> str:
-        return report_as_html(self._parts())
 
 
 def inspect(
