@@ -187,7 +187,13 @@ def test_a_report_lists_accesses_and_sums_them_by_line(tmp_path):
     accesses += [("s_mov_b32 m0, 0\nglobal_load_lds_dword {}, s[2:3]", "l * 4")]
     text = '.file 1 "k.hip"\n' + kernel(accesses)
     found, line = machine(text), text.split("\n").index("ds_read_b32 v5, v4") + 1
-    assert found["accesses"][2] == {"line": line, "opcode": "ds_read_b32", "space": "lds", "source": "k.hip:9"}
+    assert found["accesses"][2] == {
+        "line": line,
+        "opcode": "ds_read_b32",
+        "space": "lds",
+        "source": "k.hip:9",
+        "user_source": "k.hip:9",
+    }
     assert [each["space"] for each in found["accesses"]] == ["lds", "lds", "lds", "global"]
     assert found["accesses_by_line"] == {
         "k.hip:7": {"conflict_cycles": 8},

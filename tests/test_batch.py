@@ -161,11 +161,11 @@ def stops_its_worker_once(item, settings):
     if path.stem == "k1" and path.exists():
         path.unlink()
         os.kill(os.getpid(), signal.SIGKILL)
-    return measure_item(item, settings)
+    return [each.kernel() for each in measure_item(item, settings)]
 
 
 def test_a_cluster_worker_that_stops_midway_costs_nothing(cluster, folder):
     items = find_items([str(folder)])
-    expected = run(measure_item, items, Settings())
+    expected = [[each.kernel() for each in found] for found in run(measure_item, items, Settings())]
     assert run(stops_its_worker_once, items, Settings(), scheduler=cluster.scheduler_address) == expected
     assert not (folder / "b/k1.s").exists()

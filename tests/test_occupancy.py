@@ -105,3 +105,26 @@ def test_a_cap_shows_in_the_descriptor_too():
 def test_a_workgroup_that_never_fits():
     (found,) = figures(compiled([(0, 0, 60000, 64)], "gfx1100").replace("60000", "70000"))
     assert (found["occupancy"], found["occupancy_limited_by"]) == (0, ["lds"])
+
+
+@pytest.mark.parametrize("target", ["gfx900", "gfx942", "gfx950", "gfx1100"])
+def test_what_must_go_for_the_next_step_is_enough_and_no_more(target):
+    chosen = random.Random(target)
+    sizes = [64, 128, 192, 256, 512]
+    cases = [
+        (chosen.randrange(20, 128), chosen.choice([8, 99]), chosen.choice([0, chosen.randrange(40000)]), size)
+        for size in chosen.choices(sizes, k=16)
+    ]
+    steps, others = [], []
+    for (vgprs, sgprs, lds, lanes), now in zip(cases, figures(compiled(cases, target)), strict=True):
+        if step := now.get("next_occupancy"):
+            excess = [step.get(name, 0) for name in ("vgprs", "sgprs", "lds_bytes")]
+            for short in [None, *(position for position in range(3) if excess[position])]:
+                less = [used - gone + (at == short) for at, (used, gone) in enumerate(zip((vgprs, sgprs, lds), excess))]  # noqa: B905
+                others.append((*less, lanes))
+                steps.append(step["occupancy"] if short is None else now["occupancy"])
+        else:
+            others.append((0, 0, 0, lanes))
+            steps.append(now["occupancy"])
+    assert [each["occupancy"] for each in figures(compiled(others, target))] == steps
+    assert len(steps) > len(cases) + 4

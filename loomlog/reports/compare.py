@@ -11,8 +11,8 @@ from loomlog.reports.loops import hottest_first
 from loomlog.reports.metrics import HIGHER_IS_BETTER, Metric, metrics_of
 
 # A report that was saved without one of these keys of `machine` has none of its figures.
-_LATER_FIGURES = {"accesses": LANE_METRICS, "loops": ("multiply_adds", "spill_instructions", "peak_live_vgprs")}
-_OF_LOOPS = ("instructions", "waits", "barriers", "conflict_cycles", "spill_instructions")
+_LATER_FIGURES = {"accesses": LANE_METRICS, "loops": ("multiply_adds", "peak_live_vgprs")}
+_OF_LOOPS = ("instructions", "waits", "barriers", "conflict_cycles")
 
 
 class Change(NamedTuple):

@@ -76,7 +76,6 @@ class Loop(AccessSums):
     multiply_adds: int
     waits: int
     barriers: int
-    spill_instructions: int
     by_space: dict[str, Accesses]
     load_to_wait: dict[str, int]
 
@@ -102,7 +101,6 @@ class Machine(Traffic, AccessSums, total=False):
     instructions: int
     branches: int
     multiply_adds: int
-    spill_instructions: int
     code_bytes: int
     vgprs: int
     agprs: int

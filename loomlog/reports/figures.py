@@ -8,8 +8,8 @@ from typing import Any
 from loomlog.backend.analysis import Conclusions
 from loomlog.reports.data import ACCESS_METRICS, LANE_METRICS, TRAFFIC_METRICS, VIEWS, Loop, Machine
 
-_MACHINE_COUNTS = (*LANE_METRICS, "instructions", "branches", "multiply_adds", "spill_instructions")
-_LOOP_COUNTS = (*LANE_METRICS, "instructions", "multiply_adds", "spill_instructions")
+_MACHINE_COUNTS = (*LANE_METRICS, "instructions", "branches", "multiply_adds")
+_LOOP_COUNTS = (*LANE_METRICS, "instructions", "multiply_adds")
 _LOOP_CLASSES = {"matrix_instructions": "matrix", "waits": "wait", "barriers": "barrier"}
 _KEY_ORDER = {key: position for position, key in enumerate(Machine.__annotations__)}
 _LOOP_KEY_ORDER = [*(key for key in Loop.__annotations__ if key not in LANE_METRICS), *LANE_METRICS]

@@ -71,8 +71,14 @@ def report(*arguments, **options):
 
 
 def without_places(machine):
-    """The figures, without the lines of assembly that its accesses are on."""
-    return {**machine, "accesses": [{**each, "line": 0} for each in machine["accesses"]]}
+    """The figures, without the lines of assembly that they are about."""
+    placed = {
+        "accesses": [{**each, "line": 0} for each in machine["accesses"]],
+        "loops": [{**each, "line": 0, "last_line": 0} for each in machine["loops"]],
+        "peak": {**machine.get("peak", {}), "line": 0},
+        "findings": {(each["code"], each.get("source")) for each in machine["findings"]},
+    }
+    return machine | placed
 
 
 def llc(text, target, *flags):

@@ -106,13 +106,11 @@ def loop_lines(loop: Loop) -> Iterator[Text]:
     counts += [counted(loop["waits"], "wait"), counted(loop["barriers"], "barrier")]
     first = text(loop_name(loop), "bold") + Text(f", at depth {loop['depth']}" * (loop["depth"] > 1))
     first += f": {', '.join(counts)}"
-    if loop["spill_instructions"]:
-        first += Text(f", {loop['spill_instructions']:,} to spill and reload", "bold red")
     yield first
     width = max(map(len, loop["by_space"]), default=0)
     for space, accesses in loop["by_space"].items():
-        read, written = bytes_moved(accesses)
-        line = Text.assemble("  ", text(space.ljust(width), "dim"), "  ", read, " bytes read, ", written, " written")
+        (read, written), style = bytes_moved(accesses), "bold red" if space == "scratch" else "dim"
+        line = Text.assemble("  ", text(space.ljust(width), style), "  ", read, " bytes read, ", written, " written")
         if space == "lds":
             line += Text.assemble(", ", conflict_cycles(loop), " conflict cycles")
         if (distance := loop["load_to_wait"].get(space)) is not None:
