@@ -42,6 +42,7 @@ def words(line):
         "banks.md",
         "reports.md",
         "page.md",
+        "diff.md",
         "diagnostics.md",
     ],
 )
