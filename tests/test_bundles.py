@@ -68,6 +68,13 @@ def test_all_are_checked(library):
     assert len(api.load(library).check()) == len(api.load(library).report()) == 6
 
 
+def test_sarif_names_the_library(library, monkeypatch):
+    monkeypatch.chdir(library.parent)
+    (run,) = json.loads(loomlog("check", library, "--format", "sarif", status=1).stdout)["runs"]
+    place = {"physicalLocation": {"artifactLocation": {"uri": library.name}, "region": {"startLine": 1}}}
+    assert [(each["locations"], each["relatedLocations"]) for each in run["results"]] == [([place], [])] * 6
+
+
 def test_the_library_is_no_output(library):
     before = library.read_bytes()
     assert "is an input" in loomlog("report", f"{library}#gfx1100.2", "-o", library, status=1).output

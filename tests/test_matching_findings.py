@@ -36,6 +36,8 @@ def finding(text="ds_read_b32 v0, v1", python=None, above=0, code="lds-race", se
         ({"text": "store i32 %3, ptr %p, !dbg !7"}, {"text": "store i32 %14, ptr %p, !dbg !92"}, True),
         ({"text": "store i32 %3, ptr %p"}, {"text": "store i32 %3, ptr %q"}, False),
         ({"text": "%0 = memref.load %a_1[%i] loc(#loc3)"}, {"text": "%5 = memref.load %a_4[%i] loc(#loc9)"}, True),
+        ({"text": "_Z1kILi8EEv: ; @_Z1kILi8EEv"}, {"text": "_Z1kILi16EEv:"}, True),
+        ({"text": "call void @f(i32 %1)"}, {"text": "tail call void @f(i32 %2) #3"}, True),
         ({"severity": "error"}, {"severity": "warning"}, True),
         ({"severity": "warning"}, {"severity": "error"}, False),
         ({}, {"code": "race"}, False),

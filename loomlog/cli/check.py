@@ -10,7 +10,7 @@ from loomlog.cli import batch, options
 from loomlog.cli.checking import checking
 from loomlog.diagnostics import SEVERITIES, counted, tally
 from loomlog.files import STANDARD_STREAM, escaped, write_output
-from loomlog.questions.codes import ON_REQUEST, Selection
+from loomlog.questions.codes import COMPILED_HERE, ON_REQUEST, Selection
 from loomlog.questions.descriptions import described
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def _baseline(read: str | None, written: str | None, checks: "Checks", selection
     from loomlog.questions.accepting import Baseline
 
     def is_sought(code: str) -> bool:
-        return selection.includes(code) and (checks.remarks or code not in ON_REQUEST)
+        return selection.includes(code) and (checks.remarks or code not in {*ON_REQUEST, COMPILED_HERE})
 
     return Baseline(path, written is not None, is_sought)
 

@@ -7,8 +7,9 @@ from loomlog.diagnostics import Diagnostic, Source, Span
 from loomlog.files.sources import find_source
 
 _INSTRUCTION = re.compile(r"([a-z]+_\w+?)(?:_e32|_e64)?(?:\s|$)")
-_ANNOTATIONS = re.compile(r"(?:;|//).*|,? ![\w.]+ !\d+| #\d+| loc\(.*")
+_ANNOTATIONS = re.compile(r"(?:;|//).*|,? ![\w.]+ !\d+| #\d+| loc\(.*|\btail (?=call)")
 _NUMBERED_VALUE = re.compile(r"(%[\w.]*?[._]|%)\d+\b")
+_LABEL = re.compile(r"\S+:")
 _LONGEST_TEXT = 200
 
 
@@ -83,10 +84,11 @@ def _place(span: Span, given: str) -> dict[str, object]:
 def _statement(span: Span, has_source: bool) -> str:
     """Which instructions a source line becomes is the compiler's choice, so their opcodes tell nothing."""
     line, column = span.position
-    text = span.source.line(line)
-    if instruction := _INSTRUCTION.match(text, column - 1):
+    line_text = span.source.line(line)
+    if instruction := _INSTRUCTION.match(line_text, column - 1):
         return "" if has_source else instruction[1]
-    return _compact(_NUMBERED_VALUE.sub(r"\1", _ANNOTATIONS.sub("", text)))
+    text = _compact(_NUMBERED_VALUE.sub(r"\1", _ANNOTATIONS.sub("", line_text)))
+    return "label" if _LABEL.fullmatch(text) else text  # it may spell the function's name, which may change
 
 
 def _compact(text: str) -> str:
