@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from loomlog.backend.codegen.mlir_targets import TargetChoice
     from loomlog.dialect import GraphOp
     from loomlog.frontend.assembly import Listing, Read
+    from loomlog.frontend.llvm.ir import Module
     from loomlog.frontend.mlir.facts import Graphs
     from loomlog.llvm_pipeline import LlvmUnit
     from loomlog.pipeline import Unit
@@ -202,18 +203,22 @@ class Input:
 
     @cached_property
     def _ttir(self) -> "Ttir | None":
-        """One that is broken, or is left from another kernel, costs only what it would have told."""
+        """None if it is left from another kernel."""
+        return ttir if (ttir := self._ttir_beside) and self._defines(ttir.kernel) else None
+
+    @cached_property
+    def _ttir_beside(self) -> "Ttir | None":
+        """One that is broken costs only what it would have told."""
         if self._path.suffix not in triton_cache.SUFFIXES or self.language == "mlir":
             return None
         from loomlog.triton_cache.ttir import parse
 
         try:
-            ttir = parse(self._beside(triton_cache.TTIR))
+            return parse(self._beside(triton_cache.TTIR))
         except Clash:
             raise
         except LoomlogError:
             return None
-        return ttir if ttir and self._defines(ttir.kernel) else None
 
     def config(self) -> dict[str, str]:
         """What tells the variants of a Triton kernel apart. Empty for any other input."""
@@ -225,14 +230,15 @@ class Input:
 
     def argument_names(self) -> dict[str, dict[str, str]]:
         """For each kernel of LLVM IR, what its source calls the arguments, as in `{"gemm": {"%0": "a"}}`."""
-        if self.language != "llvm":
-            return {}
+        return self._argument_names(self.llvm.subject().module) if self.language == "llvm" else {}
+
+    def _argument_names(self, module: "Module") -> dict[str, dict[str, str]]:
         from loomlog.frontend.llvm.argument_names import stated_names
 
         found: dict[str, dict[str, str]] = {}
-        for kernel, names in stated_names(self.llvm.subject().module).items():
-            if self._ttir and self._ttir.kernel == kernel.name:
-                names = self._ttir.argument_names([argument.type for argument in kernel.arguments]) or names
+        for kernel, names in stated_names(module).items():
+            if (ttir := self._ttir_beside) and ttir.kernel == kernel.name:
+                names = ttir.argument_names([argument.type for argument in kernel.arguments]) or names
             if named := {argument.name: name for argument, name in zip(kernel.arguments, names, strict=False) if name}:
                 found[kernel.name] = named
         return found
@@ -309,6 +315,7 @@ class Input:
             settings.target,
             settings.code_object_version,
             lambda: metadata.processor_in(self._metadata()) if self._path.suffix == ".llir" else None,
+            self._argument_names,
         )
 
     @cached_property

@@ -15,7 +15,7 @@ from loomlog.backend.llvm_optimizer.rounds import rewrite
 from loomlog.backend.llvm_optimizer.volatile import protect_volatile_loads
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, decoded
-from loomlog.frontend.llvm.facts import Functions
+from loomlog.frontend.llvm.facts import ArgumentNames, Functions
 from loomlog.frontend.llvm.ir import Instruction, Module
 from loomlog.frontend.llvm.places import first_place, locate
 from loomlog.frontend.llvm.reader import read_module
@@ -38,7 +38,9 @@ class LlvmUnit:
         target: str | None,
         code_object_version: int | None = None,
         named_beside: Callable[[], str | None] = lambda: None,
+        argument_names: ArgumentNames = lambda _: {},
     ) -> None:
+        self._argument_names = argument_names
         self._rules, self._assume_noalias, self._optimize = rules, assume_noalias, optimize
         written = None if data.startswith(BITCODE) else decoded(name, data)
         printed, self._triple = _verified(name, written or data)
@@ -136,7 +138,9 @@ class LlvmUnit:
         locate(module, source)
         for function in module.functions if self._assume_noalias else ():
             mark_noalias(function)
-        return Functions(module, module.functions, self.processor, self._assume_noalias, toolchain.measure_type)
+        return Functions(
+            module, module.functions, self.processor, self._assume_noalias, toolchain.measure_type, self._argument_names
+        )
 
 
 def _verified(name: str, given: Source | bytes) -> tuple[str, str]:

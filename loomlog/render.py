@@ -58,7 +58,7 @@ def _lines(diagnostic: Diagnostic) -> Iterator[_Line]:
 
 def _user_line(diagnostic: Diagnostic) -> Iterator[Label]:
     """The place in Python or HIP, if that file can be found."""
-    if not (origin := diagnostic.origin) or not (source := user_source(diagnostic)):
+    if not (origin := diagnostic.origin) or not (source := shown_source(diagnostic)):
         return
     line = source.line(origin.line)
     before = line.encode()[: max(origin.column - 1, 0)].decode(errors="ignore")
@@ -66,7 +66,7 @@ def _user_line(diagnostic: Diagnostic) -> Iterator[Label]:
     yield Label(Span(source, start, start))
 
 
-def user_source(diagnostic: Diagnostic) -> Source | None:
+def shown_source(diagnostic: Diagnostic) -> Source | None:
     """The file that is shown above the input's own lines."""
     if not (diagnostic.origin and diagnostic.labels):
         return None

@@ -195,9 +195,9 @@ def test_clock_reads_are_neither_merged_nor_moved():
     ("lines", "label", "advice"),
     [
         ([store(), load(of="%s"), store()], "this load may overlap it", "`noalias` on the arguments `%p` and `%q`"),
-        ([store(), "fence release", store()], "nothing may cross this fence", None),
+        ([store(), "fence release", store()], "nothing may cross this fence", "leave this store out"),
         ([load(name="%y"), store("%n"), load()], "this store may overlap it", None),
-        ([load(name="%y"), store(to="%s", aux=17), load()], "nothing may cross this access with coherence bits", None),
+        ([load(name="%y"), store(to="%s", aux=17), load()], "this access with coherence bits", "already at hand"),
         ([load(name="%y"), store(to="%u"), load(of="%u")], "this store may be out of range", "descriptor"),
     ],
 )

@@ -1,11 +1,11 @@
-"""What was rewritten and what was not, in words. Remarks that say the same of one source line become one."""
+"""What was rewritten and what was not, in words. Each source line gets one remark of each code."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from loomlog.backend.llvm_optimizer.orders import Orders
-from loomlog.diagnostics import Diagnostic, Label
+from loomlog.diagnostics import Diagnostic, Frame, Label
 from loomlog.frontend.llvm.facts import Functions
 from loomlog.frontend.llvm.ir import Function, Instruction
 from loomlog.frontend.llvm.places import DebugLocations
@@ -24,6 +24,12 @@ _WISHES = {
     "reused": "kept a load of a location that was accessed before",
     "hoisted": "kept a load of one location in its loop",
     "sunk": "kept a store to one location in its loop",
+}
+_BY_HAND = {  # what a boundary keeps the rules from doing
+    "removed": "if no other work-item or callee reads the first value, leave this store out",
+    "reused": "if no other work-item or callee writes there meanwhile, use the value that is already at hand",
+    "hoisted": "if no other work-item or callee writes there meanwhile, load the value once, before the loop",
+    "sunk": "if no other work-item or callee uses it meanwhile, store the value once, after the loop",
 }
 _CAUSES = {
     "read": ("this load may overlap it", None),
@@ -46,21 +52,23 @@ _LEFT_ALONE = {
 
 class Remarks:
     def __init__(self, subject: Functions) -> None:
-        self._origins = DebugLocations(subject.module)
-        self._first: dict[object, Diagnostic] = {}
+        self._locations = DebugLocations(subject.module)
+        self._best: dict[object, tuple[int, Diagnostic]] = {}
         self._counts: Counter[object] = Counter()
 
-    def done(self, code: str, op: Instruction, others: Sequence[Instruction] = ()) -> None:
+    def done(self, code: str, op: Instruction, orders: Orders, others: Sequence[Instruction] = ()) -> None:
         message, role = _DONE[code]
-        self._add(code, message, op, others[0] if others else None, f"this {role}")
+        remark = Diagnostic("remark", code, message)
+        self._add(remark, op, others[0] if others else None, f"this {role}", orders)
 
     def stayed(self, op: Instruction, orders: Orders) -> None:
         wish, cause, blocker = orders.about("obstacle", op)[0]
-        reason, advice = _CAUSES.get(cause, (f"nothing may cross this {cause}", None))
+        reason, advice = _CAUSES.get(cause, (f"nothing may cross this {cause}", _BY_HAND[wish]))
         if cause in ("read", "write") and (arguments := orders.about("wants_noalias", op)):
-            *most, last = (f"`{argument.name}`" for argument in arguments)
+            *most, last = (orders.about("argument_words", argument)[0] for argument in arguments)
             advice = f"`noalias` on the arguments {', '.join(most)} and {last} would lift this, or `--assume-noalias`"
-        self._add("kept-access", _WISHES[wish], op, blocker, reason, advice)
+        remark = Diagnostic("remark", "kept-access", _WISHES[wish], help=advice)
+        self._add(remark, op, blocker, reason, orders, min(orders.about("remarked_obstacle", op)))
 
     def left_alone(self, function: Function, reason: str) -> None:
         why, advice = _LEFT_ALONE[reason]
@@ -72,27 +80,30 @@ class Remarks:
 
     def _kept_function(self, function: Function, message: str, advice: str | None) -> None:
         labels = [Label(function.span)] if function.span else []
-        self._first[function] = Diagnostic("remark", "kept-function", message, labels, help=advice)
+        self._best[function] = 0, Diagnostic("remark", "kept-function", message, labels, help=advice)
+
+    def _user_frame(self, op: Instruction, orders: Orders) -> Frame | None:
+        return next((self._locations.frames(op)[depth] for depth in orders.about("remark_depth", op)), None)
 
     def _add(
-        self, code: str, message: str, op: Instruction, other: Instruction | None, role: str, advice: str | None = None
+        self, remark: Diagnostic, op: Instruction, other: Instruction | None, role: str, orders: Orders, rank: int = 0
     ) -> None:
-        origin, other_origin = (
-            origin_of(self._origins.frames(op)),
-            origin_of(self._origins.frames(other)) if other else None,
-        )
+        origin = self._user_frame(op, orders)
+        line = origin or origin_of(self._locations.frames(op))
         labels = [Label(op.span, role if other is op else "")] if op.span else []
         if other and other.span and other is not op:
+            other_origin = self._user_frame(other, orders)
             labels.append(Label(other.span, f"{role}, at {other_origin}" if other_origin else role))
-        message = f"{origin}: {message}" if origin else message
-        key = (message, role, origin or op.span)
+        message = f"{line}: {remark.message}" if line else remark.message
+        key = (remark.code, origin and origin.folder, str(line) if line else op.span)
         self._counts[key] += 1
-        self._first.setdefault(key, Diagnostic("remark", code, message, labels, help=advice))
+        if key not in self._best or rank < self._best[key][0]:
+            self._best[key] = rank, replace(remark, message=message, labels=labels, origin=origin)
 
     def all(self) -> list[Diagnostic]:
         return [
             replace(remark, notes=[f"likewise {self._counts[key] - 1} more from that line"])
             if self._counts[key] > 1
             else remark
-            for key, remark in self._first.items()
+            for key, (_, remark) in self._best.items()
         ]

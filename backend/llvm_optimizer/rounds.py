@@ -27,7 +27,7 @@ def rewrite(subject: Functions, rules: Rules) -> tuple[bool, list[Diagnostic]]:
         owners = {each: function for function in subject.functions for each in function.instructions()}
         changed = _carry_out(orders, owners, remarks)
         is_changed |= bool(changed)
-        for op in orders.grouped("obstacle"):
+        for op in orders.grouped("remarked_obstacle"):
             if owners[op] not in changed:
                 remarks.stayed(op, orders)
         for function, reasons in orders.grouped("left_alone").items():
@@ -58,7 +58,7 @@ def _carry_out(orders: Orders, owners: dict[Instruction, Function], remarks: Rem
 def _remove(stores: list[Instruction], editor: Editor, orders: Orders, remarks: Remarks) -> None:
     for store in stores:
         editor.remove(store)
-        remarks.done("dead-store", store, orders.about("remove_store", store))
+        remarks.done("dead-store", store, orders, orders.about("remove_store", store))
 
 
 def _replace(groups: list[Instruction], editor: Editor, orders: Orders, remarks: Remarks) -> None:
@@ -67,10 +67,10 @@ def _replace(groups: list[Instruction], editor: Editor, orders: Orders, remarks:
         providers = orders.about("shown_provider", load)
         is_stored = any(not provider.result for provider in providers)
         kind = "hoisted" if isinstance(scope, Block) else "forwarded" if is_stored else "repeated"
-        remarks.done(f"{kind}-load", load, providers)
+        remarks.done(f"{kind}-load", load, orders, providers)
 
 
 def _defer(groups: list[Instruction], editor: Editor, orders: Orders, remarks: Remarks) -> None:
     for group in defer_stores(groups, editor, orders):
         for store, reason in orders.about("defer_store", group):
-            remarks.done(f"{reason}-store", store)
+            remarks.done(f"{reason}-store", store, orders)

@@ -1,7 +1,7 @@
 """Observations about LLVM functions, as rows of the input relations in `rules/schema`."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from loomlog.frontend.stated import is_needed
 from loomlog.frontend.subject import Frames, Language, Row, origin_of
 
 Node = Function | Instruction | Value
+ArgumentNames = Callable[[Module], Mapping[str, Mapping[str, str]]]  # by function, and by their names in the IR
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Functions:
     processor: str
     assume_noalias: bool = False
     measure: Measure | None = None
+    argument_names: ArgumentNames = lambda _: {}
     language: Language = "llvm"
 
     def observe(self, wanted: Container[str]) -> "Observations":
@@ -57,6 +59,7 @@ class Observations:
         module = subject.module
         self._layout = Layout(module.data_layout, module.definitions, subject.measure)
         self._locations = DebugLocations(module)
+        self._argument_names = subject.argument_names(module) if "argument_name" in wanted else {}
         self._intrinsics: dict[str, str] = {}  # the opcode of each
         self._add("processor", subject.processor)
         for function in subject.functions:
@@ -91,6 +94,8 @@ class Observations:
         self._add("function", function, function.name)
         for position, argument in enumerate(function.arguments):
             self._add("block_argument", function.blocks[0], position, argument)
+            if name := self._argument_names.get(function.name, {}).get(argument.name):
+                self._add("argument_name", argument, name)
         storage.observe_function(function, module, self._subject.assume_noalias, self._add)
         for constant in constants:
             self._add("constant", constant, function)

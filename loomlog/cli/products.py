@@ -8,11 +8,22 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from loomlog.cli import options
-from loomlog.diagnostics import LoomlogError
+from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import BITCODE, STANDARD_STREAM, is_standard_output, permit_rewriting, read_bytes, write_output
 
 if TYPE_CHECKING:
     from loomlog.inputs import Level, Settings
+
+
+def _write_and_report(output: str, data: bytes, diagnostics: list[Diagnostic]) -> None:
+    """The source files that the diagnostics show are found first, so that the output cannot replace one."""
+    from loomlog.render import shown_source
+
+    for diagnostic in diagnostics:
+        shown_source(diagnostic)
+    write_output(output, data)
+    for diagnostic in diagnostics:
+        options.report(diagnostic)
 
 
 @click.command()
@@ -56,9 +67,8 @@ def build(
     if emit == "hsaco" and is_standard_output(output) and sys.stdout.isatty():
         raise click.UsageError("a code object is not text: give `-o` a file, or use `--emit asm`")
     given = Input(file, settings)
-    write_output(output, given.build(emit, graph, skip_check=skip_check, parallel=parallel))
-    for diagnostic in (*given.notes, *(given.remarks if remarks else ())):
-        options.report(diagnostic)
+    code = given.build(emit, graph, skip_check=skip_check, parallel=parallel)
+    _write_and_report(output, code, [*given.notes, *(given.remarks if remarks else ())])
     if settings.target is None and not given.is_binary:
         reason = "which the file names" if given.built_for else "the default `--target`"
         click.echo(f"built for {given.built_for or given.target}, {reason}", err=True)
@@ -93,9 +103,7 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
     text = read.llvm.rewritten_text()
     if output.endswith(".llir"):  # it goes back to Triton
         text = for_writer_of(read.source.text, text)
-    write_output(output, text.encode())
-    for remark in (*read.target_remarks, *(read.llvm.remarks if remarks else ())):
-        options.report(remark)
+    _write_and_report(output, text.encode(), [*read.target_remarks, *(read.llvm.remarks if remarks else ())])
     if settings.target is None and not read.named_target:
         click.echo(f"rewritten for {read.target}, the default `--target`", err=True)
 
