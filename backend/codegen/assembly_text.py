@@ -52,6 +52,7 @@ def _pattern(module: str) -> re.Pattern[str]:
     broken = sorted((name for name in names if "\n" in name), key=lambda name: (-len(name), name))
     name = f"(?:{'|'.join(map(re.escape, broken)) or '(?!)'})"
     scoped = f"(?:{name}:{name}|.*:{name}|{name}:.*|{name})"
+    place = rf"(?:{name}|(?:(?! @\[ ).)*):\d+(?::\d+)?"
     return re.compile(
         "|".join(
             [
@@ -60,7 +61,7 @@ def _pattern(module: str) -> re.Pattern[str]:
                 rf"\t\.type\t(?P<function>[\w.$@]+|{_STRING}),@function",
                 r"(?P<kernel>\t\.amdhsa_kernel )",
                 r"\t\.amdgpu_metadata\n(?P<metadata>(?s:.*?))\n\t\.end_amdgpu_metadata",
-                rf"\t\.loc\t[^;\n]*; (?P<location>{name}):\d+:\d+$",
+                rf"\t\.loc\t[^;\n]*; (?P<location>{place}(?: @\[ {place})*(?: \])*)$",
                 rf"(?P<debug>;DEBUG_VALUE: {scoped} <- .*|;DEBUG_LABEL: {scoped}$)",
                 rf"(?P<comment>;.*(?:{_CONTINUED}.*)*)",
                 rf"(?P<string>{_STRING})",
