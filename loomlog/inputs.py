@@ -229,8 +229,8 @@ class Input:
         return config_of(self._metadata() if self._triton_launch else b"", self._ttir)
 
     def argument_names(self) -> dict[str, dict[str, str]]:
-        """For each kernel of LLVM IR, what its source calls the arguments, as in `{"gemm": {"%0": "a"}}`."""
-        return self._argument_names(self.llvm.subject().module) if self.language == "llvm" else {}
+        """For each kernel, what its source calls the arguments, as in `{"gemm": {"%0": "a"}}`."""
+        return self._argument_names(self.llvm.subject().module) if self.language == "llvm" else self._names_in_code()
 
     def _argument_names(self, module: "Module") -> dict[str, dict[str, str]]:
         from loomlog.frontend.llvm.argument_names import stated_names
@@ -242,6 +242,15 @@ class Input:
             if named := {argument.name: name for argument, name in zip(kernel.arguments, names, strict=False) if name}:
                 found[kernel.name] = named
         return found
+
+    def _names_in_code(self) -> dict[str, dict[str, str]]:
+        """Under the numbers that Triton's IR has for them."""
+        if not (ttir := self._ttir):
+            return {}
+        kernel = next(each for each in self._listing.functions if each.name == ttir.kernel)
+        kinds = [each.kind for each in kernel.arguments if not each.kind.startswith("hidden_")]
+        names = enumerate(ttir.names_in_code([kind == "global_buffer" for kind in kinds]))
+        return {kernel.name: named} if (named := {f"%{position}": name for position, name in names if name}) else {}
 
     def assembly(self) -> Source:
         return self.source if self.language == "asm" else self._assembly

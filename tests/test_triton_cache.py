@@ -14,6 +14,7 @@ from loomlog.inputs import Input, Settings
 from loomlog.triton_cache import ttir
 from loomlog.triton_cache.config import config_of
 from support.asking import loomlog
+from support.machine import report
 from support.needs import SHARED, share, shared, tool
 
 GLOBAL = "ptr addrspace(1)"
@@ -204,3 +205,12 @@ def test_opt_writes_a_llir_as_an_earlier_triton_reads_it(tmp_path, extent):
     too_late = re.compile(r"^attributes.*nocreateundeforpoison|i16( 0)?, i64", re.MULTILINE)
     assert [len(too_late.findall(each.read_text())) for each in (once, twice, for_22)] == [0, 0, 3]
     assert len({Input(str(each), Settings(optimize=True)).build("hsaco") for each in (given, twice)}) == 1
+
+
+@pytest.mark.parametrize("entry", ["gemm-stages3-gfx950", "gemm-small-gfx942/gemm.hsaco"])
+def test_machine_code_has_the_names_without_any_ir(entry):
+    tool("llvm-objdump-22", "--version")
+    source = shared("corpus/traced/src/kernels.py").read_text()
+    parameters = [name for name in re.search(r"def gemm\((.*)\)", source)[1].split(", ") if ":" not in name]
+    (kernel,) = report(shared(f"corpus/traced/{entry}"))
+    assert "ir" not in kernel and [*kernel["argument_names"].values()][:-2] == parameters

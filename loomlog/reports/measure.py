@@ -67,7 +67,7 @@ def measure_compiled(item: Item, settings: Settings, is_whole: bool = True) -> l
     given, launch = item.input(settings), item.launch()
     listing = given.subject()
     levels: dict[Level, _Level] = {}
-    notes, names = [], {}
+    notes, names = [], given.argument_names()
     if item.ir_path:
         try:
             ir = item.input(settings, "ir")
@@ -90,7 +90,9 @@ def _measured(given: Input, is_whole: bool) -> list[Measured]:
 def _measured_part(given: Input, is_whole: bool) -> list[Measured]:
     notes = [remark.message for remark in given.target_remarks]
     if given.language == "asm":
-        return _functions(given, given.target, {"machine": _level(given, given.subject(), is_whole)}, notes, {})
+        return _functions(
+            given, given.target, {"machine": _level(given, given.subject(), is_whole)}, notes, given.argument_names()
+        )
     levels: dict[Level, _Level] = {"ir": _level(given, given.subject("ir"), is_whole)}
     try:
         machine = given.subject("machine") if levels["ir"].figures else None

@@ -6,7 +6,7 @@ from typing import Any
 
 from loomlog.reports.data import Kernel, findings_of, machine_of
 from loomlog.reports.loops import hottest_first
-from loomlog.reports.metrics import HIGHER_IS_BETTER
+from loomlog.reports.metrics import HIGHER_IS_BETTER, is_callee
 
 SHAPES = ("dot", "tiles")  # what a cache shows of the constexprs
 SPECIALIZATION = ("types", "aligned", "pointer_range")
@@ -17,8 +17,12 @@ MULTIPLY_ADDS, BYTES = 1 << 16, 64  # the units of work: for a wave, and for a l
 _DEVICE_MEMORY = ("global", "buffer", "flat")
 
 
-def are_variants(kernels: Sequence[Kernel]) -> bool:
-    return len(kernels) > 1 and len({each["name"] for each in kernels}) == 1 and any("config" in k for k in kernels)
+def variants_among(functions: Sequence[Kernel]) -> list[Kernel]:
+    """The kernels, without what they call, if they are several builds of one Triton kernel. Else none."""
+    kernels = [each for each in functions if "machine" in each and not is_callee(each["machine"])]
+    files, names = {each["file"] for each in kernels}, {each["name"] for each in kernels}
+    is_one = len(names) == 1 and all(each["file"] in files for each in functions)
+    return kernels if is_one and kernels[1:] and any("config" in each for each in kernels) else []
 
 
 def differing_settings(variants: Sequence[Kernel]) -> list[str]:

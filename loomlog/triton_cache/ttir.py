@@ -53,6 +53,14 @@ class Ttir(NamedTuple):
             return []
         if not all(map(Parameter.lowers_to, self.parameters, own)):
             return []
+        return self._names()
+
+    def names_in_code(self, are_pointers: Sequence[bool]) -> list[str | None]:
+        """The same for machine code, which tells only which of its arguments are pointers."""
+        expected = [each.type.startswith("!tt.ptr<") for each in self.parameters] + [True] * len(SCRATCH_POINTERS)
+        return self._names() if [*are_pointers] == expected else []
+
+    def _names(self) -> list[str | None]:
         seen: Counter[str | None] = Counter()
         names = []
         for name in (*(parameter.name for parameter in self.parameters), *SCRATCH_POINTERS):

@@ -97,6 +97,7 @@ def _lane_table(machine: Machine) -> Iterator[RenderableType]:
 def _remarks(kernel: Kernel) -> Iterator[Row]:
     machine = machine_of(kernel)
     code = {
+        "arguments": text(", ".join(kernel.get("argument_names", {}).values())),
         "code": listed(machine, instructions="{:,} instructions", code_bytes="{:,} bytes"),
         "mix": text(_tally(machine.get("mix", {}))),
     }

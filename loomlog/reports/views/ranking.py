@@ -10,7 +10,7 @@ from loomlog.diagnostics import counted
 from loomlog.reports.data import Kernel, findings_of
 from loomlog.reports.metrics import HIGHER_IS_BETTER
 from loomlog.reports.paths import relative_paths
-from loomlog.reports.variants import are_variants, labels
+from loomlog.reports.variants import labels, variants_among
 from loomlog.reports.views import variants
 from loomlog.reports.views.cells import UNKNOWN, bytes_moved, finding_codes, number, table_of, text
 
@@ -20,8 +20,8 @@ _RANKED = {"vgprs": "VGPRs", "lds_bytes": "LDS", "spills": "spills", "occupancy"
 
 def ranking(kernels: Sequence[Kernel], metric: str | None) -> Iterator[RenderableType]:
     """The worst come first, by `metric` or else by the bytes that they move. Variants of one have their own table."""
-    if are_variants(kernels):
-        yield from variants.table(kernels, metric)
+    if builds := variants_among(kernels):
+        yield from variants.table(builds, metric)
         return
 
     def figures(kernel: Kernel) -> Any:

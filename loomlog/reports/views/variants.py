@@ -59,6 +59,7 @@ def table(variants: Sequence[Kernel], metric: str | None = None) -> Iterator[Ren
     yield rows
     work = f"{MULTIPLY_ADDS:,} multiply-adds" if by_products else f"{BYTES} bytes that a lane moves"
     cost_words = f"{'other ' * by_products}instructions plus conflict cycles, for each {work}"
-    yield Text(f"Conflicts and overhead are the hot loop's. Overhead is no time, but {cost_words}.", "dim")
+    scope = "Conflicts and overhead are the hot loop's. " * any(machine_of(each).get("loops") for each in variants)
+    yield Text(f"{scope}Overhead is no time, but {cost_words}.", "dim")
     if any(machine_of(each).get("occupancy") == 0 for each in variants):
         yield Text("A variant with 0 waves does not fit on the processor, and cannot be launched.", "dim")
