@@ -159,6 +159,13 @@ def test_each_function_has_its_own_code_and_findings(tmp_path):
     assert not second["findings"]
 
 
+def test_a_saved_report_keeps_its_findings(tmp_path):
+    path = write_kernel(tmp_path, ASSEMBLY.replace("s_waitcnt lgkmcnt(0)", "s_nop 0"))
+    report(path, "--format=json", "-o", tmp_path / "saved.json")
+    kernel = kernel_of(tmp_path / "saved.json")
+    assert "missing-wait" in str(kernel["limits"]) and kernel["loops"] and not kernel["rows"]
+
+
 def test_if_all_is_refused_an_earlier_page_stays(tmp_path):
     (page := tmp_path / "page.html").write_text("earlier")
     assert "cannot read" in report(tmp_path / "gone.s", "--format=html", "-o", page, status=1).stderr

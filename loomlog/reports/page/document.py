@@ -17,6 +17,8 @@ from loomlog.reports.page.excerpts import excerpts_of
 from loomlog.reports.page.gathering import Details
 from loomlog.reports.paths import relative_paths
 
+_STYLES = ("page", "overview", "explorer")
+# These become one module, so each has the names of the others.
 _SCRIPTS = ("elements", "kernel", "overview", "curve", "panes", "lanes", "explorer", "page")
 _SAVED = "This is from a saved report, which has no assembly. For the whole page, give the kernel's own file."
 
@@ -30,7 +32,8 @@ def document(report: Report, details: Iterable[Details | None]) -> str:
         "index": overview.index(kernels),
         "errors": report.get("errors", []),
     }
-    style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     policy = f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; img-src data:"
     return Template(_asset("page.html")).substitute(
         policy=f"{policy}; base-uri 'none'; form-action 'none'",
@@ -50,7 +53,7 @@ def _kernel(kernel: Kernel, details: Details | None) -> dict[str, Any]:
         "file": kernel["file"],
         "config": kernel.get("config", {}),
         "notes": [*kernel.get("notes", ()), *([] if details else [_SAVED])],
-        **overview.of_kernel(kernel),
+        **overview.of_kernel(kernel, is_saved=details is None),
         "is_checked": details is not None,
         "findings": [each._asdict() | {"marks": [mark._asdict() for mark in each.marks]} for each in findings],
         "rows": code.rows,

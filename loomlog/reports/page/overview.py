@@ -1,6 +1,6 @@
 """What a page opens with, in the words of the text report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -19,12 +19,14 @@ _TONES = {"red": "bad", "yellow": "costly", "dim": "muted", "bold": "strong"}
 Words = list[tuple[str, str]]  # pieces of text, each with its tone
 
 
-def of_kernel(kernel: Kernel) -> dict[str, Any]:
+def of_kernel(kernel: Kernel, *, is_saved: bool) -> dict[str, Any]:
+    """A saved report has no code to tie findings to, so it shows its own among the limits."""
     machine: Any = kernel.get("machine", {})
     names = kernel.get("argument_names", {})
-    peak = machine.get("peak")
+    peak = None if is_saved else machine.get("peak")
+    cards = _cards([*limits(kernel), *_traffic(kernel)])
     return {
-        "limits": _cards(limits(kernel)) if machine else _traffic_cards(kernel),
+        "limits": [card for card in cards if card["title"] in _LIMITS or (is_saved and card["title"] == "findings")],
         "loops": [{"line": loop["line"], "lines": [*map(_words, loop_lines(loop))]} for loop in hottest_first(machine)],
         "peak": peak and {"line": peak["line"], "live": machine["peak_live_vgprs"], "shares": [*peak["live"].items()]},
         "levels": _levels(machine),
@@ -47,15 +49,14 @@ def _cards(rows: Iterable[tuple[str, Text]]) -> list[dict[str, Any]]:
     for title, line in rows:
         cards += [{"title": title, "lines": []}] * bool(title)
         cards[-1]["lines"].append(_words(line))
-    return [card for card in cards if card["title"] in _LIMITS]
+    return cards
 
 
-def _traffic_cards(kernel: Kernel) -> list[dict[str, Any]]:
+def _traffic(kernel: Kernel) -> Iterator[tuple[str, Text]]:
     """All that is known without machine code."""
-    if "ir" not in kernel:
-        return []
-    read, written = cells.bytes_moved(kernel["ir"])
-    return _cards([("memory", Text.assemble("in the IR, a lane reads ", read, " bytes and writes ", written))])
+    if "ir" in kernel and "machine" not in kernel:
+        read, written = cells.bytes_moved(kernel["ir"])
+        yield "memory", Text.assemble("in the IR, a lane reads ", read, " bytes and writes ", written)
 
 
 def _levels(machine: Machine) -> list[dict[str, Any]]:

@@ -44,7 +44,11 @@ function runsOf(list, holds) {
 function table(columns, rows) {
   const cell = (tag) => (content, at) => html(tag, { class: columns[at].isNumber && "number" }, content);
   const head = html("thead", {}, html("tr", {}, columns.map((column) => column.title).map(cell("th"))));
-  const body = html("tbody", {}, rows.map((row) => html("tr", {}, row.map(cell("td")))));
+  const body = html(
+    "tbody",
+    {},
+    rows.map((row) => html("tr", {}, row.map(cell("td")))),
+  );
   return html("div", { class: "table" }, html("table", {}, head, body));
 }
 

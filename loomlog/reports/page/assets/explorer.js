@@ -3,8 +3,12 @@
 const ACCESSES_LISTED = 40;
 const OPCODES_LISTED = 6;
 const KEYS = [
-  ["↑ ↓", "line"], ["← →", "source or assembly"], ["Enter", "next instruction of this source line"],
-  ["a", "next access"], ["f", "next finding"], ["Shift", "back"],
+  ["↑ ↓", "line"],
+  ["← →", "source or assembly"],
+  ["Enter", "next instruction of this source line"],
+  ["a", "next access"],
+  ["f", "next finding"],
+  ["Shift", "back"],
 ];
 
 class Explorer {
@@ -24,11 +28,18 @@ class Explorer {
     this.details = html("div", { id: "details" });
     const layout = this.source ? !kernel.sources.some((source) => source.is_found) && "no-text" : "no-source";
     const keys = KEYS.filter(([key]) => this.source || !["← →", "Enter"].includes(key));
-    this.element = html("section", { id: "explorer", keydown: (event) => this.onKey(event) },
+    this.element = html(
+      "section",
+      { id: "explorer", keydown: (event) => this.onKey(event) },
       this.curve.element,
       html("div", { id: "panes", class: layout }, this.source?.element, this.assembly.element, this.details),
-      html("footer", {}, keys.map(([key, meaning]) => html("span", {}, html("kbd", {}, key), meaning)),
-        !this.source && html("span", {}, "There is no debug information, and so no source.")));
+      html(
+        "footer",
+        {},
+        keys.map(([key, meaning]) => html("span", {}, html("kbd", {}, key), meaning)),
+        !this.source && html("span", {}, "There is no debug information, and so no source."),
+      ),
+    );
   }
 
   show(selection) {
@@ -63,26 +74,42 @@ class Explorer {
     const linked = places[this.place]?.rows ?? [];
     const next = (among) => {
       const here = this.row ?? linked[0] - 0.5;
-      const row = isBack ? among.findLast((at) => at < here) ?? among.at(-1) : among.find((at) => at > here) ?? among[0];
+      const row = isBack
+        ? (among.findLast((at) => at < here) ?? among.at(-1))
+        : (among.find((at) => at > here) ?? among[0]);
       return row !== undefined && { row };
     };
     switch (key) {
-      case "arrowleft": return this.source && { place: this.place ?? this.source.places[this.source.current ?? 0] };
-      case "arrowright": return { row: this.row ?? linked[0] };
-      case "enter": return next(linked);
-      case "a": return next(where((row) => row.access));
-      case "f": return next(where((row) => row.findings.length));
-      default: return null;
+      case "arrowleft":
+        return this.source && { place: this.place ?? this.source.places[this.source.current ?? 0] };
+      case "arrowright":
+        return { row: this.row ?? linked[0] };
+      case "enter":
+        return next(linked);
+      case "a":
+        return next(where((row) => row.access));
+      case "f":
+        return next(where((row) => row.findings.length));
+      default:
+        return null;
     }
   }
 
   /** A remark's notes make room for a picture. */
   findings(findings, hasPicture) {
-    return findings.map((finding) => html("div", { class: "finding" },
-      html("details", { open: !(hasPicture && finding.severity === "remark") && "" },
-        html("summary", {}, badge(finding.severity, finding.code), prose(finding.message)),
-        explanationOf(finding, this.kernel, this.row)),
-      helpOf(finding)));
+    return findings.map((finding) =>
+      html(
+        "div",
+        { class: "finding" },
+        html(
+          "details",
+          { open: !(hasPicture && finding.severity === "remark") && "" },
+          html("summary", {}, badge(finding.severity, finding.code), prose(finding.message)),
+          explanationOf(finding, this.kernel, this.row),
+        ),
+        helpOf(finding),
+      ),
+    );
   }
 
   instructionDetails() {
@@ -92,14 +119,28 @@ class Explorer {
     const [own, ...calls] = row.chain ?? (row.place === null ? [] : [kernel.places[row.place].name]);
     const isPeak = kernel.peak && kernel.rowAt(kernel.peak.line).row === this.row;
     const shares = isPeak && kernel.peak.shares.map(([name, count]) => [named(name), number(count)]);
-    return html("div", {},
-      html("h2", {}, `Line ${row.line} `,
-        own && html("small", {}, "from ", named(own), calls.map((call) => [", inlined at ", named(call)]))),
+    return html(
+      "div",
+      {},
+      html(
+        "h2",
+        {},
+        `Line ${row.line} `,
+        own &&
+          html(
+            "small",
+            {},
+            "from ",
+            named(own),
+            calls.map((call) => [", inlined at ", named(call)]),
+          ),
+      ),
       html("p", {}, html("code", {}, `${row.opcode} ${row.operands} ${row.comment}`)),
       this.findings(row.findings, row.access?.picture !== undefined),
       row.access && accessOf(row.access, kernel),
       isPeak && html("h3", {}, `The peak: ${counted(kernel.peak.live, "vector register")} live`),
-      shares.length && table([{ title: "live values come from" }, { title: "registers", isNumber: true }], shares));
+      shares.length && table([{ title: "live values come from" }, { title: "registers", isNumber: true }], shares),
+    );
   }
 
   lineDetails() {
@@ -114,14 +155,27 @@ class Explorer {
     for (const at of place.rows) opcodes.set(kernel.rows[at].opcode, (opcodes.get(kernel.rows[at].opcode) ?? 0) + 1);
     const mix = [...opcodes].sort((one, other) => other[1] - one[1]).slice(0, OPCODES_LISTED);
     const hidden = accesses.length - ACCESSES_LISTED;
-    return html("div", {},
-      html("h2", {}, html("span", { class: "name" }, place.name), " ", html("small", {}, counted(place.rows.length, "instruction"))),
+    return html(
+      "div",
+      {},
+      html(
+        "h2",
+        {},
+        html("span", { class: "name" }, place.name),
+        " ",
+        html("small", {}, counted(place.rows.length, "instruction")),
+      ),
       this.findings(place.findings),
       table(
         [{ title: "commonest instructions" }, { title: "count", isNumber: true }],
-        mix.map(([opcode, count]) => [html("code", {}, opcode), number(count)])),
-      accesses.length && table(
-        [{ title: "line" }, { title: "access" }, { title: "cost", isNumber: true }], accesses.slice(0, ACCESSES_LISTED).map(entry)),
-      hidden > 0 && html("p", { class: "muted" }, `and ${number(hidden)} more`));
+        mix.map(([opcode, count]) => [html("code", {}, opcode), number(count)]),
+      ),
+      accesses.length &&
+        table(
+          [{ title: "line" }, { title: "access" }, { title: "cost", isNumber: true }],
+          accesses.slice(0, ACCESSES_LISTED).map(entry),
+        ),
+      hidden > 0 && html("p", { class: "muted" }, `and ${number(hidden)} more`),
+    );
   }
 }

@@ -7,8 +7,18 @@ class Kernel {
     Object.assign(this, data);
     this.fragment = isAlone ? {} : { kernel: position + 1 };
     this.rows = data.rows.map(([line, labels, opcode, operands, comment, kind, depth, live, place, chain, access]) => ({
-      line, labels, opcode, operands, comment, kind, depth, live, place,
-      chain: data.chains[chain], access: data.accesses[access], findings: [],
+      line,
+      labels,
+      opcode,
+      operands,
+      comment,
+      kind,
+      depth,
+      live,
+      place,
+      chain: data.chains[chain],
+      access: data.accesses[access],
+      findings: [],
     }));
     this.places = [];
     for (const source of data.sources) {
@@ -41,7 +51,7 @@ class Kernel {
     const fields = new URLSearchParams(this.fragment);
     if (row !== undefined) {
       const { line } = this.rows[row];
-      const repeat = row - this.rows.findIndex((each) => each.line === line);  // a macro puts many on one line
+      const repeat = row - this.rows.findIndex((each) => each.line === line); // a macro puts many on one line
       fields.set("asm", repeat ? `${line}.${repeat}` : line);
     } else if (place !== undefined) {
       fields.set("source", this.places[place].name);

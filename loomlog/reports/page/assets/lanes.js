@@ -2,7 +2,8 @@
 
 const LANES = { width: 440, top: 15, row: 15, digit: 5.2 };
 const CAVEATS = {
-  "unknown address": "Its addresses are not known, or no lane of the first workgroup runs it. " +
+  "unknown address":
+    "Its addresses are not known, or no lane of the first workgroup runs it. " +
     "If they depend on an argument or on the size of the workgroup, `--arg K=V` or `--block X,Y,Z` may help.",
   "no model": "Its addresses are known, but not how this processor serves them.",
   "sampled argument": "An argument that was not given is taken to be large and aligned.",
@@ -13,7 +14,14 @@ const CAVEATS = {
 /** As in "0–3, 20–23". */
 function lanesText(lanes) {
   const present = Array.from({ length: Math.max(...lanes) + 1 }, (_, lane) => lanes.includes(lane));
-  return runsOf(present, Boolean).map(([first, end]) => (end - first > 1 ? `${first}–${end - 1}` : first)).join(", ");
+  return runsOf(present, Boolean)
+    .map(([first, end]) => (end - first > 1 ? `${first}–${end - 1}` : first))
+    .join(", ");
+}
+
+function headingOf({ space, conflict_cycles: cycles, cache_lines: lines, least_cache_lines: least }) {
+  if (space === "lds") return cycles ? `Bank conflicts cost ${counted(cycles, "cycle")}` : "No bank conflict";
+  return `${counted(lines, "cache line")}, where ${lines > least ? number(least) : "no fewer"} would do`;
 }
 
 function accessOf(access, kernel) {
@@ -23,9 +31,6 @@ function accessOf(access, kernel) {
   const isLds = access.space === "lds";
   const name = kernel.arguments[access.root];
   const root = access.root !== undefined && [" of ", name ? html("code", {}, name) : `argument ${access.root}`];
-  const heading = isLds
-    ? access.conflict_cycles ? `Bank conflicts cost ${counted(access.conflict_cycles, "cycle")}` : "No bank conflict"
-    : `${counted(access.cache_lines, "cache line")}, where ${access.cache_lines > access.least_cache_lines ? number(access.least_cache_lines) : "no fewer"} would do`;
   const rows = isLds ? "A row is a cycle" : ["A row is a cache line", root];
   const reading = html("p", { class: "reading" }, rows, ". Point at a lane for its address.");
   const legend = isLds
@@ -37,9 +42,19 @@ function accessOf(access, kernel) {
     const start = access.caveats.includes("sampled argument") ? `+${number(address)}` : number(access.base + address);
     reading.textContent = `${who}: ${isLds ? banks : counted(end - first, "byte")}, at byte ${start}`;
   };
-  return html("div", { id: "access" },
-    html("h3", {}, heading), caveats, reading, drawingOf(picture, isLds, read),
-    html("p", { class: "muted" }, `${legend} This is wave ${access.wave}, the first time that it gets here. No wave does worse.`));
+  return html(
+    "div",
+    { id: "access" },
+    html("h3", {}, headingOf(access)),
+    caveats,
+    reading,
+    drawingOf(picture, isLds, read),
+    html(
+      "p",
+      { class: "muted" },
+      `${legend} This is wave ${access.wave}, the first time that it gets here. No wave does worse.`,
+    ),
+  );
 }
 
 function drawingOf({ width: units, parts }, isLds, read) {
@@ -52,11 +67,15 @@ function drawingOf({ width: units, parts }, isLds, read) {
   const box = (piece, y) => {
     const [first, end, , lanes] = piece;
     const [x, width] = [left + first * unit, (end - first) * unit];
-    const label = [lanesText(lanes), `${lanes[0]}+`, `${lanes[0]}`].find((text) =>
-      text.length * LANES.digit <= width - 1 && (lanes.length > 1 || !text.endsWith("+")));
-    return svg("g", { class: "piece", pointerenter: () => read(piece) },
+    const label = [lanesText(lanes), `${lanes[0]}+`, `${lanes[0]}`].find(
+      (text) => text.length * LANES.digit <= width - 1 && (lanes.length > 1 || !text.endsWith("+")),
+    );
+    return svg(
+      "g",
+      { class: "piece", pointerenter: () => read(piece) },
       svg("rect", { x: x + 0.4, y, width: Math.max(1, width - 0.8), height: LANES.row - 1.5, rx: 1.5 }),
-      svg("text", { x: x + width / 2, y: y + 10 }, label));
+      svg("text", { x: x + width / 2, y: y + 10 }, label),
+    );
   };
   const hasElements = parts.some(([element]) => element > 0);
   const shapes = [];
@@ -72,17 +91,24 @@ function drawingOf({ width: units, parts }, isLds, read) {
       shapes.push(svg("text", { x: left - 5, y: y + 10, "text-anchor": "end" }, labelOf(part)));
     }
     rows.forEach((pieces, cycle) => {
-      shapes.push(svg("g", { class: cycle ? "row conflict" : "row" },
-        svg("rect", { class: "unused", x: left, y, width: units * unit, height: LANES.row - 1.5, rx: 1.5 }),
-        pieces.map((piece) => box(piece, y))));
+      shapes.push(
+        svg(
+          "g",
+          { class: cycle ? "row conflict" : "row" },
+          svg("rect", { class: "unused", x: left, y, width: units * unit, height: LANES.row - 1.5, rx: 1.5 }),
+          pieces.map((piece) => box(piece, y)),
+        ),
+      );
       y += LANES.row;
     });
     y += isLds ? 3 : 0;
   }
-  const ticks = [0, 1, 2, 3].map((quarter) => (quarter * units) / 4).map((at) => [
-    svg("line", { x1: left + at * unit + 0.5, x2: left + at * unit + 0.5, y1: 2, y2: 12 }),
-    svg("text", { x: left + at * unit + 3, y: 10 }, at ? `${at}` : `${isLds ? "bank" : "byte"} 0`),
-  ]);
+  const ticks = [0, 1, 2, 3]
+    .map((quarter) => (quarter * units) / 4)
+    .map((at) => [
+      svg("line", { x1: left + at * unit + 0.5, x2: left + at * unit + 0.5, y1: 2, y2: 12 }),
+      svg("text", { x: left + at * unit + 3, y: 10 }, at ? `${at}` : `${isLds ? "bank" : "byte"} 0`),
+    ]);
   const label = isLds ? "Lanes against LDS banks" : "Lanes against cache lines";
   return svg("svg", { viewBox: `0 0 ${LANES.width} ${y}`, role: "img", "aria-label": label }, ticks, shapes);
 }

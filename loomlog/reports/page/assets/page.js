@@ -1,6 +1,6 @@
 // Shows what the URL's fragment names, and keeps the fragment in step with the selection.
 
-const FRAGMENT_DELAY_MS = 120;  // browsers refuse to change it as fast as a key repeats
+const FRAGMENT_DELAY_MS = 120; // browsers refuse to change it as fast as a key repeats
 
 const page = JSON.parse(document.getElementById("data").textContent);
 const main = document.querySelector("main");
@@ -20,7 +20,9 @@ function showIndex() {
 
 function showKernel(position) {
   const kernel = new Kernel(page.kernels[position], position, page.kernels.length === 1);
-  const explorer = kernel.rows.length ? new Explorer(kernel, (chosen) => keepFragment(kernel.fragmentOf(chosen))) : null;
+  const explorer = kernel.rows.length
+    ? new Explorer(kernel, (chosen) => keepFragment(kernel.fragmentOf(chosen)))
+    : null;
   shown = { position, kernel, explorer };
   document.title = `${kernel.name} · ${kernel.target} · loomlog`;
   main.replaceChildren(html("div", {}, overviewOf(kernel, page), explorer?.element));
