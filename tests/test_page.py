@@ -47,7 +47,7 @@ def assert_pictures_add_up(kernel, machine):
             assert "parts" not in access and access["caveats"]
 
 
-@pytest.mark.parametrize("name", share(TRACED, 9, start=4))
+@pytest.mark.parametrize("name", share(TRACED, 20, start=13))
 def test_pictures_add_up_to_the_report_and_have_the_addresses_of_the_trace(name):
     trace = trace_of(name)
     given = [assembly_path(name), *(f"--arg={position}={trace['scalar']}" for position in range(32))]
