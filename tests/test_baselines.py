@@ -1,5 +1,6 @@
 """Findings that are accepted in a file, so that only new ones fail."""
 
+import contextlib
 import json
 import shutil
 from pathlib import Path
@@ -14,11 +15,19 @@ WRITE = "check cache --write-baseline base.json"
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, written):
     (tmp_path / "one").mkdir()
     monkeypatch.chdir(tmp_path / "one")
+    shutil.copy(written, "base.json")
     compile_variants("x", "x", "xy")
-    assert loomlog(WRITE).stdout.endswith("wrote 2 entries to base.json, for 4 findings: 2 added, 0 removed\n")
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("first")):
+        compile_variants("x", "x", "xy")
+        assert loomlog(WRITE).stdout.endswith("wrote 2 entries to base.json, for 4 findings: 2 added, 0 removed\n")
+        return Path("base.json").absolute()
 
 
 def new(flags="", status=1):
@@ -35,7 +44,7 @@ def edit(**keys):
 
 
 def test_another_checkout_with_moved_lines_and_more_variants(tmp_path, monkeypatch):
-    written = Path("base.json").read_text()
+    text = Path("base.json").read_text()
     assert [(each["file"], each["source_text"]) for each in entries()] == [
         ("src/k.py", "x = load(a)"),
         ("src/k.py", "y = load(b)"),
@@ -45,7 +54,7 @@ def test_another_checkout_with_moved_lines_and_more_variants(tmp_path, monkeypat
     result = loomlog(f"check {tmp_path}/two/cache --baseline base.json")
     assert result.output == "no errors in 4 files\n5 findings accepted by base.json\n"
     loomlog(WRITE)
-    assert Path("base.json").read_text() == written
+    assert Path("base.json").read_text() == text
 
 
 def test_what_is_new():

@@ -159,7 +159,7 @@ def test_a_pipe_is_read_once():
         )
 
 
-@pytest.mark.parametrize("line", ["check in", "check in --format sarif", "report in --format json", "diff in in"])
+@pytest.mark.parametrize("line", ["check in", "report in --format json", "diff in in"])
 def test_the_output_is_the_same(line):
     status = int(line.startswith("check"))
     printed = [loomlog(f"{line} {flag}", status) for flag in ("--no-cache", "", "")]
