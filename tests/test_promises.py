@@ -61,7 +61,7 @@ def test_a_page_has_commands_that_run_and_links_that_lead_somewhere(page):
             subprocess.run(shlex.split(line), check=True)
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`]*`", "", text)):
         path = page.parent / (target or page.name)
-        headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+        headings = re.findall(r"^#+ (.*)", path.read_text(errors="replace"), re.MULTILINE)
         assert not anchor or anchor in (re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)
 
 
