@@ -40,6 +40,7 @@ class Launched(NamedTuple):
     subject: Subject
     arguments: Mapping[int, int]
     blocks: Mapping[str, Shape]
+    argument_names: Mapping[int, str]
 
     @property
     def language(self) -> Language:
@@ -50,6 +51,7 @@ class Launched(NamedTuple):
         rows = defaultdict(list, observed.rows)
         rows["given_argument"] = [(position, argument_bits(value)) for position, value in self.arguments.items()]
         rows["given_block"] = [(source, *shape) for source, shape in self.blocks.items()]
+        rows["launch_argument_name"] = [*self.argument_names.items()]
         return _Observed(rows, observed.nodes)
 
     def span(self, node: Any) -> Span | None:

@@ -179,7 +179,9 @@ class Input:
         """Some code of this file, with what the settings and Triton say of its launch."""
         stated = {"flag": self.settings.block, "triton": self._triton_launch and self._triton_launch.block}
         blocks = {source: block for source, block in stated.items() if block}
-        return Launched(subject, self.settings.arguments, blocks) if blocks or self.settings.arguments else subject
+        own = self._ttir.parameters if self._ttir and self._ttir.kernel in self.argument_names() else ()
+        launch = self.settings.arguments, blocks, {at: each.name for at, each in enumerate(own) if each.name}
+        return Launched(subject, *launch) if any(launch) else subject
 
     @cached_property
     def _triton_launch(self) -> metadata.Launch | None:

@@ -65,9 +65,14 @@ def test_a_page_has_commands_that_run_and_links_that_lead_somewhere(page):
         assert not anchor or anchor in (re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)
 
 
-def test_the_readme_lists_every_page_and_its_commands_run():
+def test_the_manual_lists_every_page():
+    listed = re.findall(r"\((\S+?\.md)\)", (PROJECT / "docs/README.md").read_text())
+    assert {*listed, "README.md"} == {page.name for page in (PROJECT / "docs").glob("*.md")}
+
+
+def test_the_readmes_links_lead_somewhere_and_its_commands_run():
     text = (PROJECT / "README.md").read_text()
-    assert set(re.findall(r"\(docs/(\S+?\.md)", text)) == {page.name for page in (PROJECT / "docs").glob("*.md")}
+    assert all((PROJECT / path).is_file() for path in re.findall(r'(?:\]\(|src=")([^)"#]+)', text))
     assert len([loomlog(line) for line in re.findall(r"`loomlog (.+?)` \|", text)]) == 9
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from loomlog.questions.reference import page
 from support.asking import loomlog
-from support.needs import PROJECT
+from support.needs import PROJECT, tool
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +36,7 @@ def words(line):
     "name",
     [
         "tutorial.md",
+        "kernel-tutorial.md",
         "questions.md",
         "writing-checks.md",
         "waits.md",
@@ -48,12 +49,14 @@ def words(line):
 )
 def test_each_command_prints_the_lines_that_are_shown(name):
     variables, output = {}, ""
+    if "clang-22" in (PROJECT / "docs" / name).read_text():
+        tool("clang-22", "--version")
     for path, text in re.findall(
         r"Save this as `(.*?)`:\n\n```\w+\n(.*?)```", (PROJECT / "docs" / name).read_text(), re.DOTALL
     ):
         Path(path).parent.mkdir(exist_ok=True)
         Path(path).write_text(text)
-    for session in "".join(blocks(name, "console")).split("$ ")[1:]:
+    for session in re.split(r"(?m)^\$ ", "".join(blocks(name, "console")))[1:]:
         command, *shown = session.splitlines()
         command = re.sub(r"\$(\w+)", lambda variable: variables[variable[1]], command)
         if assignment := re.fullmatch(r"([A-Z]+)=(.*)", command):
