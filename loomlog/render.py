@@ -19,6 +19,7 @@ _Line = list[tuple[str, str]]  # pieces of text, each with its style
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "remark": "bold green"}
 _FRAME = "bold blue"
 _WIDEST_LINE = 160
+_SECONDS_TO_COPY = 5  # files that were copied or checked out together are not quite of one age
 
 
 def show(diagnostic: Diagnostic) -> None:
@@ -40,7 +41,8 @@ def render(diagnostic: Diagnostic) -> "Text":
 def _lines(diagnostic: Diagnostic) -> Iterator[_Line]:
     colour = _COLOURS[diagnostic.severity]
     labels = list(dict.fromkeys(diagnostic.labels))
-    primary = [*_user_line(diagnostic), *labels[:1]]
+    written = [*_user_line(diagnostic)]
+    primary = [*written, *labels[:1]]
     labels = primary + labels[1:]
     margin = " " * max((len(str(label.span.position[0])) for label in labels), default=0)
     yield [(f"{diagnostic.severity}[{plain(diagnostic.code)}]", colour), (f": {plain(diagnostic.message)}", "bold")]
@@ -50,7 +52,7 @@ def _lines(diagnostic: Diagnostic) -> Iterator[_Line]:
         yield [(f"{margin} |", _FRAME)]
         yield from _excerpt(here, primary, margin, colour)
         yield [(f"{margin} |", _FRAME)]
-    for note in diagnostic.notes:
+    for note in _notes_below(written[0].span.source, diagnostic) if written else diagnostic.notes:
         yield [(f"{margin} = ", _FRAME), ("note", "bold"), (f": {plain(note)}", "")]
     if diagnostic.help:
         yield [("help", "bold cyan"), (f": {plain(diagnostic.help)}", "")]
@@ -64,6 +66,15 @@ def _user_line(diagnostic: Diagnostic) -> Iterator[Label]:
     before = line.encode()[: max(origin.column - 1, 0)].decode(errors="ignore")
     start = source.offset(origin.line) + max(len(before), len(line) - len(line.lstrip()))
     yield Label(Span(source, start, start))
+
+
+def _notes_below(source: Source, diagnostic: Diagnostic) -> Iterator[str]:
+    from loomlog.files.sources import seconds_newer
+
+    assert diagnostic.origin
+    if seconds_newer(source, diagnostic.origin, diagnostic.labels[0].span.source.name) > _SECONDS_TO_COPY:
+        yield f"{source.name} is newer than this code, so another line may have moved to line {diagnostic.origin.line}"
+    yield from (note for note in diagnostic.notes if note != f"it comes from {diagnostic.origin}")
 
 
 def shown_source(diagnostic: Diagnostic) -> Source | None:

@@ -91,7 +91,7 @@ def exported(code_object):
 
 
 def figures(kernels):
-    named = ("by_line", "accesses_by_line", "accesses")
+    named = ("by_line", "by_user_line", "accesses_by_line", "accesses_by_user_line", "accesses", "findings", "peak")
     return [{key: value for key, value in each["machine"].items() if key not in named} for each in kernels]
 
 

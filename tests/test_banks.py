@@ -259,6 +259,12 @@ def test_one_remark_for_each_line_and_the_costliest_first():
     assert "62 cycles" in found[1].message and "2 instructions of that line" in found[1].notes[1]
 
 
+def test_accesses_that_lost_their_line_share_one_remark():
+    accesses = [(".loc 1 1\n" + B32, "l * 8"), (".loc 1 0\n" + B32, "l * 32"), (B32, "l * 32"), (B32, "l * 8")]
+    lost, _ = remarks('.file 1 "k.hip"\n' + kernel(accesses))
+    assert lost.message.startswith("an 8-way") and "3 instructions of no source line" in lost.notes[0]
+
+
 @pytest.mark.parametrize(
     ("accesses", "said"),
     [

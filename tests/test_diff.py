@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import random
 import re
 from functools import cache
@@ -119,6 +120,18 @@ def test_only_a_new_finding_fails():
     assert as_json([wrong], [moved], "--fail-on", "findings")["kernels"][0]["findings"] == {"removed": [], "added": []}
     added = variant(64, text=faulty)
     assert "dot=64x64x32" in diff([variant(16)], [variant(16), added], "--fail-on", "findings", status=1).stderr
+
+
+def test_a_finding_is_not_new_because_its_source_was_edited_between_the_builds(folder):
+    faulty = LOOP.replace(WAIT, "s_nop 0")
+    (folder / "old.s").write_text(faulty)
+    os.utime("old.s", (0, 0))
+    (folder / "k.py").write_text("def k():\n  pass\n  added = 1\n  x = load()\n  dot(x)\n")
+    (folder / "new.s").write_text(faulty.replace(".loc 1 4", ".loc 1 5").replace(".loc 1 3", ".loc 1 4"))
+    assert "0 of 1 kernel changed" in loomlog("diff", "old.s", "new.s", "--fail-on", "findings").stdout
+    assert "k.py is newer than this code" in loomlog("check", "old.s", status=1).stderr
+    shown = loomlog("check", "new.s", status=1).stderr
+    assert "dot(x)" in shown and "note" not in shown
 
 
 def test_findings_that_are_not_known_never_pass():

@@ -45,6 +45,14 @@ def find_source(frame: Frame, beside: str) -> Source | None:
     return None
 
 
+def seconds_newer(source: Source, frame: Frame, beside: str) -> float:
+    """How long after `beside` the `source` of its `frame` was written. 0 if a checksum shows that it is the same."""
+    try:
+        return 0 if frame.checksum else max(Path(source.name).stat().st_mtime - Path(beside).stat().st_mtime, 0)
+    except (OSError, ValueError):  # code that was compiled here is no file
+        return 0
+
+
 def _candidates(frame: Frame, given: Path) -> Iterator[Path]:
     """Only a checksum can tell that a file under a shorter path, or a bare name in another folder, is the same."""
     stated = Path(frame.folder, frame.file)

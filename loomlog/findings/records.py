@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple, NotRequired, TypedDict, cast
 
 from loomlog.diagnostics import Diagnostic, Source, Span
-from loomlog.files.sources import find_source
+from loomlog.files.sources import find_source, seconds_newer
 
 _INSTRUCTION = re.compile(r"([a-z]+_\w+?)(?:_e32|_e64)?(?:\s|$)")
 _ANNOTATIONS = re.compile(r"(?:;|//).*|,? ![\w.]+ !\d+| #\d+| loc\(.*|\btail (?=call)")
@@ -67,6 +67,15 @@ def record_of(path: str, diagnostic: Diagnostic) -> FindingRecord:
         **{key: value for key, value in optional.items() if value},
     }
     return cast(FindingRecord, record)
+
+
+def lasting_record(path: str, diagnostic: Diagnostic) -> FindingRecord:
+    """Without the text of a source that may have been edited since, as it has between the two sides of a `diff`."""
+    record = record_of(path, diagnostic)
+    source = user_source(path, diagnostic)
+    if source and diagnostic.origin and seconds_newer(source, diagnostic.origin, path):
+        record.pop("source_text", None)
+    return record
 
 
 def user_source(path: str, diagnostic: Diagnostic) -> Source | None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from loomlog.batch import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.findings import record_of
+from loomlog.findings import lasting_record
 from loomlog.frontend.parts import in_parts
 from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
@@ -29,7 +29,9 @@ class Measured(NamedTuple):
         """This reads the user's source files, so it is no work for another machine, and no result to keep."""
         kernel: Any = {**self.figures}
         for level, found in self.findings.items():
-            kernel[level] = ordered({**kernel[level], "findings": [record_of(kernel["file"], each) for each in found]})
+            kernel[level] = ordered(
+                {**kernel[level], "findings": [lasting_record(kernel["file"], each) for each in found]}
+            )
         return kernel  # type: ignore[no-any-return]
 
 

@@ -1,6 +1,7 @@
 """Many kernels in one table."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from rich.console import RenderableType
@@ -37,7 +38,7 @@ def ranking(kernels: Sequence[Kernel], metric: str | None) -> Iterator[Renderabl
     words = {
         "findings": [finding_codes(findings_of(kernel)) for kernel in kernels],
         "settings": [text(label, "dim") for label in labels(kernels)],
-        "file": [text("/".join(path), "dim") for path in relative_paths(kernels)],
+        "file": [text(str(PurePath(*path)), "dim") for path in relative_paths(kernels)],
     }
     words = {title: cells for title, cells in words.items() if any(cells)}
     for title in words:

@@ -1,6 +1,7 @@
 """The variants of one kernel in one table, with the settings that differ as its columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from rich.console import RenderableType
@@ -21,8 +22,6 @@ from loomlog.reports.variants import (
 )
 from loomlog.reports.views.cells import UNKNOWN, conflict_cycles, finding_codes, number, table_of, text
 
-__all__ = ["ranked", "table"]
-
 _RESOURCES = {"occupancy": "waves", "vgprs": "VGPRs", "spills": "spills", "lds_bytes": "LDS"}
 
 
@@ -35,7 +34,7 @@ def table(variants: Sequence[Kernel], metric: str | None = None) -> Iterator[Ren
     paths = relative_paths(variants)
     words = {
         "findings": [finding_codes(findings_of(kernel)) for kernel in variants],
-        "folder": [text("/".join(path[:-1]) if len({*paths}) > 1 else "", "dim") for path in paths],
+        "folder": [text(str(PurePath(*path[:-1] or path)) if len({*paths}) > 1 else "", "dim") for path in paths],
     }
     words = {title: cells for title, cells in words.items() if any(cells)}
     for title in words:
