@@ -77,6 +77,18 @@ def test_variants_stay_paired_when_an_edit_changes_what_all_of_them_load():
     assert len(compared["kernels"]) == len(SWEEP) and not any(pair["changes"] for pair in compared["kernels"])
 
 
+def test_variants_that_differ_by_a_flag_stay_paired_through_an_edit():
+    def build(sizes, version):
+        kernels = [variant(tile, version=version, vgprs=tile + flag) for tile in (16, 32) for flag in (0, 1)]
+        for kernel, size in zip(kernels, sizes * 2, strict=True):
+            kernel["config"] |= {"ops": str(size), "ttir": f"{size}{kernel['config']['ttir']}", "tiles": version}
+            kernel["file"] = f"{kernel['config']['ttir']}/k.amdgcn"
+        return kernels
+
+    compared = as_json(build([90, 95], "old"), build([95, 100], "new")[::-1], "--fail-on", "vgprs")
+    assert [pair["changes"] for pair in compared["kernels"]] == [[]] * 4
+
+
 def test_a_variant_with_other_settings_is_new_unless_it_is_the_only_one():
     compared = as_json([variant(16), variant(32)], [variant(64), variant(16)], "--fail-on", "vgprs")
     assert [each["config"]["dot"] for key in ("removed", "added") for each in compared[key]] == ["32x32x32", "64x64x32"]

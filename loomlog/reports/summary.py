@@ -7,7 +7,7 @@ from loomlog.findings import FindingRecord
 from loomlog.reports.compare import Change, Comparison, Pair
 from loomlog.reports.data import Kernel
 from loomlog.reports.metrics import SHORT_NAMES
-from loomlog.reports.variants import DIGEST, labels
+from loomlog.reports.variants import BODY, labels
 
 # Within each, the change that is greater for its size comes first.
 _GRAVEST = ("machine.spills", "machine.occupancy", "machine.scratch_bytes")
@@ -47,7 +47,7 @@ class Changed(NamedTuple):
     def changed_settings(self) -> str:
         old, new = (side.get("config", {}) for side in self.pair.sides)
         return ", ".join(
-            f"{key} {old[key]} -> {new[key]}" for key in new if key != DIGEST and old.get(key, new[key]) != new[key]
+            f"{key} {old[key]} -> {new[key]}" for key in new if key not in BODY and old.get(key, new[key]) != new[key]
         )
 
 

@@ -10,7 +10,8 @@ from loomlog.reports.metrics import HIGHER_IS_BETTER, is_callee
 
 SHAPES = ("dot", "tiles")  # what a cache shows of the constexprs
 SPECIALIZATION = ("types", "aligned", "pointer_range")
-VERSION, DIGEST = "triton", "ttir"
+VERSION = "triton"
+SIZE, DIGEST = BODY = ("ops", "ttir")  # any edit changes these
 OPTIONS = ("num_warps", "num_stages", "waves_per_eu", "matrix_instr_nonkdim", "kpack", "schedule_hint")
 
 MULTIPLY_ADDS, BYTES = 1 << 16, 64  # the units of work: for a wave, and for a lane
@@ -26,19 +27,21 @@ def variants_among(functions: Sequence[Kernel]) -> list[Kernel]:
 
 
 def differing_settings(variants: Sequence[Kernel]) -> list[str]:
-    """The shapes follow from the constexprs, and the digest from everything, so they count only if they tell more."""
+    """The shapes follow from the constexprs, and the body from everything, so they count only if they tell more."""
     settings = [settings_of(each) for each in variants]
 
     def kinds(keys: Sequence[str]) -> int:
         return len({tuple(map(each.get, keys)) for each in settings})
 
+    def with_those_that_tell_more(shown: list[str], candidates: Sequence[str]) -> list[str]:
+        for key in candidates:
+            shown = shown + [key] * (kinds([*shown, key]) > kinds(shown))
+        return shown
+
     keys = [key for key in dict.fromkeys(key for each in settings for key in each) if kinds([key]) > 1]
-    constexprs = [key for key in keys if key not in (*OPTIONS, *SHAPES, *SPECIALIZATION, VERSION, DIGEST, "target")]
-    shapes: list[str] = []
-    for key in (key for key in SHAPES if key in keys):
-        shapes += [key] * (kinds([*constexprs, *shapes, key]) > kinds([*constexprs, *shapes]))
-    shown = [*constexprs, *shapes, *(key for key in keys if key not in (*constexprs, *SHAPES, DIGEST))]
-    return shown + [DIGEST] * (kinds([*shown, DIGEST]) > kinds(shown))
+    constexprs = [key for key in keys if key not in (*OPTIONS, *SHAPES, *SPECIALIZATION, VERSION, *BODY, "target")]
+    others = [key for key in keys if key not in (*constexprs, *SHAPES, *BODY)]
+    return with_those_that_tell_more(with_those_that_tell_more(constexprs, SHAPES) + others, BODY)
 
 
 def settings_of(kernel: Kernel) -> dict[str, str]:

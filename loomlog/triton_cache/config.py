@@ -38,6 +38,7 @@ def config_of(metadata: bytes, ttir: Ttir | None) -> dict[str, str]:
             "types": _types(ttir.parameters),
             "aligned": _positions_with("tt.divisibility", ttir.parameters),
             "pointer_range": _positions_with("tt.pointer_range", ttir.parameters),
+            "ops": str(ttir.size()),
             "ttir": ttir.digest(),
         }
         config |= {key: value for key, value in shown.items() if value}

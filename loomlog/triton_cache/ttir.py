@@ -17,6 +17,7 @@ _PARAMETER = re.compile(r"%([-\w$.]+): (.+?)(?: \{(.*)\})?(?: loc\((.*)\))?")
 _NAMED_LOCATION = re.compile(r'"([^"]+)"(?:\(|$)')
 _LOCATION = re.compile(r' loc\((?:"[^"]*"|[^()"]|\((?:"[^"]*"|[^()"])*+\))*+\)')
 _VALUE = re.compile(r"%[-\w$.]++(?=(:|(?:, %[-\w$.]+)* = )?)")
+_OP = re.compile(r'^[ \t]*(?:%[^=\n]*= )?"?\w+\.\w', re.MULTILINE)
 _DOT = re.compile(r"= tt\.dot(?:_scaled)? .* : tensor<(?:\d+x)+?(\d+)x\D.* -> tensor<((?:\d+x)+)")
 _ACCESS = re.compile(r" tt\.(?:(?:descriptor_)?(?:load|store)|atomic_\w+) .*?(?:tensor|tensordesc)<((?:\d+x)+)")
 
@@ -75,6 +76,10 @@ class Ttir(NamedTuple):
     def tiles(self) -> list[str]:
         """Each distinct shape that is loaded or stored."""
         return [*dict.fromkeys(shape.removesuffix("x") for shape in _ACCESS.findall(self.text))]
+
+    def size(self) -> int:
+        """How many ops it has."""
+        return len(_OP.findall(self.text))
 
     def digest(self) -> str:
         """Of the ops alone, so that it stays when lines move and variables are renamed."""

@@ -47,7 +47,7 @@ def table(variants: Sequence[Kernel], metric: str | None = None) -> Iterator[Ren
             *(text(settings[key], "cyan") if key in settings else UNKNOWN for key in keys),
             *(number(machine.get(name)) for name in figures),
             conflict_cycles(hot) or UNKNOWN,
-            UNKNOWN if cost is None else Text(f"{cost:,.1f}", "bold"),
+            UNKNOWN if cost is None else Text(f"{cost:,.1f}" + " + ?" * bool(hot.get("unknown_conflicts")), "bold"),
             *cells,
         )
     targets = {each["target"] for each in variants}
@@ -60,5 +60,7 @@ def table(variants: Sequence[Kernel], metric: str | None = None) -> Iterator[Ren
     cost_words = f"{'other ' * by_products}instructions plus conflict cycles, for each {work}"
     scope = "Conflicts and overhead are the hot loop's. " * any(machine_of(each).get("loops") for each in variants)
     yield Text(f"{scope}Overhead is no time, but {cost_words}.", "dim")
+    if any(machine_of(each).get("unknown_conflicts") for each in variants):
+        yield Text("A `?` counts accesses whose conflicts are not known, and so are left out; `--arg` may help.", "dim")
     if any(machine_of(each).get("occupancy") == 0 for each in variants):
         yield Text("A variant with 0 waves does not fit on the processor, and cannot be launched.", "dim")
