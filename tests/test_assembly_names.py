@@ -91,7 +91,8 @@ def exported(code_object):
 
 
 def figures(kernels):
-    named = ("by_line", "by_user_line", "accesses_by_line", "accesses_by_user_line", "accesses", "findings", "peak")
+    named = ("by_line", "by_user_line", "accesses_by_line", "accesses_by_user_line", "accesses", "inline_chains")
+    named += ("findings", "peak", "loops")
     return [{key: value for key, value in each["machine"].items() if key not in named} for each in kernels]
 
 
