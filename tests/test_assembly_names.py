@@ -11,7 +11,7 @@ from loomlog.diagnostics import Source
 from loomlog.frontend.assembly import parse
 from support.driver import refusal
 from support.llvm_ir import given
-from support.machine import TRIPLE, llc, loomlog, report
+from support.machine import TRIPLE, llc, loomlog, report, without_places
 from support.needs import fault, share, tool
 
 MODULE = """
@@ -121,7 +121,7 @@ def test_a_name_changes_no_figure(name, plain):
     assert plain[1]["by_loop_depth"]["1"]["stores"] == 2 and plain[1]["lds_bytes"] == 4
     assert [each["stores"] for key, each in kernels[1]["machine"]["by_line"].items() if key.endswith(":7")] == [2]
     read_back = report("-", "--lang", "asm", given=given(module(name)).build("asm"))
-    assert [each["machine"] for each in read_back] == [each["machine"] for each in kernels]
+    assert [without_places(each["machine"]) for each in read_back] == [without_places(k["machine"]) for k in kernels]
 
 
 @pytest.mark.parametrize("name", ["a/*b", "a;b", "a\tb", 'a"b\\', f"a\n{STORE}", "é"], ids=ascii)

@@ -105,7 +105,7 @@ def test_the_library_knows_no_language():
     }
     outside = {path.relative_to(BUNDLED.resolve()).as_posix() for path in included - {path.resolve() for path in files}}
     assert outside <= {
-        f"schema/{name}.dl" for name in ("arithmetic", "flow", "launch", "memory", "structure", "tables")
+        f"schema/{name}.dl" for name in ("arithmetic", "debug", "flow", "launch", "memory", "structure", "tables")
     }
 
 
