@@ -88,7 +88,7 @@ def test_included_files_are_sent_to_workers_and_are_no_outputs(tmp_path):
     )
     item = Item(path).loaded()
     (tmp_path / '-@ "odd"').rename(tmp_path / "gone")
-    assert [text for text, _ in shown(item.subject(Settings()))] == [text for text, _ in EXPANDED]
+    assert [text for text, _ in shown(item.input(Settings()).subject())] == [text for text, _ in EXPANDED]
 
 
 def test_the_figures_are_those_of_the_assembled_code(tmp_path):

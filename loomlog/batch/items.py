@@ -11,7 +11,6 @@ from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import Clash, note_input, read_bytes, read_regular_file
 from loomlog.frontend.assembly.includes import contents_of_included
-from loomlog.frontend.subject import Subject
 from loomlog.inputs import SUFFIXES, Input, Level, Settings
 from loomlog.triton_cache import metadata
 
@@ -80,9 +79,6 @@ class Item:
         if launch := self.launch():
             settings = replace(settings, target=launch.target if launch.target in TARGETS else None, language=None)
         return Input(path, settings, self.data(path), self._beside, self._included, launch)
-
-    def subject(self, settings: Settings, level: Level | None = None) -> Subject:
-        return self.input(settings, level).subject(level)
 
 
 def find_items(paths: Iterable[str], target: str | None = None) -> list[Item]:

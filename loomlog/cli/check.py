@@ -29,14 +29,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="Exit with 1 if a finding has this severity, or a graver one.",
 )
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "csv", "sarif"]),
-    default="text",
-    show_default=True,
-    help="How to print.",
-)
+@options.form("csv", "sarif")
 @click.option("--baseline", metavar="FILE", help="Hide the findings that this file accepts, and fail only on others.")
 @click.option("--write-baseline", metavar="FILE", help="Accept all the findings, in this file.")
 @batch.jobs

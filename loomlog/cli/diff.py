@@ -59,14 +59,7 @@ def _require_group(metric: Metric, kernels: Sequence[Kernel]) -> None:
 )
 @click.option("--details", is_flag=True, help="Show every change, and not only a screenful of the worst.")
 @options.output
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "markdown"]),
-    default="text",
-    show_default=True,
-    help="How to print.",
-)
+@options.form("markdown")
 @measuring
 def diff(old: str, new: str, fail_on: _FailOn, details: bool, output: str, form: str, measure: Measure) -> None:
     """Show how findings, resources, waits and traffic changed. OLD and NEW are anything that `report` takes.

@@ -51,7 +51,7 @@ def mention_lowered(file: str, question: str, lowered: bool, settings: "Settings
 @options.file
 @click.argument("fact")
 @click.option("--full", is_flag=True, help="Also show every step of the rules, with their internal relations.")
-@options.form
+@options.form()
 @options.own_rules
 @options.level
 @options.lowered

@@ -54,9 +54,6 @@ assume_noalias = click.option("--assume-noalias", is_flag=True, help="Vouch that
 split = click.option(
     "--split-input-file", "split", is_flag=True, help="Take the pieces between `// -----` and `//--- name` lines apart."
 )
-form = click.option(
-    "--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True, help="How to print."
-)
 optimize = click.option("-O", "optimize", is_flag=True, help="Use everything that the rules can prove.")
 target = click.option(
     "--target",
@@ -122,6 +119,12 @@ def sizes(_: click.Context, option: click.Parameter, text: str | None) -> tuple[
     if text is not None and not re.fullmatch(r" *0*[1-9][0-9]{0,9} *(, *0*[1-9][0-9]{0,9} *){0,2}", text):
         raise click.BadParameter(f"expected up to three positive sizes, as in 4,2,1, not {text!r}")
     return None if text is None else tuple(map(int, text.split(",")))
+
+
+def form(*others: str, help: str = "How to print.") -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """`--format`, with text, JSON and the `others`."""
+    choices = click.Choice(["text", "json", *others])
+    return click.option("--format", "form", type=choices, default="text", show_default=True, help=help)
 
 
 def _arguments(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[int, int]:

@@ -17,14 +17,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="FILE... GOAL")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "csv"]),
-    default="text",
-    show_default=True,
-    help="How to print.",
-)
+@options.form("csv")
 @click.option("--places", is_flag=True, help="Add the line and the source origin of each op, block and value.")
 @options.own_rules
 @options.level

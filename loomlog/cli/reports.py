@@ -13,14 +13,7 @@ from loomlog.reports.data import METRICS
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @options.output
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "html"]),
-    default="text",
-    show_default=True,
-    help="How to print. `html` is one page to share, with the source, the assembly and the findings.",
-)
+@options.form("html", help="How to print. `html` is one page to share, with the source, the assembly and the findings.")
 @click.option(
     "--summary/--details",
     default=None,

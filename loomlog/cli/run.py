@@ -80,7 +80,7 @@ Pairs = list[tuple[int, str]]
     is_flag=True,
     help="Take a graph that is not finalized or may race, and arguments that must not overlap but do.",
 )
-@options.form
+@options.form()
 @options.settings
 @options.prints
 def run(

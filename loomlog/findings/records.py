@@ -48,8 +48,18 @@ class FindingRecord(TypedDict):
 
 def record_of(path: str, diagnostic: Diagnostic) -> FindingRecord:
     """`path` is the input. The user's source file is read, if it can be found."""
-    labels, origin = diagnostic.labels, diagnostic.origin
+    return _record(path, diagnostic, user_source(path, diagnostic))
+
+
+def lasting_record(path: str, diagnostic: Diagnostic) -> FindingRecord:
+    """Without the text of a source that may have been edited since, as it has between the two sides of a `diff`."""
     source = user_source(path, diagnostic)
+    is_newer = source and diagnostic.origin and seconds_newer(source, diagnostic.origin, path)
+    return _record(path, diagnostic, None if is_newer else source)
+
+
+def _record(path: str, diagnostic: Diagnostic, source: Source | None) -> FindingRecord:
+    labels, origin = diagnostic.labels, diagnostic.origin
     optional = {
         "function": diagnostic.function,
         "source": origin and str(origin),
@@ -67,15 +77,6 @@ def record_of(path: str, diagnostic: Diagnostic) -> FindingRecord:
         **{key: value for key, value in optional.items() if value},
     }
     return cast(FindingRecord, record)
-
-
-def lasting_record(path: str, diagnostic: Diagnostic) -> FindingRecord:
-    """Without the text of a source that may have been edited since, as it has between the two sides of a `diff`."""
-    record = record_of(path, diagnostic)
-    source = user_source(path, diagnostic)
-    if source and diagnostic.origin and seconds_newer(source, diagnostic.origin, path):
-        record.pop("source_text", None)
-    return record
 
 
 def user_source(path: str, diagnostic: Diagnostic) -> Source | None:

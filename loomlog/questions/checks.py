@@ -14,15 +14,13 @@ from loomlog.inputs import LANGUAGE_NAMES, Input, Level, Settings
 from loomlog.questions.codes import COMPILED_HERE, RULES_SKIPPED
 from loomlog.questions.relations import Relations, opened_for
 from loomlog.questions.rule_files import AboutRules, RuleFile, not_checked
-from loomlog.questions.stated import Ranked, stated_diagnostics
+from loomlog.questions.stated import OF_DIAGNOSTICS, OF_REMARKS, Ranked, stated_diagnostics
 
 if TYPE_CHECKING:
     from loomlog.questions.library import Library
     from loomlog.questions.session import Session
 
 _MAY_HAVE_KERNEL = re.compile(r"gpu\.(func|kernel)|dataflow\.thread")  # or parsing it once more is wasted
-_RELATIONS = ("diagnostic", "diagnostic_label", "diagnostic_note", "diagnostic_help")
-_OF_REMARKS = ("diagnostic_remark", "remark_label", "remark_note", "remark_help")
 
 
 @dataclass(frozen=True)
@@ -158,7 +156,7 @@ class Checks:
 
     @property
     def _asked(self) -> tuple[str, ...]:
-        return _RELATIONS + _OF_REMARKS if self.remarks else _RELATIONS
+        return OF_DIAGNOSTICS + OF_REMARKS if self.remarks else OF_DIAGNOSTICS
 
     def _derived(
         self, given: Input, subject: Subject, own: Sequence[RuleFile], *, with_lanes: bool = True
@@ -171,7 +169,7 @@ class Checks:
         def stated(library: "Library | None") -> list[Diagnostic]:
             found: list[Ranked] = []
             for part in [subject] if library else in_parts(subject):
-                with opened_for(self._asked, _RELATIONS + _OF_REMARKS, part, rules, library, program) as relations:
+                with opened_for(self._asked, OF_DIAGNOSTICS + OF_REMARKS, part, rules, library, program) as relations:
                     if self.graph is not None:
                         names.update(str(name) for _, name in relations.rows("function"))
                     found += stated_diagnostics(relations, self._asked, self.graph)

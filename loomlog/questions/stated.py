@@ -10,6 +10,9 @@ from loomlog.frontend.assembly.listing import Instruction
 from loomlog.frontend.subject import Frames, origin_of
 from loomlog.questions.relations import Relations
 
+OF_DIAGNOSTICS = ("diagnostic", "diagnostic_label", "diagnostic_note", "diagnostic_help")
+OF_REMARKS = ("diagnostic_remark", "remark_label", "remark_note", "remark_help")
+
 
 class Ranked(NamedTuple):
     rank: int | None  # only what `--remarks` adds has one

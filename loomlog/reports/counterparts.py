@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 from loomlog.reports.data import Kernel, Report, machine_of
 from loomlog.reports.paths import Parts, aligned_paths
-from loomlog.reports.variants import BODY, OPTIONS, SHAPES, SIZE, SPECIALIZATION, VERSION
+from loomlog.triton_cache.config import BODY, OPTIONS, SHAPES, SIZE, SPECIALIZATION, VERSION
 
 
 class _Identity(NamedTuple):
     """`key` gives None for a kernel that it says nothing of.
 
-    One that `is_loose` leaves settings out, so it pairs a variant only if no other, paired or not, has the same key
+    A key that leaves settings out pairs variants that differ in those only if no other, paired or not, has the same key
     and other settings. One that `keeps_order` pairs several with one key in their order.
     """
 
     key: Callable[[Kernel, Parts], Hashable]
-    is_loose: bool = True
     keeps_order: bool = False
 
 
@@ -30,6 +29,8 @@ def counterparts(old: Report, new: Report) -> dict[int, int]:
     left = [dict(enumerate(side)) for side in sides]
     paired = {}
     for identity in _identities():
+        if not all(left):
+            break
         keys = [[*map(identity.key, side, places)] for side, places in zip(sides, paths, strict=True)]
         shared = {key for own, side in zip(keys, sides, strict=True) for key in _of_several_settings(own, side)}
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
@@ -42,7 +43,7 @@ def counterparts(old: Report, new: Report) -> dict[int, int]:
             if after[1:] and not identity.keeps_order:
                 before, after = _by_size(before, left[0]), _by_size(after, left[1])
             for first, second in zip(before, after, strict=False):
-                if not (identity.is_loose and key in shared and _differ_in_settings(left[0][first], left[1][second])):
+                if not (key in shared and _differ_in_settings(left[0][first], left[1][second])):
                     paired[second] = first
                     del left[0][first], left[1][second]
     return paired
@@ -73,9 +74,9 @@ def settings_key(kernel: Kernel, left_out: Sequence[str] = (VERSION, *BODY)) -> 
 
 
 def _identities() -> Iterator[_Identity]:
-    def by(settings: Callable[[Kernel], Hashable], *, is_loose: bool) -> Iterator[_Identity]:
-        yield _Identity(lambda k, _: (k["name"], k["target"], settings(k)) if "config" in k else None, is_loose)
-        yield _Identity(lambda k, _: (k["name"], settings(k)) if "config" in k else None, is_loose)
+    def by(settings: Callable[[Kernel], Hashable]) -> Iterator[_Identity]:
+        yield _Identity(lambda k, _: (k["name"], k["target"], settings(k)) if "config" in k else None)
+        yield _Identity(lambda k, _: (k["name"], settings(k)) if "config" in k else None)
 
     def only(*keys: str) -> Callable[[Kernel], Hashable]:
         return lambda kernel: tuple(map(kernel["config"].get, keys))
@@ -83,15 +84,15 @@ def _identities() -> Iterator[_Identity]:
     def launch(kernel: Kernel) -> Hashable:
         return machine_of(kernel).get("workgroup_size"), machine_of(kernel).get("launch_lds_bytes")
 
-    yield _Identity(lambda k, path: (k["name"], k["target"], path, settings_key(k)), is_loose=False, keeps_order=True)
-    yield from by(lambda kernel: settings_key(kernel, ()), is_loose=False)
-    yield from by(lambda kernel: settings_key(kernel, [VERSION]), is_loose=False)
-    yield from by(settings_key, is_loose=False)
-    yield from by(only(*OPTIONS, *SHAPES, *SPECIALIZATION), is_loose=True)  # only one side knows the constexprs
+    yield _Identity(lambda k, path: (k["name"], k["target"], path, settings_key(k)), keeps_order=True)
+    yield from by(lambda kernel: settings_key(kernel, ()))
+    yield from by(lambda kernel: settings_key(kernel, [VERSION]))
+    yield from by(settings_key)
+    yield from by(only(*OPTIONS, *SHAPES, *SPECIALIZATION))  # only one side knows the constexprs
     yield _Identity(lambda k, path: (k["name"], k["target"], path), keeps_order=True)
     yield _Identity(lambda k, path: (k["name"], path))
     for keys in (SHAPES, ["dot"], ["tiles"], []):  # an edit may change the arguments, or what is loaded
-        yield from by(only(*OPTIONS, *keys), is_loose=True)
+        yield from by(only(*OPTIONS, *keys))
     yield _Identity(lambda k, path: (k["name"], k["target"], path[-1:]))
     yield _Identity(lambda k, _: (k["name"], k["target"], launch(k)))
     yield _Identity(lambda k, _: (k["name"], k["target"], k["file"].partition("#")[2]))  # in two libraries

@@ -11,12 +11,11 @@ from loomlog.frontend.subject import Subject
 from loomlog.inputs import Input, Level, Settings
 from loomlog.questions.checks import Checks
 from loomlog.questions.relations import Relations
-from loomlog.questions.stated import stated_diagnostics
+from loomlog.questions.stated import OF_DIAGNOSTICS, stated_diagnostics
 from loomlog.reports.data import Kernel, Report, load
 from loomlog.reports.figures import Figures, figures_of, ordered
 
 _SAVED_REPORT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"|\xff\xfe\{')
-_FINDINGS = ("diagnostic", "diagnostic_label", "diagnostic_note", "diagnostic_help")
 
 
 class Measured(NamedTuple):
@@ -158,7 +157,7 @@ def _level(given: Input, subject: Subject, is_whole: bool) -> _Level:
             figures.setdefault(name, []).append(traffic)
         if is_machine:
             relations = Relations(part, concluded.observed, concluded.numbered)
-            findings += [each.diagnostic for each in stated_diagnostics(relations, _FINDINGS, None)]
+            findings += [each.diagnostic for each in stated_diagnostics(relations, OF_DIAGNOSTICS, None)]
     if is_whole and subject.language == "llvm":
         return _Level(figures, Checks().of_ir_alone(given))
     return _Level(figures, findings if is_machine else None)

@@ -7,7 +7,8 @@ from loomlog.findings import FindingRecord
 from loomlog.reports.compare import Change, Comparison, Pair
 from loomlog.reports.data import Kernel
 from loomlog.reports.metrics import SHORT_NAMES
-from loomlog.reports.variants import BODY, labels
+from loomlog.reports.variants import labels
+from loomlog.triton_cache.config import BODY
 
 # Within each, the change that is greater for its size comes first.
 _GRAVEST = ("machine.spills", "machine.occupancy", "machine.scratch_bytes")

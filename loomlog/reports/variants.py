@@ -7,12 +7,7 @@ from typing import Any
 from loomlog.reports.data import Kernel, findings_of, machine_of
 from loomlog.reports.loops import hottest_first
 from loomlog.reports.metrics import HIGHER_IS_BETTER, is_callee
-
-SHAPES = ("dot", "tiles")  # what a cache shows of the constexprs
-SPECIALIZATION = ("types", "aligned", "pointer_range")
-VERSION = "triton"
-SIZE, DIGEST = BODY = ("ops", "ttir")  # any edit changes these
-OPTIONS = ("num_warps", "num_stages", "waves_per_eu", "matrix_instr_nonkdim", "kpack", "schedule_hint")
+from loomlog.triton_cache.config import BODY, OPTIONS, SHAPES, SPECIALIZATION, VERSION
 
 MULTIPLY_ADDS, BYTES = 1 << 16, 64  # the units of work: for a wave, and for a lane
 _DEVICE_MEMORY = ("global", "buffer", "flat")

@@ -26,6 +26,13 @@ _RARELY_SET = {
 }
 _LAST_WITH_ONE_WAVE_AS_DEFAULT = (3, 5)
 
+# The keys of a config, by what they tell.
+OPTIONS = tuple(_TUNED)
+SHAPES = ("dot", "tiles")  # what a cache shows of the constexprs
+SPECIALIZATION = ("types", "aligned", "pointer_range")
+SIZE, VERSION = "ops", "triton"
+BODY = (SIZE, "ttir")  # any edit changes these
+
 
 def config_of(metadata: bytes, ttir: Ttir | None) -> dict[str, str]:
     """`metadata` is valid or empty. Either source may be missing, and then its keys are."""
@@ -38,12 +45,12 @@ def config_of(metadata: bytes, ttir: Ttir | None) -> dict[str, str]:
             "types": _types(ttir.parameters),
             "aligned": _positions_with("tt.divisibility", ttir.parameters),
             "pointer_range": _positions_with("tt.pointer_range", ttir.parameters),
-            "ops": str(ttir.size()),
+            SIZE: str(ttir.size()),
             "ttir": ttir.digest(),
         }
         config |= {key: value for key, value in shown.items() if value}
     if version := described.get("triton_version"):
-        config["triton"] = spelt(version)
+        config[VERSION] = spelt(version)
     return config
 
 

@@ -31,6 +31,14 @@ def table_of(names: Iterable[str], numbers: Iterable[str]) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, header_style="dim", collapse_padding=True)
 
 
+def add_word_columns(table: Table, columns: Mapping[str, list[Text]]) -> list[list[Text]]:
+    """Adds those that say anything, and gives their cells. On a narrow terminal they are the first to be cut short."""
+    kept = {title: cells for title, cells in columns.items() if any(cells)}
+    for title in kept:
+        table.add_column(title)
+    return [*kept.values()]
+
+
 def bytes_moved(accesses: Accesses) -> list[Text]:
     """Read and written."""
     return [

@@ -27,12 +27,11 @@ def differences(comparison: Comparison, *, details: bool = False) -> Iterator[Re
     room, tabled = SCREENFUL - len(asides) - 2, 0
     for each in changed:
         block = [*_block(each if details else shortened(each))]
-        room -= 0 if details else text_of(block).count("\n")
-        if tabled and not details and room < min(len(changed) - tabled - 1, SCREENFUL // 3):
-            room += text_of(block).count("\n")
+        height = 0 if details else text_of(block).count("\n")
+        if tabled and not details and room - height < min(len(changed) - tabled - 1, SCREENFUL // 3):
             break
         yield from block
-        tabled += 1
+        room, tabled = room - height, tabled + 1
     rest = changed[tabled:]
     yield from map(_cropped, map(one_line, rest[: max(room, 0)]))
     if unlisted := rest[max(room, 0) :]:

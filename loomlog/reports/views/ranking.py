@@ -13,7 +13,7 @@ from loomlog.reports.metrics import HIGHER_IS_BETTER
 from loomlog.reports.paths import relative_paths
 from loomlog.reports.variants import labels, variants_among
 from loomlog.reports.views import variants
-from loomlog.reports.views.cells import UNKNOWN, bytes_moved, finding_codes, number, table_of, text
+from loomlog.reports.views.cells import UNKNOWN, add_word_columns, bytes_moved, finding_codes, number, table_of, text
 
 _LONGEST_UNFOLDED = 24
 _RANKED = {"vgprs": "VGPRs", "lds_bytes": "LDS", "spills": "spills", "occupancy": "waves"}
@@ -40,12 +40,10 @@ def ranking(kernels: Sequence[Kernel], metric: str | None) -> Iterator[Renderabl
         "settings": [text(label, "dim") for label in labels(kernels)],
         "file": [text(str(PurePath(*path)), "dim") for path in relative_paths(kernels)],
     }
-    words = {title: cells for title, cells in words.items() if any(cells)}
-    for title in words:
-        table.add_column(title)  # the first to be cut short on a narrow terminal
+    word_cells = add_word_columns(table, words)
     table.columns[0].no_wrap = all(len(kernel["name"]) <= _LONGEST_UNFOLDED for kernel in kernels)
     table.columns[1].no_wrap = True
-    for kernel, *cells in sorted(zip(kernels, *words.values(), strict=True), key=lambda row: badness(row[0])):
+    for kernel, *cells in sorted(zip(kernels, *word_cells, strict=True), key=lambda row: badness(row[0])):
         known = figures(kernel)
         moved = bytes_moved(known) if known else [UNKNOWN] * 2
         level = Text(" (ir)" * ("machine" not in kernel), "dim")

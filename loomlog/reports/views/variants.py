@@ -20,7 +20,15 @@ from loomlog.reports.variants import (
     ranked,
     settings_of,
 )
-from loomlog.reports.views.cells import UNKNOWN, conflict_cycles, finding_codes, number, table_of, text
+from loomlog.reports.views.cells import (
+    UNKNOWN,
+    add_word_columns,
+    conflict_cycles,
+    finding_codes,
+    number,
+    table_of,
+    text,
+)
 
 _RESOURCES = {"occupancy": "waves", "vgprs": "VGPRs", "spills": "spills", "lds_bytes": "LDS"}
 
@@ -32,14 +40,13 @@ def table(variants: Sequence[Kernel], metric: str | None = None) -> Iterator[Ren
     figures = _RESOURCES | ({metric: metric} if metric and metric not in _RESOURCES else {})
     rows = table_of([], [*keys, *figures.values(), "conflicts", "overhead"])
     paths = relative_paths(variants)
+    are_apart = len({*paths}) > 1
     words = {
         "findings": [finding_codes(findings_of(kernel)) for kernel in variants],
-        "folder": [text(str(PurePath(*path[:-1] or path)) if len({*paths}) > 1 else "", "dim") for path in paths],
+        "folder": [text(str(PurePath(*path[:-1] or path)) if are_apart else "", "dim") for path in paths],
     }
-    words = {title: cells for title, cells in words.items() if any(cells)}
-    for title in words:
-        rows.add_column(title)  # the first to be cut short on a narrow terminal
-    for kernel, *cells in zip(variants, *words.values(), strict=True):
+    word_cells = add_word_columns(rows, words)
+    for kernel, *cells in zip(variants, *word_cells, strict=True):
         machine: Any = machine_of(kernel)
         hot: Mapping[str, Any] = next(iter(hottest_first(machine)), machine)
         settings, cost = settings_of(kernel), overhead(kernel, by_products=by_products)
