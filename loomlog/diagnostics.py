@@ -114,14 +114,21 @@ class LoomlogError(Exception):
     ) -> None:
         labels = [Label(span, label)] if span else []
         self.diagnostic = Diagnostic("error", code, message, [*labels, *related], notes, help)
+        self.others: Sequence[Diagnostic] = ()  # further refusals that were found together with it
         super().__init__(str(self.diagnostic))
         if code in _MAY_NOT_RECUR:
             note_unrepeatable()
 
     @classmethod
-    def of(cls, diagnostic: Diagnostic) -> LoomlogError:
+    def of(cls, diagnostic: Diagnostic, *others: Diagnostic) -> LoomlogError:
         notes, help = diagnostic.notes, diagnostic.help
-        return cls(diagnostic.code, diagnostic.message, related=diagnostic.labels, notes=notes, help=help)
+        error = cls(diagnostic.code, diagnostic.message, related=diagnostic.labels, notes=notes, help=help)
+        error.others = others
+        return error
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [self.diagnostic, *self.others]
 
     @property
     def is_about_input(self) -> bool:
@@ -130,7 +137,7 @@ class LoomlogError(Exception):
         return code not in ("system", "file", "rules", "facts", "souffle") and not code.startswith("datalog-")
 
     def __reduce__(self) -> tuple[object, ...]:
-        return LoomlogError.of, (self.diagnostic,)
+        return LoomlogError.of, (*self.diagnostics,)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

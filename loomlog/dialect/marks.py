@@ -38,3 +38,6 @@ SERVICE = "loomlog.service"
 
 FRESH_IN = "loomlog.fresh_in"
 """On an allocation: it was written inside this many loops, so what it holds does not outlast an iteration of those."""
+
+UNTYPED = "loomlog.untyped"
+"""On the storage behind a pointer: it is copied or read as several types, so its elements are only a unit of size."""
