@@ -23,6 +23,7 @@ from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import gpu
+from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.places import shown, span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
@@ -66,6 +67,9 @@ class Body(ABC):
 
     @abstractmethod
     def check_division(self, op: Operation, signed: bool, type: Scalar, dividend: str, divisor: str) -> None: ...
+
+    @abstractmethod
+    def stop_if(self, condition: str, op: AssertOp) -> None: ...
 
     @abstractmethod
     def check_operands(self, op: Operation) -> None: ...
@@ -252,6 +256,8 @@ class Body(ABC):
             self.barrier(op)
         elif isinstance(op, dialect.FenceOp):
             self.f.do(f"fence{accesses.ordering(op.contract)}")
+        elif isinstance(op, AssertOp):
+            self.stop_if(self.f.value(f"xor i1 {self.value(op.operands[0])}, true"), op)
         elif isinstance(op, BitsOp):
             (source,), (result,) = op.operands, op.results
             names = [self.f.value(f"bitcast {self.type(source)} {self.value(source)} to {self.type(result)}")]

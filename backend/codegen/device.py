@@ -28,6 +28,7 @@ from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import address_space, element_of
 from loomlog.frontend.llvm.facts import Functions
 from loomlog.frontend.llvm.reader import read_module
+from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import FASTMATH, ComputeOp
 from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
@@ -226,6 +227,10 @@ class _Kernel(Body):
             hint = "compute it in `f32`" if type.bits > 32 else "`fastmath<afn>` allows the hardware's approximation"
         message = f"`{op.name}` on `{type.name}` needs a device library, and loomlog links none"
         raise LoomlogError("cannot-build", message, span_of(op), help=hint)
+
+    def stop_if(self, condition: str, op: AssertOp) -> None:
+        with self.f.when(condition):
+            self.f.do("call void @llvm.trap()")
 
     def check_division(self, op: Operation, signed: bool, type: Scalar, dividend: str, divisor: str) -> None:
         """A kernel has nowhere to report a fault."""

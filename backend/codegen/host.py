@@ -23,6 +23,7 @@ from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import literal
+from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
 from loomlog.frontend.mlir.places import op_of, span_of
@@ -156,6 +157,9 @@ class _HostFunction(Body):
 
     def _require_below(self, number: str, limit: str, fault: Callable[[int, int], LoomlogError]) -> None:
         self._fault_if(self.f.value(f"icmp uge i64 {number}, {limit}"), fault, number, limit)
+
+    def stop_if(self, condition: str, op: AssertOp) -> None:
+        self._fault_if(condition, lambda *_: faults.failed_assertion(op))
 
     def check_operands(self, op: Operation) -> None:
         for position, extent in self.interface.claimed_extents(op).items():

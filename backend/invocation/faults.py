@@ -6,6 +6,7 @@ from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES
 from loomlog.backend.invocation.launch import Launch
 from loomlog.diagnostics import Label, LoomlogError, counted
 from loomlog.dialect import FenceOp, LoadOp, StoreOp
+from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.places import shown, span_of
 
 ZERO_DIVISOR = "divides by zero"
@@ -39,6 +40,11 @@ def bad_subscript(op: Operation, subscript: int, extent: int) -> LoomlogError:
 
 def bad_arithmetic(op: Operation, problem: str) -> LoomlogError:
     return LoomlogError("arithmetic", f"`{op.name}` {problem}", span_of(op))
+
+
+def failed_assertion(op: Operation) -> LoomlogError:
+    assert isinstance(op, AssertOp)
+    return LoomlogError("assertion", f"this assertion fails: {op.message}".removesuffix(": "), span_of(op))
 
 
 def allocation_too_large(op: Operation) -> LoomlogError:

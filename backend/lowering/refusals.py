@@ -19,6 +19,7 @@ from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.advice import TENSORS, how_to_remove
 from loomlog.frontend.mlir.extensions import gpu, llvm_memory, scf, vector
+from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.memref import VIEWS, AssumeAlignmentOp, CastOp, LoadOp, RankOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp
@@ -38,7 +39,7 @@ _ON_MEMORY = (
     *(LoadOp, StoreOp, MemoryOp, Transfer, CastOp, AssumeAlignmentOp, DistinctObjectsOp),
     *(memref.DeallocOp, memref.GetGlobalOp, PoisonOp, dialect.ReturnOp),
 )
-_IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess, gpu.PositionOp, gpu.ShuffleOp)
+_IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess, gpu.PositionOp, gpu.ShuffleOp, AssertOp)
 _EXPANDED_IN_FUNCTIONS = (vector.StepOp, vector.CreateMaskOp, vector.ReductionOp, gpu.BarrierOp, gpu.AllReduceOp)
 _HINTS = {
     "memref.alloc": "allocate it outside all loops and branches; in a function, a fixed size will do too",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import count
 from random import Random
+from typing import NoReturn
 
 from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, SSAValue
@@ -18,6 +19,7 @@ from loomlog.backend.simulator import findings, lanes
 from loomlog.backend.simulator.accesses import Access, Allocate, Binding, PointerAccess, RepeatedAddress
 from loomlog.backend.simulator.actors import ROUTING, Actor, Compute, Constant, Stream, SubscriptError, Wire
 from loomlog.backend.simulator.arithmetic import Function, function_of
+from loomlog.backend.simulator.assertions import Assertion, failing_guard
 from loomlog.backend.simulator.causality import NOTHING, Site
 from loomlog.backend.simulator.collectives import Barrier, Collective, Shuffle
 from loomlog.backend.simulator.options import Options
@@ -31,6 +33,7 @@ from loomlog.dialect.memory import AccessOp, MemoryOp
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import compute, gpu
+from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS
 from loomlog.frontend.mlir.extensions.vector import PartOp, PickOp
 
@@ -141,7 +144,7 @@ class WorkItem:
             return self._access(op)
         if isinstance(op, ALLOCATIONS):
             return Allocate(op, self._binding(op.results[0]), scalar(op.results[0]), self._simulation.index)
-        return Actor(op)
+        return Assertion(op) if isinstance(op, AssertOp) else Actor(op)
 
     def _synchronizing(self, op: MemoryOp) -> list[Synchronization]:
         scope, launch = op.contract.scope, self._call.launch
@@ -209,9 +212,14 @@ class WorkItem:
                     return
             self._woken[actor] = None
         except SubscriptError as error:
-            raise self._bad_subscript(actor, error) from None
+            self._fail(actor, self._bad_subscript(actor, error))
         except ArithmeticError as error:
-            raise bad_arithmetic(actor.op, str(error)) from None
+            self._fail(actor, bad_arithmetic(actor.op, str(error)))
+        except LoomlogError as fault:
+            self._fail(actor, fault)
+
+    def _fail(self, actor: Actor, fault: LoomlogError) -> NoReturn:
+        raise failing_guard(actor, [*self._actors.values()]) or fault from None
 
     def _fire_accesses(self) -> None:
         """Fires all that are ready, together. A race among them counts for more than a fault, and undoes them all."""
@@ -224,16 +232,16 @@ class WorkItem:
             except RepeatedAddress:
                 raise findings.repeated_address(access) from None
             except SubscriptError as error:
-                faults.append(self._bad_subscript(access, error))
+                faults.append((access, self._bad_subscript(access, error)))
             except LoomlogError as fault:
-                faults.append(fault)
+                faults.append((access, fault))
         self._accesses.clear()
         self._simulation.steps_left -= len(fired)
         for access in fired:
             access.firings += 1
             self._woken[access] = None
         if faults:
-            raise min(faults, key=lambda fault: fault.diagnostic.labels[0].span.start)
+            self._fail(*min(faults, key=lambda fault: fault[1].diagnostic.labels[0].span.start))
 
     def _bad_subscript(self, actor: Actor, error: SubscriptError) -> LoomlogError:
         return bad_subscript(actor.op, self._simulation.index.signed(error.subscript), error.extent)

@@ -20,7 +20,6 @@ _BY_OP = {
     **{name: f"remove it first, with `mlir-opt {flag}`" for names, flag in _FLAGS.items() for name in names.split()},
     "gpu.dynamic_shared_memory": "give the kernel `workgroup(..)` memory of a fixed size",
     "gpu.subgroup_reduce": "write it as a loop of `gpu.shuffle xor`",
-    "cf.assert": "take the assertion out: a kernel has nowhere to report it",
 }
 _BY_DIALECT = {
     "cf": BRANCHES,

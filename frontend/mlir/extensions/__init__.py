@@ -8,6 +8,7 @@ from xdsl.ir import Attribute, Operation
 from loomlog.dialect import Dataflow
 from loomlog.frontend.mlir.extensions import (
     affine,
+    assertion,
     compute,
     func,
     gpu,
@@ -35,6 +36,7 @@ _OPS: list[type[Operation]] = [
     *scf_parallel.OPS,
     *vector.OPS,
     *vector_memory.OPS,
+    assertion.AssertOp,
     scf_switch.IndexSwitchOp,
     scf_switch.ExecuteRegionOp,
     spatial.SpatialRegionOp,

@@ -6,6 +6,7 @@ from loomlog import dialect
 from loomlog.dialect import marks
 from loomlog.dialect.adapters import GroupingOp
 from loomlog.dialect.graph import KINDS
+from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.facts.rows import Add
 
@@ -36,6 +37,8 @@ def observe(op: Operation, add: Add) -> None:
             add("looks_ahead", op.another_follows, op.phase)
         case GroupingOp():
             add("regroups", op, op.operands[-1], op.results[-1])
+        case AssertOp():
+            add("assertion", op)
         case dialect.ReturnOp():
             for kind, values in zip(
                 (*KINDS, "complete"), (op.values, op.streams, op.memories, op.complete), strict=True
