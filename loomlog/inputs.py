@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from loomlog import binaries, triton_cache
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
+from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.backend.codegen.targets import CodeOptions, Contraction, Target
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
 from loomlog.files import BITCODE, Clash, decoded, read_bytes, read_regular_file, shown_name
@@ -51,6 +52,7 @@ class Settings:
     code_object_version: int | None = None  # else the file's, or the latest
     fp_contract: Contraction | None = None  # else as the file's own compiler would, under `optimize`
     unsafe_fp_atomics: bool = False
+    device_libs: DeviceLibraries | None = None  # else those of `ROCM_PATH`
     arguments: Mapping[int, int] = field(default_factory=dict)  # of each kernel, by position
     block: Shape | None = None
 
@@ -267,7 +269,9 @@ class Input:
         if graph or parallel:
             self.require("`--graph`" if graph else "`--parallel`", "mlir")
         if self.language == "llvm":
-            code = self.llvm.code(product, self._fp_contract, self.settings.unsafe_fp_atomics)
+            code = self.llvm.code(
+                product, self._fp_contract, self.settings.unsafe_fp_atomics, self.settings.device_libs
+            )
             self.notes, self.remarks = self.target_remarks, self.llvm.remarks
             self.built_for = self.llvm.choice.named
             return code
@@ -281,7 +285,9 @@ class Input:
             self.built_graphs = graphs
         choice = TargetChoice.of(graphs, settings.target)
         version = choice.code_object_version(settings.code_object_version)
-        options = CodeOptions(choice.target, version, self._fp_contract, settings.unsafe_fp_atomics)
+        options = CodeOptions(
+            choice.target, version, self._fp_contract, settings.unsafe_fp_atomics, settings.device_libs
+        )
         self.notes, self.remarks, self.built_for = [*unit.notes, *choice.remarks], unit.remarks, choice.named
         return device.build(graphs, settings.rules, options, product, () if skip_check else unit.as_written, self.notes)
 

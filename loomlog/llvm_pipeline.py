@@ -7,6 +7,7 @@ from functools import cached_property
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
+from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.backend.codegen.llvm_abi import check_abi, check_byte_order
 from loomlog.backend.codegen.llvm_targets import TargetChoice
 from loomlog.backend.codegen.targets import CodeOptions, Contraction
@@ -67,11 +68,17 @@ class LlvmUnit:
         return is_from_triton(self._printed)
 
     def code(
-        self, product: toolchain.Product, fp_contract: Contraction = "on", unsafe_fp_atomics: bool = False
+        self,
+        product: toolchain.Product,
+        fp_contract: Contraction = "on",
+        unsafe_fp_atomics: bool = False,
+        device_libs: DeviceLibraries | None = None,
     ) -> bytes:
         from loomlog.backend.codegen import linker
 
-        options = replace(self.options, fp_contract=fp_contract, unsafe_fp_atomics=unsafe_fp_atomics)
+        options = replace(
+            self.options, fp_contract=fp_contract, unsafe_fp_atomics=unsafe_fp_atomics, device_libs=device_libs
+        )
         if not self._subject.functions:
             raise LoomlogError("no-graph", f"{self.source.name} defines no function")
         if product in ("hsaco", "object"):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from loomlog import rules
+from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Span, did_you_mean
 
 DEFAULT_TARGET = "gfx942"
@@ -82,12 +83,13 @@ class Target:
 
 @dataclass(frozen=True)
 class CodeOptions:
-    """All that decides the code besides the IR. The worker gets each field but `target` under the same name."""
+    """All that decides the code besides the IR."""
 
     target: Target
     code_object_version: int = CODE_OBJECT_VERSIONS[-1]
     fp_contract: Contraction = "on"
     unsafe_fp_atomics: bool = False
+    device_libs: DeviceLibraries | None = None  # else those that are installed
 
     def __post_init__(self) -> None:
         if self.code_object_version < (least := self.target.processor.least_version):

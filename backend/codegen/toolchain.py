@@ -127,9 +127,7 @@ def warm_up() -> None:
 
 def _plain(options: CodeOptions) -> SimpleNamespace:
     """In types that the worker can unpickle."""
-    fields = dict(vars(options))
-    target = fields.pop("target")
-    return SimpleNamespace(processor=target.processor.name, features=",".join(target.llvm_features), **fields)
+    return SimpleNamespace(processor=options.target.processor.name, features=",".join(options.target.llvm_features))
 
 
 def _code(job: str, text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:

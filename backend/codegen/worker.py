@@ -1,7 +1,7 @@
 """The child process that runs LLVM, which aborts or exits on many inputs. It imports nothing of loomlog.
 
 It answers pickled requests on its standard input until that closes, and says with each answer by how many bytes it has
-grown. `options` has LLVM's `processor` and `features`, and the other fields of `targets.CodeOptions`.
+grown. `options` has LLVM's `processor` and `features`.
 """
 
 import ctypes

@@ -29,12 +29,21 @@ def load(
     code_object_version: Literal[5, 6] | None = None,
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
+    device_libs: AnyPath | None = None,
     arguments: Mapping[int, int] | None = None,
     block: Sequence[int] | None = None,
 ) -> Module:
     """Reads MLIR, LLVM IR, assembly or code objects. The keywords are the command line's flags."""
     settings = settings_of(
-        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
+        language,
+        target,
+        optimize,
+        assume_noalias,
+        code_object_version,
+        fp_contract,
+        unsafe_fp_atomics,
+        device_libs,
+        rules_dir,
     )
     if os.path.isdir(path):  # noqa: PTH112, which can raise
         name = os.fspath(path)
@@ -54,12 +63,21 @@ def loads(
     code_object_version: Literal[5, 6] | None = None,
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
+    device_libs: AnyPath | None = None,
     arguments: Mapping[int, int] | None = None,
     block: Sequence[int] | None = None,
 ) -> Module:
     """As `load`, from a string."""
     settings = settings_of(
-        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
+        language,
+        target,
+        optimize,
+        assume_noalias,
+        code_object_version,
+        fp_contract,
+        unsafe_fp_atomics,
+        device_libs,
+        rules_dir,
     )
     data = text.encode(errors="surrogatepass")
     return Module(Input("<string>", launched(settings, arguments, block), data), own_rules(rules, settings))
@@ -81,6 +99,7 @@ def query(
     code_object_version: Literal[5, 6] | None = None,
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
+    device_libs: AnyPath | None = None,
     arguments: Mapping[int, int] | None = None,
     block: Sequence[int] | None = None,
 ) -> Answers:
@@ -95,7 +114,15 @@ def query(
     if not files:
         raise ValueError("`paths` is empty: give a file or a folder, or a list of those")
     settings = settings_of(
-        language, target, optimize, assume_noalias, code_object_version, fp_contract, unsafe_fp_atomics, rules_dir
+        language,
+        target,
+        optimize,
+        assume_noalias,
+        code_object_version,
+        fp_contract,
+        unsafe_fp_atomics,
+        device_libs,
+        rules_dir,
     )
     question = many.Question(goal, own_rules(rules, settings), level, lowered)
     outcomes = many.ask(question, files, launched(settings, arguments, block), int(jobs))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from loomlog.backend.analysis import Rules
+from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Contraction, Target
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.launch import argument_bits, block_shape
@@ -26,6 +27,7 @@ def settings_of(
     version: int | None,
     fp_contract: Contraction | None,
     unsafe_fp_atomics: bool,
+    device_libs: AnyPath | None,
     rules_dir: AnyPath | None,
 ) -> Settings:
     one_of("language", language, (None, *get_args(Language)))
@@ -45,6 +47,7 @@ def settings_of(
         code_object_version=version,
         fp_contract=fp_contract,
         unsafe_fp_atomics=unsafe_fp_atomics,
+        device_libs=None if device_libs is None else DeviceLibraries.read(device_libs),
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from loomlog.backend.codegen import targets
+from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import STANDARD_STREAM, announce_output, note_input, shown_name
 
@@ -77,6 +78,13 @@ unsafe_fp_atomics = click.option(
     is_flag=True,
     help="Vouch that float atomics are on this device's coarse-grained memory, and may flush subnormal numbers. "
     "They then use the hardware's instructions.",
+)
+_device_libs = click.option(
+    "--device-libs",
+    type=click.Path(),
+    metavar="DIR",
+    help="ROCm's device libraries, for math on the device: the folder of `ocml.bc`, or the prefix that it is under.  "
+    "[default: $ROCM_PATH]",
 )
 language = click.option(
     "--lang", "language", type=click.Choice(["mlir", "llvm", "asm"]), help="The language, if no suffix tells it."
@@ -203,14 +211,16 @@ def settings(command: Callable[..., None]) -> Callable[..., None]:
     @optimize
     @assume_noalias
     @target
+    @_device_libs
     @language
     @rules
     @wraps(command)
-    def with_settings(**given: Any) -> None:
+    def with_settings(device_libs: str | None, **given: Any) -> None:
         from loomlog.inputs import Settings
 
         flags = {field.name: given.pop(field.name) for field in fields(Settings) if field.name in given}
-        command(settings=Settings(**flags), **given)
+        libraries = None if device_libs is None else DeviceLibraries.read(device_libs)
+        command(settings=Settings(**flags, device_libs=libraries), **given)
 
     return with_settings
 

@@ -114,6 +114,7 @@ REFUSALS = {
     "no-graph": ("There is no such function, or there are several.", "Choose one with `--graph`."),
     "cannot-lower": ("A construct has no token graph.", _SEE_CAUSE),
     "not-sequential": ("A graph has no form as ordinary loops and branches.", _SEE_CAUSE),
+    "device-libs": ("ROCm's device libraries cannot be found or read.", _SEE_CAUSE),
     "cannot-build": ("There is no code for this on the target.", _SEE_CAUSE),
     "link": ("The code cannot be linked.", _SEE_CAUSE),
     "llvm": ("LLVM gave up.", _SEE_CAUSE),

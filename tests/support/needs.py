@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from loomlog.backend.codegen.device_libraries import installed
+
 PROJECT = Path(__file__).parents[2]
 SHARED = PROJECT.parent / "shared"
 IS_FULL_SWEEP = bool(os.environ.get("LOOMLOG_FULL_SWEEP"))  # else the slowest sweeps take a share of their cases
@@ -41,6 +43,12 @@ def kernel(name):
 def fault(name):
     """One of the project's own smallest inputs for a kind of fault."""
     return (PROJECT / "tests/inputs/faults" / name).read_text()
+
+
+def device_libraries():
+    """The folder of ROCm's bitcode. loomlog finds it too, through `ROCM_PATH`."""
+    libraries = installed() or _missing("ROCm's device libraries in ROCM_PATH")
+    return Path(libraries.folder)
 
 
 def program(name):
