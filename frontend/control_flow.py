@@ -14,10 +14,7 @@ def flow_rows(entry: int, successors: Successors) -> Iterator[tuple[str, Row]]:
         for next in dict.fromkeys(following):
             yield "successor", (block, next)
     order = _reverse_postorder(entry, successors)
-    predecessors: dict[int, list[int]] = defaultdict(list)
-    for block in order:
-        for next in successors[block]:
-            predecessors[next].append(block)
+    predecessors = _predecessors(order, successors)
     rank = {block: position for position, block in enumerate(order)}
     parents = _immediate_dominators(order, rank, predecessors)
     intervals = _intervals(order, parents)
@@ -41,6 +38,21 @@ def flow_rows(entry: int, successors: Successors) -> Iterator[tuple[str, Row]]:
             yield "in_loop", (block, header)
     for block in () if is_reducible else order:
         yield "irreducible", (block,)
+
+
+def dominator_intervals(entry: int, successors: Successors) -> dict[int, tuple[int, int]]:
+    """Of each block that is reached: its number in a preorder of the dominator tree, and the last one below it."""
+    order = _reverse_postorder(entry, successors)
+    rank = {block: position for position, block in enumerate(order)}
+    return _intervals(order, _immediate_dominators(order, rank, _predecessors(order, successors)))
+
+
+def _predecessors(order: Sequence[int], successors: Successors) -> Successors:
+    predecessors: dict[int, list[int]] = defaultdict(list)
+    for block in order:
+        for next in successors[block]:
+            predecessors[next].append(block)
+    return predecessors
 
 
 def post_dominator_rows(successors: Successors) -> list[Row]:

@@ -110,7 +110,6 @@ def in_graph(body):
         ('memref.global "secret" @g : memref<i8> // here', "needs the visibility"),
         ('"builtin.module"() : () -> () // here', "region"),
         (function("return // here"), "must be the last operation"),
-        (function("cf.br ^next // here\n^next:"), "`cf.br` is not supported"),
         (function('%x = arith.constant {a = "' + "x" * 80 + "} 1 : i32 // here"), "before closing string"),
         ("func.func @f() { // here\n%x = arith.constant 1 : i32\n}", "terminator"),
         (function("") + "\nfunc.func private @f() // here", "redefines the symbol `@f`"),

@@ -296,7 +296,6 @@ def test_a_memref_goes_round_a_loop_only_if_it_stays_the_same():
         ("%t = arith.constant dense<1.0> : tensor<2xf32> // here", "--one-shot-bufferize"),
         ("linalg.fill ins(%x : f32) outs(%m : memref<2xf32>) // here", "--convert-linalg-to-loops"),
         ('"linalg.fill"(%x, %m) ({}) : (f32, memref<2xf32>) -> () // here', "--convert-linalg-to-loops"),
-        ("cf.br ^next // here\n^next:", "--lift-cf-to-scf"),
         ("affine.parallel (%i) = (0) to (2) {} // here", "--lower-affine"),
     ],
 )

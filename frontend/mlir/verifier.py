@@ -1,23 +1,28 @@
 """Checks each op, the shape of its regions, and that definitions dominate their uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import NoReturn
 
 from xdsl.dialects.affine import ForOp
-from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnregisteredOp
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.memref import GetGlobalOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
 from loomlog.dialect.launches import LaunchOp
-from loomlog.frontend.mlir.advice import BRANCHES
+from loomlog.frontend.control_flow import dominator_intervals
 from loomlog.frontend.mlir.extensions.affine import verify_loop
+from loomlog.frontend.mlir.extensions.cf import BranchOp
 from loomlog.frontend.mlir.extensions.func import CallOp
+from loomlog.frontend.mlir.extensions.llvm_functions import LlvmCallOp, LlvmFuncOp
+from loomlog.frontend.mlir.extensions.llvm_globals import AddressOfOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
+from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.places import opcode, shown, span_of
 
 Symbols = dict[str, Operation]
@@ -58,27 +63,52 @@ def _invalid(op: Operation, message: str, *related: Label) -> NoReturn:
 
 def _verify(op: Operation, visible: set[SSAValue]) -> list[Operation]:
     """Returns the ops that name a symbol which is still to be found."""
-    if op.successors or any(len(region.blocks) > 1 for region in op.regions):
-        raise LoomlogError(
-            "unsupported",
-            f"`{opcode(op)}` has branches between blocks, which are not supported",
-            span_of(op),
-            help=BRANCHES,
-        )
+    if op.successors and not isinstance(op, BranchOp):
+        raise LoomlogError("unsupported", f"`{opcode(op)}` is a branch that is not supported", span_of(op))
+    if not isinstance(op, FuncOp | ExecuteRegionOp | UnregisteredOp) and any(
+        len(each.blocks) > 1 for each in op.regions
+    ):
+        _invalid(op, "expects each region to have at most one block")
     symbols = _symbols(op) if isinstance(op, ModuleOp) and len(op.regions) == 1 and op.body.blocks else {}
     checked(op, op.verify_)
     if isinstance(op, ForOp):
         checked(op, partial(verify_loop, op))
-    users: list[Operation] = [op] if isinstance(op, CallOp | LaunchOp | GetGlobalOp) else []
+    users: list[Operation] = [op] if isinstance(op, CallOp | LaunchOp | GetGlobalOp | AddressOfOp) else []
     for region in op.regions:
         if region.blocks:
             isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
-            users += _verify_block(op, region.block, set() if isolated else visible)
+            users += _verify_region(op, region, set() if isolated else visible)
     if not isinstance(op, ModuleOp):
         return users
     for user in users:
         _verify_use(user, symbols)
     return []
+
+
+def _verify_region(parent: Operation, region: Region, visible: set[SSAValue]) -> list[Operation]:
+    """Goes down the dominator tree. A block that is never reached may use any value of the region, as in MLIR."""
+    blocks = [*region.blocks]
+    numbers = {block: number for number, block in enumerate(blocks)}
+    successors = {
+        number: [numbers[target] for target in block.last_op.successors] if block.last_op else []
+        for block, number in numbers.items()
+    }
+    intervals = dominator_intervals(0, successors) if len(blocks) > 1 else {0: (0, 0)}
+    users, dominators = list[Operation](), list[int]()
+    for number in sorted(intervals, key=intervals.__getitem__):
+        while dominators and intervals[dominators[-1]][1] < intervals[number][0]:
+            visible.difference_update(_defined_in(blocks[dominators.pop()]))
+        dominators.append(number)
+        users += _verify_block(parent, blocks[number], visible)
+    if unreached := [block for block, number in numbers.items() if number not in intervals]:
+        visible.update(*map(_defined_in, blocks))
+        users += [user for block in unreached for user in _verify_block(parent, block, visible)]
+    visible.difference_update(*map(_defined_in, blocks))
+    return users
+
+
+def _defined_in(block: Block) -> Iterator[SSAValue]:
+    return chain(block.args, *(op.results for op in block.ops))
 
 
 def _verify_block(parent: Operation, block: Block, visible: set[SSAValue]) -> list[Operation]:
@@ -99,9 +129,10 @@ def _verify_block(parent: Operation, block: Block, visible: set[SSAValue]) -> li
                 )
         if op is not last and op.has_trait(IsTerminator, value_if_unregistered=False):
             _invalid(op, "must be the last operation in its block")
+        if isinstance(op, BranchOp) and not isinstance(parent, FuncOp | ExecuteRegionOp | UnregisteredOp):
+            _invalid(op, "can only be directly in a function or an 'scf.execute_region'")
         users += _verify(op, visible)
         visible.update(op.results)
-    visible.difference_update(block.args, *(op.results for op in block.ops))
     return users
 
 
@@ -114,6 +145,9 @@ def _verify_use(op: Operation, symbols: Symbols) -> None:
         _verify_call(op, symbols)
     elif isinstance(op, LaunchOp):
         checked(op, partial(op.verify_callee, symbols.get(op.callee.root_reference.data)))
+    elif isinstance(op, AddressOfOp):
+        if op.global_name not in symbols:
+            _invalid(op, f"names `@{op.global_name}`, but there is no such global or function")
     elif isinstance(op, GetGlobalOp):
         named = symbols.get(op.name_.root_reference.data)
         if isinstance(named, GlobalOp) and named.type != op.memref.type:
@@ -124,5 +158,8 @@ def _verify_call(call: CallOp, symbols: Symbols) -> None:
     callee = symbols.get(call.callee_name)
     if not isinstance(callee, FuncOp):
         _invalid(call, f"names `@{call.callee_name}`, but there is no such function")
-    if callee.properties.get("function_type") != FunctionType.from_lists(call.operand_types, call.result_types):
+    if isinstance(call, LlvmCallOp) != isinstance(callee, LlvmFuncOp):
+        _invalid(call, f"cannot call a '{callee.name}'", Label(span_of(callee), "declared here"))
+    fixed = len(callee.function_type.inputs) if isinstance(callee, LlvmFuncOp) and callee.is_variadic else None
+    if callee.properties.get("function_type") != FunctionType.from_lists(call.operand_types[:fixed], call.result_types):
         _invalid(call, f"does not fit the type of `@{call.callee_name}`", Label(span_of(callee), "declared here"))

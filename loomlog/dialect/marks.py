@@ -6,6 +6,9 @@ NOALIAS = "llvm.noalias"
 FUNCTION = "loomlog.function"
 """On a graph: it was made from a function."""
 
+FROM_LLVM = "loomlog.from_llvm"
+"""On a graph: it was an `llvm.func`, and its pointers are still to be made subscripts."""
+
 ARGUMENT = "loomlog.argument"
 """On a port: the position of the function argument that it stands for."""
 

@@ -2,19 +2,24 @@
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
-from xdsl.dialects.ub import UB
+from xdsl.dialects.ub import PoisonAttr, PoisonOp
 from xdsl.ir import Attribute, Operation
 
 from loomlog.dialect import Dataflow
 from loomlog.frontend.mlir.extensions import (
     affine,
     assertion,
+    cf,
     compute,
     func,
     gpu,
     gpu_kernels,
     layout,
+    llvm_attributes,
     llvm_compute,
+    llvm_formats,
+    llvm_functions,
+    llvm_globals,
     llvm_memory,
     llvm_types,
     memref,
@@ -28,26 +33,33 @@ from loomlog.frontend.mlir.extensions import (
 )
 
 _OPS: list[type[Operation]] = [
+    *cf.OPS,
     *compute.OPS.values(),
     *gpu.OPS,
     *gpu_kernels.OPS,
     *llvm_compute.OPS.values(),
+    *llvm_formats.OPS.values(),
+    *llvm_functions.OPS,
+    *llvm_globals.OPS,
     *llvm_memory.OPS,
     *scf_parallel.OPS,
     *vector.OPS,
     *vector_memory.OPS,
     assertion.AssertOp,
+    PoisonOp,
     scf_switch.IndexSwitchOp,
     scf_switch.ExecuteRegionOp,
     spatial.SpatialRegionOp,
     spatial.SpatialYieldOp,
 ]
 _ATTRIBUTES: list[type[Attribute]] = [
+    PoisonAttr,
     compute.FastMathAttr,
     compute.OverflowAttr,
     gpu.AxisAttr,
     gpu.ModeAttr,
     gpu.ReductionAttr,
+    llvm_attributes.LlvmFastMathAttr,
     rocdl.TargetAttr,
     vector.CombinationAttr,
     *llvm_types.TYPES.values(),
@@ -56,7 +68,7 @@ _ATTRIBUTES: list[type[Attribute]] = [
 
 def new_context() -> Context:
     context = Context(allow_unregistered=True)
-    for dialect in (Builtin, UB, Dataflow, affine.Affine, func.Func, layout.Layout, memref.MemRef, scf.Scf):
+    for dialect in (Builtin, Dataflow, affine.Affine, func.Func, layout.Layout, memref.MemRef, scf.Scf):
         context.load_dialect(dialect)
     for op in _OPS:
         context.load_op(op)

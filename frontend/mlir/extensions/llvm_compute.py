@@ -154,6 +154,20 @@ class ConstantOp(compute.ConstantOp):
             printer.print_attribute(self.properties["value"])
         print_tail(printer, self, self.result_types)
 
+    def verify_(self) -> None:
+        if len(self.results) == 1 and isinstance(self.results[0].type, ArrayType | StructType):
+            require("value" in self.properties and not self.operands, "needs a 'value', and no operands")
+        else:
+            super().verify_()
+
+
+class AddressSpaceCastOp(_LlvmOp, compute.ConversionOp):
+    name = "llvm.addrspacecast"
+
+    def verify_(self) -> None:
+        super().verify_()
+        require(all(is_pointer(element_of(type)) for type in self.written_types()), "takes and gives pointers")
+
 
 class OffsetOp(ComputeOp):
     name = "llvm.getelementptr"
@@ -232,8 +246,7 @@ class OffsetOp(ComputeOp):
         require(all(map(is_integer, indices)), "needs integer indices")
 
 
-class FieldOp(ComputeOp):
-    name = "llvm.extractvalue"
+class _MemberOp(ComputeOp):
     inherent = ("position",)
 
     @property
@@ -252,25 +265,33 @@ class FieldOp(ComputeOp):
                 type = fields.data[index]
         return type
 
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    @staticmethod
+    def _parse_access(parser: Parser) -> tuple[SSAValue, list[int], dict[str, Attribute]]:
         operand = parser.parse_unresolved_operand()
         position = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
-        whole = parser.resolve_operand(operand, parser.parse_type())
+        return parser.resolve_operand(operand, parser.parse_type()), position, attributes
+
+    def print(self, printer: Printer) -> None:
+        print_operands(printer, self.operands[::-1])
+        print_mixed(printer, self.position)
+        print_attributes(printer, self)
+        printer.print_string(f" : {self.operands[0].type}")
+
+
+class FieldOp(_MemberOp):
+    name = "llvm.extractvalue"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        whole, position, attributes = cls._parse_access(parser)
         return cls.create(
             operands=[whole],
             result_types=[cls._type_at(whole.type, position)],
             properties={"position": DenseArrayBase.from_list(i64, position)},
             attributes=attributes,
         )
-
-    def print(self, printer: Printer) -> None:
-        print_operands(printer, self.operands)
-        print_mixed(printer, self.position)
-        print_attributes(printer, self)
-        printer.print_string(f" : {self.operands[0].type}")
 
     def verify_(self) -> None:
         require(len(self.operands) == 1 and self.position, "needs one operand and a 'position'")
@@ -279,7 +300,32 @@ class FieldOp(ComputeOp):
         )
 
 
-OPS: dict[str, type[ComputeOp]] = {op.name: op for op in (BitcastOp, ConstantOp, OffsetOp, FieldOp)}
+class InsertValueOp(_MemberOp):
+    """The operands are the aggregate and the member."""
+
+    name = "llvm.insertvalue"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        member = parser.parse_unresolved_operand()
+        parser.parse_punctuation(",")
+        whole, position, attributes = cls._parse_access(parser)
+        return cls.create(
+            operands=[whole, parser.resolve_operand(member, cls._type_at(whole.type, position))],
+            result_types=[whole.type],
+            properties={"position": DenseArrayBase.from_list(i64, position)},
+            attributes=attributes,
+        )
+
+    def verify_(self) -> None:
+        require(len(self.operands) == 2 and self.position, "needs two operands and a 'position'")
+        whole, member = self.operand_types
+        require(self.result_types == (whole,) and member == self._type_at(whole, self.position), "has the wrong types")
+
+
+OPS: dict[str, type[ComputeOp]] = {
+    op.name: op for op in (BitcastOp, AddressSpaceCastOp, ConstantOp, OffsetOp, FieldOp, InsertValueOp)
+}
 
 
 def _define(names: str, takes: str, base: type[ComputeOp] = _LlvmOp, **fields: object) -> None:

@@ -220,10 +220,27 @@ class AllocaOp(Operation):
         require([*map(is_pointer, self.result_types)] == [True], "gives one pointer")
 
 
-BULK = tuple(f"llvm.intr.{name}" for name in ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline"))
-"""They have only the generic form, and must have been expanded into loops before lowering."""
+class BulkOp(Operation):
+    """It has only the generic form. The operands are the target, the source or the byte, and the length in bytes."""
+
+    traits = traits_def()
+
+    def __post_init__(self) -> None:
+        take_inherent(self, ["isVolatile", "arg_attrs", "len"])
+
+    def verify_(self) -> None:
+        count = 2 if "len" in self.properties else 3
+        require(len(self.operands) == count and not self.results, f"expects {count} operands and no results")
+        require(is_pointer(self.operands[0].type), "needs a pointer to write to")
+
+
+BULK: dict[str, type[BulkOp]] = {
+    name: type(name, (BulkOp,), {"name": name})
+    for name in (f"llvm.intr.{each}" for each in ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline"))
+}
 
 OPS: list[type[Operation]] = [
     *(LoadOp, StoreOp, UpdateOp, ExchangeOp, FenceOp, AllocaOp),
+    *BULK.values(),
     *(type(name, (LifetimeOp,), {"name": f"llvm.intr.lifetime.{name}"}) for name in ("start", "end")),
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from xdsl.dialects.builtin import ArrayAttr, IntAttr, IntegerType, NoneAttr, StringAttr
 from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
@@ -75,7 +75,45 @@ class StructType(ParametrizedAttribute, TypeAttribute):
         printer.print_string(f"<{', '.join(filter(None, parts))}>")
 
 
-TYPES: dict[str, type[ParametrizedAttribute]] = {"ptr": PointerType, "array": ArrayType, "struct": StructType}
+@irdl_attr_definition
+class LlvmFunctionType(ParametrizedAttribute, TypeAttribute):
+    name = "llvm.func"
+    inputs: ArrayAttr[Attribute]
+    outputs: ArrayAttr[Attribute]
+    variadic: IntAttr
+
+    @classmethod
+    def of(cls, inputs: Sequence[Attribute], outputs: Sequence[Attribute], *, variadic: bool = False) -> Self:
+        return cls(ArrayAttr(inputs), ArrayAttr(outputs), IntAttr(int(variadic)))
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        def parameter() -> Attribute | None:
+            return None if parser.parse_optional_punctuation("...") else _parse_member(parser)
+
+        with parser.in_angle_brackets():
+            outputs = [] if parser.parse_optional_keyword("void") else [_parse_member(parser)]
+            inputs = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parameter)
+        return cls.of([type for type in inputs if type is not None], outputs, variadic=None in inputs).parameters
+
+    def print_parameters(self, printer: Printer) -> None:
+        inputs = ", ".join([*map(_member_text, self.inputs), *["..."] * self.variadic.data])
+        printer.print_string(f"<{''.join(map(_member_text, self.outputs)) or 'void'} ({inputs})>")
+
+
+TYPES: dict[str, type[ParametrizedAttribute]] = {
+    "ptr": PointerType,
+    "array": ArrayType,
+    "struct": StructType,
+    "func": LlvmFunctionType,
+}
+
+
+def members(type: Attribute) -> Sequence[Attribute]:
+    """The fields of a struct, or the elements of an array."""
+    if isinstance(type, ArrayType):
+        return [type.element] * type.length.data
+    return type.fields.data if isinstance(type, StructType) and isinstance(type.fields, ArrayAttr) else ()
 
 
 def _parse_member(parser: AttrParser) -> Attribute:
@@ -120,6 +158,17 @@ def placement(type: Attribute, layout: DataLayout) -> Placement:
     require(is_number(type), f"cannot tell the size of '{type}'")
     kind, bits = "i" if isinstance(type, IntegerType) else "f", bit_width(type)
     return Placement(layout.size(kind, bits), layout.alignment(kind, bits))
+
+
+def offset_at(type: Attribute, position: Sequence[int], layout: DataLayout) -> int:
+    """In bytes, of the member that `llvm.extractvalue` would find there."""
+    offset = 0
+    for index in position:
+        if isinstance(type, ArrayType):
+            offset, type = offset + index * placement(type.element, layout).size, type.element
+        else:
+            offset, type = offset + placement(type, layout).field_offsets[index], members(type)[index]
+    return offset
 
 
 def lane_bits(vector: Attribute, layout: DataLayout) -> int:

@@ -17,6 +17,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from loomlog.dialect.syntax import listed, parse_types, print_operands, require
+from loomlog.frontend.mlir.extensions.cf import BranchOp
 from loomlog.frontend.mlir.extensions.scf import YieldOp, parse_body, parse_result_types, verify_region
 
 
@@ -67,7 +68,7 @@ class ExecuteRegionOp(IRDLOperation):
     name = "scf.execute_region"
     no_inline = opt_prop_def(UnitAttr)
     outputs = var_result_def()
-    body = region_def("single_block")
+    body = region_def()
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -83,4 +84,8 @@ class ExecuteRegionOp(IRDLOperation):
         printer.print_op_attributes(self.attributes)
 
     def verify_(self) -> None:
-        verify_region(self.body, (), YieldOp, self.result_types)
+        require(self.body.blocks and not self.body.blocks[0].args, "needs a region that takes no arguments")
+        for end in (block.last_op for block in self.body.blocks):
+            if not isinstance(end, BranchOp):
+                require(isinstance(end, YieldOp), "needs each block to end with a branch or 'scf.yield'")
+                require(end and end.operand_types == self.result_types, "yields values that do not fit its results")
