@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.codegen.instructions import (
     Machine,
@@ -32,6 +32,11 @@ class Memory(Machine, Protocol):
     def value(self, wanted: SSAValue) -> str: ...
 
     def check_address(self, op: AccessOp, address: str) -> None: ...
+
+    def alignment(self, root: SSAValue) -> int:
+        """The bytes that the address of each element is known to be a multiple of."""
+
+    def root(self, op: Operation, memory: SSAValue) -> SSAValue: ...
 
     def locate(self, op: AccessOp, address: str) -> str:
         """A typed pointer to one element."""
@@ -104,7 +109,7 @@ class Access:
         self._volatile = " volatile" * self._contract.volatile
         by_pointer = self._address.lane.is_pointer
         self._bytes = self._element.width if by_pointer else self._element.size
-        self._alignment = 1 if by_pointer else natural_alignment(self._element)
+        self._alignment = 1 if by_pointer else memory.alignment(memory.root(op, op.memory))
 
     def write(self) -> list[str]:
         """Returns its results, without the event."""

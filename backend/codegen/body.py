@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import gcd
 from typing import ClassVar
 
 from xdsl.dialects.memref import GetGlobalOp
@@ -114,6 +115,10 @@ class Body(ABC):
     def pointer(self, root: SSAValue) -> str:
         return self.pointers[root]
 
+    def alignment(self, root: SSAValue) -> int:
+        natural, number = accesses.natural_alignment(self.interface.scalar(root)), self.interface.serves.get(root)
+        return natural if number is None else gcd(natural, self.interface.served[number].alignment)
+
     def element_count(self, root: SSAValue) -> int:
         shape = shape_of(root.type)
         if shape is None or None in shape.numbers:
@@ -217,9 +222,10 @@ class Body(ABC):
         type = self.interface.scalar(op.address).lane
         if type.is_pointer:
             return self.through_pointer(op, address)
-        base = self.pointer(self.root(op, op.memory))
-        offset = f"{llvm_type(type)} {address}"
-        element = self.f.value(f"getelementptr inbounds nuw {self.element_type(op.memory)}, {base}, {offset}")
+        root = self.root(op, op.memory)
+        base, offset = self.pointer(root), f"{llvm_type(type)} {address}"
+        flags = "nusw" if root in self.interface.serves else "inbounds nuw"  # a pointer may point anywhere in its array
+        element = self.f.value(f"getelementptr {flags} {self.element_type(op.memory)}, {base}, {offset}")
         return f"{base.rpartition(' ')[0]} {element}"
 
     @contextmanager

@@ -107,7 +107,7 @@ class _Kernel(Body):
             return f"%a{len(parameters) - 1}"
 
         for position, (kind, value, question_marks) in enumerate(self.interface.arguments):
-            token, services = self.interface.served.get(position, (value, []))
+            token, services, *_ = self.interface.served.get(position, (value, []))
             if services or (kind == "value" and self.interface.scalar(value).is_pointer):
                 self._require_global(token)
                 is_alone = len(services) == 1 and value in separate and token not in self.rates.demanded

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import gcd
 from pathlib import Path
 
 from xdsl.dialects.memref import AllocOp, GetGlobalOp
@@ -17,7 +18,7 @@ from loomlog.backend.codegen.rates import Rates
 from loomlog.backend.codegen.work_items import is_collective
 from loomlog.backend.invocation import faults
 from loomlog.backend.invocation.address_space import AddressSpace
-from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
+from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, READ, WRITTEN, Buffer, Call, Interface, Outcome
 from loomlog.backend.invocation.scalars import Scalar
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect.memory import AccessOp
@@ -94,7 +95,10 @@ class _HostFunction(Body):
             buffers[value] = Buffer(bytearray(elements * scalar(value).size), elements, tuple(extents or ()))
         for root, buffer in buffers.items():
             if is_memory(root.type):
-                self.pointers[root], self._elements[root] = self._block(buffer.data), str(buffer.elements)
+                start = self.f.value(f"getelementptr i8, {self._block(buffer.data)}, i64 {buffer.offset}")
+                self.pointers[root], self._elements[root] = f"ptr {start}", str(buffer.elements)
+        for touched in self._call.touched.values():
+            self._block(touched)
         self.write([(value, self._block(buffers[value].data)) for value in trailing])
         self._grid.end()
 
@@ -169,9 +173,7 @@ class _HostFunction(Body):
     def check_address(self, op: AccessOp, address: str) -> None:
         f, type = self.f, self.interface.scalar(op.address).lane
         if not type.is_pointer:
-            root = self.root(op, op.memory)
-            elements = self._elements.get(root) or f.value(f"load i64, {self._allocations[root][1]}")
-            self._require_below(resize(f, address, type.bits, 64), elements, partial(faults.out_of_range, op, root))
+            self._check_index(op, self.root(op, op.memory), resize(f, address, type.bits, 64))
             return
         space, width = self._space(op), self.interface.scalar(op.memory).width
         sizes = {slot: len(self._call.buffers[port].data) for slot, port in space.ports.items()}
@@ -185,6 +187,25 @@ class _HostFunction(Body):
 
         outside = f.value(f"icmp uge i64 {self._offset(op, address)}, {places}")
         self._fault_if(outside, fault, self._widened(op, address))
+
+    def _check_index(self, op: AccessOp, root: SSAValue, index: str) -> None:
+        f = self.f
+        if root not in self.interface.serves:
+            elements = self._elements.get(root) or f.value(f"load i64, {self._allocations[root][1]}")
+            self._require_below(index, elements, partial(faults.out_of_range, op, root))
+            return
+        buffer = self._call.buffers[root]
+        position = f.value(f"sub i64 {index}, {buffer.first}")
+        outside = f.value(f"icmp uge i64 {position}, {buffer.elements - buffer.first}")
+        self._fault_if(outside, lambda at, _: faults.outside_pointee(op, self.interface, root, buffer, at), index)
+        if touched := self._call.touched.get(root):
+            place = f.value(f"getelementptr i8, {self._block(touched)}, i64 {position}")
+            marked = f.value(f"or i8 {f.value(f'load i8, ptr {place}')}, {WRITTEN if op.payloads else READ}")
+            f.do(f"store i8 {marked}, ptr {place}")
+
+    def alignment(self, root: SSAValue) -> int:
+        offset = self._call.buffers[root].offset if root in self._call.buffers else 0
+        return gcd(accesses.natural_alignment(self.interface.scalar(root)), offset)
 
     def through_pointer(self, op: AccessOp, address: str) -> str:
         bases = {slot: self.pointers[port].removeprefix("ptr ") for slot, port in self._space(op).ports.items()}

@@ -16,13 +16,15 @@ class AddressSpace:
     def __init__(self, interface: Interface, buffers: Mapping[SSAValue, Buffer], bits: int) -> None:
         self.slot_bits = max(1, min(_WIDEST_SLOT, bits - len(interface.arguments).bit_length()))
         self.middle = 1 << self.slot_bits - 1
-        self._slots: dict[int, int] = {}
-        self.ports: dict[int, SSAValue] = {}  # by slot
-        first: dict[int, int] = {}
-        for number, (_, port, _) in enumerate(interface.arguments):
-            if port in buffers:
-                self._slots[number] = first.setdefault(id(buffers[port].data), number + 1)
-                self.ports.setdefault(self._slots[number], port)
+        self._addresses: dict[int, int] = {}  # by argument
+        self.ports: dict[int, SSAValue] = {}  # by slot; each has its element 0 at the start of the storage
+        bound = [(n, port, buffers[port]) for n, (_, port, _) in enumerate(interface.arguments) if port in buffers]
+        slots: dict[int, int] = {}
+        for number, port, buffer in sorted(bound, key=lambda each: (each[2].offset != 0, each[2].is_borrowed)):
+            if not buffer.is_null:
+                slot = slots.setdefault(id(buffer.data), number + 1)
+                self.ports.setdefault(slot, port)
+                self._addresses[number] = (slot << self.slot_bits) + self.middle + buffer.offset
 
     def locate(self, pointer: int) -> tuple[SSAValue | None, int]:
         """The port whose storage it points at or near, and the offset in bytes."""
@@ -34,12 +36,12 @@ class AddressSpace:
         found = re.fullmatch(r"arg([0-9]{1,9})(?: *([+-]) *(\w+))?", text)
         if text == "null":
             return 0
-        if not found or int(found[1]) not in self._slots:
+        if not found or int(found[1]) not in self._addresses:
             raise ValueError(text)
-        offset = int(f"{found[2]}{found[3]}", 0) if found[2] else 0
-        if not -self.middle <= offset < self.middle:
+        base, offset = self._addresses[int(found[1])], int(f"{found[2]}{found[3]}", 0) if found[2] else 0
+        if base + offset >> self.slot_bits != base >> self.slot_bits:
             raise ValueError(text)
-        return (self._slots[int(found[1])] << self.slot_bits) + self.middle + offset
+        return base + offset
 
     def text(self, pointer: int) -> str:
         port, offset = self.locate(pointer)

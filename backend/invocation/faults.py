@@ -2,12 +2,12 @@
 
 from xdsl.ir import Operation, SSAValue
 
-from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES
+from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Interface
 from loomlog.backend.invocation.launch import Launch
 from loomlog.diagnostics import Label, LoomlogError, counted
 from loomlog.dialect import FenceOp, LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.assertion import AssertOp
-from loomlog.frontend.mlir.places import shown, span_of
+from loomlog.frontend.mlir.places import name_of, shown, span_of
 
 ZERO_DIVISOR = "divides by zero"
 OVERFLOW = "overflows: it divides the least integer by -1"
@@ -24,6 +24,31 @@ def out_of_range(op: Operation, root: SSAValue, address: int, elements: int) -> 
         span_of(op),
         related=[Label(span_of(root), "the storage")],
     )
+
+
+def outside_pointee(op: Operation, interface: Interface, port: SSAValue, buffer: Buffer, index: int) -> LoomlogError:
+    """`port` serves a pointer argument."""
+    number, size, total = interface.serves[port], interface.scalar(port).size, len(buffer.data)
+    served = interface.served[number]
+    related, name = [Label(span_of(served.pointer), "the pointer")], argument_name(number, served.pointer)
+    name = name.rstrip(",") + ","
+    if buffer.is_null:
+        message = f"this {verb(op)} through {name} which is null"
+    elif served.is_typed and not buffer.offset % size and not total % size:
+        place = f"element {buffer.offset // size} of " * bool(buffer.offset)
+        message = f"this {verb(op)} element {index} of {name} which points to {place}"
+        message += f"an array of {counted(total // size, 'element')}"
+    else:
+        place = f"byte {buffer.offset} of " * bool(buffer.offset)
+        message = f"this {verb(op)} {counted(size, 'byte')} at byte {index * size} of {name} which points to {place}"
+        message += f"an array of {counted(total, 'byte')}"
+    return LoomlogError("out-of-range", message, span_of(op), related=related)
+
+
+def argument_name(number: int, value: SSAValue) -> str:
+    """A name that is only a number, as clang gives, says nothing more."""
+    name = name_of(value)
+    return f"argument {number}, {shown(value)}," if name and not name.isdigit() else f"argument {number}"
 
 
 def bad_pointer(op: Operation, port: SSAValue | None, offset: int, size: int) -> LoomlogError:

@@ -41,10 +41,13 @@ class Argument(NamedTuple):
 
 
 class Served(NamedTuple):
-    """A kernel's pointer argument, and the memory ports for what it points to."""
+    """A pointer argument, and the memory ports for what it points to."""
 
     pointer: SSAValue
     services: list[SSAValue]
+    takes_bytes: bool  # as a C function's does; an array for a kernel or thread of MLIR is converted
+    is_typed: bool  # whether it is accessed, and only as the element type of its first port
+    alignment: int
 
 
 class Interface:
@@ -64,6 +67,7 @@ class Interface:
             for port in self._ordered(given, marks.ARGUMENT)
         ]
         self.served = self._serve([port for port in inputs if marks.SERVICE in port.attributes])
+        self.serves = {port: number for number, served in self.served.items() for port in served.services}
         for port in inputs:
             if marks.DYNAMIC in port.attributes:
                 argument, mark = (integer_of(port.attributes.get(name)) for name in (marks.ARGUMENT, marks.DYNAMIC))
@@ -82,15 +86,26 @@ class Interface:
 
     def _serve(self, services: list[Port]) -> dict[int, Served]:
         """A pointer that has storage behind it is given as that storage, in the widest of its element types."""
-        served: dict[int, Served] = {}
+        ports: dict[int, list[Port]] = {}
         pointers = {number: value for number, (_, value, _) in enumerate(self.arguments) if is_pointer(value.type)}
-        for kind, value, attributes in sorted(services, key=lambda port: -self.scalar(port.value).size):
-            number = integer_of(attributes.get(marks.ARGUMENT))
-            if kind != "memory" or number is None or number not in pointers:
+        for port in sorted(services, key=lambda port: -self.scalar(port.value).size):
+            number = integer_of(port.attributes.get(marks.ARGUMENT))
+            if port.kind != "memory" or number is None or number not in pointers:
                 raise self._damaged(marks.SERVICE)
-            served.setdefault(number, Served(pointers[number], [])).services.append(value)
-            self.arguments[number] = Argument(kind, served[number].services[0], [])
-        return served
+            ports.setdefault(number, []).append(port)
+            self.arguments[number] = Argument(port.kind, ports[number][0].value, [])
+        return {number: self._served(pointers[number], own) for number, own in sorted(ports.items())}
+
+    def _served(self, pointer: SSAValue, ports: list[Port]) -> Served:
+        services, attributes = [port.value for port in ports], ports[0].attributes
+        users = [use.operation for service in services for use in service.uses]
+        by_pointer = any(isinstance(op, AccessOp) and is_pointer(element_of(op.address.type)) for op in users)
+        takes_bytes = len(ports) == 1 and not by_pointer and marks.THREAD not in self.graph.attributes
+        alignment = integer_of(attributes.get(marks.ALIGNMENT)) or (1 if takes_bytes else self.scalar(services[0]).size)
+        return Served(pointer, services, takes_bytes, bool(users) and marks.UNTYPED not in attributes, alignment)
+
+    def takes_bytes(self, number: int) -> bool:
+        return number in self.served and self.served[number].takes_bytes
 
     @cached_property
     def index_width(self) -> int:
@@ -184,8 +199,21 @@ class Buffer(NamedTuple):
     """Two buffers alias if they have the same `data` object."""
 
     data: bytearray
-    elements: int
+    elements: int  # from element 0 on
     question_marks: tuple[int, ...] = ()
+    offset: int = 0  # of element 0 in `data`, in bytes
+    first: int = 0  # the least index, which is negative if a pointer points past the start
+    is_borrowed: bool = False  # the pointer was given as an address, and so has no array of its own
+    is_null: bool = False
+
+    @classmethod
+    def behind_pointer(cls, data: bytearray, offset: int, element_size: int) -> "Buffer":
+        first = -(offset // element_size)
+        end = max(first, (len(data) - offset) // element_size)
+        return cls(data, end, (end,), offset, first)
+
+
+READ, WRITTEN = 1, 2
 
 
 @dataclass
@@ -193,6 +221,9 @@ class Call:
     tokens: dict[SSAValue, list[Number]] = field(default_factory=dict)  # for value and stream ports
     buffers: dict[SSAValue, Buffer] = field(default_factory=dict)
     launch: Launch = field(default_factory=Launch)
+    warnings: list[Diagnostic] = field(default_factory=list)  # about the arguments
+    # For the ports that it has, a byte for each element from the first, in which the run sets `READ` and `WRITTEN`.
+    touched: dict[SSAValue, bytearray] = field(default_factory=dict)
 
 
 @dataclass

@@ -54,6 +54,8 @@ class Memory:
             argument = integer_of(port.attributes.get(marks.ARGUMENT))
             if marks.DYNAMIC in port.attributes:
                 given.setdefault(argument, []).append(self._token(port.value))
+            elif marks.SERVICE in port.attributes:
+                self._layouts[port.value] = Layout(0, (None,), (1,))
             elif port.kind == "memory":
                 self._layouts[port.value] = Arithmetic(self._emit, top).layout(port.value.type, given.get(argument, []))
 

@@ -102,7 +102,8 @@ class _ThreadConversion(Conversion):
             values[coordinate] = Builder(self._top, thread).position("global_id", axis)
             set_name(values[coordinate], name_of(coordinate))
         self._body(block, self._top, values)
-        return self._graph([], {**thread.attributes, marks.KERNEL: UnitAttr(), LAYOUT: with_width(None, width)})
+        own = {marks.KERNEL: UnitAttr(), marks.THREAD: UnitAttr(), LAYOUT: with_width(None, width)}
+        return self._graph([], {**thread.attributes, **own})
 
     def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
         if isinstance(op, ServiceOp):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from math import gcd
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.invocation import faults
 from loomlog.backend.invocation.address_space import AddressSpace
-from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Interface
+from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, READ, WRITTEN, Buffer, Interface
 from loomlog.backend.invocation.scalars import Number, Scalar, Vector
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.arithmetic import update
@@ -27,6 +28,7 @@ class Binding:
     def __init__(self, root: SSAValue, storage: Storage, buffer: Buffer | None) -> None:
         self.root, self.storage, self.buffer = root, storage, buffer
         self.users: list[Actor] = []
+        self.touched: bytearray | None = None  # as in `Call`
 
 
 class Allocate(Actor):
@@ -69,7 +71,7 @@ class Access(Actor):
         self, op: AccessOp, binding: Binding, interface: Interface, on_uninitialized: Callable[[Access], None]
     ) -> None:
         super().__init__(op)
-        self._binding, self._on_uninitialized = binding, on_uninitialized
+        self._binding, self._interface, self._on_uninitialized = binding, interface, on_uninitialized
         self._element, self._address = interface.scalar(op.memory), interface.scalar(op.address)
         self._lane_address, self._bytes = self._address.lane, self._element.size
         data = interface.scalar(op.data)
@@ -81,20 +83,26 @@ class Access(Actor):
         self.place = Place(binding, 0)  # the last that it touched
         if binding.buffer is None:
             binding.users.append(self)
-        binding.storage.expect(self._bytes, bool(op.payloads))
+        self._origin, self._mark = binding.buffer.offset if binding.buffer else 0, WRITTEN if op.payloads else READ
+        binding.storage.expect(gcd(self._bytes, self._origin), bool(op.payloads))
 
     def describe(self) -> str:
-        return f"element {self.place.offset // self._bytes}"
+        return f"element {(self.place.offset - self._origin) // self._bytes}"
 
     def _next_to(self, address: int, lane: int) -> int:
         return address + lane & self._lane_address.mask
 
     def _locate(self, address: int) -> Place:
-        buffer = self._binding.buffer
+        binding = self._binding
+        buffer = binding.buffer
         assert buffer
-        if not 0 <= (element := self._lane_address.signed(address)) < buffer.elements:
-            raise faults.out_of_range(self.op, self._binding.root, element, buffer.elements)
-        return Place(self._binding, element * self._bytes)
+        if not buffer.first <= (element := self._lane_address.signed(address)) < buffer.elements:
+            if binding.root in self._interface.serves:
+                raise faults.outside_pointee(self.op, self._interface, binding.root, buffer, element)
+            raise faults.out_of_range(self.op, binding.root, element, buffer.elements)
+        if binding.touched:
+            binding.touched[element - buffer.first] |= self._mark
+        return Place(binding, self._origin + element * self._bytes)
 
     def fire(self) -> bool:
         if not all(self.inputs) or self._binding.buffer is None:

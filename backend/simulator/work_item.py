@@ -36,6 +36,7 @@ from loomlog.frontend.mlir.extensions import compute, gpu
 from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS
 from loomlog.frontend.mlir.extensions.vector import PartOp, PickOp
+from loomlog.frontend.mlir.places import op_of
 
 _LONGEST_BURST = 4
 _FIRINGS_PER_EPOCH = 256  # a loop counter may run only this far ahead, which keeps the queues short
@@ -59,6 +60,8 @@ class Simulation:
         self.bindings = {
             port: Binding(port, storages[id(buffer.data)], buffer) for port, buffer in call.buffers.items()
         }
+        for port, touched in call.touched.items():
+            self.bindings[port].touched = touched
         for op in ops:
             if isinstance(op, GetGlobalOp) and roots.of(op.memref) is op.memref:
                 contents = interface.initial_contents(op)
@@ -114,7 +117,8 @@ class WorkItem:
             return self._simulation.bindings[root]
         allocated = self._workgroup_memory if gpu.is_workgroup_memory(root.type) else self._private_memory
         if root not in allocated:
-            allocated[root] = Binding(root, Storage(bytearray(), False, self._simulation.numberings[root]), None)
+            is_readable = marks.READABLE in op_of(root).attributes
+            allocated[root] = Binding(root, Storage(bytearray(), is_readable, self._simulation.numberings[root]), None)
         return allocated[root]
 
     def _actor(self, op: Operation) -> Actor:

@@ -104,11 +104,9 @@ class Module:
         subgroup_size: Literal[32, 64] | None = None,
     ) -> Run:
         """Takes numbers and arrays, and changes none. An array that is given twice is one storage."""
-        import numpy as np
-
         from loomlog.backend.simulator.options import Options
         from loomlog.running.arguments import Arguments
-        from loomlog.running.arrays import bind_array, memref_arrays, result_arrays
+        from loomlog.running.arrays import call_with, memref_arrays, result_arrays
         from loomlog.running.executable import Executable
 
         one_of("subgroup_size", subgroup_size, (None, 32, 64))
@@ -117,16 +115,11 @@ class Module:
         check_sizes("block", block)
         executable = Executable(self._input, graph, on_grid=bool(grid or block))
         executable.check(on)
-        interface, aliases, first = executable.interface, [], dict[int, int]()
+        interface = executable.interface
         if len(arguments) != len(interface.arguments):
             raise ValueError(f"`{interface.name}` takes {len(interface.arguments)} arguments, not {len(arguments)}")
         bound = Arguments(interface)
-        for number, (value, port) in enumerate(zip(arguments, interface.arguments, strict=True)):
-            if port.kind == "memory" and first.setdefault(id(value), number) != number:
-                aliases.append((number, str(first[id(value)])))
-            else:
-                bind_array(bound, number, np.asarray(value))
-        call = bound.call([], [], aliases)
+        call = call_with(bound, arguments)
         outcome = executable.run(call, on, Options(seed), grid=grid, block=block, subgroup_size=subgroup_size)
         if outcome.status != "pass":
             raise LoomlogError.of(next(each for each in outcome.diagnostics if each.severity == "error"))

@@ -133,8 +133,7 @@ def run(
     finally:
         for note in executable.notes:
             options.report(note)
-    interface = executable.interface
-    arguments = Arguments(interface)
+    arguments = Arguments(executable.interface)
     if inputs:
         from loomlog.running.arrays import load_arguments
         from loomlog.running.updates import Update
@@ -152,5 +151,5 @@ def run(
         write_output(outputs, update.contents(outcome) if update else saved_outcome(arguments, call, outcome))
     if outputs != STANDARD_STREAM:
         describe = outcomes.as_json if form == "json" else outcomes.as_text
-        write_output(STANDARD_STREAM, describe(interface, call, outcome).encode())
+        write_output(STANDARD_STREAM, describe(arguments, call, outcome).encode())
     sys.exit(outcome.status != "pass")

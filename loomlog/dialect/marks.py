@@ -9,6 +9,9 @@ FUNCTION = "loomlog.function"
 FROM_LLVM = "loomlog.from_llvm"
 """On a graph: it was an `llvm.func`, and its pointers are still to be made subscripts."""
 
+THREAD = "loomlog.thread"
+"""On a graph: it was made from a thread."""
+
 ARGUMENT = "loomlog.argument"
 """On a port: the position of the function argument that it stands for."""
 
@@ -37,10 +40,16 @@ BARRIER = "loomlog.barrier"
 """On a fence: it was a `gpu.barrier`, so it also waits for the other work-items of the workgroup."""
 
 SERVICE = "loomlog.service"
-"""On a memory port of a kernel: it is the storage behind the pointer argument of the same position."""
+"""On a memory port: it is the storage behind the pointer argument of the same position."""
 
 FRESH_IN = "loomlog.fresh_in"
 """On an allocation: it was written inside this many loops, so what it holds does not outlast an iteration of those."""
+
+READABLE = "loomlog.readable"
+"""On an allocation: it may be read before it is written, as LLVM's `alloca` may. `run` then reads zeros."""
+
+ALIGNMENT = "llvm.align"
+"""On the storage behind a pointer: wherever it is accessed, the pointer is a multiple of this many bytes."""
 
 UNTYPED = "loomlog.untyped"
 """On the storage behind a pointer: it is copied or read as several types, so its elements are only a unit of size."""

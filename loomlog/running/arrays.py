@@ -13,9 +13,10 @@ from loomlog.dialect import marks
 from loomlog.dialect.syntax import integers_of
 from loomlog.frontend.mlir.shapes import Shape, footprint, resolved, shape_of
 from loomlog.running.archives import new_archive, read_arrays
-from loomlog.running.arguments import Arguments
-from loomlog.running.conversions import Array, converted
-from loomlog.running.outcomes import texts
+from loomlog.running.arguments import Arguments, Given
+from loomlog.running.conversions import Array, converted, dtype_of, is_native
+from loomlog.running.outcomes import pointer_text, texts
+from loomlog.running.pointees import as_given, bind_bytes, bind_views
 
 
 class Loaded(NamedTuple):
@@ -37,7 +38,56 @@ def load_arguments(path: str, arguments: Arguments, skipped: Container[int]) -> 
     return loaded
 
 
+def call_with(arguments: Arguments, values: Sequence[Any]) -> Call:
+    """From a Python object for each argument."""
+    interface, aliases, first, views = arguments.interface, [], dict[int, int](), dict[int, Array]()
+    for number, value in enumerate(values):
+        kind, port, _ = interface.arguments[number]
+        if isinstance(value, str | None) and (number in interface.served or interface.scalar(port).is_pointer):
+            arguments.pointers.append((number, "null" if value is None else value))
+        elif kind == "memory" and first.setdefault(id(value), number) != number:
+            aliases.append((number, str(first[id(value)])))
+        elif not interface.takes_bytes(number):
+            bind_array(arguments, number, np.asarray(value))
+        elif isinstance(value, list | tuple | range | int | float) and not isinstance(value, np.generic) and port.uses:
+            _bind_numbers(arguments, number, np.asarray(value))
+        elif _is_bytes(arguments, number, array := np.asarray(value)):
+            views[number] = array
+        else:
+            bind_array(arguments, number, array)
+    bind_views(arguments, views)
+    return arguments.call([], [], aliases)
+
+
+def _is_bytes(arguments: Arguments, number: int, array: Array) -> bool:
+    """NumPy has no `bf16`, so floats are converted to that."""
+    if not arguments.interface.takes_bytes(number) or array.dtype.kind == "U":
+        return False
+    is_bfloat = arguments.interface.served[number].is_typed and arguments.element(number).lane.name == "bf16"
+    return not (is_bfloat and array.dtype.kind == "f")
+
+
+def _bind_numbers(arguments: Arguments, number: int, array: Array) -> None:
+    """Converts them to what the pointer points to."""
+    lane = arguments.element(number).lane
+    data = bytearray(_encoded(arguments, number, array, lane).tobytes())
+    arguments.buffers[number] = Buffer.behind_pointer(data, 0, arguments.element(number).size)
+    if is_native(lane) and lane.name != "bf16":
+        arguments.given[number] = Given(dtype_of(lane), array.shape)
+
+
 def bind_array(arguments: Arguments, number: int, array: Array) -> None:
+    if number in arguments.interface.served and array.dtype.kind == "U" and arguments.element(number).bits <= 64:
+        arguments.pointers.append((number, " ".join(array.ravel())))
+    elif _is_bytes(arguments, number, array):
+        bind_bytes(arguments, number, array)
+    elif arguments.interface.takes_bytes(number):
+        _bind_numbers(arguments, number, array)
+    else:
+        _bind_converted(arguments, number, array)
+
+
+def _bind_converted(arguments: Arguments, number: int, array: Array) -> None:
     kind, value, _ = arguments.interface.arguments[number]
     scalar, shape = arguments.interface.scalar(value), arguments.shape(number)
     if scalar.is_pointer:
@@ -78,33 +128,20 @@ def _joined(arguments: Arguments, number: int, array: Array, vector: Vector) -> 
     return np.frombuffer(b"".join(packed), np.dtype((np.void, vector.size))).reshape(outer)
 
 
-def _dtype(scalar: Scalar) -> np.dtype[Any]:
-    """NumPy has no `bf16`, so those travel as `float32`."""
-    if scalar.is_float:
-        return np.dtype(np.float32 if scalar.name == "bf16" else f"<f{scalar.size}")
-    if scalar.bits > 64:
-        return np.dtype(np.str_)
-    return np.dtype(np.bool_ if scalar.bits <= 1 else f"<{'u' if scalar.name.startswith('ui') else 'i'}{scalar.size}")
-
-
-def _is_native(scalar: Scalar) -> bool:
-    return not isinstance(scalar, Vector) and scalar.bits in (8, 16, 32, 64)
-
-
 def _encoded(arguments: Arguments, number: int, array: Array, scalar: Scalar) -> Array:
     """Flat, with the bytes of one element in each item."""
     flat, raw = array.ravel(), np.dtype((np.void, max(1, scalar.size)))
     if flat.dtype.kind not in "biuf" + "U" * (scalar.bits > 64):
         raise arguments.error(number, f"takes `{scalar.name}`, but `arg{number}` holds {flat.dtype}")
     if scalar.is_float:
-        floats = _bfloats(flat) if scalar.name == "bf16" else converted(flat, _dtype(scalar))
+        floats = _bfloats(flat) if scalar.name == "bf16" else converted(flat, dtype_of(scalar))
         for item in flat[np.isinf(floats) & ~np.isinf(flat)][:1]:
             raise arguments.not_one(number, str(item), scalar)
         return ((floats.view("<u4") >> 16).astype("<u2") if scalar.name == "bf16" else floats).view(raw)
-    if flat.dtype.kind in "iu" and _is_native(scalar):
+    if flat.dtype.kind in "iu" and is_native(scalar):
         for extreme in (flat.min(), flat.max()) if flat.size else ():
             arguments.parse(number, str(extreme), scalar)
-        return flat.astype(_dtype(scalar)).view(raw)
+        return flat.astype(dtype_of(scalar)).view(raw)
     whole = [int(item) if not isinstance(item, str) and item % 1 == 0 else item for item in flat.tolist()]
     parsed = [arguments.parse(number, str(item) if scalar.bits else "none", scalar) for item in whole]
     return np.frombuffer(b"".join(scalar.pack(item).ljust(1, b"\0") for item in parsed), raw)
@@ -123,17 +160,16 @@ def _bfloats(flat: Array) -> Array:
 
 def _logical(buffer: Buffer, shape: Shape, dtype: np.dtype[Any]) -> Array:
     sizes, strides, offset = resolved(shape, buffer.question_marks)
+    offset = offset * dtype.itemsize + buffer.offset
     if not all(sizes):
         return np.empty(sizes, dtype)
-    return np.ndarray(
-        sizes, dtype, buffer.data, offset * dtype.itemsize, [stride * dtype.itemsize for stride in strides]
-    )
+    return np.ndarray(sizes, dtype, buffer.data, offset, [stride * dtype.itemsize for stride in strides])
 
 
 def _floats(raw: Array, scalar: Scalar) -> Array:
     if scalar.name == "bf16":
         raw = np.asarray(raw.view("<u2").astype("<u4") << np.uint32(16))
-    return raw.view(_dtype(scalar))
+    return raw.view(dtype_of(scalar))
 
 
 def _decoded(values: Sequence[Number], scalar: Scalar, shape: tuple[int, ...]) -> Array:
@@ -141,8 +177,10 @@ def _decoded(values: Sequence[Number], scalar: Scalar, shape: tuple[int, ...]) -
         return _decoded([lane for value in values for lane in scalar.split(value)], scalar.lane, shape + scalar.shape)
     if scalar.is_float:
         return _floats(np.frombuffer(b"".join(map(scalar.pack, values)), f"V{scalar.size}"), scalar).reshape(shape)
-    signed = _dtype(scalar).kind in "iU"
-    return np.array([scalar.signed(int(value)) if signed else value for value in values], _dtype(scalar)).reshape(shape)
+    signed = dtype_of(scalar).kind in "iU"
+    return np.array([scalar.signed(int(value)) if signed else value for value in values], dtype_of(scalar)).reshape(
+        shape
+    )
 
 
 def _array(buffer: Buffer, shape: Shape | None, scalar: Scalar) -> Array:
@@ -150,21 +188,28 @@ def _array(buffer: Buffer, shape: Shape | None, scalar: Scalar) -> Array:
     raw = _logical(buffer, shape or Shape((buffer.elements,)), np.dtype((np.void, scalar.size)))
     if scalar.is_float:
         return _floats(raw, scalar)
-    if _is_native(scalar):
-        return raw.view(_dtype(scalar))
+    if is_native(scalar):
+        return raw.view(dtype_of(scalar))
     return _decoded([scalar.unpack(item.tobytes()) for item in raw.ravel()], scalar, raw.shape)
 
 
 def saved_outcome(arguments: Arguments, call: Call, outcome: Outcome) -> bytes:
     memrefs = {f"arg{number}": array for number, array in memref_arrays(arguments, call).items()}
-    return new_archive(memrefs | result_arrays(arguments.interface, call, outcome))
+    return new_archive(memrefs | pointer_arrays(arguments, call) | result_arrays(arguments.interface, call, outcome))
+
+
+def pointer_arrays(arguments: Arguments, call: Call) -> dict[str, Array]:
+    """A string for each served pointer that has no array of its own, by which it can be given again."""
+    return {f"arg{number}": np.array(pointer_text(arguments, call, number)) for number in arguments.given_as_address}
 
 
 def memref_arrays(arguments: Arguments, call: Call) -> dict[int, Array]:
     """By argument, each in the shape in which it was given. They may be views of the call's storage."""
     interface, arrays = arguments.interface, {}
     for number, (kind, value, _) in enumerate(interface.arguments):
-        if kind == "memory":
+        if number in arguments.given:
+            arrays[number] = as_given(arguments.given[number], call.buffers[value])
+        elif kind == "memory" and number not in arguments.given_as_address:
             shape = None if number in arguments.given_as_storage else arguments.shape(number)
             arrays[number] = _array(call.buffers[value], shape, interface.scalar(value))
     return arrays

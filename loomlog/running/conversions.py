@@ -5,7 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from loomlog.backend.invocation.scalars import Scalar, Vector
+
 Array = NDArray[Any]
+
+
+def dtype_of(scalar: Scalar) -> np.dtype[Any]:
+    """NumPy has no `bf16`, so those travel as `float32`."""
+    if scalar.is_float:
+        return np.dtype(np.float32 if scalar.name == "bf16" else f"<f{scalar.size}")
+    if scalar.bits > 64:
+        return np.dtype(np.str_)
+    return np.dtype(np.bool_ if scalar.bits <= 1 else f"<{'u' if scalar.name.startswith('ui') else 'i'}{scalar.size}")
+
+
+def is_native(scalar: Scalar) -> bool:
+    return not isinstance(scalar, Vector) and scalar.bits in (8, 16, 32, 64)
 
 
 def converted(array: Array, dtype: DTypeLike) -> Array:

@@ -9,7 +9,7 @@ from loomlog.backend.invocation.interface import Call, Interface, Outcome
 from loomlog.backend.invocation.launch import launch_of
 from loomlog.backend.simulator.options import Options
 from loomlog.inputs import Input
-from loomlog.running.sharing import broken_assumptions
+from loomlog.running.sharing import Sharing
 
 Executor = Literal["simulator", "cpu"]
 
@@ -42,7 +42,7 @@ class Executable:
         subgroup_size: int | None = None,
     ) -> Outcome:
         rules = self._settings.rules
-        warnings = broken_assumptions(self.interface, call, rules)
+        sharing = Sharing(self.interface, call, rules)
         lanes = subgroup_size or lanes_to_run(self.graph, self._settings.target)
         call.launch = launch_of(self.graph, _triple(grid), _triple(block), lanes)
         if on == "cpu":
@@ -53,7 +53,7 @@ class Executable:
             from loomlog.backend.simulator.machine import simulate
 
             outcome = simulate(self.interface, call, rules, options)
-        outcome.diagnostics[:0] = warnings
+        outcome.diagnostics[:0] = [*call.warnings, *sharing.warnings()]
         return outcome
 
 

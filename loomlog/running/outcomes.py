@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -10,6 +11,7 @@ from loomlog.backend.invocation.address_space import AddressSpace
 from loomlog.backend.invocation.interface import Buffer, Call, Interface, Outcome
 from loomlog.backend.invocation.scalars import Number, Scalar, Vector
 from loomlog.diagnostics import Diagnostic, counted
+from loomlog.running.arguments import Arguments
 
 Tokens = dict[str, dict[str, list[str]]]  # by kind, and then by key
 
@@ -22,16 +24,56 @@ def _elements(contents: Sequence[Number] | Buffer, scalar: Scalar, most: int | N
     return [scalar.unpack(contents.data, position * scalar.size) for position in range(contents.elements)[:most]]
 
 
-def _contents(
-    interface: Interface, call: Call, outcome: Outcome
-) -> Iterator[tuple[str, str, SSAValue, Sequence[Number] | Buffer]]:
-    """The key, kind, port and contents of each result and memref. After a race, nothing has a defined value."""
+class _Listing(NamedTuple):
+    """A result or an argument, with the texts of its first items."""
+
+    key: str
+    kind: str
+    type: str
+    item_type: str
+    items: list[str]
+    size: int
+
+
+def _listings(arguments: Arguments, call: Call, outcome: Outcome, *, for_people: bool) -> Iterator[_Listing]:
+    """After a race, nothing has a defined value."""
+    interface, most = arguments.interface, _MOST_SHOWN if for_people else None
+
+    def listed(key: str, kind: str, port: SSAValue, contents: Sequence[Number] | Buffer) -> _Listing:
+        scalar = interface.scalar(port)
+        shown = _elements(contents, scalar, most)
+        if for_people and isinstance(scalar, Vector):
+            items = [f"<{', '.join(texts(interface, call, scalar.lane, scalar.split(each)))}>" for each in shown]
+        else:
+            items = texts(interface, call, scalar, shown)
+        size = contents.elements if isinstance(contents, Buffer) else len(contents)
+        return _Listing(key, kind, str(port.type), scalar.name * bool(scalar.bits), items, size)
+
     for number, (port, result) in enumerate(zip(interface.results, outcome.results, strict=False)):
         if outcome.status == "pass":
-            yield f"result{number}", port.kind, port.value, result
-    for number, (kind, value, _) in enumerate(interface.arguments):
-        if kind == "memory" and outcome.status != "unsupported":
-            yield f"arg{number}", kind, value, call.buffers[value]
+            yield listed(f"result{number}", port.kind, port.value, result)
+    for number, (kind, value, _) in enumerate(interface.arguments if outcome.status != "unsupported" else ()):
+        key = f"arg{number}"
+        if number in arguments.given_as_address:
+            type = str(interface.served[number].pointer.type)
+            if for_people:
+                yield _Listing(key, "value", type, type, [pointer_text(arguments, call, number)], 1)
+        elif number in arguments.given:
+            from loomlog.running.pointees import as_given, item_texts, type_name
+
+            array = as_given(arguments.given[number], call.buffers[value])
+            name, items = type_name(array.dtype), [*item_texts(array.reshape(-1)[:most])]
+            yield _Listing(key, kind, f"{name}{[*array.shape] or ''}", name, items, array.size)
+        elif kind == "memory":
+            each = listed(key, kind, value, call.buffers[value])
+            yield each._replace(type=f"{each.item_type}[{each.size}]") if interface.takes_bytes(number) else each
+
+
+def pointer_text(arguments: Arguments, call: Call, number: int) -> str:
+    """Where a served pointer points."""
+    interface = arguments.interface
+    pointer = interface.served[number].pointer
+    return texts(interface, call, interface.scalar(pointer), call.tokens[pointer])[0]
 
 
 def texts(interface: Interface, call: Call, scalar: Scalar, payloads: Sequence[Number]) -> list[str]:
@@ -41,12 +83,11 @@ def texts(interface: Interface, call: Call, scalar: Scalar, payloads: Sequence[N
     return [*map(scalar.text, payloads)]
 
 
-def as_json(interface: Interface, call: Call, outcome: Outcome) -> str:
+def as_json(arguments: Arguments, call: Call, outcome: Outcome) -> str:
     by_kind: Tokens = defaultdict(dict)
-    for key, kind, value, contents in _contents(interface, call, outcome):
-        scalar = interface.scalar(value)
-        prefix = f"{scalar.name}:" if scalar.bits else ""
-        by_kind[kind][key] = [prefix + text for text in texts(interface, call, scalar, _elements(contents, scalar))]
+    for each in _listings(arguments, call, outcome, for_people=False):
+        prefix = each.item_type and f"{each.item_type}:"
+        by_kind[each.kind][each.key] = [prefix + text for text in each.items]
     return _json(outcome, by_kind)
 
 
@@ -68,18 +109,11 @@ def _json(outcome: Outcome, by_kind: Tokens) -> str:
     return json.dumps(report, indent=2) + "\n"
 
 
-def as_text(interface: Interface, call: Call, outcome: Outcome) -> str:
+def as_text(arguments: Arguments, call: Call, outcome: Outcome) -> str:
     lines: list[str] = [outcome.status]
     if outcome.firings is not None and outcome.cycles is not None:
         lines[0] += f": {counted(outcome.cycles, 'cycle')}, {counted(outcome.firings.total(), 'firing')}"
-    for key, kind, value, contents in _contents(interface, call, outcome) if outcome.status == "pass" else ():
-        scalar = interface.scalar(value)
-        count = contents.elements if isinstance(contents, Buffer) else len(contents)
-        shown = _elements(contents, scalar, _MOST_SHOWN)
-        if isinstance(scalar, Vector):
-            items = [f"<{', '.join(texts(interface, call, scalar.lane, scalar.split(each)))}>" for each in shown]
-        else:
-            items = texts(interface, call, scalar, shown)
-        listed = ", ".join(items + [f"... {count - len(items):,} more"] * (count > len(items)))
-        lines.append(f"{key}: {value.type} = {listed if kind == 'value' else f'[{listed}]'}")
+    for each in _listings(arguments, call, outcome, for_people=True) if outcome.status == "pass" else ():
+        listed = ", ".join(each.items + [f"... {each.size - len(each.items):,} more"] * (each.size > len(each.items)))
+        lines.append(f"{each.key}: {each.type} = {listed if each.kind == 'value' else f'[{listed}]'}")
     return "".join(f"{line}\n" for line in lines)

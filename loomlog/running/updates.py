@@ -9,7 +9,7 @@ from loomlog.backend.invocation.interface import Call, Outcome
 from loomlog.diagnostics import LoomlogError
 from loomlog.running.archives import updated_archive
 from loomlog.running.arguments import Arguments
-from loomlog.running.arrays import Loaded, memref_arrays, result_arrays
+from loomlog.running.arrays import Loaded, memref_arrays, pointer_arrays, result_arrays
 from loomlog.running.conversions import Array, exactly
 
 
@@ -21,10 +21,13 @@ class Update:
         self._before = {number: array.copy() for number, array in memref_arrays(arguments, call).items()}
 
     def contents(self, outcome: Outcome) -> bytes:
-        replaced, unchanged = result_arrays(self._arguments.interface, self._call, outcome), {}
+        replaced = result_arrays(self._arguments.interface, self._call, outcome)
+        unchanged = pointer_arrays(self._arguments, self._call)
         for number, after in memref_arrays(self._arguments, self._call).items():
             key, original = self._loaded.get(number, (f"arg{number}", None))
-            if not (changed := _differences(self._before[number], after)).any():
+            if number in self._arguments.given:
+                (unchanged if after.tobytes() == self._before[number].tobytes() else replaced)[key] = after
+            elif not (changed := _differences(self._before[number], after)).any():
                 unchanged[key] = after
             elif original is None:
                 replaced[key] = after
