@@ -13,10 +13,10 @@ def flow_rows(entry: int, successors: Successors) -> Iterator[tuple[str, Row]]:
     for block, following in successors.items():
         for next in dict.fromkeys(following):
             yield "successor", (block, next)
-    order = _reverse_postorder(entry, successors)
-    predecessors = _predecessors(order, successors)
+    order = reverse_postorder(entry, successors)
+    predecessors = predecessors_of(order, successors)
     rank = {block: position for position, block in enumerate(order)}
-    parents = _immediate_dominators(order, rank, predecessors)
+    parents = immediate_dominators(order, rank, predecessors)
     intervals = _intervals(order, parents)
     for block in order[1:]:
         yield "immediate_dominator", (block, parents[block])
@@ -42,12 +42,12 @@ def flow_rows(entry: int, successors: Successors) -> Iterator[tuple[str, Row]]:
 
 def dominator_intervals(entry: int, successors: Successors) -> dict[int, tuple[int, int]]:
     """Of each block that is reached: its number in a preorder of the dominator tree, and the last one below it."""
-    order = _reverse_postorder(entry, successors)
+    order = reverse_postorder(entry, successors)
     rank = {block: position for position, block in enumerate(order)}
-    return _intervals(order, _immediate_dominators(order, rank, _predecessors(order, successors)))
+    return _intervals(order, immediate_dominators(order, rank, predecessors_of(order, successors)))
 
 
-def _predecessors(order: Sequence[int], successors: Successors) -> Successors:
+def predecessors_of(order: Sequence[int], successors: Successors) -> Successors:
     predecessors: dict[int, list[int]] = defaultdict(list)
     for block in order:
         for next in successors[block]:
@@ -63,12 +63,12 @@ def post_dominator_rows(successors: Successors) -> list[Row]:
     for block, following in onward.items():
         for next in following:
             backward[next].append(block)
-    order = _reverse_postorder(end, backward)
-    parents = _immediate_dominators(order, {block: position for position, block in enumerate(order)}, onward)
+    order = reverse_postorder(end, backward)
+    parents = immediate_dominators(order, {block: position for position, block in enumerate(order)}, onward)
     return [(block, parent) for block, parent in parents.items() if parent != end]
 
 
-def _reverse_postorder(entry: int, successors: Successors) -> list[int]:
+def reverse_postorder(entry: int, successors: Successors) -> list[int]:
     finished, seen, path = [], {entry}, [(entry, iter(successors[entry]))]
     while path:
         block, remaining = path[-1]
@@ -81,7 +81,7 @@ def _reverse_postorder(entry: int, successors: Successors) -> list[int]:
     return finished[::-1]
 
 
-def _immediate_dominators(order: Sequence[int], rank: Mapping[int, int], predecessors: Successors) -> dict[int, int]:
+def immediate_dominators(order: Sequence[int], rank: Mapping[int, int], predecessors: Successors) -> dict[int, int]:
     """networkx has this too, but takes longer to import than most commands take to run."""
     parents, is_settled = {order[0]: order[0]}, False
     while not is_settled:

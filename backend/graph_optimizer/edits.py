@@ -1,11 +1,10 @@
 """The changes that `-O` makes to a structured graph."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
-from xdsl.dialects.ub import PoisonOp
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
-from loomlog.frontend.mlir.builder import Builder, erase
+from loomlog.frontend.mlir.builder import Builder, erase, recomputed
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.compute import POISON_FLAGS
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
@@ -20,7 +19,7 @@ def fetch(op: Operation, load: ElementAccess, guard: SSAValue | None, otherwise:
         given: dict[SSAValue, SSAValue] = {}
         if isinstance(op, scf.ForOp):
             given.update(zip(op.body.block.args, [op.lower, *op.inits], strict=True))
-        return emit.copy(load, _copied(load.operands, emit, given)).results
+        return emit.copy(load, recomputed(load.operands, emit, given)).results
 
     (value,) = _place(Builder.before(op), load, read, guard, otherwise)
     set_name(value, name_of(load.results[0]))
@@ -29,7 +28,7 @@ def fetch(op: Operation, load: ElementAccess, guard: SSAValue | None, otherwise:
 
 def write_back(op: Operation, store: ElementAccess, value: SSAValue, guard: SSAValue | None) -> None:
     def write(emit: Builder) -> Sequence[SSAValue]:
-        return emit.copy(store, [value, *_copied(store.operands[1:], emit, {})]).results
+        return emit.copy(store, [value, *recomputed(store.operands[1:], emit, {})]).results
 
     assert op.parent
     _place(Builder(op.parent, op, op.next_op), store, write, guard)
@@ -48,10 +47,6 @@ def mark_window(first: Operation, last: Operation) -> None:
         assert window.next_op
         body.add_op(outer.detach_op(window.next_op))
     Builder(body, last).add(scf.YieldOp, [], [])
-
-
-def poison(emit: Builder, type: Attribute) -> SSAValue:
-    return emit.place(PoisonOp(type)).results[0]
 
 
 def add_argument(block: Block, like: SSAValue) -> SSAValue:
@@ -79,27 +74,6 @@ def with_state(op: Operation, firsts: Sequence[SSAValue], is_loop: bool) -> Oper
     return whole
 
 
-def _copied(values: Sequence[SSAValue], emit: Builder, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
-    """The values, worked out again where `emit` cannot see them."""
-    copies, pending = dict(given), [*reversed(values)]
-    while pending:  # not by recursion, as a chain of arithmetic can be of any length
-        value = pending[-1]
-        if value in copies or not isinstance(op := value.owner, Operation) or _is_visible(op, emit.block):
-            copies.setdefault(pending.pop(), value)
-        elif missing := [operand for operand in op.operands if operand not in copies]:
-            pending += reversed(missing)
-        else:
-            copies.update(zip(op.results, emit.copy(op, [copies[each] for each in op.operands]).results, strict=True))
-    return [copies[value] for value in values]
-
-
-def _is_visible(op: Operation, block: Block) -> bool:
-    home = op.parent
-    if home and isinstance(window := home.parent_op(), ExecuteRegionOp):
-        home = window.parent
-    return home is not None and home.is_ancestor(block)
-
-
 def _place(
     emit: Builder,
     origin: Operation,
@@ -114,5 +88,5 @@ def _place(
     taken, skipped = Builder(Block(), origin), Builder(Block(), origin)
     branch = emit.add(scf.IfOp, [guard], origin.result_types, regions=[Region(taken.block), Region(skipped.block)])
     taken.add(scf.YieldOp, build(taken), [])
-    skipped.add(scf.YieldOp, [otherwise or poison(skipped, type) for type in origin.result_types], [])
+    skipped.add(scf.YieldOp, [otherwise or skipped.poison(type) for type in origin.result_types], [])
     return branch.results

@@ -155,4 +155,4 @@ def _contents_of(contents: Contents, scalar: ElementAccess, user: Operation) -> 
     """A scalar that nothing has written yet holds poison."""
     if scalar in contents:
         return contents[scalar]
-    return edits.poison(Builder.before(user), (scalar.operands if scalar.STORES else scalar.results)[0].type)
+    return Builder.before(user).poison((scalar.operands if scalar.STORES else scalar.results)[0].type)

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, VectorType, i64
+from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, IntegerType, VectorType, i64
+from xdsl.dialects.ub import PoisonOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypedAttribute
 
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.dialect.types import element_of, lane_shape, shaped_like
 from loomlog.frontend.mlir.extensions.compute import OPS
 from loomlog.frontend.mlir.extensions.gpu import POSITIONS, Axis, AxisAttr
+from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.extensions.vector import BroadcastOp, ExtractOp, lanes_at
 from loomlog.frontend.mlir.literals import DenseAttr
 from loomlog.frontend.mlir.places import set_name
@@ -70,6 +72,12 @@ class Builder:
     def index(self, number: int) -> SSAValue:
         return self.literal(IntegerAttr(number, INDEX))
 
+    def integer(self, number: int, type: IntegerType | IndexType) -> SSAValue:
+        return self.literal(IntegerAttr(wrapped(number) if type == INDEX else number, type, truncate_bits=True))
+
+    def poison(self, type: Attribute) -> SSAValue:
+        return self.place(PoisonOp(type)).results[0]
+
     def arith(self, name: str, *operands: SSAValue, type: Attribute | None = None) -> SSAValue:
         return self.add(OPS[f"arith.{name}"], operands, [type or operands[-1].type]).results[0]
 
@@ -107,3 +115,24 @@ class Builder:
         position = [number // stride % size for size, stride in zip(shape, row_major(shape), strict=True)]
         properties = {ExtractOp.LIST: DenseArrayBase.from_list(i64, position)}
         return self.add(ExtractOp, [vector], [element_of(vector.type)], properties).results[0]
+
+
+def recomputed(values: Sequence[SSAValue], emit: Builder, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
+    """The values, worked out again where `emit` cannot see them."""
+    copies, pending = dict(given), [*reversed(values)]
+    while pending:  # not by recursion, as a chain of arithmetic can be of any length
+        value = pending[-1]
+        if value in copies or not isinstance(op := value.owner, Operation) or _is_visible(op, emit.block):
+            copies.setdefault(pending.pop(), value)
+        elif missing := [operand for operand in op.operands if operand not in copies]:
+            pending += reversed(missing)
+        else:
+            copies.update(zip(op.results, emit.copy(op, [copies[each] for each in op.operands]).results, strict=True))
+    return [copies[value] for value in values]
+
+
+def _is_visible(op: Operation, block: Block) -> bool:
+    home = op.parent
+    if home and isinstance(window := home.parent_op(), ExecuteRegionOp):
+        home = window.parent
+    return home is not None and home.is_ancestor(block)

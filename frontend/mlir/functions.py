@@ -36,6 +36,7 @@ from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, note_hoisted, set_name, span_of
 from loomlog.frontend.mlir.reductions import all_reduce, in_order
 from loomlog.frontend.mlir.shapes import question_marks
+from loomlog.frontend.mlir.structuring import structured
 from loomlog.frontend.mlir.symbols import definition_of
 
 MAX_INLINED_OPS = 500_000
@@ -195,7 +196,7 @@ class Conversion:
                 type = MemRefType(type.element_type, type.shape, type.layout, gpu.WORKGROUP)
             values[value] = self._allocate(value, type)
             set_name(values[value], name_of(value))
-        return self._body(function.body.block, target, values)
+        return self._body(structured(function.body, function.function_type.outputs.data), target, values)
 
     def _allocate(self, origin: Operation | BlockArgument, type: Attribute) -> SSAValue:
         allocation = memref.AllocOp([], [], type)
@@ -256,7 +257,7 @@ class Conversion:
 
     def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
         if isinstance(op, ExecuteRegionOp):
-            return self._body(op.body.block, builder.block, values)
+            return self._body(structured(op.body, op.result_types), builder.block, values)
 
         def inline(block: Block, builder: Builder, arguments: Sequence[SSAValue]) -> list[SSAValue]:
             values.update(zip(block.args, arguments, strict=True))

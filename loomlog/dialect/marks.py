@@ -53,3 +53,6 @@ ALIGNMENT = "llvm.align"
 
 UNTYPED = "loomlog.untyped"
 """On the storage behind a pointer: it is copied or read as several types, so its elements are only a unit of size."""
+
+RECOVERED = "loomlog.recovered"
+"""On an `scf.while`, until it is raised: it was a cycle of blocks."""
