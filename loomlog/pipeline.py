@@ -17,6 +17,7 @@ from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.external_calls import without_external_calls
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
 from loomlog.backend.lowering.threads import launched_graphs, splice_launches, structured_kernel
+from loomlog.backend.raising import raise_graphs
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import GraphOp, marks
@@ -111,7 +112,7 @@ class Unit:
 
     def subject(self) -> Graphs:
         """Functions have become graphs, but nothing is lowered."""
-        graphs = self._assuming_noalias(to_graphs(self._module, entry_points(self._module)), of_pointers=True)
+        graphs = self._structured(entry_points(self._module), of_pointers=True)
         return Graphs([*graphs, *(op for scope in modules(self._module) for op in host_code(scope))])
 
     def facts(self) -> dict[str, list[Row]]:
@@ -148,8 +149,9 @@ class Unit:
             splice_launches(kernel)
         return kernels
 
-    def _structured(self, entries: Sequence[Entry]) -> list[GraphOp]:
-        return self._assuming_noalias(to_graphs(self._module, entries))
+    def _structured(self, entries: Sequence[Entry], *, of_pointers: bool = False) -> list[GraphOp]:
+        raise_graphs(graphs := to_graphs(self._module, entries), self._rules)
+        return self._assuming_noalias(graphs, of_pointers=of_pointers)
 
     def _assuming_noalias(self, graphs: list[GraphOp], *, of_pointers: bool = False) -> list[GraphOp]:
         """Lowering by the contract reads the mark only on memory ports, and gives it to those that serve pointers."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects.memref import DeallocOp
+from xdsl.ir import BlockArgument
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.lowering.boundary import Boundary
@@ -81,7 +82,8 @@ def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundar
     mixed = set()  # in these a pointer may move to another's storage, whose port then does not see its accesses
     if graphs:
         found = rules.entry("pointers").conclude(Graphs(graphs))
-        roots, mixed = dict(found["root_of"]), {graph for (graph,) in found["changes_root"]}
+        roots = {pointer: root for pointer, root in found["root_of"] if isinstance(root, BlockArgument)}
+        mixed = {graph for (graph,) in found["changes_root"]}
         noalias = set(roots.values()) if assume_noalias else {port for (port,) in found["noalias"]}
         boundary.bind(
             {

@@ -22,7 +22,7 @@ from loomlog.frontend.mlir.extensions.compute import SelectOp
 from loomlog.frontend.mlir.extensions.llvm_compute import BitcastOp, FieldOp
 from loomlog.frontend.mlir.places import name_of, nested_ops, replace_uses, set_name
 
-_FORMS: dict[type[Operation], tuple[type[MemoryOp], type[contracts.ContractAttr]]] = {
+FORMS: dict[type[Operation], tuple[type[MemoryOp], type[contracts.ContractAttr]]] = {
     llvm_memory.LoadOp: (dialect.LoadOp, contracts.AtomicAccessAttr),
     llvm_memory.StoreOp: (dialect.StoreOp, contracts.AtomicAccessAttr),
     llvm_memory.UpdateOp: (dialect.UpdateOp, contracts.UpdateContractAttr),
@@ -149,10 +149,10 @@ class PointerRewrite:
             for branch, side in zip(branches, origin[1:], strict=True):
                 branch.add(scf.YieldOp, self._access(branch, op, side), [])
             return choice.results
-        kind, _ = _FORMS[type(op)]
+        kind, _ = FORMS[type(op)]
         operands = [self._ports[Service(origin, _element(op))], op.pointer, *op.payloads] if origin else []
         types = [op.data_type, i1] if isinstance(op, llvm_memory.ExchangeOp) else op.result_types
-        made = builder.add(kind, [*operands, self._graph.start], [*types, EVENT], _contract(op))
+        made = builder.add(kind, [*operands, self._graph.start], [*types, EVENT], contract_of(op))
         require_valid(made, op)
         set_name(made.results[-1], "done")
         return made.results[:-1]
@@ -186,10 +186,10 @@ def _stem(element: Attribute) -> str:
     return "".join(filter(str.isalnum, str(element)))
 
 
-def _contract(op: llvm_memory.MemoryOp) -> dict[str, Attribute]:
+def contract_of(op: llvm_memory.MemoryOp) -> dict[str, Attribute]:
     if not op.orderings:
         return {CONTRACT: contracts.PlainAccessAttr(Contract(volatile=True))} if op.is_volatile else {}
-    _, kind = _FORMS[type(op)]
+    _, kind = FORMS[type(op)]
     named = op.properties.get("syncscope", StringAttr(""))
     scope = SyncScope.from_llvm(named.data if isinstance(named, StringAttr) else str(named))
     contract = Contract(

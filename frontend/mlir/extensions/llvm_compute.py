@@ -179,6 +179,11 @@ class OffsetOp(ComputeOp):
         stated = integers_of(self.properties["rawConstantIndices"]) or []
         return [next(dynamic) if index == _DYNAMIC else index for index in stated]
 
+    @property
+    def is_in_bounds(self) -> bool:
+        """Whether its offset is promised not to overflow, as a signed number."""
+        return bool((integer_of(self.properties.get("noWrapFlags")) or 0) & _GEP_FLAGS["nusw"])
+
     def offset(self, layout: DataLayout) -> tuple[int, list[int]]:
         """The bytes that it always adds, and those for each unit of each operand after the first."""
         fixed, strides = 0, []

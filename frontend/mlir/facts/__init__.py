@@ -12,6 +12,7 @@ from loomlog.frontend.mlir.facts import (
     annotations,
     arithmetic,
     calls,
+    dereferences,
     kernel_addresses,
     kernels,
     lanes,
@@ -27,7 +28,7 @@ from loomlog.frontend.stated import is_needed
 from loomlog.frontend.subject import Language, Row
 
 _OBSERVERS = (
-    *(each.observe for each in (memory, tokens, pointers, arithmetic, subscripts, lanes, widths, calls)),
+    *(each.observe for each in (memory, tokens, pointers, arithmetic, subscripts, lanes, widths, calls, dereferences)),
     widths.observe_alignment,
     annotations.observe_attributes,
     annotations.observe_constant,

@@ -17,6 +17,7 @@ from loomlog.dialect.types import address_space, is_channel, is_memory, is_point
 from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
+from loomlog.frontend.mlir.extensions.llvm_globals import AddressOfOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, VIEWS
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp, GlobalOp
 from loomlog.frontend.mlir.facts.rows import Add, Node
@@ -43,7 +44,7 @@ def observe_type(value: SSAValue, add: Add) -> None:
 
 
 def observe(op: Operation, add: Add) -> None:
-    if isinstance(op, (*VIEWS, ServiceOp, OffsetOp)):
+    if isinstance(op, (*VIEWS, ServiceOp, OffsetOp)) or _renames_pointer(op):
         add("view", op.results[0], op.operands[0])
     elif isinstance(op, ComputeOp):
         pass  # most ops are these
@@ -53,13 +54,15 @@ def observe(op: Operation, add: Add) -> None:
         _contract(op, op.orderings, op.is_volatile, add)
     elif isinstance(op, AtomicUpdateOp):
         _contract(op, [op.ORDERING], False, add)
-    elif isinstance(op, ALLOCATIONS):
+    elif isinstance(op, (*ALLOCATIONS, llvm_memory.AllocaOp)):
         add("allocation", op.results[0])
         if depth := integer_of(op.attributes.get(marks.FRESH_IN)):
             add("fresh_in", op.results[0], depth)
     elif isinstance(op, DistinctObjectsOp):
         for result, operand in zip(op.results, op.operands, strict=True):
             add("view", result, operand)
+    elif isinstance(op, AddressOfOp):
+        add("global", op.results[0], op.global_name)
     elif isinstance(op, GetGlobalOp):
         add("global", op.memref, op.name_.root_reference.data)
         named = definition_of(op)
@@ -72,6 +75,12 @@ def observe(op: Operation, add: Add) -> None:
             add("port", port.value, op, port.kind)
             if marks.NOALIAS in port.attributes:
                 add("noalias", port.value)
+
+
+def _renames_pointer(op: Operation) -> bool:
+    """As a cast and `freeze` do."""
+    is_unary = isinstance(op, ComputeOp) and len(op.operands) == 1
+    return is_unary and is_pointer(op.operands[0].type) and is_pointer(op.results[0].type)
 
 
 def _contract(op: Operation, orderings: Sequence[str], volatile: bool, add: Add) -> None:

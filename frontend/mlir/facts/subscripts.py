@@ -94,6 +94,8 @@ def _loop(op: Operation, add: Add) -> None:
             add("loop_state", op, *row)
         for pair in zip(op.after.block.args, test.operands[1:], strict=True):
             add("handed_on", *pair)
+        if marks.RECOVERED in op.attributes:
+            add("goes_on_if", op, test.operands[0])
     elif isinstance(op, scf.IfOp):
         add("conditional", op)
     elif isinstance(op, ExecuteRegionOp):

@@ -1,0 +1,71 @@
+"""Makes an `scf.for` of each recovered loop that the rules have found to count."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i32
+from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
+
+from loomlog.backend.analysis import Rules
+from loomlog.dialect import GraphOp, marks
+from loomlog.dialect.streaming import PREDICATES
+from loomlog.frontend.mlir.builder import Builder, erase, recomputed
+from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.facts import Graphs
+from loomlog.frontend.mlir.places import name_of, nested_ops, replace_uses, set_name
+
+
+def count_loops(graphs: Sequence[GraphOp], rules: Rules) -> None:
+    found = {loop: how for loop, *how in rules.entry("raise_loops").conclude(Graphs(graphs))["counted_loop"]}
+    loops = [op for graph in graphs for op in nested_ops(graph) if op.attributes.pop(marks.RECOVERED, None)]
+    for loop in filter(found.__contains__, loops):
+        assert isinstance(loop, scf.WhileOp)
+        counter, step, predicate, side, place = found[loop]
+        _Counting(loop, counter, tests_first=place == "before").run(step, predicate, side)
+
+
+class _Counting:
+    def __init__(self, loop: scf.WhileOp, counter: BlockArgument, *, tests_first: bool) -> None:
+        self._loop, self._counter, self._tests_first = loop, counter, tests_first
+        self._before, self._after = loop.before.block, loop.after.block
+        test, end = self._before.last_op, self._after.last_op
+        assert test and end
+        self._test, self._end = test, end
+
+    def run(self, step: int, predicate: str, side: int) -> None:
+        """The limit is the operand of the loop's comparison on that `side`."""
+        loop, counter, builder = self._loop, self._counter, Builder.before(self._loop)
+        comparison, *passed = self._test.operands
+        assert isinstance(comparison.owner, Operation) and isinstance(counter.type, IntegerType | IndexType)
+        (limit,) = recomputed([comparison.owner.operands[side]], builder, {})
+        bounds = [loop.inits[counter.index], limit, builder.integer(step, counter.type)]
+        for argument, value in zip(self._after.args, passed, strict=True):
+            replace_uses(argument, value)
+        wanted = {result: value for result, value in zip(loop.results, passed, strict=True) if result.first_use}
+        others = [each for each in self._before.args if each is not counter]
+        state = [*others, counter] if self._tests_first and {*wanted.values()} - {*others} else others
+        inits, nexts = [loop.inits[each.index] for each in state], [self._end.operands[each.index] for each in state]
+        # What the last iteration leaves is carried out of the loop, unless it can be worked out from the state.
+        for value in () if self._tests_first else wanted.values():
+            if value not in nexts:
+                inits, nexts = [*inits, builder.poison(value.type)], [*nexts, value]
+
+        types = [each.type for each in inits]
+        body = Block(arg_types=[counter.type, *types])
+        attributes = (
+            {} if predicate == "slt" else {scf.PREDICATE_OVERRIDE: IntegerAttr(PREDICATES.index(predicate), i32)}
+        )
+        results = builder.add(scf.ForOp, [*bounds, *inits], types, {}, attributes, [Region(body)]).results
+        if self._tests_first:
+            finals = recomputed([*wanted.values()], builder, dict(zip(state, results, strict=False)))
+        else:
+            finals = [results[nexts.index(value)] for value in wanted.values()]
+        for result, final in zip(wanted, finals, strict=True):
+            replace_uses(result, final)
+        for block in (self._before, self._after):
+            body.add_ops([block.detach_op(op) for op in [*block.ops][:-1]])
+        Builder(body, self._end).add(scf.YieldOp, nexts, [])
+        renamed: dict[SSAValue, SSAValue] = {**dict(zip(state, body.args[1:], strict=False)), counter: body.args[0]}
+        for old, new in renamed.items():
+            set_name(new, name_of(old))
+            replace_uses(old, new)
+        erase(loop)
