@@ -7,7 +7,9 @@ from functools import cached_property
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
+from loomlog.backend.codegen.barriers import with_barriers_protected
 from loomlog.backend.codegen.device_libraries import DeviceLibraries
+from loomlog.backend.codegen.float_modes import with_float_modes
 from loomlog.backend.codegen.llvm_abi import check_abi, check_byte_order
 from loomlog.backend.codegen.llvm_targets import TargetChoice
 from loomlog.backend.codegen.targets import CodeOptions, Contraction
@@ -75,6 +77,7 @@ class LlvmUnit:
         device_libs: DeviceLibraries | None = None,
     ) -> bytes:
         from loomlog.backend.codegen import linker
+        from loomlog.backend.codegen.llvm_libraries import LibraryNeeds
 
         options = replace(
             self.options, fp_contract=fp_contract, unsafe_fp_atomics=unsafe_fp_atomics, device_libs=device_libs
@@ -87,15 +90,29 @@ class LlvmUnit:
         for call in _calls(self._subject.module):
             if call.callee in self._subject.module.unknown_intrinsics:
                 raise LoomlogError("cannot-build", f"LLVM 22 has no intrinsic `{call.callee[1:]}`", call.span)
+        text = with_float_modes(with_kernels_exported(self._protected_text), options)
+        needs = LibraryNeeds(self._subject.module, text, options)
+        if product in ("hsaco", "object") and (unmet := needs.unmet(intrinsics=False)):
+            raise unmet
         try:
-            code = toolchain.emit_module(with_kernels_exported(self._protected_text), options, product, self._place)
+            code = toolchain.emit_module(
+                self._finished(needs.linked()) if needs.are_met else text, options, product, self._place
+            )
         except LoomlogError as error:
             for call in _calls(self._subject.module):
                 if error.diagnostic.message.endswith(f"Cannot select: intrinsic %{call.opcode}"):
                     message, advice = f"{self.processor} has no `{call.opcode}`", "choose a `--target` that has it"
                     raise LoomlogError("cannot-build", message, call.span, help=advice) from error
+            if error.diagnostic.code == "llvm" and (unmet := needs.unmet(intrinsics=True)):
+                raise unmet from error
             raise
         return linker.link(code) if product == "hsaco" else code
+
+    def _finished(self, linked: str) -> str:
+        """The steps that the rest of the module has had, for what the device libraries added."""
+        if "@llvm.amdgcn.s.barrier" in linked:
+            linked = with_barriers_protected(linked, self._rules, self.options)
+        return toolchain.transform_module(linked, self.options, "optimize", None) if self._optimize else linked
 
     def rewritten_text(self) -> str:
         """After the rules' rewrites, and no pass of LLVM's."""
@@ -199,8 +216,8 @@ def _unlinkable(module: Module) -> Iterator[LoomlogError]:
             notes = ["loomlog's LLVM has no assembler"]
             message = "a code object cannot have inline assembly"
             yield LoomlogError("cannot-build", message, call.span, notes=notes, help=advice)
-        elif call.callee in module.declarations and not call.callee.startswith("@llvm."):
-            message = f"`{call.callee[1:]}` is called but not defined, and loomlog links no library"
+        elif call.callee in module.declarations and not call.callee.startswith(("@llvm.", "@__ocml_", "@__ockl_")):
+            message = f"`{call.callee[1:]}` is called but not defined, and loomlog links only ROCm's device libraries"
             yield LoomlogError(
                 "cannot-build", message, call.span, help="link its definition in first, with `llvm-link`"
             )

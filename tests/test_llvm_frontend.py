@@ -145,8 +145,8 @@ UNDOMINATED = "  %x = add i32 %y, 1 ; here\n  %y = add i32 %x, 1"
         (f'\ntarget triple = "nvptx64-nvidia-cuda"\n{kernel("")}', "for `nvptx64-nvidia-cuda`, not for AMDGPU", 2),
         (kernel('  call void asm "s_nop 0", ""()'), "inline assembly", 2),
         (
-            kernel("  call float @__ocml_sin_f32(float 1.0)", after="declare float @__ocml_sin_f32(float)"),
-            "`__ocml_sin",
+            kernel("  call float @sinf(float 1.0)", after="declare float @sinf(float)"),
+            "`sinf",
             2,
         ),
         (

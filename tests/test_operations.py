@@ -7,7 +7,7 @@ import pytest
 
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.frontend.mlir.extensions.compute import FLOAT_PREDICATES, OPS
-from support.driver import ENGINES, Program, assert_same, build, lines_of, marked_line, refusal
+from support.driver import ENGINES, Program, assert_same, build
 from support.mlir_oracle import dtype_of, run_with_mlir
 from support.needs import share
 from support.targets import TARGETS
@@ -162,14 +162,6 @@ def test_the_device_has_every_op_that_needs_no_library(target):
     tables |= dict.fromkeys(["f16", "bf16"], narrow)
     for type, snippets in share(tables.items(), 3, TARGETS.index(target)):
         assert build(table(snippets, type, 1), target).startswith(b"\x7fELF")
-
-
-@pytest.mark.parametrize(("name", "type"), [("math.exp", "f64"), ("math.sin", "f32"), ("math.tanh", "f16")])
-def test_what_the_device_lacks_is_refused_by_name(name, type):
-    text = unary(f"%r = {name} %a : T", type)
-    diagnostic = refusal(build, text)
-    assert f"`{name}` on `{type}`" in diagnostic.message
-    assert lines_of(diagnostic) == [marked_line(text)]
 
 
 @pytest.mark.parametrize(("flags", "fused"), [("", False), ("fastmath<contract>", True)])

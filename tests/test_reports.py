@@ -80,9 +80,9 @@ def test_what_llvm_cannot_compile_has_no_machine_level_and_says_why():
 
 def test_a_report_needs_no_code_object():
     text = """target triple = "amdgcn-amd-amdhsa"
-        declare float @__ocml_sin_f32(float)
+        declare float @sinf(float)
         define amdgpu_kernel void @k(ptr addrspace(1) %p, float %x) {
-          %y = call float @__ocml_sin_f32(float %x)
+          %y = call float @sinf(float %x)
           call void asm sideeffect "s_frobnicate", ""()
           store float %y, ptr addrspace(1) %p
           ret void

@@ -9,9 +9,12 @@ from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.checks.races import require_race_free
-from loomlog.backend.codegen import accesses, floats, linker, toolchain
+from loomlog.backend.codegen import accesses, device_libraries, floats, linker, toolchain
+from loomlog.backend.codegen.barriers import with_barriers_protected
 from loomlog.backend.codegen.body import Body
+from loomlog.backend.codegen.float_modes import with_float_modes
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
+from loomlog.backend.codegen.library_linking import LibraryCalls
 from loomlog.backend.codegen.mlir_targets import kernel_target
 from loomlog.backend.codegen.rates import Rates
 from loomlog.backend.codegen.targets import CodeOptions
@@ -20,14 +23,11 @@ from loomlog.backend.invocation.faults import allocation_too_large
 from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Interface
 from loomlog.backend.invocation.launch import known_size
 from loomlog.backend.invocation.scalars import Scalar
-from loomlog.backend.llvm_optimizer.barriers import Barriers
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import address_space, element_of
-from loomlog.frontend.llvm.facts import Functions
-from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import FASTMATH, ComputeOp
 from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
@@ -62,22 +62,21 @@ def build(
     rates = [Rates(graph, rules) for graph in graphs]  # a clash of rates says more than its consequences do
     for graph in unchecked:
         require_race_free(graph, rules, [] if warnings is None else warnings)
-    text = "".join(
-        _Kernel(Interface(graph), rates[number], number, options).text() for number, graph in enumerate(graphs)
-    )
+    calls = LibraryCalls(options)
+    written = [_Kernel(Interface(graph), rates[number], number, options, calls) for number, graph in enumerate(graphs)]
+    text = "".join([*(kernel.text() for kernel in written), *calls.declarations.values()])
+    for name in (name for name in kernels if f"@{name}" in calls.declarations):
+        raise LoomlogError(
+            "cannot-build", f"`{name}` is also a function of the device libraries", span_of(kernels[name])
+        )
     place = span_of(graphs[0]) if len(graphs) == 1 else None
     if any(is_barrier(op) for graph in graphs for op in graph.body.block.ops):
-        text = _with_barriers_protected(text, rules, options)
+        text = with_barriers_protected(text, rules, options)
+    text = with_float_modes(text, options)
+    if calls.declarations:
+        text = calls.linked(text, {kernel.lanes for kernel in written})
     code = toolchain.compile_for_device(text, options, "object" if product == "hsaco" else product, place)
     return linker.link(code) if product == "hsaco" else code
-
-
-def _with_barriers_protected(text: str, rules: Rules, options: CodeOptions) -> str:
-    printed, complaint = toolchain.read_module(text, "kernels")
-    assert printed, complaint
-    module = read_module(printed)
-    Barriers(Functions(module, module.functions, options.target.processor.name), rules).protect()
-    return str(module)
 
 
 def _escaped(data: bytes | bytearray) -> str:
@@ -87,10 +86,12 @@ def _escaped(data: bytes | bytearray) -> str:
 class _Kernel(Body):
     VARIABLE_SPACE = "addrspace(5)"
 
-    def __init__(self, interface: Interface, rates: Rates, number: int, options: CodeOptions) -> None:
+    def __init__(
+        self, interface: Interface, rates: Rates, number: int, options: CodeOptions, calls: LibraryCalls
+    ) -> None:
         super().__init__(interface, rates)
-        self._number, self._globals, self._target = number, list[str](), options.target
-        self._lanes, self._features = kernel_target(interface.graph, options.target)
+        self._number, self._globals, self._target, self._calls = number, list[str](), options.target, calls
+        self.lanes, self._features = kernel_target(interface.graph, options.target)
         self._block, self._grid = (known_size(interface.graph, mark) for mark in (marks.BLOCK_SIZE, marks.GRID_SIZE))
 
     def text(self) -> str:
@@ -150,10 +151,10 @@ class _Kernel(Body):
     def coordinate(self, quantity: str, axis: int) -> str:
         f, known = self.f, self._block if quantity in ("thread_id", "block_dim") else self._grid
         if quantity == "subgroup_size":
-            return str(self._lanes)
+            return str(self.lanes)
         if quantity == "lane_id":
             low = f.value("call range(i32 0, 33) i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)")
-            return f.value(f"call range(i32 0, {self._lanes}) i32 @llvm.amdgcn.mbcnt.hi(i32 -1, i32 {low})")
+            return f.value(f"call range(i32 0, {self.lanes}) i32 @llvm.amdgcn.mbcnt.hi(i32 -1, i32 {low})")
         if quantity in _REGISTERS:
             bound = f" range(i32 0, {known[axis]})" if known else ""
             return f.value(f"call{bound} i32 @llvm.amdgcn.{_REGISTERS[quantity]}.id.{'xyz'[axis]}()")
@@ -175,8 +176,8 @@ class _Kernel(Body):
         )
 
     def check_width(self, op: Operation, width: str) -> None:
-        if not width.startswith("%") and not 0 < int(width) <= self._lanes:
-            message = f"this shuffle has a width of {width}, but a subgroup of {self._target} has {self._lanes} lanes"
+        if not width.startswith("%") and not 0 < int(width) <= self.lanes:
+            message = f"this shuffle has a width of {width}, but a subgroup of {self._target} has {self.lanes} lanes"
             raise LoomlogError("cannot-build", message, span_of(op), help="`gpu.subgroup_size` fits every target")
 
     def _require_global(self, pointer: SSAValue) -> None:
@@ -222,11 +223,12 @@ class _Kernel(Body):
             return floats.approximate_power(self.f, llvm_type(type), operands, flags(op))
         if type.bits <= 32 and (name in _ACCURATE or (name in _APPROXIMATE and approximates)):
             return intrinsic(self.f, name, llvm_type(type), operands, flags(op))
+        if self._calls.libraries:
+            return self._calls.call(self.f, name, llvm_type(type), operands, span_of(op))
         hint = None
         if name in _ACCURATE + _APPROXIMATE:
-            hint = "compute it in `f32`" if type.bits > 32 else "`fastmath<afn>` allows the hardware's approximation"
-        message = f"`{op.name}` on `{type.name}` needs a device library, and loomlog links none"
-        raise LoomlogError("cannot-build", message, span_of(op), help=hint)
+            hint = "compute it in `f32`" if type.bits > 32 else "allow an approximation with `fastmath<afn>`"
+        raise device_libraries.missing(f"`{op.name}` on `{type.name}`", span_of(op), hint)
 
     def stop_if(self, condition: str, op: AssertOp) -> None:
         with self.f.when(condition):

@@ -1,6 +1,7 @@
 """Finds and reads ROCm's device libraries."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,8 +9,8 @@ from loomlog.dependencies import lookup
 from loomlog.diagnostics import LoomlogError, Span
 from loomlog.files import read_bytes
 
-# Each defines the functions that start with its name, as in `__ocml_sin_f32`.
-NAMES = ("ocml", "ockl")
+# Each defines the functions that start with its name, as in `__ocml_sin_f32`, and may call those after it.
+NAMES = ("ockl", "ocml")
 _FOLDERS = (
     ".",
     "amdgcn/bitcode",  # ROCm
@@ -35,11 +36,14 @@ class DeviceLibraries:
         if libraries := _under(os.fspath(given)):
             return libraries
         notes = [f"it was looked for there, and in {', '.join(_FOLDERS[1:])}"] * os.path.isdir(given)  # noqa: PTH112
-        message = f"cannot find ROCm's device libraries: {_lack(os.fspath(given))}"
-        raise LoomlogError("device-libs", message, notes=notes, help=_ADVICE)
+        raise cls.fault(f"cannot find ROCm's device libraries: {_lack(os.fspath(given))}", notes)
 
     def path(self, name: str) -> str:
         return str(Path(self.folder, f"{name}.bc"))
+
+    @staticmethod
+    def fault(message: str, notes: Sequence[str] = ()) -> LoomlogError:
+        return LoomlogError("device-libs", message, notes=notes, help=_ADVICE)
 
 
 def installed() -> DeviceLibraries | None:

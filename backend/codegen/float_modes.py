@@ -11,6 +11,7 @@ _PROMISES = ("no.fine.grained.memory", "no.remote.memory", "ignore.denormal.mode
 
 
 def with_float_modes(text: str, options: CodeOptions) -> str:
+    """This comes before a library is linked, whose sums must be rounded as they are written."""
     if options.fp_contract == "fast":
         text = _ARITHMETIC.sub(r"\g<0> contract", text)
     if options.unsafe_fp_atomics:

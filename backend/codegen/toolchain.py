@@ -15,7 +15,6 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 
 from loomlog import signals
-from loomlog.backend.codegen.float_modes import with_float_modes
 from loomlog.backend.codegen.targets import DEFAULT_TARGET as DEFAULT_TARGET
 from loomlog.backend.codegen.targets import TARGETS as TARGETS
 from loomlog.backend.codegen.targets import CodeOptions, Target
@@ -133,7 +132,7 @@ def _plain(options: CodeOptions) -> SimpleNamespace:
 def _code(job: str, text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:
     from loomlog.frontend.llvm.targets import with_code_object_version
 
-    text = with_code_object_version(with_float_modes(text, options), options.code_object_version)
+    text = with_code_object_version(text, options.code_object_version)
     code = bytes(_worker.ask(job, (text, _plain(options), product), COMPILE_SECONDS, place))
     if product != "asm":
         return code
@@ -176,6 +175,16 @@ def measure_type(data_layout: str, definitions: str, type: str) -> tuple[int, tu
 
 def transform_module(text: str, options: CodeOptions, step: Literal["promote", "optimize"], place: Span | None) -> str:
     return str(_worker.ask("transform_module", (text, _plain(options), step), COMPILE_SECONDS, place))
+
+
+def link_bitcode(text: str, bitcode: bytes, options: CodeOptions) -> str:
+    return str(_worker.ask("link_bitcode", (text, bitcode, _plain(options)), COMPILE_SECONDS, None))
+
+
+def link_modules(text: str, functions: str, options: CodeOptions) -> tuple[str, dict[str, str]]:
+    """What it takes of `functions` becomes internal. The second result has the types that it declares otherwise."""
+    printed, types = _worker.ask("link_modules", (text, functions, _plain(options)), COMPILE_SECONDS, None)
+    return printed, types
 
 
 def emit_module(text: str, options: CodeOptions, product: str, place: Span | None) -> bytes:

@@ -36,9 +36,13 @@ def _machine(processor: str, features: str) -> Any:
     return target.create_target_machine(cpu=processor, features=features, opt=3, reloc="pic", codemodel="small")
 
 
-def _optimized(text: str, machine: Any, level: int, *, one_thread: bool = False) -> Any:
+def _parsed(text: str, machine: Any, context: Any) -> Any:
     header = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    module = llvm.parse_assembly(header + text, llvm.create_context())
+    return llvm.parse_assembly(header + text, context)
+
+
+def _optimized(text: str, machine: Any, level: int, *, one_thread: bool = False) -> Any:
+    module = _parsed(text, machine, llvm.create_context())
     module.verify()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))
     if one_thread:  # then an atomic of any size and alignment needs no library
@@ -130,6 +134,41 @@ def _printed(module: Any) -> str:
     return str(module)
 
 
+def link_bitcode(text: str, bitcode: bytes, options: SimpleNamespace) -> str:
+    context = llvm.create_context()
+    module, library = _parsed(text, _device(options), context), llvm.parse_bitcode(bitcode, context)
+    if not library.triple.startswith(("amdgcn", "amdgpu")):
+        raise RuntimeError(f"its triple is `{library.triple}`")
+    _link(module, library)
+    module.verify()
+    return _printed(module)
+
+
+def link_modules(text: str, functions: str, options: SimpleNamespace) -> tuple[str, dict[str, str]]:
+    """What it takes of `functions` becomes internal. The second result has the types that it declares otherwise."""
+    context = llvm.create_context()
+    module, library = (_parsed(each, _device(options), context) for each in (text, functions))
+    declared = {each.name: _signature(each) for each in module.functions if each.is_declaration}
+    types = {each.name: _signature(each) for each in library.functions if each.name in declared}
+    own = {each for each in (*module.functions, *module.global_variables) if not each.is_declaration}
+    _link(module, library)
+    for symbol in (*module.functions, *module.global_variables):
+        if not symbol.is_declaration and symbol not in own:
+            symbol.linkage = "internal"
+            if symbol.is_function and b"noinline" not in b" ".join(symbol.attributes).split():
+                symbol.add_function_attribute("alwaysinline")
+    return _printed(module), {name: type for name, type in types.items() if type != declared[name]}
+
+
+def _signature(function: Any) -> str:
+    return re.sub(r"%[-$.\w]+", "%struct", str(function.global_value_type))  # each module has its own names
+
+
+def _link(module: Any, library: Any) -> None:
+    library.triple, library.data_layout = module.triple, module.data_layout
+    module.link_in(library)
+
+
 def emit_module(text: str, options: SimpleNamespace, product: str) -> bytes:
     """Code generation alone, as `llc -O3` does it."""
     module = _for_device(text, _device(options))
@@ -183,7 +222,7 @@ def _serve() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     reading = (read_module, verify_module, device_layout, measure_type)
-    compiling = (compile_for_device, transform_module, emit_module, run_on_host)
+    compiling = (compile_for_device, transform_module, link_bitcode, link_modules, emit_module, run_on_host)
     jobs: dict[str, Any] = {job.__name__: job for job in (*reading, *compiling)}
     size = _resident_bytes()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
