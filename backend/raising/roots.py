@@ -137,7 +137,8 @@ def _serve_arguments(graph: GraphOp, decided: Decided) -> dict[SSAValue, SSAValu
         set_name(pointer, f"{'_' * name.isdigit()}{name}.address")
         kept = {mark: stated[mark] for mark in (marks.ARGUMENT, marks.NOALIAS) if mark in stated}
         untyped = {} if is_typed else {marks.UNTYPED: UnitAttr()}
-        inputs.append(Port("memory", memory, {**kept, marks.SERVICE: UnitAttr(), **untyped}))
+        served = {marks.SERVICE: UnitAttr(), marks.ALIGNMENT: IntegerAttr(decided.element_size[pointer], i64)}
+        inputs.append(Port("memory", memory, {**kept, **served, **untyped}))
         made[SSAValue.get(pointer)] = SSAValue.get(memory)
     graph.declare(inputs, graph.outputs)
     return made
