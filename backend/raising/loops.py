@@ -1,6 +1,7 @@
 """Makes an `scf.for` of each recovered loop that the rules have found to count."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i32
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
@@ -8,19 +9,30 @@ from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from loomlog.backend.analysis import Rules
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.streaming import PREDICATES
-from loomlog.frontend.mlir.builder import Builder, erase, recomputed
+from loomlog.frontend.mlir.builder import INDEX, Builder, erase, recomputed
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import name_of, nested_ops, replace_uses, set_name
 
 
 def count_loops(graphs: Sequence[GraphOp], rules: Rules) -> None:
-    found = {loop: how for loop, *how in rules.entry("raise_loops").conclude(Graphs(graphs))["counted_loop"]}
+    concluded = rules.entry("raise_loops").conclude(Graphs(graphs))
+    widened = cache(_widened)
+    for user, index, block, source, amount in concluded["signed_use"]:
+        user.operands[index] = widened(block, source, amount, user.operands[index].type)
+    found = {loop: how for loop, *how in concluded["counted_loop"]}
     loops = [op for graph in graphs for op in nested_ops(graph) if op.attributes.pop(marks.RECOVERED, None)]
     for loop in filter(found.__contains__, loops):
         assert isinstance(loop, scf.WhileOp)
         counter, step, predicate, side, place = found[loop]
         _Counting(loop, counter, tests_first=place == "before").run(step, predicate, side)
+
+
+def _widened(block: Block, source: SSAValue, amount: int, type: IntegerType | IndexType) -> SSAValue:
+    assert block.first_op
+    builder = Builder.before(block.first_op)
+    wide = builder.arith("index_cast" if type == INDEX else "extsi", source, type=type)
+    return builder.arith("addi", wide, builder.integer(amount, type)) if amount else wide
 
 
 class _Counting:
