@@ -69,7 +69,7 @@ class Explanation(explanation.Explanation):
 
 @dataclass(frozen=True)
 class Run:
-    """`memrefs` has the final contents of each memref argument, by its position. `cycles` is None on the CPU."""
+    """`memrefs` has the final contents of each array argument, by its position. `cycles` is None on the CPU."""
 
     results: list[Any]
     memrefs: dict[int, Any]

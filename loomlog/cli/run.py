@@ -34,7 +34,7 @@ Pairs = list[tuple[int, str]]
     multiple=True,
     callback=options.pairs,
     metavar="K=A,B,..",
-    help="The elements of memref argument K.",
+    help="The elements of memref or pointer argument K.",
 )
 @click.option(
     "--alias",
@@ -50,7 +50,7 @@ Pairs = list[tuple[int, str]]
     "outputs",
     callback=options.announced,
     metavar="FILE.npz",
-    help="Save the memref arguments, and result0, ...",
+    help="Save the array arguments, and result0, ...",
 )
 @click.option(
     "--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run."
