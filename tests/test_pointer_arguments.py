@@ -138,6 +138,20 @@ def test_lists_are_converted():
     assert run(copying("bf16"), 1, np.float32([1.5]), [0]).memrefs[2].tolist() == [1.5]
 
 
+def test_a_list_keeps_all_its_bits():
+    found = run(copying("i64"), 2, [2**63 + 1, 1], [0, 0]).memrefs[2]
+    assert found.view(np.uint64).tolist() == [2**63 + 1, 1]
+
+
+def test_only_what_can_change_is_one_storage_if_it_is_given_twice():
+    module = loomlog.loads(function("%x = arith.constant 7 : i8\nmemref.store %x, %t[%zero] : T", "i8"))
+    reading = loomlog.loads(copying("i8", marks=RESTRICT))
+    for value in (0, (0,), b"\0"):
+        assert not module.run(0, value, value).memrefs[1].any() and not reading.run(1, value, value).warnings
+    for value in (np.zeros(1, np.int8), bytearray(1)):
+        assert module.run(0, value, value).memrefs[1].tolist() == [7]
+
+
 def test_a_pointer_that_is_never_accessed_takes_anything():
     text = function("", "i8")
     found = run(text, 0, np.ones((2, 3)), [0.5, 1e9])
@@ -174,8 +188,12 @@ def test_restrict_pointers_may_share_an_array_but_no_byte_that_is_written(on):
     module, array = loomlog.loads(loop(WIDENING, "i8", "i32", marks=RESTRICT)), np.arange(12, dtype=np.uint8)
     assert not module.run(2, array, "arg1+2", on=on).warnings
     assert not module.run(2, array[8:], array[:8].view(np.int32), on=on).warnings
-    (warning,) = module.run(1, "arg2+3", array, on=on).warnings if on == "cpu" else [None]
-    assert on != "cpu" or (warning.code == "noalias" and "byte 3 " in warning.notes[0])
+    if on == "cpu":
+        (warning,) = module.run(1, "arg2+3", array, on=on).warnings
+        assert warning.code == "noalias" and "byte 3 " in warning.notes[0]
+    else:
+        race = refusal(module.run, 1, "arg2+3", array)
+        assert race.code == "race" and "is `restrict`" in race.notes[0]
     reading = "%x = memref.load %s[%zero] : S\n%y = memref.load %t[%zero] : T\n%result = arith.addi %x, %y : i8"
     found = run(function(reading, "i8", marks=RESTRICT, result="i8"), 0, "arg2+3", array[3:], on=on)
     assert (found.results, found.warnings) == ([9], [])

@@ -1,6 +1,7 @@
 """One input, and all that can be done with it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from loomlog.api.keywords import check_sizes, one_of
@@ -122,7 +123,9 @@ class Module:
         call = call_with(bound, arguments)
         outcome = executable.run(call, on, Options(seed), grid=grid, block=block, subgroup_size=subgroup_size)
         if outcome.status != "pass":
-            raise LoomlogError.of(next(each for each in outcome.diagnostics if each.severity == "error"))
+            error = next(each for each in outcome.diagnostics if each.severity == "error")
+            causes = [each.message for each in outcome.diagnostics if each.code == "noalias"]
+            raise LoomlogError.of(replace(error, notes=[*causes, *error.notes]))
         # Copies, as these may be read-only, or views of one storage.
         results = [array.copy("A")[()] for array in result_arrays(interface, call, outcome).values()]
         memrefs = {number: array.copy("A") for number, array in memref_arrays(bound, call).items()}

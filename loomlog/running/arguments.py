@@ -85,7 +85,9 @@ class Arguments:
         hint = None
         if scalar.is_pointer and number in self.interface.served:
             problem = f"is a pointer, and {text[:40]!r} is no address in an array that is given"
-            return self.error(number, problem, self._how_to_give(number))
+            is_text = self.element(number).bits == 8 and not text.strip().startswith("arg")
+            strings = '; a C string is bytes that end in a zero, as `b"text\\0"`' * is_text
+            return self.error(number, problem, self._how_to_give(number) + strings)
         if scalar.is_pointer:
             hint = "write `argJ+BYTES`, where J is a memref argument that is given, or `null`"
         elif self.interface.takes_bytes(number) and not self.interface.served[number].is_typed:

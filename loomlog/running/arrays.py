@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from loomlog.running.arguments import Arguments, Given
 from loomlog.running.conversions import Array, converted, dtype_of, is_native
 from loomlog.running.outcomes import pointer_text, texts
 from loomlog.running.pointees import as_given, bind_bytes, bind_views
+
+_SHARED = (int, float, tuple, bytes)  # Python may make one object of two that are equal
+_UNTYPED = (int, float, tuple, list, range)
 
 
 class Loaded(NamedTuple):
@@ -45,18 +49,25 @@ def call_with(arguments: Arguments, values: Sequence[Any]) -> Call:
         kind, port, _ = interface.arguments[number]
         if isinstance(value, str | None) and (number in interface.served or interface.scalar(port).is_pointer):
             arguments.pointers.append((number, "null" if value is None else value))
-        elif kind == "memory" and first.setdefault(id(value), number) != number:
+        elif kind == "memory" and not isinstance(value, _SHARED) and first.setdefault(id(value), number) != number:
             aliases.append((number, str(first[id(value)])))
         elif not interface.takes_bytes(number):
-            bind_array(arguments, number, np.asarray(value))
-        elif isinstance(value, list | tuple | range | int | float) and not isinstance(value, np.generic) and port.uses:
-            _bind_numbers(arguments, number, np.asarray(value))
+            bind_array(arguments, number, _as_array(value, arguments.element(number)))
+        elif isinstance(value, _UNTYPED) and not isinstance(value, np.generic) and port.uses:
+            _bind_numbers(arguments, number, _as_array(value, arguments.element(number)))
         elif _is_bytes(arguments, number, array := np.asarray(value)):
             views[number] = array
         else:
             bind_array(arguments, number, array)
     bind_views(arguments, views)
     return arguments.call([], [], aliases)
+
+
+def _as_array(value: object, element: Scalar) -> Array:
+    """NumPy would round a list that has an integer of 2**63 or more to floats."""
+    array = np.asarray(value)
+    is_rounded = array.dtype.kind == "f" and isinstance(value, list | tuple) and not element.lane.is_float
+    return np.asarray(value, object) if is_rounded else array
 
 
 def _is_bytes(arguments: Arguments, number: int, array: Array) -> bool:
@@ -131,7 +142,8 @@ def _joined(arguments: Arguments, number: int, array: Array, vector: Vector) -> 
 def _encoded(arguments: Arguments, number: int, array: Array, scalar: Scalar) -> Array:
     """Flat, with the bytes of one element in each item."""
     flat, raw = array.ravel(), np.dtype((np.void, max(1, scalar.size)))
-    if flat.dtype.kind not in "biuf" + "U" * (scalar.bits > 64):
+    is_exact = flat.dtype.kind == "O" and not scalar.is_float and all(isinstance(item, Real) for item in flat)
+    if flat.dtype.kind not in "biuf" + "U" * (scalar.bits > 64) and not is_exact:
         raise arguments.error(number, f"takes `{scalar.name}`, but `arg{number}` holds {flat.dtype}")
     if scalar.is_float:
         floats = _bfloats(flat) if scalar.name == "bf16" else converted(flat, dtype_of(scalar))

@@ -22,14 +22,15 @@ def bind_bytes(arguments: Arguments, number: int, array: Array) -> None:
 
 def bind_views(arguments: Arguments, arrays: Mapping[int, Array]) -> None:
     """Arrays that are parts of one array are bound to one storage, which reaches from the first of them to the last."""
-    views = {
-        n: each for n, each in arrays.items() if each.flags.c_contiguous and each.dtype == _little_endian(each.dtype)
-    }
-    for number in sorted(arrays.keys() - views.keys()):
-        bind_bytes(arguments, number, arrays[number])
+    views = {}
+    for number, array in arrays.items():
+        if array.flags.c_contiguous and array.dtype.isnative:
+            _check(arguments, number, array)
+            views[number] = array
+        else:
+            bind_bytes(arguments, number, array)
     for group in _by_owner(views):
         for number in group:
-            _check(arguments, number, views[number])
             if not views[number].size and any(views[other].size for other in group):
                 problem = "is an empty part of another argument's array, and NumPy does not keep where that starts"
                 raise arguments.error(number, problem, 'give a string, "argJ+BYTES"')
