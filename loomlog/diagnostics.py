@@ -38,6 +38,19 @@ class Source:
         return self.text[start:] if end < 0 else self.text[start:end]
 
 
+class AbsentSource(Source):
+    """A file that is missing or has changed. It has no text, but an offset still tells a line and a column."""
+
+    COLUMNS = 1 << 16  # LLVM keeps no higher one
+
+    def position(self, offset: int) -> tuple[int, int]:
+        line, column = divmod(offset, self.COLUMNS)
+        return line + 1, column + 1
+
+    def offset(self, line: int) -> int:
+        return (line - 1) * self.COLUMNS
+
+
 class Span(NamedTuple):
     source: Source
     start: int

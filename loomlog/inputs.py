@@ -1,23 +1,26 @@
 """One input file of any language, and the settings that it is read under."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from loomlog import binaries, triton_cache
+from loomlog import binaries, languages, triton_cache
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import toolchain
 from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.backend.codegen.targets import CodeOptions, Contraction, Target
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span
-from loomlog.files import BITCODE, Clash, decoded, read_bytes, read_regular_file, shown_name
+from loomlog.files import decoded, read_bytes, read_regular_file, shown_name
 from loomlog.frontend.launch import Launched, Shape
-from loomlog.frontend.signatures import BINARY_STARTS, HEAD_BYTES, is_objdump_listing
+from loomlog.frontend.signatures import BINARY_STARTS
 from loomlog.frontend.subject import Language, Subject
+from loomlog.languages import WRITTEN_NAMES, Written
 from loomlog.triton_cache import metadata
+from loomlog.triton_cache.companions import ArgumentNames, Companions
 
 if TYPE_CHECKING:
     from xdsl.ir import Operation
@@ -25,20 +28,13 @@ if TYPE_CHECKING:
     from loomlog.backend.codegen.mlir_targets import TargetChoice
     from loomlog.dialect import GraphOp
     from loomlog.frontend.assembly import Listing, Read
-    from loomlog.frontend.llvm.ir import Module
     from loomlog.frontend.mlir.facts import Graphs
+    from loomlog.imports import Imports
     from loomlog.llvm_pipeline import LlvmUnit
     from loomlog.pipeline import Unit
-    from loomlog.triton_cache.ttir import Ttir
 
 Level = Literal["ir", "machine"]
 
-SUFFIXES: dict[str, Language] = {
-    ".mlir": "mlir",
-    **dict.fromkeys([".ll", ".llir", ".bc"], "llvm"),
-    **dict.fromkeys([".s", ".amdgcn"], "asm"),
-}
-LANGUAGE_NAMES: dict[Language, str] = {"mlir": "MLIR", "llvm": "LLVM IR", "asm": "assembly"}
 UNKNOWN_TARGET = "unknown"
 
 
@@ -48,28 +44,14 @@ class Settings:
     assume_noalias: bool = False
     optimize: bool = False
     target: str | None = None
-    language: Language | None = None  # else the file's suffix tells
+    language: Written | None = None  # else the file's suffix tells
+    cflags: Sequence[str] = ()  # for clang
     code_object_version: int | None = None  # else the file's, or the latest
     fp_contract: Contraction | None = None  # else as the file's own compiler would, under `optimize`
     unsafe_fp_atomics: bool = False
     device_libs: DeviceLibraries | None = None  # else those of `ROCM_PATH`
     arguments: Mapping[int, int] = field(default_factory=dict)  # of each kernel, by position
     block: Shape | None = None
-
-
-def _language_of(path: str, data: bytes) -> Language:
-    """Of what is no ELF file or bundle: by its first bytes if they tell, and else by its suffix."""
-    suffix = Path(path).suffix.lower()
-    if data.startswith(BITCODE):
-        return "llvm"
-    if suffix in SUFFIXES:
-        return SUFFIXES[suffix]
-    if is_objdump_listing(data[:HEAD_BYTES].decode("utf-8-sig", "replace")):
-        return "asm"
-    if suffix in binaries.CODE_OBJECT_SUFFIXES:
-        cause = "it starts as neither an ELF file nor an offload bundle" if data else "it is empty"
-        raise LoomlogError("code-object", f"{path} is not a code object: {cause}", help="if it is text, give `--lang`")
-    return "mlir"
 
 
 class Input:
@@ -88,19 +70,50 @@ class Input:
         launch: metadata.Launch | None = None,
     ) -> None:
         self.name, self.settings, self._path = shown_name(path), settings, Path(path)
-        self._beside: Callable[[str], bytes] = lambda suffix: read_beside(triton_cache.beside(path, suffix))
-        self._read_included, self._launch = read_included, launch
+        self._read_included = read_included
+        self._only: str | None = None
+        self.triton = Companions(
+            lambda suffix: read_beside(triton_cache.beside(path, suffix)),
+            self._defines,
+            launch,
+            lambda: self._path.suffix in triton_cache.SUFFIXES and self.language != "mlir",
+        )
         parts = binaries.parts_in(path, settings.target) if data is None else None
         self._data = parts[0].data if parts else read_bytes(path) if data is None else data
         self._parts = parts or binaries.parts_in(self.name, settings.target, self._data) or []
         self.is_binary = self._data.startswith(BINARY_STARTS)
-        self.language: Language = "asm" if self.is_binary else settings.language or _language_of(path, self._data)
+        self.written_in: Written = (
+            "asm" if self.is_binary else settings.language or languages.written_in(path, self._data)
+        )
         self.notes: list[Diagnostic] = []  # what `build` left out or overrode
         self.remarks: list[Diagnostic] = []  # what `-O` did in it
         self.built_for: str | None = None  # what the file names for the kernels that it built
         self.built_graphs: list[GraphOp] = []  # the flat graphs, once `build` has lowered all of them
-        if self.language == "llvm":
+        if self.written_in not in ("mlir", "asm"):
             toolchain.warm_up()
+
+    @cached_property
+    def language(self) -> Language:
+        """Whose rules apply. C, and IR that is not for AMDGPU, are read as their graphs."""
+        if self.written_in == "llvm":
+            return "llvm" if languages.is_ir_for_amdgpu(self._data) else "mlir"
+        return "asm" if self.written_in == "asm" else "mlir"
+
+    @property
+    def is_imported(self) -> bool:
+        return self.language == "mlir" != self.written_in
+
+    def read(self) -> None:
+        """Raises what is wrong with the whole of an input that `is_imported`, rather than with one function."""
+        self._imports.program.read()
+
+    def only(self, graph: str | None) -> "Input":
+        """Of an input that `is_imported` and is still unread, one that has no other function. Else itself."""
+        if graph is None or not self.is_imported:
+            return self
+        narrowed = copy(self)
+        narrowed._only = graph
+        return narrowed
 
     def split(self) -> "list[Input]":
         """One for each code object, if it holds several. Whole, it can only say so."""
@@ -116,6 +129,8 @@ class Input:
             from loomlog.frontend.code_objects.disassembler import disassemble
 
             return disassemble(self.name, only(self.name, self._parts).data if self._parts else self._data)
+        if self.is_imported:
+            return self._imports.source
         return self.llvm.source if self.language == "llvm" else decoded(self.name, self._data)
 
     @property
@@ -129,7 +144,7 @@ class Input:
         from loomlog.backend.codegen.mlir_targets import TargetChoice
 
         named = []
-        if "rocdl" in self.source.text:  # or parsing it once more is wasted
+        if not self.is_imported and "rocdl" in self.source.text:  # or parsing it once more is wasted
             with suppress(LoomlogError):  # the step that wants its ops says what is wrong, piece by piece
                 named = self.mlir().named_targets()
         return TargetChoice(named, self.settings.target)
@@ -158,8 +173,8 @@ class Input:
     def subject(self, level: Level | None = None) -> Subject:
         """By default at the level that the file is written at."""
         if level == "machine" or (self.language == "asm" and not level):
-            if self._triton_launch:
-                self._listing.launch_with(self._triton_launch.lds_bytes)
+            if self.triton.launch:
+                self._listing.launch_with(self.triton.launch.lds_bytes)
             return self.launched(self._listing)
         self.require("the IR level", "mlir", "llvm")
         return self.launched(self.llvm.subject() if self.language == "llvm" else self.graphs())
@@ -169,7 +184,7 @@ class Input:
         from loomlog.backend.codegen.mlir_targets import lanes_to_run
         from loomlog.dialect import GraphOp, marks
 
-        subject = self.mlir(piece).subject()
+        subject = self.examined(piece).subject()
         waves: dict[Operation, int] = {}
         for kernel in subject.functions:
             if isinstance(kernel, GraphOp) and marks.KERNEL in kernel.attributes:
@@ -179,82 +194,22 @@ class Input:
 
     def launched(self, subject: Subject) -> Subject:
         """Some code of this file, with what the settings and Triton say of its launch."""
-        stated = {"flag": self.settings.block, "triton": self._triton_launch and self._triton_launch.block}
+        stated = {"flag": self.settings.block, "triton": self.triton.launch and self.triton.launch.block}
         blocks = {source: block for source, block in stated.items() if block}
-        own = self._ttir.parameters if self._ttir and self._ttir.kernel in self.argument_names() else ()
+        own = ttir.parameters if (ttir := self.triton.ttir) and ttir.kernel in self.argument_names() else ()
         launch = self.settings.arguments, blocks, {at: each.name for at, each in enumerate(own) if each.name}
         return Launched(subject, *launch) if any(launch) else subject
 
-    @cached_property
-    def _triton_launch(self) -> metadata.Launch | None:
-        """Metadata that merely lies beside the file may be broken, or be left from another kernel."""
-        if self._launch or self._path.suffix not in triton_cache.SUFFIXES or self.language == "mlir":
-            return self._launch
-        try:
-            launch = metadata.launch_in(self._metadata())
-        except ValueError:
-            return None
-        if not (launch and self._defines(launch.name)):
-            return None
-        return launch if self.language == "llvm" or self._listing.processor in (None, launch.target) else None
-
-    def _metadata(self) -> bytes:
-        return self._beside(triton_cache.METADATA)
-
-    def _defines(self, name: str | None) -> bool:
+    def _defines(self, name: str | None, processor: str | None) -> bool:
         subject = self.llvm.subject() if self.language == "llvm" else self._listing
-        return any(function.name == name for function in subject.functions)
+        fits = self.language == "llvm" or not processor or self._listing.processor in (None, processor)
+        return fits and any(function.name == name for function in subject.functions)
 
-    @cached_property
-    def _ttir(self) -> "Ttir | None":
-        """None if it is left from another kernel."""
-        return ttir if (ttir := self._ttir_beside) and self._defines(ttir.kernel) else None
-
-    @cached_property
-    def _ttir_beside(self) -> "Ttir | None":
-        """One that is broken costs only what it would have told."""
-        if self._path.suffix not in triton_cache.SUFFIXES or self.language == "mlir":
-            return None
-        from loomlog.triton_cache.ttir import parse
-
-        try:
-            return parse(self._beside(triton_cache.TTIR))
-        except Clash:
-            raise
-        except LoomlogError:
-            return None
-
-    def config(self) -> dict[str, str]:
-        """What tells the variants of a Triton kernel apart. Empty for any other input."""
-        if not (self._triton_launch or self._ttir):
-            return {}
-        from loomlog.triton_cache.config import config_of
-
-        return config_of(self._metadata() if self._triton_launch else b"", self._ttir)
-
-    def argument_names(self) -> dict[str, dict[str, str]]:
+    def argument_names(self) -> ArgumentNames:
         """For each kernel, what its source calls the arguments, as in `{"gemm": {"%0": "a"}}`."""
-        return self._argument_names(self.llvm.subject().module) if self.language == "llvm" else self._names_in_code()
-
-    def _argument_names(self, module: "Module") -> dict[str, dict[str, str]]:
-        from loomlog.frontend.llvm.argument_names import stated_names
-
-        found: dict[str, dict[str, str]] = {}
-        for kernel, names in stated_names(module).items():
-            if (ttir := self._ttir_beside) and ttir.kernel == kernel.name:
-                names = ttir.argument_names([argument.type for argument in kernel.arguments]) or names
-            if named := {argument.name: name for argument, name in zip(kernel.arguments, names, strict=False) if name}:
-                found[kernel.name] = named
-        return found
-
-    def _names_in_code(self) -> dict[str, dict[str, str]]:
-        """Under the numbers that Triton's IR has for them."""
-        if not (ttir := self._ttir):
-            return {}
-        kernel = next(each for each in self._listing.functions if each.name == ttir.kernel)
-        kinds = [each.kind for each in kernel.arguments if not each.kind.startswith("hidden_")]
-        names = enumerate(ttir.names_in_code([kind == "global_buffer" for kind in kinds]))
-        return {kernel.name: named} if (named := {f"%{position}": name for position, name in names if name}) else {}
+        if self.language == "llvm":
+            return self.triton.names_in_ir(self.llvm.subject().module)
+        return self.triton.names_in_code(self._listing) if self.language == "asm" else {}
 
     def assembly(self) -> Source:
         return self.source if self.language == "asm" else self._assembly
@@ -265,7 +220,7 @@ class Input:
         if self.is_binary and product == "asm" and not (graph or parallel):
             self.notes = self.target_remarks
             return self.source.text.encode()
-        self.require("`build`", "mlir", "llvm")
+        self.require_graphs("`build`")
         if graph or parallel:
             self.require("`--graph`" if graph else "`--parallel`", "mlir")
         if self.language == "llvm":
@@ -276,11 +231,15 @@ class Input:
             self.built_for = self.llvm.choice.named
             return code
         toolchain.warm_up()
+        return self._built(self.mlir(graph=graph, parallel=parallel), product, graph, skip_check, parallel)
+
+    def _built(
+        self, unit: "Unit", product: toolchain.Product, graph: str | None, skip_check: bool, parallel: bool
+    ) -> bytes:
         from loomlog.backend.codegen import device
         from loomlog.backend.codegen.mlir_targets import TargetChoice
 
-        unit, settings = self.mlir(parallel=parallel), self.settings
-        graphs = unit.flat_graphs(graph)
+        graphs, settings = unit.flat_graphs(graph), self.settings
         if not (graph or parallel):
             self.built_graphs = graphs
         choice = TargetChoice.of(graphs, settings.target)
@@ -298,25 +257,52 @@ class Input:
             return self.settings.fp_contract or "on"
         if not (self.llvm.is_from_triton or self._path.suffix == ".llir"):
             return "on"
-        return "fast" if metadata.allows_fusion(self._metadata()) else "on"
+        return "fast" if metadata.allows_fusion(self.triton.stated()) else "on"
 
-    def require(self, feature: str, *languages: Language) -> None:
-        if self.language not in languages:
-            wanted = " or ".join(LANGUAGE_NAMES[language] for language in languages)
+    def require_graphs(self, feature: str) -> None:
+        self.require(feature, "mlir", "llvm")
+
+    def require(self, feature: str, *allowed: Language) -> None:
+        if self.language not in allowed:
+            wanted = " or ".join(WRITTEN_NAMES[language] for language in allowed)
             if self.is_binary:
                 advice = "`build --emit asm` prints its disassembly"
                 raise LoomlogError(
                     "language", f"{feature} needs {wanted}, but {self.name} is machine code", help=advice
                 )
-            message = f"{feature} needs {wanted}, but {self.name} is taken for {LANGUAGE_NAMES[self.language]}"
+            message = f"{feature} needs {wanted}, but {self.name} is taken for {WRITTEN_NAMES[self.written_in]}"
             raise LoomlogError("language", message, help="if its suffix misleads, give `--lang`")
 
-    def mlir(self, piece: Span | None = None, *, parallel: bool = False) -> "Unit":
-        """Of the file, or of one piece of its `source`. A fresh one each time, since using a unit changes it."""
+    def mlir(self, piece: Span | None = None, *, graph: str | None = None, parallel: bool = False) -> "Unit":
+        """Of the file, or of one piece of its `source`. A fresh one each time, since using a unit changes it.
+
+        Of C or LLVM IR, it has only the function `graph`, if that is given.
+        """
+        if self.written_in != "mlir":
+            return self._imports.unit(self._only if graph is None else graph, parallel=parallel)
         from loomlog.pipeline import Unit
 
         settings = self.settings
         return Unit(piece or self.source, settings.rules, settings.assume_noalias, settings.optimize, parallel=parallel)
+
+    def examined(self, piece: Span | None = None) -> "Unit":
+        """As `mlir`, for questions and reports. They do without the functions of C or LLVM IR that have no graph."""
+        return self.mlir(piece) if self.written_in == "mlir" or self._only else self._imports.accepted()
+
+    @property
+    def left_out(self) -> list[Diagnostic]:
+        """Remarks on those functions, once it has been `examined`."""
+        return self._imports.left_out if "_imports" in vars(self) else []
+
+    @cached_property
+    def _imports(self) -> "Imports":
+        from loomlog.import_pipeline import Program
+        from loomlog.imports import Imports
+
+        settings, written = self.settings, self.written_in
+        dialect = written if written == "c" or written == "c++" else None
+        program = Program(self.name, self._data, dialect, settings.cflags, settings.rules)
+        return Imports(program, settings.rules, settings.assume_noalias, settings.optimize)
 
     @cached_property
     def llvm(self) -> "LlvmUnit":
@@ -331,13 +317,14 @@ class Input:
             settings.optimize,
             settings.target,
             settings.code_object_version,
-            lambda: metadata.processor_in(self._metadata()) if self._path.suffix == ".llir" else None,
-            self._argument_names,
+            lambda: metadata.processor_in(self.triton.stated()) if self._path.suffix == ".llir" else None,
+            self.triton.names_in_ir,
         )
 
     @cached_property
     def _assembly(self) -> Source:
-        return Source(f"{self.name} ({self.target} assembly)", self.build("asm").decode(errors="replace"))
+        code = self._built(self.examined(), "asm", None, False, False) if self.is_imported else self.build("asm")
+        return Source(f"{self.name} ({self.target} assembly)", code.decode(errors="replace"))
 
     @property
     def _listing(self) -> "Listing":

@@ -23,7 +23,13 @@ from loomlog.frontend.llvm.ir import Instruction, Module
 from loomlog.frontend.llvm.places import first_place, locate
 from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.llvm.spellings import for_llvm_22
-from loomlog.frontend.llvm.targets import is_from_triton, mark_noalias, with_kernels_exported, without_attributes
+from loomlog.frontend.llvm.targets import (
+    is_for_amdgpu,
+    is_from_triton,
+    mark_noalias,
+    with_kernels_exported,
+    without_attributes,
+)
 
 _EMPTY_ASSEMBLY = re.compile(r' asm (?:\w+ )*"", ')  # it needs no assembler
 
@@ -46,7 +52,13 @@ class LlvmUnit:
         self._argument_names = argument_names
         self._rules, self._assume_noalias, self._optimize = rules, assume_noalias, optimize
         written = None if data.startswith(BITCODE) else decoded(name, data)
-        printed, self._triple = _verified(name, written or data)
+        printed, self._triple = verified(name, written or data)
+        if not is_for_amdgpu(self._triple):
+            message, place = (
+                f"{name} is LLVM IR for `{self._triple}`, not for AMDGPU",
+                _found(written or data, f'"{self._triple}"'),
+            )
+            raise LoomlogError("target", message, place, help="compile the kernel for `amdgcn-amd-amdhsa`")
         self.source = written or Source(name, printed)
         check_byte_order(self.source, printed)
         self.choice = TargetChoice(self.source, printed, self._triple, target, named_beside)
@@ -167,7 +179,7 @@ class LlvmUnit:
         )
 
 
-def _verified(name: str, given: Source | bytes) -> tuple[str, str]:
+def verified(name: str, given: Source | bytes) -> tuple[str, str]:
     """The text that LLVM prints, and the triple."""
     try:
         printed, remark = toolchain.read_module(given if isinstance(given, bytes) else for_llvm_22(given), name)
@@ -178,10 +190,6 @@ def _verified(name: str, given: Source | bytes) -> tuple[str, str]:
         printed, remark = "", "\n".join([error.diagnostic.message.partition(": ")[2], *error.diagnostic.notes])
     if not printed:
         raise _complaint(name, given, remark)
-    if remark and not remark.startswith(("amdgcn", "amdgpu")):
-        place = _found(given, f'"{remark}"')
-        message = f"{name} is LLVM IR for `{remark}`, not for AMDGPU"
-        raise LoomlogError("target", message, place, help="compile the kernel for `amdgcn-amd-amdhsa`")
     return printed, remark
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
 
 from loomlog.backend import lowering
@@ -28,6 +28,7 @@ from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.kernels import rename_duplicate_kernels, skipped_hosts
 from loomlog.frontend.mlir.parser import parse
+from loomlog.frontend.mlir.places import span_of
 from loomlog.frontend.mlir.printer import to_text
 from loomlog.frontend.mlir.targets import NamedTarget, targets_in
 
@@ -40,24 +41,26 @@ class Unit:
 
     def __init__(
         self,
-        text: Source | Span,
+        text: Source | Span | ModuleOp,
         rules: Rules,
         assume_noalias: bool = False,
         optimize: bool = False,
         *,
         parallel: bool = False,
     ) -> None:
-        self._name = (text if isinstance(text, Source) else text.source).name
         self.host_functions: list[FuncOp] = []  # skipped unread
-        self._module, self._rules, self._assume_noalias = parse(text, self.host_functions), rules, assume_noalias
+        self._module = text if isinstance(text, ModuleOp) else parse(text, self.host_functions)
+        self._name, self._rules, self._assume_noalias = span_of(self._module).source.name, rules, assume_noalias
         self._boundary = Boundary(self._module, rules)
         self._optimize, self._parallel = optimize and not parallel, parallel  # -O passes values between iterations
         self.notes = [*skipped_hosts(self.host_functions), *rename_duplicate_kernels(self._module)]  # always shown
         self.remarks: list[Diagnostic] = []
         self.as_written: list[GraphOp] = []  # the graphs that were flat already
 
-    def lowered_text(self) -> str:
-        self._flat(self._entries(), keeps=lambda graph: lowering.is_lowered(graph, self._rules))
+    def lowered_text(self, name: str | None = None) -> str:
+        """With a `name`, the other functions are left out, and the other graphs stay as they are."""
+        entries = _select(self._name, self._entries(), name, one=False)
+        self._flat(entries, keeps=lambda graph: lowering.is_lowered(graph, self._rules))
         for graph in self.as_written:
             check_index_width(graph)
             check_lowerable(graph)

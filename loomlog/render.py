@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from loomlog.diagnostics import Diagnostic, Label, Source, Span
+from loomlog.diagnostics import AbsentSource, Diagnostic, Label, Source, Span
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -49,6 +49,11 @@ def _lines(diagnostic: Diagnostic) -> Iterator[_Line]:
     for source in dict.fromkeys(label.span.source for label in labels):
         here = [label for label in labels if label.span.source is source]
         yield [(f"{margin}--> ", _FRAME), (plain(str(here[0].span)), "")]
+        if isinstance(source, AbsentSource):
+            yield from (
+                [(f"{margin} = ", _FRAME), (plain(f"{label.span}: {label.text}"), "")] for label in here if label.text
+            )
+            continue
         yield [(f"{margin} |", _FRAME)]
         yield from _excerpt(here, primary, margin, colour)
         yield [(f"{margin} |", _FRAME)]

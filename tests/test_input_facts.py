@@ -18,7 +18,8 @@ from loomlog.frontend.llvm import computation
 from loomlog.frontend.mlir.facts import Graphs, arithmetic, memory, subscripts
 from loomlog.frontend.stated import is_needed, stated_for
 from loomlog.frontend.subject import Language
-from loomlog.inputs import SUFFIXES, Input, Settings
+from loomlog.inputs import Input, Settings
+from loomlog.languages import SUFFIXES
 from loomlog.questions.library import Library
 from support.asking import loomlog as command
 from support.driver import RULES, lines_of, lower, refusal, unit

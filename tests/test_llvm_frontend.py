@@ -142,7 +142,11 @@ UNDOMINATED = "  %x = add i32 %y, 1 ; here\n  %y = add i32 %x, 1"
         (kernel(UNDOMINATED), "does not dominate", 3),
         (kernel(UNDOMINATED, after=DEBUGGED), "does not dominate", 3),
         (kernel("  fence seq_cst \0"), "NUL", 2),
-        (f'\ntarget triple = "nvptx64-nvidia-cuda"\n{kernel("")}', "for `nvptx64-nvidia-cuda`, not for AMDGPU", 2),
+        (
+            f'\ntarget triple = "nvptx-nvidia-cuda"\n{kernel("")}',
+            "for `nvptx-nvidia-cuda`, whose pointers have 32 bits",
+            2,
+        ),
         (kernel('  call void asm "s_nop 0", ""()'), "inline assembly", 2),
         (
             kernel("  call float @sinf(float 1.0)", after="declare float @sinf(float)"),

@@ -8,6 +8,7 @@ import select
 import signal
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -151,8 +152,23 @@ def read_module(given: str | bytes, name: str) -> tuple[str, str]:
     return printed, remark
 
 
+def triple_of_bitcode(given: bytes) -> str:
+    """Nothing if it is damaged."""
+    try:
+        return str(_worker.ask("triple_of_bitcode", (given,), COMPILE_SECONDS, None))
+    except LoomlogError as error:
+        if error.diagnostic.code != "llvm":
+            raise
+        return ""
+
+
 def _any_device() -> SimpleNamespace:
     return _plain(CodeOptions(Target.parse(DEFAULT_TARGET)))
+
+
+def inline_and_promote(text: str, kept: Sequence[int], inlined: Sequence[int]) -> str:
+    """These are the `Passes` of `frontend/importing/preparing.py`."""
+    return str(_worker.ask("inline_and_promote", (text, kept, inlined, _any_device()), COMPILE_SECONDS, None))
 
 
 def verify_module(text: str) -> str:

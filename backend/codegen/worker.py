@@ -69,15 +69,10 @@ def read_module(given: str | bytes, name: str, options: SimpleNamespace) -> tupl
     """The module as LLVM prints it, and the triple that it came with. Or else nothing, and LLVM's complaint."""
     machine = _device(options)
     try:
-        if isinstance(given, bytes):
-            module = llvm.parse_bitcode(given, llvm.create_context())
-        else:  # the text's own lines override these; the layout gives the alignments that it leaves out
-            escaped = "".join(f"\\{byte:02x}" for byte in os.fsencode(Path(name).name))
-            defaults = f'source_filename = "{escaped}" target datalayout = "{machine.target_data}"'
-            module = llvm.parse_assembly(f"{defaults}\n{given}", llvm.create_context())
+        module = _parsed(given, name, str(machine.target_data))
         triple = module.triple
         if triple and not triple.startswith(("amdgcn", "amdgpu")):
-            return "\n", triple
+            return _printed(_with_own_layout(given, name, triple)), triple
         # A later LLVM has the processor in the name of the architecture.
         module.triple = re.sub(r"^amdgpu[^-]*", "amdgcn", triple) or machine.triple
         if _UPGRADED.fullmatch(module.data_layout):
@@ -86,6 +81,55 @@ def read_module(given: str | bytes, name: str, options: SimpleNamespace) -> tupl
     except RuntimeError as error:
         return "", str(error)
     return _printed(module), triple
+
+
+def triple_of_bitcode(given: bytes) -> str:
+    try:
+        return str(llvm.parse_bitcode(given, llvm.create_context()).triple)
+    except RuntimeError:
+        return ""
+
+
+def _parsed(given: str | bytes, name: str, layout: str) -> Any:
+    """The text's own lines override the name and the layout, which gives the alignments that it leaves out."""
+    if isinstance(given, bytes):
+        return llvm.parse_bitcode(given, llvm.create_context())
+    escaped = "".join(f"\\{byte:02x}" for byte in os.fsencode(Path(name).name))
+    defaults = f'source_filename = "{escaped}" target datalayout = "{layout}"'
+    return llvm.parse_assembly(f"{defaults}\n{given}", llvm.create_context())
+
+
+def _with_own_layout(given: str | bytes, name: str, triple: str) -> Any:
+    """Of a module for another target than AMDGPU. It has no layout if it states none, and LLVM lacks the target."""
+    try:
+        layout = str(llvm.Target.from_triple(triple).create_target_machine().target_data)
+    except RuntimeError:
+        layout = ""
+    module = _parsed(given, name, layout)
+    module.data_layout = module.data_layout or layout
+    module.verify()
+    return module
+
+
+def inline_and_promote(text: str, kept: list[int], inlined: list[int], options: SimpleNamespace) -> str:
+    """The lists have positions among the definitions. None of these passes changes a float or a loop's form."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    definitions = [function for function in module.functions if not function.is_declaration]
+    for position in kept:
+        definitions[position].linkage = "external"
+    for position in inlined:
+        definitions[position].add_function_attribute("alwaysinline")
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_lower_invoke_pass()  # whatever could throw is a call that stays, and is refused
+    passes.add_simplify_cfg_pass()
+    passes.add_sroa_pass()
+    passes.add_always_inliner_pass()
+    for _ in range(2):  # once branches have become selects, more addresses are known
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+    passes.add_aggressive_dce_pass()
+    _run(passes, module, llvm.create_pass_builder(_device(options), llvm.create_pipeline_tuning_options(speed_level=1)))
+    return _printed(module)
 
 
 def device_layout(options: SimpleNamespace) -> str:
@@ -221,7 +265,7 @@ def _serve() -> None:
     gc.disable()  # in a cycle, it could free a context before its module
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    reading = (read_module, verify_module, device_layout, measure_type)
+    reading = (read_module, triple_of_bitcode, verify_module, device_layout, measure_type, inline_and_promote)
     compiling = (compile_for_device, transform_module, link_bitcode, link_modules, emit_module, run_on_host)
     jobs: dict[str, Any] = {job.__name__: job for job in (*reading, *compiling)}
     size = _resident_bytes()

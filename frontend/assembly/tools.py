@@ -1,4 +1,4 @@
-"""Finds and runs the LLVM tools that expand and disassemble."""
+"""Finds and runs the LLVM tools that compile, expand and disassemble."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from loomlog.diagnostics import LoomlogError
 
 MOST_ERROR_BYTES = 256 << 10
 
-_VERSION = re.compile(rb"LLVM version ([0-9]+)")
+_VERSION = re.compile(rb"(?:LLVM|clang) version ([0-9]+)")
 
 
 class Limits(NamedTuple):

@@ -72,24 +72,30 @@ def _pairs(instructions: list[Instruction], written: list[str]) -> Iterator[tupl
 class DebugLocations:
     def __init__(self, module: Module) -> None:
         self._definitions = module.definitions
-        self._fields, self._frames = cache(self._read_fields), cache(self._read_frames)
+        self.fields, self._frames = cache(self._read_fields), cache(self._read_frames)
 
     def frames(self, instruction: Instruction) -> Frames:
         return self._frames(instruction.metadata.get("!dbg", ""))
+
+    def frame_in(self, node: str, line: int, column: int) -> Frame | None:
+        """In the file of a scope or a variable."""
+        scope = self.fields(node)
+        while "file" not in scope and "scope" in scope:
+            scope = self.fields(scope["scope"])
+        if not (file := self.fields(scope.get("file", ""))).get("filename"):
+            return None
+        checksum = file["checksum"].lower() if file.get("checksumkind") == "CSK_MD5" else ""
+        return Frame(file.get("directory", ""), file["filename"], line, column, checksum)
 
     def _read_fields(self, node: str) -> dict[str, str]:
         return node_fields(self._definitions.get(node, ""))
 
     def _read_frames(self, node: str) -> Frames:
         frames: list[Frame] = []
-        while "scope" in (location := self._fields(node)) and len(frames) < MOST_FRAMES:
-            scope = self._fields(location["scope"])
-            while "file" not in scope and "scope" in scope:
-                scope = self._fields(scope["scope"])
-            if not (file := self._fields(scope.get("file", ""))).get("filename"):
-                break
+        while "scope" in (location := self.fields(node)) and len(frames) < MOST_FRAMES:
             line, column = int(location.get("line", 0)), int(location.get("column", 0))
-            checksum = file["checksum"].lower() if file.get("checksumkind") == "CSK_MD5" else ""
-            frames.append(Frame(file.get("directory", ""), file["filename"], line, column, checksum))
+            if not (frame := self.frame_in(location["scope"], line, column)):
+                break
+            frames.append(frame)
             node = location.get("inlinedAt", "")
         return tuple(frames)

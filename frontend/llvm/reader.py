@@ -62,6 +62,11 @@ def read_module(text: str) -> Module:
     return module
 
 
+def read_instruction(module: Module, text: str) -> Instruction:
+    """One whose operands are all constants."""
+    return _FunctionReader(module).instruction(text)
+
+
 def data_layout_of(printed: str) -> str:
     return stated[1] if (stated := _DATA_LAYOUT.search(printed)) else ""
 
@@ -105,7 +110,7 @@ class _FunctionReader:
         function.blocks = [Block(name, "label") for name in bodies]
         self._locals |= {block.name: block for block in function.blocks}
         for block, body in zip(function.blocks, bodies.values(), strict=True):
-            block.instructions = [self._instruction(line) for line in body]
+            block.instructions = [self.instruction(line) for line in body]
         return function
 
     def _value(self, text: str, type: str) -> Value:
@@ -115,7 +120,7 @@ class _FunctionReader:
         value.type = value.type or type
         return value
 
-    def _instruction(self, line: str) -> Instruction:
+    def instruction(self, line: str) -> Instruction:
         head = _RESULT.match(line)
         assert head
         text, metadata = line[head.end() :], {}

@@ -43,6 +43,11 @@ def triple_processor(triple: str) -> str | None:
     return f"gfx{major}{rest}" if len(rest) > 1 else "-".join([f"gfx{major}", *rest, "generic"])
 
 
+def is_for_amdgpu(triple: str) -> bool:
+    """A module without a triple is taken to be."""
+    return not triple or triple.startswith(("amdgcn", "amdgpu"))
+
+
 def is_for_hsa(triple: str) -> bool:
     """A module without a triple is taken to be."""
     return not triple or any(part.startswith("amdhsa") for part in triple.split("-"))
@@ -116,7 +121,7 @@ def is_from_triton(printed: str) -> bool:
 def mark_noalias(function: Function) -> None:
     """Makes each pointer argument `noalias`."""
     header = function.header
-    for words in reversed(_parameters(header)):
+    for words in reversed(parameters_in(header)):
         written = [header[start:stop] for start, stop in words]
         if written[0] == "ptr" and "noalias" not in written:
             header = f"{header[: words[-1][0]]}noalias {header[words[-1][0] :]}"
@@ -125,12 +130,12 @@ def mark_noalias(function: Function) -> None:
 
 def drop_noalias(function: Function, argument: Value) -> None:
     header = function.header
-    for start, stop in _parameters(header)[function.arguments.index(argument)]:
+    for start, stop in parameters_in(header)[function.arguments.index(argument)]:
         if header[start:stop] == "noalias":
             function.header = header[:start] + header[stop + 1 :]
 
 
-def _parameters(header: str) -> list[list[Word]]:
+def parameters_in(header: str) -> list[list[Word]]:
     name = SIGNATURE.match(header)
     assert name
     (_, end), *_ = fields(header, name.start(1))[0]

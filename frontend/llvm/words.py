@@ -61,8 +61,11 @@ def blanked(written: str, *, strings: bool = False) -> str:
 
 
 def unescaped(text: str, errors: str = "replace") -> str:
-    data = re.sub(rb"\\(\\|[0-9A-Fa-f]{2})", _escaped_byte, text.encode())
-    return data.decode(errors=errors)
+    return unescaped_bytes(text).decode(errors=errors)
+
+
+def unescaped_bytes(text: str) -> bytes:
+    return re.sub(rb"\\(\\|[0-9A-Fa-f]{2})", _escaped_byte, text.encode())
 
 
 def _escaped_byte(escape: re.Match[bytes]) -> bytes:

@@ -12,15 +12,15 @@ from loomlog.api.results import Answers, warn_about
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
-from loomlog.frontend.subject import Language
 from loomlog.inputs import Input, Level
+from loomlog.languages import Written
 from loomlog.questions import many
 
 
 def load(
     path: AnyPath,
     *,
-    language: Language | None = None,
+    language: Written | None = None,
     target: str | None = None,
     optimize: bool = False,
     assume_noalias: bool = False,
@@ -30,10 +30,11 @@ def load(
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
     device_libs: AnyPath | None = None,
+    cflags: Sequence[str] = (),
     arguments: Mapping[int, int] | None = None,
     block: Sequence[int] | None = None,
 ) -> Module:
-    """Reads MLIR, LLVM IR, assembly or code objects. The keywords are the command line's flags."""
+    """Reads C, MLIR, LLVM IR, assembly or code objects. The keywords are the command line's flags."""
     settings = settings_of(
         language,
         target,
@@ -43,6 +44,7 @@ def load(
         fp_contract,
         unsafe_fp_atomics,
         device_libs,
+        cflags,
         rules_dir,
     )
     if os.path.isdir(path):  # noqa: PTH112, which can raise
@@ -54,7 +56,7 @@ def load(
 def loads(
     text: str,
     *,
-    language: Language = "mlir",
+    language: Written = "mlir",
     target: str | None = None,
     optimize: bool = False,
     assume_noalias: bool = False,
@@ -64,6 +66,7 @@ def loads(
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
     device_libs: AnyPath | None = None,
+    cflags: Sequence[str] = (),
     arguments: Mapping[int, int] | None = None,
     block: Sequence[int] | None = None,
 ) -> Module:
@@ -77,6 +80,7 @@ def loads(
         fp_contract,
         unsafe_fp_atomics,
         device_libs,
+        cflags,
         rules_dir,
     )
     data = text.encode(errors="surrogatepass")
@@ -90,7 +94,7 @@ def query(
     level: Level | None = None,
     lowered: bool = False,
     jobs: int = 1,
-    language: Language | None = None,
+    language: Written | None = None,
     target: str | None = None,
     optimize: bool = False,
     assume_noalias: bool = False,
@@ -100,6 +104,7 @@ def query(
     fp_contract: Literal["on", "fast"] | None = None,
     unsafe_fp_atomics: bool = False,
     device_libs: AnyPath | None = None,
+    cflags: Sequence[str] = (),
     arguments: Mapping[int, int] | None = None,
     block: Sequence[int] | None = None,
 ) -> Answers:
@@ -122,6 +127,7 @@ def query(
         fp_contract,
         unsafe_fp_atomics,
         device_libs,
+        cflags,
         rules_dir,
     )
     question = many.Question(goal, own_rules(rules, settings), level, lowered)

@@ -12,15 +12,15 @@ from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Contraction, Target
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.launch import argument_bits, block_shape
-from loomlog.frontend.subject import Language
 from loomlog.inputs import Settings
+from loomlog.languages import Written
 from loomlog.questions.rule_files import RuleFile, read_rule_files
 
 AnyPath = str | os.PathLike[str]
 
 
 def settings_of(
-    language: Language | None,
+    language: Written | None,
     target: str | None,
     optimize: bool,
     assume_noalias: bool,
@@ -28,11 +28,14 @@ def settings_of(
     fp_contract: Contraction | None,
     unsafe_fp_atomics: bool,
     device_libs: AnyPath | None,
+    cflags: Sequence[str],
     rules_dir: AnyPath | None,
 ) -> Settings:
-    one_of("language", language, (None, *get_args(Language)))
+    one_of("language", language, (None, *get_args(Written)))
     one_of("code_object_version", version, (None, *CODE_OBJECT_VERSIONS))
     one_of("fp_contract", fp_contract, (None, *get_args(Contraction)))
+    if isinstance(cflags, str) or not all(isinstance(flag, str) for flag in cflags):
+        raise ValueError('`cflags` is a list of words, such as `["-I", "include", "-DN=8"]`')
     try:
         target = None if target is None else str(Target.parse(target))
     except LoomlogError as error:
@@ -44,6 +47,7 @@ def settings_of(
         optimize=optimize,
         target=target,
         language=language,
+        cflags=tuple(cflags),
         code_object_version=version,
         fp_contract=fp_contract,
         unsafe_fp_atomics=unsafe_fp_atomics,

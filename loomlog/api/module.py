@@ -8,8 +8,8 @@ from loomlog.api.keywords import check_sizes, one_of
 from loomlog.api.nodes import with_nodes
 from loomlog.api.results import Answers, Diagnostics, Explanation, Run, warn_about, warn_of
 from loomlog.diagnostics import LoomlogError
-from loomlog.frontend.subject import Language
 from loomlog.inputs import Input, Level
+from loomlog.languages import Written
 from loomlog.questions.checks import Checks
 from loomlog.questions.explanation import explain
 from loomlog.questions.library import library_for
@@ -30,27 +30,31 @@ class Module:
         self._input, self._own = given, own
         self._sessions: dict[Stage, Session] = {}
         self._parts = given.split()
-        if len(self._parts) == 1:
+        if given.is_imported:  # a function that is not asked for costs nothing
+            given.read()
+        elif len(self._parts) == 1:
             self._session(None, lowered=False)
 
     def __repr__(self) -> str:
         return f"<loomlog.Module {self._input.name!r}>"
 
     @property
-    def language(self) -> Language:
-        return self._input.language
+    def language(self) -> Written:
+        return self._input.written_in
 
     def _session(self, level: Level | None, lowered: bool) -> Session:
         one_of("level", level, (None, *get_args(Level)))
         given = self._input
         if lowered:
-            given.require("`lowered`", "mlir")
-        if (stage := stage_of(self.language, level, lowered)) not in self._sessions:
+            given.require_graphs("`lowered`")
+        if (stage := stage_of(self._input.language, level, lowered)) not in self._sessions:
             subject = subject_of(given, level, lowered)
-            own = [file for file in self._own if subject.language == self.language or file.states(subject.language)]
+            own = [file for file in self._own if subject.language == given.language or file.states(subject.language)]
             self._sessions[stage] = Session(subject, library_for(subject.language, given.settings.rules, own))
-            is_loading = len(self._sessions) == 1  # then `load` is one more frame away from the user
-            warn_of(mistakes_in_files(self._sessions[stage].library), stacklevel=3 + is_loading)
+            is_loading = (
+                len(self._sessions) == 1 and not given.is_imported
+            )  # then `load` is one more frame away from the user
+            warn_of([*given.left_out, *mistakes_in_files(self._sessions[stage].library)], stacklevel=3 + is_loading)
         return self._sessions[stage]
 
     def define(self, rules: str, *, level: Level | None = None, lowered: bool = False) -> None:
@@ -59,7 +63,9 @@ class Module:
 
     def query(self, goal: str, *, level: Level | None = None, lowered: bool = False) -> Answers:
         """One dictionary for each answer, by variable. An op, block or value is a `Node`."""
-        staged = StagedAnswers(self._session(level, lowered).query(goal), stage_of(self.language, level, lowered))
+        staged = StagedAnswers(
+            self._session(level, lowered).query(goal), stage_of(self._input.language, level, lowered)
+        )
         found = with_nodes(staged, self._input.name)
         answers = Answers(found.as_dicts(), found.variables, found.remarks)
         warn_about(answers)
@@ -79,15 +85,15 @@ class Module:
 
         return measure(self._input)
 
-    def lower(self) -> str:
-        self._input.require("`lower`", "mlir")
-        return self._input.mlir().lowered_text()
+    def lower(self, *, graph: str | None = None) -> str:
+        self._input.require_graphs("`lower`")
+        return self._input.mlir(graph=graph).lowered_text(graph)
 
     def graph(self, name: str | None = None) -> "MultiDiGraph[str]":
         """The token graph called `name`, or all of them. Its nodes and attributes are plain strings and numbers."""
         from loomlog.api.network import network_of
 
-        self._input.require("`graph`", "mlir")
+        self._input.require_graphs("`graph`")
         return network_of(self._input, name)
 
     def build(self, emit: Literal["hsaco", "asm", "llvm"] = "hsaco", *, graph: str | None = None) -> bytes:

@@ -11,7 +11,8 @@ from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import Clash, note_input, read_bytes, read_regular_file
 from loomlog.frontend.assembly.includes import contents_of_included
-from loomlog.inputs import SUFFIXES, Input, Level, Settings
+from loomlog.inputs import Input, Level, Settings
+from loomlog.languages import SUFFIXES
 from loomlog.triton_cache import metadata
 
 _COMPANIONS = (".llir", ".json")

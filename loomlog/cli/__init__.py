@@ -61,7 +61,8 @@ class _Commands(click.Group):
         finally:
             cache.show_warning = shown_before
         with suppress(OSError):  # standard error may be what failed
-            report(failure.diagnostic)
+            for diagnostic in failure.diagnostics:
+                report(diagnostic)
         sys.exit(1)
 
 
@@ -71,7 +72,7 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="loomlog")
 def commands() -> None:
-    """Find what memory MLIR, LLVM IR and AMDGPU assembly touch, and what must wait for what, by Datalog rules.
+    """Find what memory C, MLIR, LLVM IR and AMDGPU assembly touch, and what must wait for what, by Datalog rules.
 
     FILE may be `-` for standard input. Exit status: 0 done, 1 the input was refused or has errors, 2 wrong usage.
 

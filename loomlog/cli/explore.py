@@ -29,7 +29,7 @@ def _opened(
         raise click.UsageError("a proof takes many small questions, so this command needs `--engine native`")
     given = Input(file, settings)
     subject = subject_of(given, level, lowered)
-    for remark in given.target_remarks:
+    for remark in (*given.target_remarks, *given.left_out):
         options.report(remark)
     folder = settings.rules.folder
     session = Session(subject, Library(subject.language, folder, read_rule_files(own, folder)))
@@ -39,9 +39,9 @@ def _opened(
 
 
 def mention_lowered(file: str, question: str, lowered: bool, settings: "Settings") -> None:
-    from loomlog.inputs import SUFFIXES
+    from loomlog.languages import by_suffix
 
-    is_mlir = (settings.language or SUFFIXES.get(Path(file).suffix.lower(), "mlir")) == "mlir"
+    is_mlir = (settings.language or by_suffix(file)) not in ("llvm", "asm")
     if settings.optimize and is_mlir and not lowered and ("waits_" in question or "must_precede" in question):
         message, advice = "these are the waits before `-O` drops any", "add `--lowered` for those that it keeps"
         options.report(Diagnostic("remark", "question", message, help=advice))
@@ -120,7 +120,7 @@ def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings:
 def draw(
     file: str, output: str, form: str | None, memory: bool, every_op: bool, graph: str | None, settings: "Settings"
 ) -> None:
-    """Draw the token graph. Structured MLIR is lowered first.
+    """Draw the token graph. C, LLVM IR and structured MLIR are lowered first.
 
     \b
     Example: loomlog draw examples/smooth.mlir -o smooth.svg
@@ -134,9 +134,9 @@ def draw(
     from loomlog.inputs import Input
 
     opened = Input(file, settings)
-    opened.require("`draw`", "mlir")
+    opened.require_graphs("`draw`")
     detail: Any = "memory" if memory else "every op" if every_op else "usual"
-    picture = picture_of(opened.mlir().flat_graphs(graph), settings.rules, detail)
+    picture = picture_of(opened.mlir(graph=graph).flat_graphs(graph), settings.rules, detail)
     is_dot = form == "dot" or (not form and suffix in (".dot", ".gv"))
     with signals.immediate():
         drawn = picture.as_dot().encode() if is_dot else picture.as_svg()

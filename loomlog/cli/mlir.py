@@ -1,4 +1,4 @@
-"""The commands that turn one MLIR file into another file."""
+"""The commands that turn one file into a file of MLIR."""
 
 import sys
 from collections.abc import Callable
@@ -14,34 +14,45 @@ from loomlog.files import is_standard_output, permit_rewriting, read_source, wri
 @click.command()
 @options.file
 @options.output
+@options.graph
 @options.split
 @options.optimize
 @click.option("--remarks/--no-remarks", default=True, help="With `-O`, say which order each loop keeps, and why.")
 @options.assume_noalias
 @options.language
+@options.cflags
 @options.rules
-def lower(file: str, output: str, split: bool, remarks: bool, **flags: Any) -> None:
-    """Lower structured MLIR to a token graph.
+def lower(file: str, output: str, graph: str | None, split: bool, remarks: bool, **flags: Any) -> None:
+    """Lower C, LLVM IR or structured MLIR to a token graph.
 
     \b
     Example: loomlog lower examples/smooth.mlir -O -o smooth.graph.mlir
     """
     from loomlog.frontend.mlir.losses import require_host_code_kept
     from loomlog.inputs import Input, Settings
+    from loomlog.languages import WRITTEN_NAMES
 
     def convert(piece: Span) -> str:
-        unit = given.mlir(piece)
+        unit = given.mlir(piece, graph=graph)
         if is_in_place:
             require_host_code_kept(unit.host_functions)
-        text = unit.lowered_text()
+        text = unit.lowered_text(graph)
         for diagnostic in (*unit.notes, *(unit.remarks if remarks else ())):
             options.report(diagnostic)
         return text
 
     is_in_place = permit_rewriting(file, output)
     given = Input(file, Settings(**flags))
-    given.require("`lower`", "mlir")
-    _convert(given.source, output, split, convert)
+    given.require_graphs("`lower`")
+    is_mlir = given.written_in == "mlir"
+    if is_in_place and (graph is not None or not is_mlir):
+        lost = (
+            "`--graph` leaves the other functions out"
+            if is_mlir
+            else f"it is {WRITTEN_NAMES[given.written_in]}, and `lower` writes MLIR"
+        )
+        raise LoomlogError("file", f"cannot rewrite {output} in place: {lost}", help="give `-o` another `.mlir` file")
+    _convert(given.source, output, split and is_mlir, convert)
 
 
 def _convert(
@@ -56,7 +67,8 @@ def _convert(
         try:
             texts.append(marker + ("" if split and is_blank(piece) else convert(piece)))
         except LoomlogError as error:
-            options.report(error.diagnostic)
+            for diagnostic in error.diagnostics:
+                options.report(diagnostic)
             texts, refused = [*texts, marker], True
     if lossless and not refused:
         require_text_kept(source, "".join(texts))

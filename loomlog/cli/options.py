@@ -1,6 +1,7 @@
 """What several commands share."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import wraps
@@ -46,6 +47,13 @@ def prints(command: Callable[..., None]) -> Callable[..., None]:
     return printing
 
 
+def _words(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return tuple(word for text in texts for word in shlex.split(text))
+    except ValueError as error:
+        raise click.BadParameter(str(error).lower()) from None
+
+
 file = click.argument("file")
 output = click.option(
     "-o", "--output", default="-", callback=announced, metavar="OUT", help="Write here, not to standard output."
@@ -87,12 +95,22 @@ _device_libs = click.option(
     "[default: $ROCM_PATH]",
 )
 language = click.option(
-    "--lang", "language", type=click.Choice(["mlir", "llvm", "asm"]), help="The language, if no suffix tells it."
+    "--lang",
+    "language",
+    type=click.Choice(["mlir", "llvm", "asm", "c", "c++"]),
+    help="The language, if no suffix tells it.",
+)
+cflags = click.option(
+    "--cflags",
+    multiple=True,
+    callback=_words,
+    metavar="FLAGS",
+    help="More flags for clang, split as a shell would, as in '-I include -DN=8 -O2'. May be repeated.",
 )
 level = click.option(
     "--level", type=click.Choice(["ir", "machine"]), help="Whose facts to use.  [default: ir, unless it is assembly]"
 )
-lowered = click.option("--lowered", is_flag=True, help="Ask about the token graph that `lower` makes of MLIR.")
+lowered = click.option("--lowered", is_flag=True, help="Ask about the token graph that `lower` makes.")
 own_rules = click.option(
     "--rules",
     "own",
@@ -213,6 +231,7 @@ def settings(command: Callable[..., None]) -> Callable[..., None]:
     @target
     @_device_libs
     @language
+    @cflags
     @rules
     @wraps(command)
     def with_settings(device_libs: str | None, **given: Any) -> None:

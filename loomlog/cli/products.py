@@ -57,7 +57,7 @@ def build(
     remarks: bool,
     settings: "Settings",
 ) -> None:
-    """Build AMDGPU code from MLIR or LLVM IR. Of a code object, `--emit asm` gives the disassembly.
+    """Build AMDGPU code from C, MLIR or LLVM IR. Of a code object, `--emit asm` gives the disassembly.
 
     \b
     Example: loomlog build examples/accumulate.ll -O --target gfx942 -o accumulate.hsaco
@@ -99,7 +99,8 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
         message = f"cannot rewrite {output} in place: it is LLVM bitcode, and `opt` writes text"
         raise LoomlogError("file", message, help="give `-o` a `.ll` file")
     read = Input(file, settings, data)
-    read.require("`opt`", "llvm")
+    if read.written_in != "llvm":  # IR for another target has an error of its own
+        read.require("`opt`", "llvm")
     text = read.llvm.rewritten_text()
     if output.endswith(".llir"):  # it goes back to Triton
         text = for_writer_of(read.source.text, text)
@@ -124,7 +125,8 @@ def facts(file: str, output: Path, level: "Level | None", settings: "Settings") 
     """
     from loomlog.backend.analysis import programs_for
     from loomlog.datalog.fact_folders import write_facts
-    from loomlog.inputs import LANGUAGE_NAMES, Input
+    from loomlog.inputs import Input
+    from loomlog.languages import LANGUAGE_NAMES
 
     def known() -> set[str]:
         programs = (program for language in LANGUAGE_NAMES for program in programs_for(language))
@@ -132,6 +134,6 @@ def facts(file: str, output: Path, level: "Level | None", settings: "Settings") 
 
     given = Input(file, settings)
     relations = settings.rules.facts(given.subject(level))
-    for remark in given.target_remarks:
+    for remark in (*given.target_remarks, *given.left_out):
         options.report(remark)
     write_facts(output, relations, known)

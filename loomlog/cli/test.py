@@ -88,7 +88,7 @@ def _tested(item: "Item", words: Sequence[str], folder: str | None) -> list[Diag
     except Clash:
         raise
     except LoomlogError as error:
-        return [error.diagnostic]
+        return error.diagnostics
     return list(request["found"])
 
 

@@ -42,6 +42,6 @@ def verdict(
             library = library_for(subject.language, settings.rules, checks.own)
             session = Session(subject, library, settings.rules.engine)
         except LoomlogError as error:
-            yield error.diagnostic
+            yield from error.diagnostics
         else:
             yield from goal_failures(comments, session)

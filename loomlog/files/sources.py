@@ -1,4 +1,4 @@
-"""Finds the file of Triton, HIP or OpenCL that debug information names, which may name anything."""
+"""Finds the file of C, Triton, HIP or OpenCL that debug information names, which may name anything."""
 
 import hashlib
 import os
@@ -83,10 +83,15 @@ def _read(path: Path) -> _File | None:
 def _loaded(name: str, path: Path, modified: int, size: int) -> _File | None:
     with path.open("rb") as file:
         data = file.read(size)
-    clean = re.sub(rb"\r\n?", b"\n", data.removeprefix(BOM_UTF8))
+    clean = with_plain_lines(data)
     checksums = {hashlib.md5(each, usedforsecurity=False).hexdigest() for each in (data, clean)}
     source = Source(name, clean.decode(errors="replace"))
     return None if b"\0" in data else _File(source, clean.splitlines(), checksums, modified)
+
+
+def with_plain_lines(data: bytes) -> bytes:
+    """Without a byte-order mark, and with one kind of line ending."""
+    return re.sub(rb"\r\n?", b"\n", data.removeprefix(BOM_UTF8))
 
 
 def _is_unchanged(file: _File, frame: Frame, beside: str) -> bool:

@@ -10,7 +10,8 @@ from loomlog.batch import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError, Span, did_you_mean
 from loomlog.frontend.parts import in_parts
 from loomlog.frontend.subject import Language, Subject
-from loomlog.inputs import LANGUAGE_NAMES, Input, Level, Settings
+from loomlog.inputs import Input, Level, Settings
+from loomlog.languages import LANGUAGE_NAMES
 from loomlog.questions.codes import COMPILED_HERE, RULES_SKIPPED
 from loomlog.questions.relations import Relations, opened_for
 from loomlog.questions.rule_files import AboutRules, RuleFile, not_checked
@@ -76,6 +77,7 @@ class Checks:
             return [Diagnostic("remark", "ir-unread", message, notes=notes)]
 
     def of(self, given: Input) -> Iterator[Diagnostic]:
+        given = given.only(self.graph)
         language = "asm" if self.level == "machine" else given.language
         own = self._own_for(language)
         of_ir, of_code = ([], own) if language == "asm" else (own, [])
@@ -90,7 +92,7 @@ class Checks:
                 shown = {*map(str, found)}
                 yield from (each for each in self._machine(given, of_code) if str(each) not in shown)
         except LoomlogError as error:
-            yield error.diagnostic
+            yield from error.diagnostics
 
     def of_ir_alone(self, given: Input) -> list[Diagnostic]:
         """Without what its machine code shows better."""
@@ -107,9 +109,9 @@ class Checks:
         from loomlog.frontend.mlir.facts.kernels import is_kernel
         from loomlog.frontend.mlir.pieces import pieces, whole
 
-        for _, piece in pieces(given.source) if self.split else [("", whole(given.source))]:
+        for _, piece in pieces(given.source) if self.split and not given.is_imported else [("", whole(given.source))]:
             yield from (faults := self._faults_of_graphs(given, piece))
-            if not (own or _MAY_HAVE_KERNEL.search(piece.text)):
+            if not (own or (not given.is_imported and _MAY_HAVE_KERNEL.search(piece.text))):
                 continue
             try:
                 subject = given.graphs(piece)
@@ -117,17 +119,17 @@ class Checks:
                 if own or with_lanes:
                     yield from self._derived(given, given.launched(subject), own, with_lanes=with_lanes)
             except LoomlogError as error:
-                yield from [error.diagnostic] * (str(error) not in map(str, faults))
+                yield from (each for each in error.diagnostics if str(each) not in map(str, faults))
 
     def _faults_of_graphs(self, given: Input, piece: Span | None) -> list[Diagnostic]:
         found = []
         try:
             checked = given.mlir(piece)
             for error in checked.errors(self.graph, as_written=self.as_written):
-                found.append(error.diagnostic)
+                found += error.diagnostics
             return [*found, *checked.notes]
         except LoomlogError as error:
-            return [*found, error.diagnostic]
+            return [*found, *error.diagnostics]
 
     def _machine(self, given: Input, own: Sequence[RuleFile]) -> Iterator[Diagnostic]:
         """For want of machine code, the lanes of the IR are followed."""

@@ -54,7 +54,7 @@ def _answers_of(question: Question, item: Item, settings: Settings) -> StagedAns
     library = library_for(subject.language, settings.rules, own)
     answers = Session(subject, library, settings.rules.engine).query(goal)
     of_target = given.target_remarks if settings.target or given.language == "asm" else []
-    answers = replace(answers, remarks=[*of_target, *mistakes_in_files(library), *answers.remarks])
+    answers = replace(answers, remarks=[*of_target, *given.left_out, *mistakes_in_files(library), *answers.remarks])
     return StagedAnswers(answers, stage_of(given.language, level, lowered))
 
 

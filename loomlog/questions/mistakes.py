@@ -25,7 +25,7 @@ from loomlog.datalog.syntax import (
     walk_all,
 )
 from loomlog.diagnostics import SEVERITIES, Diagnostic, Label, LoomlogError, Source, Span, did_you_mean
-from loomlog.inputs import LANGUAGE_NAMES
+from loomlog.languages import LANGUAGE_NAMES
 from loomlog.questions.goals import is_reference
 from loomlog.questions.library import Library, shared_library
 from loomlog.questions.names import KINDS

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from loomlog.backend.analysis import BUNDLED
-from loomlog.inputs import LANGUAGE_NAMES
+from loomlog.languages import LANGUAGE_NAMES
 from loomlog.questions.library import Library, sentence_of, signature_of
 from loomlog.questions.races import RACES, RaceLibrary
 

@@ -17,7 +17,7 @@ from loomlog.datalog.syntax import (
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import LoomlogError, Span, did_you_mean
 from loomlog.frontend.subject import Language
-from loomlog.inputs import LANGUAGE_NAMES
+from loomlog.languages import LANGUAGE_NAMES
 from loomlog.questions.goals import (
     declaration_for,
     with_names,

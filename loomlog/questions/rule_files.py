@@ -9,7 +9,7 @@ from loomlog.datalog.language.lexer import Lexer, pragmas_in, string_value, word
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
 from loomlog.files import Clash, read_source, refuse_unreadable
 from loomlog.frontend.subject import Language
-from loomlog.inputs import LANGUAGE_NAMES
+from loomlog.languages import LANGUAGE_NAMES
 
 LANGUAGE_PRAGMA = "language"
 

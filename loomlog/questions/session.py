@@ -71,8 +71,8 @@ def lowered_subject(given: Input, level: Level | None) -> Subject:
     """The ops of the token graphs keep the places and names of those that they come from."""
     from loomlog.frontend.mlir.facts import Graphs
 
-    given.require("`--lowered`", "mlir")
-    return given.subject(level) if level == "machine" else given.launched(Graphs(given.mlir().flat_graphs()))
+    given.require_graphs("`--lowered`")
+    return given.subject(level) if level == "machine" else given.launched(Graphs(given.examined().flat_graphs()))
 
 
 class Session:

@@ -95,6 +95,7 @@ def _measured_part(given: Input, is_whole: bool) -> list[Measured]:
             given, given.target, {"machine": _level(given, given.subject(), is_whole)}, notes, given.argument_names()
         )
     levels: dict[Level, _Level] = {"ir": _level(given, given.subject("ir"), is_whole)}
+    notes += [remark.message for remark in given.left_out]
     try:
         machine = given.subject("machine") if levels["ir"].figures else None
     except LoomlogError as error:
@@ -111,7 +112,7 @@ def _add_waits(given: Input, kernels: list[Kernel]) -> None:
     from loomlog.reports.waits import waits_of
 
     try:
-        graphs = given.built_graphs or given.mlir().flat_graphs()
+        graphs = given.built_graphs or given.examined().flat_graphs()
     except LoomlogError as error:
         if not error.is_about_input:
             raise
@@ -128,7 +129,7 @@ def _functions(
     given: Input, target: str, levels: dict[Level, _Level], notes: list[str], argument_names: dict[str, dict[str, str]]
 ) -> list[Measured]:
     functions: dict[tuple[str, int], Any] = {}
-    config = given.config()
+    config = given.triton.config()
     for level, (figures, findings) in levels.items():
         by_function: dict[str | None, list[Diagnostic]] = {}
         for finding in findings or ():

@@ -18,8 +18,8 @@ class Executable:
     """One function, graph or thread of an input, as a flat graph. A thread is preferred if it is to run `on_grid`."""
 
     def __init__(self, given: Input, name: str | None = None, *, on_grid: bool = False, parallel: bool = False) -> None:
-        given.require("`run`", "mlir")
-        self._settings, self._unit = given.settings, given.mlir(parallel=parallel)
+        given.require_graphs("`run`")
+        self._settings, self._unit = given.settings, given.mlir(graph=name, parallel=parallel)
         (self.graph,) = self._unit.flat_graphs(name, one=True, on_grid=on_grid)
         self.notes = self._unit.notes
 

@@ -75,7 +75,8 @@ class Shell:
         except KeyboardInterrupt:
             self._print("interrupted", "yellow")
         except LoomlogError as error:
-            show(error.diagnostic)
+            for diagnostic in error.diagnostics:
+                show(diagnostic)
         except (MemoryError, RecursionError) as error:
             cause = "out of memory" if isinstance(error, MemoryError) else "this is nested too deeply"
             show(LoomlogError("limit", cause).diagnostic)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loomlog.diagnostics import LoomlogError, Source, counted, did_you_mean
 from loomlog.files import guarded, is_present, read_bytes, read_source, write_files
-from loomlog.inputs import LANGUAGE_NAMES
+from loomlog.languages import LANGUAGE_NAMES
 from loomlog.questions.goals import tokens_of
 from loomlog.questions.library import parsed
 from loomlog.questions.rule_files import languages_of

@@ -45,17 +45,17 @@ from loomlog.frontend.mlir.extensions.compute import (
 from loomlog.frontend.mlir.extensions.llvm_types import ArrayType, StructType, lane_bits, placement
 
 KEYWORDS = {"exact": EXACT, "disjoint": DISJOINT, "nneg": NON_NEGATIVE}
-_WRAPS = ("nsw", "nuw")  # in the order of their bits
-_GEP_FLAGS = {"inbounds": 3, "nusw": 2, "nuw": 4}
-_DYNAMIC = -(2**31)
+WRAPS = ("nsw", "nuw")  # in the order of their bits
+GEP_FLAGS = {"inbounds": 3, "nusw": 2, "nuw": 4}
+DYNAMIC = -(2**31)
 
 
 def flag_words(name: str, flags: int) -> list[str] | None:
     """The keywords for the bits of the property called `name`, or None if that is no set of flags."""
     if name == OVERFLOW:
-        return [word for bit, word in enumerate(_WRAPS) if flags >> bit & 1]
+        return [word for bit, word in enumerate(WRAPS) if flags >> bit & 1]
     words: list[str] = []
-    for word, bits in _GEP_FLAGS.items():
+    for word, bits in GEP_FLAGS.items():
         if flags & bits == bits:
             flags, words = flags & ~bits, [*words, word]
     return words if name == "noWrapFlags" else None
@@ -73,7 +73,7 @@ class _LlvmOp(ComputeOp):
     @property
     def has_no_signed_wrap(self) -> bool:
         bits = integer_of(self.properties.get(OVERFLOW)) or 0
-        return bool(bits >> _WRAPS.index("nsw") & 1) or NON_NEGATIVE in self.properties
+        return bool(bits >> WRAPS.index("nsw") & 1) or NON_NEGATIVE in self.properties
 
     @classmethod
     def parse_head(cls, parser: Parser, properties: dict[str, Attribute]) -> list[UnresolvedOperand]:
@@ -86,7 +86,7 @@ class _LlvmOp(ComputeOp):
             properties["predicate"] = IntegerAttr(cls.predicates.index(predicate), i64)
         operands = cls.parse_operand_list(parser)
         if parser.parse_optional_keyword("overflow"):
-            words = ("none", *_WRAPS)
+            words = ("none", *WRAPS)
             bits = parser.parse_comma_separated_list(parser.Delimiter.ANGLE, lambda: parse_choice(parser, words))
             properties[OVERFLOW] = IntegerAttr(sum(set(bits)), i32)
         return operands
@@ -177,12 +177,12 @@ class OffsetOp(ComputeOp):
     def indices(self) -> list[int | SSAValue]:
         dynamic = iter(self.operands[1:])
         stated = integers_of(self.properties["rawConstantIndices"]) or []
-        return [next(dynamic) if index == _DYNAMIC else index for index in stated]
+        return [next(dynamic) if index == DYNAMIC else index for index in stated]
 
     @property
     def is_in_bounds(self) -> bool:
         """Whether its offset is promised not to overflow, as a signed number."""
-        return bool((integer_of(self.properties.get("noWrapFlags")) or 0) & _GEP_FLAGS["nusw"])
+        return bool((integer_of(self.properties.get("noWrapFlags")) or 0) & GEP_FLAGS["nusw"])
 
     def offset(self, layout: DataLayout) -> tuple[int, list[int]]:
         """The bytes that it always adds, and those for each unit of each operand after the first."""
@@ -214,11 +214,11 @@ class OffsetOp(ComputeOp):
         def index() -> int:
             if operand := parser.parse_optional_unresolved_operand():
                 operands.append(operand)
-            return _DYNAMIC if operand else parser.parse_integer()
+            return DYNAMIC if operand else parser.parse_integer()
 
         position, flags = parser.pos, 0
-        while word := parser.parse_optional_keyword_in(tuple(_GEP_FLAGS)):
-            flags |= _GEP_FLAGS[word]
+        while word := parser.parse_optional_keyword_in(tuple(GEP_FLAGS)):
+            flags |= GEP_FLAGS[word]
             parser.parse_optional_punctuation("|")
         operands = [parser.parse_unresolved_operand()]
         indices = DenseArrayBase.from_list(i32, parser.parse_comma_separated_list(parser.Delimiter.SQUARE, index))
@@ -245,7 +245,7 @@ class OffsetOp(ComputeOp):
     def verify_(self) -> None:
         stated = integers_of(self.properties.get("rawConstantIndices"))
         require(stated is not None and "elem_type" in self.properties, "needs 'elem_type' and 'rawConstantIndices'")
-        require(len(self.operands) == 1 + (stated or []).count(_DYNAMIC), "needs one operand for each dynamic index")
+        require(len(self.operands) == 1 + (stated or []).count(DYNAMIC), "needs one operand for each dynamic index")
         base, *indices = map(element_of, self.operand_types)
         require(is_pointer(base) and [*map(element_of, self.result_types)] == [base], "takes and gives one pointer")
         require(all(map(is_integer, indices)), "needs integer indices")

@@ -22,8 +22,8 @@ from loomlog.dialect.syntax import (
 from loomlog.dialect.types import is_pointer
 from loomlog.frontend.mlir.extensions.llvm_types import StructType
 
-_ORDERINGS = ("not_atomic", "unordered", "monotonic", "", "acquire", "release", "acq_rel", "seq_cst")
-_UPDATES = (
+ORDERINGS = ("not_atomic", "unordered", "monotonic", "", "acquire", "release", "acq_rel", "seq_cst")
+UPDATES = (
     *("xchg", "add", "sub", "_and", "nand", "_or", "_xor", "max", "min", "umax", "umin", "fadd", "fsub", "fmax"),
     *("fmin", "uinc_wrap", "udec_wrap", "usub_cond", "usub_sat", "fmaximum", "fminimum", "fmaximumnum", "fminimumnum"),
 )
@@ -60,7 +60,7 @@ class MemoryOp(Operation):
     @property
     def orderings(self) -> list[str]:
         """None for a plain access."""
-        return [_ORDERINGS[code] for name in self.ORDERINGS if (code := integer_of(self.properties.get(name)))]
+        return [ORDERINGS[code] for name in self.ORDERINGS if (code := integer_of(self.properties.get(name)))]
 
     @property
     def is_volatile(self) -> bool:
@@ -69,7 +69,7 @@ class MemoryOp(Operation):
     @property
     def kind(self) -> str | None:
         code = integer_of(self.properties.get("bin_op"))
-        return None if code is None else _UPDATES[code]
+        return None if code is None else UPDATES[code]
 
     @classmethod
     def gives(cls, data: Attribute) -> Sequence[Attribute]:
@@ -82,15 +82,15 @@ class MemoryOp(Operation):
 
         position, properties = parser.pos, flags(_LEADING)
         if cls is UpdateOp:
-            properties["bin_op"] = IntegerAttr(parse_choice(parser, _UPDATES), i64)
+            properties["bin_op"] = IntegerAttr(parse_choice(parser, UPDATES), i64)
         named = parse_operands(parser) if cls.OPERANDS else []
         if not cls.MAY_BE_PLAIN or parser.parse_optional_keyword("atomic"):
             if parser.parse_optional_keyword("syncscope"):
                 with parser.in_parens():
                     properties["syncscope"] = StringAttr(parser.parse_str_literal())
-            words = [word for word in _ORDERINGS if word]
+            words = [word for word in ORDERINGS if word]
             for name in cls.ORDERINGS:
-                properties[name] = IntegerAttr(_ORDERINGS.index(words[parse_choice(parser, words)]), i64)
+                properties[name] = IntegerAttr(ORDERINGS.index(words[parse_choice(parser, words)]), i64)
         properties |= flags(_TRAILING)
         attributes = parser.parse_optional_attr_dict()
         if not cls.OPERANDS:
@@ -128,9 +128,9 @@ class MemoryOp(Operation):
         require(len(self.operands) == len(self.OPERANDS), f"expects {len(self.OPERANDS)} operands")
         for name in self.ORDERINGS:
             code = integer_of(self.properties.get(name)) or 0
-            valid = code in range(len(_ORDERINGS)) and _ORDERINGS[code] and (code or self.MAY_BE_PLAIN)
+            valid = code in range(len(ORDERINGS)) and ORDERINGS[code] and (code or self.MAY_BE_PLAIN)
             require(valid, f"has an invalid '{name}'")
-        kinds = range(len(_UPDATES)) if isinstance(self, UpdateOp) else [None]
+        kinds = range(len(UPDATES)) if isinstance(self, UpdateOp) else [None]
         require(integer_of(self.properties.get("bin_op")) in kinds, "has an invalid 'bin_op'")
         if self.operands:
             require(is_pointer(self.pointer.type), f"needs a pointer, but got '{self.pointer.type}'")

@@ -1,0 +1,1 @@
+"""C and LLVM IR, as the ops of MLIR's `llvm` dialect."""
