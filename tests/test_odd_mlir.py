@@ -49,8 +49,8 @@ def constant(text):
     [
         (constant("1 : i32").replace("%a", "%größe"), r"'\xf6' can only be in a string or a comment"),
         (constant("\N{NO-BREAK SPACE}1 : i32"), r"'\xa0' can only be"),
-        (constant("dense_resource<blob> : vector<2xi32>"), "`dense_resource` is not supported"),
-        ("memref.global @g : memref<2xi32> = dense_resource<blob>", "`dense_resource` is not supported"),
+        (constant("dense_resource<blob> : vector<2xi32>"), "this file has no resource `blob`"),
+        ("memref.global @g : memref<2xi32> = dense_resource<blob>", "this file has no resource `blob`"),
         (constant(f"{'9' * 5000} : i32"), "more than 4,300 digits"),
         (constant("1 : si99999999999"), "more than 16,777,215 bits"),
         (constant("dense<1> : vector<2xi99999999999>"), "more than 16,777,215 bits"),

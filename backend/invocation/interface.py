@@ -20,13 +20,13 @@ from loomlog.dialect.graph import Port
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import element_of, is_pointer, shaped_like
-from loomlog.frontend.mlir.constants import numbers_in
 from loomlog.frontend.mlir.extensions.compute import ROUNDING, ComputeOp
 from loomlog.frontend.mlir.extensions.llvm_compute import FieldOp, OffsetOp
 from loomlog.frontend.mlir.extensions.llvm_types import placement
 from loomlog.frontend.mlir.extensions.memref import VIEWS, CastOp, RankOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.literals import DenseAttr, element_size
 from loomlog.frontend.mlir.places import opcode, span_of
 from loomlog.frontend.mlir.shapes import footprint, question_marks, shape_of
 from loomlog.frontend.mlir.symbols import definition_of
@@ -119,11 +119,20 @@ class Interface:
 
     def initial_contents(self, op: GetGlobalOp) -> "Buffer":
         definition, element, shape = definition_of(op), self.scalar(op.memref), shape_of(op.memref.type)
-        numbers = numbers_in(definition.initial_value) if isinstance(definition, GlobalOp) else None
-        if numbers is None or shape is None or shape.strides is not None or footprint(shape, []) != len(numbers):
+        value = definition.initial_value if isinstance(definition, GlobalOp) else None
+        if (
+            not isinstance(value, DenseAttr)
+            or shape is None
+            or shape.strides is not None
+            or footprint(shape, []) != value.count
+        ):
             message = f"`{op.name_}` needs a dense initial value and the row-major layout, to be run or built"
             raise LoomlogError("unsupported", message, span_of(op))
-        return Buffer(bytearray(b"".join(element.pack(element.converted(each)) for each in numbers)), len(numbers))
+        if element.size == element_size(value.type):  # weights can be too many to look at one by one
+            return Buffer(bytearray(value.data.data), value.count)
+        return Buffer(
+            bytearray(b"".join(element.pack(element.converted(each)) for each in value.numbers())), value.count
+        )
 
     def claimed_extents(self, op: Operation) -> dict[int, int | SSAValue]:
         """For each operand that is said to be a subscript in bounds, its extent or the port that gives it."""

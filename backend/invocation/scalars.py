@@ -11,7 +11,7 @@ from ctypes import c_float
 from dataclasses import dataclass
 from functools import cached_property
 
-from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, UnrankedMemRefType, bf16
+from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, UnrankedMemRefType, VectorType, bf16
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -231,11 +231,11 @@ def scalar_of(type: Attribute, value: SSAValue) -> Scalar:
     name = str(type)
     if isinstance(type, MemRefType | UnrankedMemRefType):
         return scalar_of(type.element_type, value)
-    if is_fixed_vector(type):
+    if is_fixed_vector(type) or type == VectorType(element_of(type), []):
         if lane_count(type) > MAX_LANES:
             raise LoomlogError("limit", f"'{type}' has more than {MAX_LANES:,} lanes", span_of(value))
         lane = scalar_of(element_of(type), value)
-        return Vector(name, lane.bits * lane_count(type), lane, lane_shape(type))
+        return Vector(name, lane.bits * lane_count(type), lane, lane_shape(type) or (1,))
     if isinstance(type, IndexType):
         bits = index_width(op_of(value))
     elif is_pointer(type):

@@ -17,14 +17,17 @@ from loomlog.dialect.memory import MemoryOp
 from loomlog.dialect.streaming import PREDICATES, STEP_KINDS
 from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.types import is_memory
-from loomlog.frontend.mlir.advice import TENSORS, how_to_remove
-from loomlog.frontend.mlir.extensions import gpu, llvm_memory, scf, vector
+from loomlog.frontend.mlir import vectors
+from loomlog.frontend.mlir.advice import TENSORS, TILE, how_to_remove
+from loomlog.frontend.mlir.extensions import gpu, llvm_memory, scf
+from loomlog.frontend.mlir.extensions.affine_indices import BasisOp
 from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.memref import VIEWS, AssumeAlignmentOp, CastOp, LoadOp, RankOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp
 from loomlog.frontend.mlir.extensions.scf_parallel import PARALLEL
 from loomlog.frontend.mlir.extensions.scf_switch import IndexSwitchOp
+from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
 from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import blocks_of, opcode, span_of
@@ -40,7 +43,7 @@ _ON_MEMORY = (
     *(memref.DeallocOp, memref.GetGlobalOp, PoisonOp, dialect.ReturnOp),
 )
 _IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess, gpu.PositionOp, gpu.ShuffleOp, AssertOp)
-_EXPANDED_IN_FUNCTIONS = (vector.StepOp, vector.CreateMaskOp, vector.ReductionOp, gpu.BarrierOp, gpu.AllReduceOp)
+_EXPANDED_IN_FUNCTIONS = (*vectors.EXPANDED, BasisOp, gpu.BarrierOp, gpu.AllReduceOp)
 _HINTS = {
     "memref.alloc": "allocate it outside all loops and branches; in a function, a fixed size will do too",
     "memref.copy": "write the copy as a loop of loads and stores, or put it in a `func.func` with ranked memrefs",
@@ -158,9 +161,17 @@ def check_routes_no_memory(op: Operation) -> None:
         refuse(op, f"cannot lower memory capability '{value.type}' through {op.name}", hint)
 
 
+def check_lane_count(op: Operation, type: Attribute) -> None:
+    if lane_count(type) > MAX_LANES:
+        refuse(op, f"'{type}' has more than {MAX_LANES:,} lanes", TILE)
+
+
 def _refuse_kind(op: Operation) -> NoReturn:
     name = opcode(op)
     hint = how_to_remove(name) or _HINTS.get(name)
+    if isinstance(op, vectors.EXPANDED):
+        for type in (*op.operand_types, *op.result_types):
+            check_lane_count(op, type)
     if op.regions and name.startswith("scf."):
         reject(op, f"unsupported residual SCF must be normalized before graph-region lowering: '{name}'", hint)
     if op.regions:

@@ -9,14 +9,14 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from loomlog import dialect
 from loomlog.backend.lowering.addresses import Arithmetic, Layout, Number
 from loomlog.backend.lowering.emitter import Emitter, Scope
-from loomlog.backend.lowering.refusals import refuse, reject, require_valid
+from loomlog.backend.lowering.refusals import check_lane_count, refuse, reject, require_valid
 from loomlog.dialect.data_layout import AMDGPU
 from loomlog.dialect.syntax import EVENT
 from loomlog.dialect.types import element_of, is_fixed_vector, is_integer_like, lane_shape, shaped_like
 from loomlog.frontend.mlir.builder import INDEX
 from loomlog.frontend.mlir.constants import is_zero
 from loomlog.frontend.mlir.extensions import vector
-from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count, lanes_at
+from loomlog.frontend.mlir.extensions.vector import lanes_at
 from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import set_name
@@ -47,8 +47,7 @@ class VectorLowering:
         element = op.memory.type.element_type
         if not is_fixed_vector(self._type) or (isinstance(element, VectorType) and element != self._type):
             refuse(op, f"cannot lower an access to a '{self._type}'", "use a vector of a fixed size and rank 1 or more")
-        if lane_count(self._type) > MAX_LANES:
-            refuse(op, f"'{self._type}' has more than {MAX_LANES:,} lanes", "tile it first")
+        check_lane_count(op, self._type)
         if element != self._type and "offsets" not in op.parts:
             self._require_unpadded(element)
 

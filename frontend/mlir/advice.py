@@ -5,6 +5,7 @@ import re
 BUFFERIZE = '`mlir-opt --one-shot-bufferize="bufferize-function-boundaries"`'
 BRANCHES = "raise branches to `scf` first, with `mlir-opt --lift-cf-to-scf`"
 TENSORS = f"turn tensors into memrefs first, with {BUFFERIZE}"
+TILE = "tile it before it is vectorized, with `transform.structured.tile_using_for`"
 
 _FLAGS = {
     "affine.parallel affine.vector_load affine.vector_store": "--lower-affine",

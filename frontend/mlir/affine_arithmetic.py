@@ -40,6 +40,26 @@ def satisfies(builder: Builder, condition: AffineSet, operands: Sequence[SSAValu
     return reduce(lambda a, b: builder.arith("andi", a, b), tests or [builder.compare("eq", zero, zero)])
 
 
+def digits(builder: Builder, index: SSAValue, basis: Sequence[int | SSAValue]) -> list[SSAValue]:
+    """One more than `basis` has sizes: the first digit has no bound."""
+    found = []
+    for size in reversed(_sizes(builder, basis)):
+        found.append(_modulo(builder, index, size))
+        index = builder.arith("floordivsi", index, size)
+    return [index, *reversed(found)]
+
+
+def from_digits(builder: Builder, given: Sequence[SSAValue], basis: Sequence[int | SSAValue]) -> SSAValue:
+    index, *others = given
+    for digit, size in zip(others, _sizes(builder, basis), strict=True):
+        index = builder.arith("addi", _times(builder, index, size), digit)
+    return index
+
+
+def _sizes(builder: Builder, basis: Sequence[int | SSAValue]) -> list[SSAValue]:
+    return [builder.index(size) if isinstance(size, int) else size for size in basis]
+
+
 def _expand(builder: Builder, expression: AffineExpr, operands: Sequence[SSAValue], dimensions: int) -> SSAValue:
     def value(inner: AffineExpr) -> SSAValue:
         return _expand(builder, inner, operands, dimensions)
@@ -57,11 +77,19 @@ def _expand(builder: Builder, expression: AffineExpr, operands: Sequence[SSAValu
         case AffineBinaryOpKind.Add:
             return builder.arith("addi", left, right)
         case AffineBinaryOpKind.Mul:
-            return builder.add(OPS["arith.muli"], [left, right], [INDEX], _NO_SIGNED_WRAP).results[0]
+            return _times(builder, left, right)
         case AffineBinaryOpKind.FloorDiv:
             return builder.arith("floordivsi", left, right)
         case AffineBinaryOpKind.CeilDiv:
             return builder.arith("ceildivsi", left, right)
+    return _modulo(builder, left, right)
+
+
+def _times(builder: Builder, left: SSAValue, right: SSAValue) -> SSAValue:
+    return builder.add(OPS["arith.muli"], [left, right], [INDEX], _NO_SIGNED_WRAP).results[0]
+
+
+def _modulo(builder: Builder, left: SSAValue, right: SSAValue) -> SSAValue:
     remainder = builder.arith("remsi", left, right)  # `mod` is never negative
     is_negative = builder.compare("slt", remainder, builder.index(0))
     return builder.arith("select", is_negative, builder.arith("addi", remainder, right), remainder)

@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import reduce
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import AnyFloat, IntAttr, MemRefType
+from xdsl.dialects.builtin import AnyFloat, MemRefType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from loomlog.dialect.contracts import Contract, FenceContractAttr, SyncScope
-from loomlog.dialect.types import is_fixed_vector, is_memory, lane_shape
+from loomlog.dialect.types import element_of, is_memory
+from loomlog.frontend.mlir.affine_arithmetic import digits, from_digits
 from loomlog.frontend.mlir.builder import INDEX, Builder, erase
-from loomlog.frontend.mlir.extensions import scf, vector
-from loomlog.frontend.mlir.extensions.compute import FASTMATH, OPS
+from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions.affine_indices import DelinearizeOp, LinearizeOp
+from loomlog.frontend.mlir.extensions.compute import OPS
 from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import CopyOp
-from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
-from loomlog.frontend.mlir.literals import FloatAttr
 from loomlog.frontend.mlir.places import blocks_of, replace_uses, set_name
 
 FULL_FENCE = FenceContractAttr(Contract("seq_cst", scope=SyncScope("system")))
@@ -50,7 +49,7 @@ def combined(
 ) -> SSAValue:
     """By one of the kinds of reduction that `vector` and `gpu` have."""
     if kind in ("add", "mul", "and", "or", "xor"):
-        kind += "f" if isinstance(left.type, AnyFloat) else "i"
+        kind += "f" if isinstance(element_of(left.type), AnyFloat) else "i"
     return builder.add(OPS[f"arith.{kind}"], [left, right], [left.type], flags).results[0]
 
 
@@ -59,18 +58,11 @@ def expanded(op: Operation, operands: Sequence[SSAValue], builder: Builder) -> S
     if isinstance(op, CopyOp) and all(isinstance(type, MemRefType) for type in op.operand_types):
         _copy(builder, operands[0], operands[1], [])
         return []
-    if not isinstance(op, vector.StepOp | vector.CreateMaskOp | vector.ReductionOp):
-        return None
-    type = (operands[0] if isinstance(op, vector.ReductionOp) else op.results[0]).type
-    if not is_fixed_vector(type) or lane_count(type) > MAX_LANES:
-        return None
-    if isinstance(op, vector.ReductionOp):
-        return [_reduction(builder, op, *operands)]
-    if isinstance(op, vector.StepOp):
-        return [builder.along(lane_shape(type), 0)]
-    sizes = operands or [builder.index(size) for size in op.numbers]
-    below = [builder.below(lane_shape(type), axis, size) for axis, size in enumerate(sizes)]
-    return [reduce(lambda a, b: builder.arith("andi", a, b), below)]
+    if isinstance(op, DelinearizeOp):
+        return digits(builder, operands[0], op.inner_basis(operands))
+    if isinstance(op, LinearizeOp):
+        return [from_digits(builder, operands[: op.index_count], op.inner_basis(operands))]
+    return None
 
 
 def _copy(builder: Builder, source: SSAValue, target: SSAValue, subscripts: list[SSAValue]) -> None:
@@ -84,16 +76,6 @@ def _copy(builder: Builder, source: SSAValue, target: SSAValue, subscripts: list
     _copy(body, source, target, [*subscripts, body.block.args[0]])
     body.add(scf.YieldOp, [], [])
     builder.add(scf.ForOp, [builder.index(0), extent, builder.index(1)], [], regions=[Region(body.block)])
-
-
-def _reduction(builder: Builder, op: vector.ReductionOp, lanes: SSAValue, *start: SSAValue) -> SSAValue:
-    """From the first lane to the last, which is the order that MLIR keeps for floats."""
-    name, type = op.combination, op.results[0].type
-    flags = {FASTMATH: op.properties[FASTMATH]} if op.flag_names(FASTMATH) and isinstance(type, AnyFloat) else {}
-    parts = [builder.lane(lanes, position) for position in range(lane_count(lanes.type))]
-    if name == "add" and not start and isinstance(type, AnyFloat):
-        start = (builder.literal(FloatAttr(IntAttr(0), type)),)
-    return reduce(lambda a, b: combined(builder, name, a, b, flags), [*start, *parts])
 
 
 def without_fixed_memory(op: Operation) -> Sequence[SSAValue]:

@@ -38,6 +38,7 @@ from loomlog.frontend.mlir.reductions import all_reduce, in_order
 from loomlog.frontend.mlir.shapes import question_marks
 from loomlog.frontend.mlir.structuring import structured
 from loomlog.frontend.mlir.symbols import definition_of
+from loomlog.frontend.mlir.vectors import expanded_vectors
 
 MAX_INLINED_OPS = 500_000
 
@@ -268,6 +269,8 @@ class Conversion:
         if isinstance(op, gpu.AllReduceOp):
             return [all_reduce(op, operands[0], self._room(op), builder, inline, self._barrier)]
         if (results := expanded(op, operands, builder)) is not None:
+            return results
+        if (results := expanded_vectors(op, values.__getitem__, builder)) is not None:
             return results
         is_loop = isinstance(op, AffineForOp | scf.ForOp | scf.WhileOp)
         self._loops += is_loop

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from io import StringIO
 from itertools import chain
 from math import prod
 from typing import Any, Self
@@ -63,6 +64,19 @@ class FloatArrayAttr(BuiltinAttribute, ParametrizedAttribute):
         printer.print_string(f"array<{self.type}{': ' * bool(listed)}{listed}>")
 
 
+class Blob(bytes):
+    """The bytes of a `dense_resource`, which is printed as one again."""
+
+    name: str  # as it is written
+    header: bytes
+
+
+class BlobPrinter(Printer):
+    def __init__(self, stream: StringIO) -> None:
+        super().__init__(stream)
+        self.blobs: dict[str, Blob] = {}  # those that it has named
+
+
 @irdl_attr_definition
 class DenseAttr(BuiltinAttribute, TypedAttribute):
     """Each number takes whole bytes of `data`, and a complex one is two numbers."""
@@ -75,6 +89,22 @@ class DenseAttr(BuiltinAttribute, TypedAttribute):
     def of(cls, type: RankedStructure[Any], numbers: Iterable[int]) -> Self:
         return cls(type, BytesAttr(_packed(numbers, _parts(type)[0])))
 
+    @classmethod
+    def of_bytes(cls, type: RankedStructure[Any], data: bytes) -> Self:
+        """It clears the spare bits of each number."""
+        part = _parts(type)[0]
+        if spare := -part.bitwidth % 8:
+            size, cleared = _size(part), bytearray(data)
+            cleared[size - 1 :: size] = data[size - 1 :: size].translate(
+                bytes(byte & 255 >> spare for byte in range(256))
+            )
+            data = data if cleared == data else bytes(cleared)
+        return cls(type, BytesAttr(data))
+
+    @property
+    def count(self) -> int:
+        return prod(self.type.get_shape())
+
     def numbers(self) -> list[int]:
         """An integer has its sign, unless its type is unsigned. A float is its bits."""
         return _unpacked(self.data.data, _parts(self.type)[0])
@@ -86,7 +116,12 @@ class DenseAttr(BuiltinAttribute, TypedAttribute):
         return _unpacked(first, part)[0] if first and data == first * (len(data) // len(first)) else None
 
     def print_without_type(self, printer: Printer) -> None:
-        printer.print_string(f"dense<{self._contents()}>")
+        if not isinstance(data := self.data.data, Blob):
+            printer.print_string(f"dense<{self._contents()}>")
+            return
+        printer.print_string(f"dense_resource<{data.name}>")
+        if isinstance(printer, BlobPrinter):
+            printer.blobs[data.name] = data
 
     def print_builtin(self, printer: Printer) -> None:
         self.print_without_type(printer)
@@ -116,6 +151,12 @@ def _parts(type: RankedStructure[Any]) -> tuple[NumberType, int]:
     if isinstance(element, ComplexType):
         return element.element_type, 2
     return _INDEX if isinstance(element, IndexType) else element, 1
+
+
+def element_size(type: RankedStructure[Any]) -> int:
+    """The bytes that a `DenseAttr` has for each element."""
+    part, count = _parts(type)
+    return count * _size(part)
 
 
 def _is_bitmap(part: NumberType, count: int) -> bool:
@@ -181,7 +222,7 @@ class LiteralParser(AttrParser):
             type = self._parse_dense_literal_type()
         (part, count), wanted = _parts(type), [*type.get_shape()]
         if string is not None:
-            return DenseAttr(type, BytesAttr(self._from_string(string, type, place)))
+            return DenseAttr.of_bytes(type, self._from_string(string, type, place))
         if shape is None and prod(wanted):
             self.raise_error(f"expected the elements of a '{type}'", place)
         if shape and shape != wanted:
@@ -206,7 +247,6 @@ class LiteralParser(AttrParser):
             self.raise_error(f"shape mismatch in dense literal: a '{type}' is not {counted(len(data), 'byte')}", place)
         if is_bitmap and not is_splat:
             return bytes(data[at >> 3] >> at % 8 & 1 for at in range(elements))
-        data = _packed(_unpacked(data, part), part) if part.bitwidth % 8 else data  # without the spare bits
         return data * elements if is_splat else data
 
     def _nested_elements(self) -> tuple[list[Sequence[Literal]], list[int]]:

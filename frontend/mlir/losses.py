@@ -55,16 +55,19 @@ def _dropped(what: str, span: Span, advice: str, *notes: str) -> LoomlogError:
 
 def _droppable(source: Source) -> Iterator[tuple[str, Span]]:
     """All that the IR has no room for."""
-    depth, end, tokens = 0, 0, list(_tokens(source))
+    depth, end, tokens, in_section = 0, 0, list(_tokens(source)), False
     for position, (kind, token) in enumerate(tokens):
         yield from (("comment", comment) for comment in _comments(Span(source, end, token.start)))
         after = [span for _, span in tokens[position + 1 : position + 3]]
         if kind == MLIRTokenKind.FILE_METADATA_BEGIN:
             yield "metadata section", token
+        elif in_section and after and after[0].text == ":":
+            yield "resource", token
         elif token.text == "loc" and after[0].text == "(":
             yield "location", token.through(after[1])  # far enough to tell it from `loc(unknown)`
         elif kind in _ALIASES and after[0].text == "=" and not depth:
             yield "alias", token
+        in_section = {"{-#": True, "#-}": False}.get(token.text, in_section)
         depth, end = depth + _NESTING.get(token.text, 0), token.end
 
 

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, ModuleOp, UnregisteredOp
 from xdsl.dialects.func import FuncOp
@@ -22,10 +22,9 @@ from loomlog.frontend.mlir.advice import how_to_remove, other_language
 from loomlog.frontend.mlir.extensions import new_context
 from loomlog.frontend.mlir.extensions.affine import ExpressionParser
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuModuleOp
-from loomlog.frontend.mlir.extensions.memref_others import NO_RESOURCES
-from loomlog.frontend.mlir.literals import LiteralParser
 from loomlog.frontend.mlir.pieces import whole
 from loomlog.frontend.mlir.places import location, set_name, span_of
+from loomlog.frontend.mlir.resources import ResourceParser
 from loomlog.frontend.mlir.verifier import verify
 
 MAX_NESTING = 200
@@ -91,7 +90,7 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
         return self
 
 
-class _Parser(LiteralParser, Parser):
+class _Parser(ResourceParser, Parser):
     def __init__(self, piece: Span, skipped: list[FuncOp] | None) -> None:
         source = piece.source
         super().__init__(new_context(), "", source.name)
@@ -100,7 +99,7 @@ class _Parser(LiteralParser, Parser):
         self._resume_from(piece.start)
         self.ssa_values = _Scope()
         self.current_op: Span | None = None
-        self._source, self._start = source, piece.start
+        self._source, self.start = source, piece.start
         self._depth, self._budget = 0, limits.Budget()
         self._skipped = skipped  # None wherever functions are read
         self._types: dict[str, TypeAttribute | None] = {}
@@ -121,7 +120,7 @@ class _Parser(LiteralParser, Parser):
         if len(ops) == 1 and type(ops[0]) is ModuleOp:
             return ops[0]
         module = ModuleOp(ops)
-        module.location = location(Span(self._source, self._start, self._start))
+        module.location = location(Span(self._source, self.start, self.start))
         return module
 
     def _span(self, span: lexer.Span[Any]) -> Span:
@@ -139,9 +138,6 @@ class _Parser(LiteralParser, Parser):
         if type:
             self._budget.add_dense(type, self._span(self._current_token.span))
         return super().parse_dense_int_or_fp_elements_attr(type)
-
-    def _parse_builtin_dense_resource_attr(self) -> NoReturn:
-        self.raise_error(NO_RESOURCES)
 
     def _parse_op_result_list(self) -> list[tuple[lexer.Span[Any], int]]:
         results = super()._parse_op_result_list()

@@ -5,10 +5,11 @@ from itertools import groupby
 
 from xdsl.dialects.builtin import AffineMapAttr, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
-from xdsl.printer import Printer
 
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp
+from loomlog.frontend.mlir.literals import BlobPrinter
 from loomlog.frontend.mlir.places import name_of, nested_ops
+from loomlog.frontend.mlir.resources import section_of
 
 
 def to_text(module: ModuleOp, *, generic: bool = False) -> str:
@@ -20,10 +21,10 @@ def to_text(module: ModuleOp, *, generic: bool = False) -> str:
             op.attributes["sym_name"] = op.properties.pop("sym_name")
     printer.print_op(module)
     aliases = "".join(f"{alias} = {function}\n" for function, alias in printer.maps.items())
-    return f"{aliases}{stream.getvalue().removeprefix('builtin.')}\n"
+    return f"{aliases}{stream.getvalue().removeprefix('builtin.')}\n{section_of(printer.blobs)}"
 
 
-class _Printer(Printer):
+class _Printer(BlobPrinter):
     def __init__(self, stream: StringIO) -> None:
         super().__init__(stream)
         self.maps: dict[AffineMapAttr, str] = {}

@@ -8,6 +8,7 @@ from xdsl.ir import Attribute, Operation
 from loomlog.dialect import Dataflow
 from loomlog.frontend.mlir.extensions import (
     affine,
+    affine_indices,
     assertion,
     cf,
     compute,
@@ -29,11 +30,15 @@ from loomlog.frontend.mlir.extensions import (
     scf_switch,
     spatial,
     vector,
+    vector_mask,
     vector_memory,
+    vector_reductions,
+    vector_slices,
 )
 
 _OPS: list[type[Operation]] = [
     *cf.OPS,
+    *affine_indices.OPS,
     *compute.OPS.values(),
     *gpu.OPS,
     *gpu_kernels.OPS,
@@ -44,7 +49,10 @@ _OPS: list[type[Operation]] = [
     *llvm_memory.OPS,
     *scf_parallel.OPS,
     *vector.OPS,
+    *vector_mask.OPS,
     *vector_memory.OPS,
+    *vector_reductions.OPS,
+    *vector_slices.OPS,
     assertion.AssertOp,
     PoisonOp,
     scf_switch.IndexSwitchOp,
@@ -61,7 +69,8 @@ _ATTRIBUTES: list[type[Attribute]] = [
     gpu.ReductionAttr,
     llvm_attributes.LlvmFastMathAttr,
     rocdl.TargetAttr,
-    vector.CombinationAttr,
+    vector_reductions.CombinationAttr,
+    vector_reductions.IteratorAttr,
     *llvm_types.TYPES.values(),
 ]
 

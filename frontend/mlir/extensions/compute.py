@@ -184,10 +184,14 @@ class ComputeOp(Operation):
         resolved = parser.resolve_operands(operands, taken, position)
         return cls.create(operands=resolved, result_types=given, properties=properties, attributes=attributes)
 
+    def shown_properties(self) -> Sequence[str]:
+        """Those that its custom form has in the attribute dictionary."""
+        return ()
+
     def print(self, printer: Printer) -> None:
         self.print_head(printer)
         first, *others = self.written_types()
-        print_tail(printer, self, [first])
+        print_tail(printer, self, [first], self.shown_properties())
         for other in others:
             printer.print_string(", " if self.separator == "," else f" {self.separator} ")
             printer.print_attribute(other)

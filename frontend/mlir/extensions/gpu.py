@@ -24,7 +24,7 @@ from loomlog.dialect.syntax import (
 )
 from loomlog.dialect.types import element_of, is_number
 from loomlog.frontend.mlir.extensions.scf import verify_region
-from loomlog.frontend.mlir.extensions.vector import COMBINATIONS
+from loomlog.frontend.mlir.extensions.vector_reductions import COMBINATIONS
 
 BOUND = "upper_bound"
 MAX_BLOCK = 1024  # work-items in a workgroup

@@ -40,8 +40,8 @@ from loomlog.dialect.syntax import (
     take_inherent,
 )
 from loomlog.frontend.mlir.literals import DenseAttr
+from loomlog.frontend.mlir.resources import ResourceParser
 
-NO_RESOURCES = "a `dense_resource` is not supported: write the elements out, as `dense<..>`"
 ANY_MEMREF = base(MemRefType) | base(UnrankedMemRefType)
 _UPDATES = (
     *("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu"),
@@ -147,13 +147,13 @@ class GlobalOp(IRDLOperation):
         parser.parse_punctuation(":")
         memory = properties["type"] = parser.parse_type()
         if parser.parse_optional_punctuation("="):
-            if parser.parse_optional_keyword("dense_resource"):
-                parser.raise_error(NO_RESOURCES)
-            if not parse_choice(parser, ("uninitialized", "dense")):
+            form = parse_choice(parser, ("uninitialized", "dense", "dense_resource"))
+            if not form:
                 properties["initial_value"] = UnitAttr()
             elif isa(memory, MemRefType[AnyDenseElement]):
-                contents = TensorType(memory.element_type, memory.shape)
-                properties["initial_value"] = parser.parse_dense_int_or_fp_elements_attr(contents)
+                assert isinstance(parser, ResourceParser)
+                read = parser.parse_dense_int_or_fp_elements_attr if form == 1 else parser.parse_dense_resource
+                properties["initial_value"] = read(TensorType(memory.element_type, memory.shape))
             else:
                 parser.raise_error(f"'{memory}' cannot have a dense initial value")
         op = cls.create(properties=properties, attributes=parser.parse_optional_attr_dict())

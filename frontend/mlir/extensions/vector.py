@@ -5,25 +5,22 @@ from itertools import product
 from math import prod
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, DenseArrayBase, IndexType, VectorType, i64
-from xdsl.ir import Attribute, Data, SSAValue
-from xdsl.irdl import irdl_attr_definition
-from xdsl.parser import AttrParser, Parser
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, VectorType, i64
+from xdsl.ir import Attribute, SSAValue
+from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from loomlog.dialect.syntax import (
     integers_of,
     mixed,
-    parse_choice,
     parse_mixed,
-    parse_operands,
     parse_types,
     print_mixed,
     print_operands,
     require,
 )
 from loomlog.dialect.types import element_of, lane_shape, shaped_like
-from loomlog.frontend.mlir.extensions.compute import FASTMATH, FLOAT, ComputeOp, FastMathAttr, ReshapeOp
+from loomlog.frontend.mlir.extensions.compute import FLOAT, ComputeOp, ReshapeOp
 from loomlog.frontend.mlir.shapes import row_major
 
 MAX_LANES = 4096
@@ -95,6 +92,9 @@ class VectorOp(ComputeOp):
         if self.LIST:
             printer.print_string(self.LIST_LEAD)
             print_mixed(printer, self.listed)
+
+    def shown_properties(self) -> Sequence[str]:
+        return self.inherent
 
     def verify_(self) -> None:
         require(not self.LIST or self.LIST in self.properties, f"requires attribute '{self.LIST}'")
@@ -247,68 +247,6 @@ class ConstantMaskOp(CreateMaskOp):
     LIST = "mask_dim_sizes"
 
 
-COMBINATIONS = (
-    *("add", "mul", "and", "or", "xor", "minui", "minsi", "maxui", "maxsi"),
-    *("minnumf", "maxnumf", "minimumf", "maximumf"),
-)
-
-
-@irdl_attr_definition
-class CombinationAttr(Data[str]):
-    name = "vector.kind"
-
-    @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> str:
-        with parser.in_angle_brackets():
-            return COMBINATIONS[parse_choice(parser, COMBINATIONS)]
-
-    def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.data}>")
-
-
-class ReductionOp(VectorOp):
-    name = "vector.reduction"
-    separator = "into"
-    inherent = ("kind", FASTMATH)
-
-    @property
-    def combination(self) -> str:
-        kind = self.properties.get("kind")
-        require(isinstance(kind, CombinationAttr), "requires attribute 'kind'")
-        assert isinstance(kind, CombinationAttr)
-        return kind.data
-
-    @classmethod
-    def types(cls, written: Types, operands: int, listed: Sequence[int]) -> tuple[Types, Types]:
-        lane = element_of(written[0])
-        require(len(lane_shape(written[0])) == 1 and operands <= 2, "takes a vector of rank 1, and perhaps a start")
-        return [written[0], *[lane] * (operands - 1)], [lane]
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        properties: dict[str, Attribute] = {"kind": CombinationAttr(CombinationAttr.parse_parameter(parser))}
-        parser.parse_punctuation(",")
-        position, named = parser.pos, parse_operands(parser)
-        if parser.parse_optional_keyword(FASTMATH):
-            properties[FASTMATH] = FastMathAttr.new(FastMathAttr.parse_parameter(parser))
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        taken, _ = cls.types([parser.parse_type()], len(named), [])
-        parser.parse_keyword("into")
-        operands, result = parser.resolve_operands(named, taken, position), parser.parse_type()
-        return cls.create(operands=operands, result_types=[result], properties=properties, attributes=attributes)
-
-    def print_head(self, printer: Printer) -> None:
-        printer.print_string(f" <{self.combination}>,")
-        print_operands(printer, self.operands)
-        printer.print_string(f" {FASTMATH}<{','.join(names)}>" if (names := self.flag_names(FASTMATH)) else "")
-
-    def verify_(self) -> None:
-        super().verify_()
-        kind, is_float = self.combination, isinstance(self.results[0].type, AnyFloat)
-        require(kind in ("add", "mul") or kind.endswith("f") == is_float, f"cannot take '{kind}' of this type")
-
-
 class BitcastOp(ReshapeOp):
     name = "vector.bitcast"
     meaning = "bitcast"
@@ -321,5 +259,5 @@ class FmaOp(ComputeOp):
 
 OPS: list[type[ComputeOp]] = [
     *(BroadcastOp, ShapeCastOp, TransposeOp, ShuffleOp, FromElementsOp, ExtractOp, InsertOp),
-    *(StepOp, CreateMaskOp, ConstantMaskOp, ReductionOp, BitcastOp, FmaOp),
+    *(StepOp, CreateMaskOp, ConstantMaskOp, BitcastOp, FmaOp),
 ]

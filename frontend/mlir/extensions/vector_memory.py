@@ -196,9 +196,16 @@ class Transfer(VectorAccess):
             require(0 <= rank <= len(indices), f"needs a '{_MAP}' for a memref and a vector of these ranks")
             attributes[_MAP] = AffineMapAttr(AffineMap.minor_identity(len(indices), rank))
         attributes.setdefault(_IN_BOUNDS, ArrayAttr([BoolAttr.from_bool(False)] * rank))
-        sizes = [[0]] * len(cls.BEFORE) + [indices] + [[0]] * (len(cls.AFTER) - 1) + [named[2:]]
-        attributes[SEGMENTS] = segment_sizes(sizes)
+        attributes[SEGMENTS] = cls.segments(len(indices), is_masked=len(named) > 2)
         types |= {"padding": memory.element_type, "mask": _mask_type(_axes(attributes[_MAP]), shape)}
+
+    @classmethod
+    def segments(cls, indices: int, *, is_masked: bool) -> Attribute:
+        return segment_sizes(map(range, [*[1] * len(cls.BEFORE), indices, *[1] * (len(cls.AFTER) - 1), is_masked]))
+
+    @property
+    def mask_type(self) -> Attribute:
+        return _mask_type(self.axes, lane_shape(self.parts["data"].type))
 
     def shown_properties(self) -> Sequence[str]:
         return [_IN_BOUNDS] * any(self.in_bounds) + [_MAP] * (not self.is_minor_identity)
@@ -210,7 +217,7 @@ class Transfer(VectorAccess):
         require(fits and (along == axes or not self.stores()), f"has an invalid '{_MAP}'")
         require(len(axes) == len(self.in_bounds) == self._lane_rank, f"needs '{_MAP}' and '{_IN_BOUNDS}' of its rank")
         require("padding" not in parts or parts["padding"].type == element, f"needs '{element}' for its padding")
-        wanted = _mask_type(axes, lane_shape(data))
+        wanted = self.mask_type
         mask = parts["mask"].type if "mask" in parts else wanted
         require((lane_shape(mask), element_of(mask)) == (lane_shape(wanted), i1), f"needs '{wanted}' for its mask")
 
