@@ -150,7 +150,7 @@ def test_a_file_as_people_save_it_and_a_pipe_give_the_clean_result(name, comment
         ("k.mlirbc", b"ML\xefR\x0d", "MLIR bytecode"),
         ("k.hsaco", b"no ELF file", "not a code object"),
         ("k.ttir", b"module {\n  tt.func public @k(%p: !tt.ptr<f32>) {\n    tt.return\n  }\n}\n", "Triton"),
-        ("k.ll", b'target triple = "x86_64-pc-linux-gnu"\n', "not for AMDGPU"),
+        ("k.ll", b'target triple = "i686-pc-linux-gnu"\n', "whose pointers have 32 bits"),
     ],
 )
 @pytest.mark.parametrize("line", ["report {}", "check {}", "build {} -o out", "query {} 'effect(Op, Kind)'"])

@@ -124,7 +124,7 @@ def test_the_names_that_clang_keeps(source, flags, optimize, expected):
 
 def test_two_versions_of_triton_spell_a_configuration_alike():
     old, new = (
-        Input(str(shared(f"corpus/traced/pingpong-triton{version}-gfx942/mm.amdgcn")), Settings()).config()
+        Input(str(shared(f"corpus/traced/pingpong-triton{version}-gfx942/mm.amdgcn")), Settings()).triton.config()
         for version in ("3.6", "3.9")
     )
     assert (old.pop("triton"), new.pop("triton")) == ("3.6.0", "3.9.0")
@@ -179,7 +179,7 @@ def test_a_loaded_item_needs_no_disk(tmp_path, name):
     (item,) = find_items([str(folder / name)])
     sent = pickle.loads(pickle.dumps(item.loaded()))
     shutil.rmtree(folder)
-    assert sent.input(Settings()).config().items() >= {"tiles": "64x64", "num_warps": "4"}.items()
+    assert sent.input(Settings()).triton.config().items() >= {"tiles": "64x64", "num_warps": "4"}.items()
 
 
 def test_the_files_of_another_kernel_give_no_configuration(tmp_path):
@@ -187,7 +187,7 @@ def test_the_files_of_another_kernel_give_no_configuration(tmp_path):
     shutil.copyfile(folder / "flip-gfx942/flip.amdgcn", tmp_path / "k.amdgcn")
     for suffix in (".ttir", ".json"):
         shutil.copyfile(folder / f"scan_rows-gfx942/scan_rows{suffix}", tmp_path / f"k{suffix}")
-    assert Input(str(tmp_path / "k.amdgcn"), Settings()).config() == {}
+    assert Input(str(tmp_path / "k.amdgcn"), Settings()).triton.config() == {}
 
 
 @pytest.mark.parametrize("extent", ["%n", "-2"])

@@ -138,7 +138,7 @@ def query(
         is_single=False,
     )
     if not found:
-        raise LoomlogError.of(failures[0])
+        raise LoomlogError.of(*failures)
     answers = Answers(found.as_dicts(), found.variables, found.remarks, errors)
     warn_about(answers)
     return answers

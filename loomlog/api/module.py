@@ -50,7 +50,9 @@ class Module:
         if (stage := stage_of(self._input.language, level, lowered)) not in self._sessions:
             subject = subject_of(given, level, lowered)
             own = [file for file in self._own if subject.language == given.language or file.states(subject.language)]
-            self._sessions[stage] = Session(subject, library_for(subject.language, given.settings.rules, own))
+            self._sessions[stage] = Session(
+                subject, library_for(subject.language, given.settings.rules, own), given=given
+            )
             is_loading = (
                 len(self._sessions) == 1 and not given.is_imported
             )  # then `load` is one more frame away from the user

@@ -16,7 +16,7 @@ from xxhash import xxh3_128
 
 from loomlog import backend, dependencies, frontend, rules
 from loomlog.batch.items import Item
-from loomlog.batch.tasks import Job, Task
+from loomlog.batch.tasks import Job, Task, outcome_of
 from loomlog.datalog.machine import cache
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
 from loomlog.files import STANDARD_STREAM, Clash
@@ -92,7 +92,7 @@ def _recording(job: Job[Any], item: Item, settings: Settings) -> Recorded:
         try:
             outcome: Any | Diagnostic = job(item, settings)
         except LoomlogError as error:
-            outcome = error.diagnostic
+            outcome = outcome_of(error)
     lookups = [(lookup, _digest(answer)) for lookup, answer in needed.answers.items()]
     return Recorded(Entry(outcome, lookups), digest if needed.is_repeatable else None)
 

@@ -1,6 +1,6 @@
 """A job as a worker gets it, and what becomes of its failures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
@@ -19,12 +19,30 @@ Job = Callable[[Item, Settings], Result]
 RuleFiles = tuple[tuple[str, bytes], ...]
 
 
+@dataclass(frozen=True)
+class _Several(Diagnostic):
+    """The first of the errors that stopped one job."""
+
+    others: Sequence[Diagnostic] = ()
+
+
+def outcome_of(error: LoomlogError) -> Diagnostic:
+    return _Several(**vars(error.diagnostic), others=error.others) if error.others else error.diagnostic
+
+
+def diagnostics_of(outcome: Diagnostic) -> list[Diagnostic]:
+    """All that a job failed with."""
+    if not isinstance(outcome, _Several):
+        return [outcome]
+    return [Diagnostic(**{each.name: getattr(outcome, each.name) for each in fields(Diagnostic)}), *outcome.others]
+
+
 def attempt(work: Callable[[Item], Result], item: Item) -> Result | Diagnostic:
     """Whatever goes wrong, it costs only this item."""
     try:
         return work(item)
     except LoomlogError as error:
-        return error.diagnostic
+        return outcome_of(error)
     except MemoryError:
         return Diagnostic("error", "limit", f"out of memory on {item.path}")
     except RecursionError:

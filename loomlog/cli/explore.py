@@ -32,7 +32,7 @@ def _opened(
     for remark in (*given.target_remarks, *given.left_out):
         options.report(remark)
     folder = settings.rules.folder
-    session = Session(subject, Library(subject.language, folder, read_rule_files(own, folder)))
+    session = Session(subject, Library(subject.language, folder, read_rule_files(own, folder)), given=given)
     for mistake in mistakes_in_files(session.library):
         options.report(mistake)
     return given, session

@@ -58,14 +58,17 @@ def measuring(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def gathered(given: Sequence[str], outcomes: Iterable[tuple[str, list["Measured"] | Report | Diagnostic]]) -> Report:
+    from loomlog.batch.tasks import diagnostics_of
+
     kernels: list[Kernel] = []
     errors: list[Failure] = []
     folder = given[0] if os.path.isdir(given[0]) else None  # noqa: PTH112, which can raise
     for path, outcome in outcomes:
         if isinstance(outcome, Diagnostic):
-            is_placed = outcome.labels or path in outcome.message
-            options.report(outcome if is_placed else replace(outcome, notes=[*outcome.notes, f"in {path}"]))
-            errors.append(Failure(file=path, code=outcome.code, message=outcome.message))
+            for each in diagnostics_of(outcome):
+                is_placed = each.labels or path in each.message
+                options.report(each if is_placed else replace(each, notes=[*each.notes, f"in {path}"]))
+                errors.append(Failure(file=path, code=each.code, message=each.message))
         elif isinstance(outcome, list):
             kernels += [each.kernel() for each in outcome]
         else:

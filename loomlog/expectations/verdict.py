@@ -40,7 +40,7 @@ def verdict(
             given = item.input(settings, checks.level)
             subject = subject_of(given, checks.level, lowered)
             library = library_for(subject.language, settings.rules, checks.own)
-            session = Session(subject, library, settings.rules.engine)
+            session = Session(subject, library, settings.rules.engine, given)
         except LoomlogError as error:
             yield from error.diagnostics
         else:

@@ -106,6 +106,7 @@ REFUSALS = {
     "older-syntax": ("MLIR is written for a release before 22.", _MEND_INPUT),
     "syntax": ("LLVM IR or assembly does not parse.", _MEND_INPUT),
     "invalid": ("LLVM IR does not verify.", _MEND_INPUT),
+    "clang": ("clang refused a file of C or C++.", "Mend the file, or give clang its flags with `--cflags`."),
     "assembler": ("`llvm-mc` refused a file that it had to expand.", _MEND_INPUT),
     "code-object": ("A code object or a bundle is damaged, or cannot be disassembled.", _SEE_CAUSE),
     "tool": ("One of LLVM's tools was not found.", "Install LLVM or ROCm, and set `PATH` or `ROCM_PATH`."),

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from loomlog.batch import Item, find_items, run
+from loomlog.batch.tasks import diagnostics_of
 from loomlog.diagnostics import Diagnostic, counted
 from loomlog.frontend.subject import Language
 from loomlog.inputs import Level, Settings
@@ -52,7 +53,7 @@ def _answers_of(question: Question, item: Item, settings: Settings) -> StagedAns
     given = item.input(settings, None if lowered else level)
     subject = subject_of(given, level, lowered)
     library = library_for(subject.language, settings.rules, own)
-    answers = Session(subject, library, settings.rules.engine).query(goal)
+    answers = Session(subject, library, settings.rules.engine, given).query(goal)
     of_target = given.target_remarks if settings.target or given.language == "asm" else []
     answers = replace(answers, remarks=[*of_target, *given.left_out, *mistakes_in_files(library), *answers.remarks])
     return StagedAnswers(answers, stage_of(given.language, level, lowered))
@@ -63,8 +64,8 @@ def gathered(outcomes: Mapping[str, Answers | Diagnostic], is_single: bool) -> t
     answered = {file: outcome for file, outcome in outcomes.items() if isinstance(outcome, Answers)}
     failed: dict[str, tuple[Diagnostic, list[str]]] = {}
     for file, outcome in outcomes.items():
-        if isinstance(outcome, Diagnostic):
-            failed.setdefault(str(outcome), (outcome, []))[1].append(file)
+        for each in diagnostics_of(outcome) if isinstance(outcome, Diagnostic) else ():
+            failed.setdefault(str(each), (each, []))[1].append(file)
     distinct = {(str(each), *each.notes, each.help): each for answers in answered.values() for each in answers.remarks}
     remarks = list(distinct.values())
     if is_single:

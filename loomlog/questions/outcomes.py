@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from loomlog.batch.tasks import diagnostics_of
 from loomlog.diagnostics import Diagnostic
 from loomlog.questions.checks import Checks
 from loomlog.questions.codes import RULES_SKIPPED, Selection, is_refusal
@@ -25,7 +26,7 @@ def sifted(
     findings, asides, notes = dict[object, tuple[str, Diagnostic]](), dict[str, Diagnostic](), dict[object, list[str]]()
     skipping, is_complete = 0, True
     for path, outcome in outcomes:
-        found = [outcome] if isinstance(outcome, Diagnostic) else outcome
+        found = diagnostics_of(outcome) if isinstance(outcome, Diagnostic) else outcome
         skipping += any(each.code == RULES_SKIPPED for each in found)
         is_complete &= not any(map(is_refusal, found))
         for each in found:

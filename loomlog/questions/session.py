@@ -1,7 +1,7 @@
 """One input, open for questions."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -37,7 +37,7 @@ from loomlog.questions.goals import (
     with_names,
     with_numbers,
 )
-from loomlog.questions.library import Library
+from loomlog.questions.library import Library, shared_library
 from loomlog.questions.linking import Linked
 from loomlog.questions.mistakes import ignored_outputs, impossible_symbols, mistakes_in_rules
 from loomlog.questions.names import Part, kinds_of
@@ -76,8 +76,13 @@ def lowered_subject(given: Input, level: Level | None) -> Subject:
 
 
 class Session:
-    def __init__(self, subject: Subject, library: Library, engine: EngineName = "native") -> None:
+    """If the `subject` is the LLVM IR of `given`, a goal that needs a graph is about the graph of that."""
+
+    def __init__(
+        self, subject: Subject, library: Library, engine: EngineName = "native", given: Input | None = None
+    ) -> None:
         self.subject, self.library, self._engine = subject, library, engine
+        self._imported = given if subject.language == "llvm" else None
         self._facts = SessionFacts(subject, library)
         self.observed, self.names = self._facts.observed, self._facts.names
         self.resolver = Resolver(library, self.names)
@@ -94,14 +99,31 @@ class Session:
         return Session(flat_graphs(self.subject), RaceLibrary(self.library.folder), self._engine)
 
     @cached_property
+    def _graphs(self) -> "Session":
+        assert self._imported
+        return Session(self._imported.launched(self._imported.graphs()), self._graph_library, self._engine)
+
+    @property
+    def _graph_library(self) -> Library:
+        return shared_library("mlir", self.library.folder, ())
+
+    def _of_graphs(self) -> set[str]:
+        """The public relations that only its graph has."""
+        if not self._imported:
+            return set()
+        return {*RACES, *self._graph_library.public} - self._graph_library.lacking - {*self.relations}
+
+    @cached_property
     def _flat_accesses(self) -> list[Part]:
         return [node for op, _ in self.observed.rows.get("controlled_by", ()) if (node := self.names.node(int(op)))]
 
     def about(self, goal: str) -> "Session":
-        """This session, or the one for races if the goal names a race and the user has no such relation."""
+        """This session, unless the goal names a race, or what only a graph has, and the user has no such relation."""
         tokens = tokens_of(Source("<goal>", goal))
-        named = RACES.intersection(name.text for name, after in pairwise(tokens) if after.text == "(")
-        is_race = named - self.model.program.relations.keys() and self.library.language == "mlir"
+        named = {name.text for name, after in pairwise(tokens) if after.text == "(" and name.text.isidentifier()}
+        if self._imported and (unknown := named - {*self.relations}) and unknown & self._of_graphs():
+            return self._graphs.about(goal)
+        is_race = RACES.intersection(named) - self.model.program.relations.keys() and self.library.language == "mlir"
         return self._races if is_race else self
 
     @property
@@ -111,7 +133,8 @@ class Session:
     @property
     def askable(self) -> list[str]:
         """Its relations, and those that `about` leads to."""
-        return list(dict.fromkeys([*self.relations, *sorted(RACES) * (self.library.language == "mlir")]))
+        others = RACES if self.library.language == "mlir" else self._of_graphs()
+        return list(dict.fromkeys([*self.relations, *sorted(others)]))
 
     def is_own(self, relation: str) -> bool:
         return not self.library.is_bundled(self.model.program.relations[relation].name.span)
@@ -197,7 +220,8 @@ class Session:
 
     def query(self, text: str) -> Answers:
         if (session := self.about(text)) is not self:
-            return session.query(text)
+            answers = session.query(text)
+            return replace(answers, remarks=[*(self._imported.left_out if self._imported else ()), *answers.remarks])
         found: dict[Row, list[Type]] = {}
         for goal in (goals := list(self._goals(text))):
             columns = list(goal.wanted.values())
