@@ -69,7 +69,7 @@ def read_module(given: str | bytes, name: str, options: SimpleNamespace) -> tupl
     """The module as LLVM prints it, and the triple that it came with. Or else nothing, and LLVM's complaint."""
     machine = _device(options)
     try:
-        module = _parsed(given, name, str(machine.target_data))
+        module = _as_given(given, name, str(machine.target_data))
         triple = module.triple
         if triple and not triple.startswith(("amdgcn", "amdgpu")):
             return _printed(_with_own_layout(given, name, triple)), triple
@@ -90,7 +90,7 @@ def triple_of_bitcode(given: bytes) -> str:
         return ""
 
 
-def _parsed(given: str | bytes, name: str, layout: str) -> Any:
+def _as_given(given: str | bytes, name: str, layout: str) -> Any:
     """The text's own lines override the name and the layout, which gives the alignments that it leaves out."""
     if isinstance(given, bytes):
         return llvm.parse_bitcode(given, llvm.create_context())
@@ -105,7 +105,7 @@ def _with_own_layout(given: str | bytes, name: str, triple: str) -> Any:
         layout = str(llvm.Target.from_triple(triple).create_target_machine().target_data)
     except RuntimeError:
         layout = ""
-    module = _parsed(given, name, layout)
+    module = _as_given(given, name, layout)
     module.data_layout = module.data_layout or layout
     module.verify()
     return module
