@@ -6,11 +6,12 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, i64
 from xdsl.ir import Attribute, Operation
 
 from loomlog.diagnostics import LoomlogError
+from loomlog.dialect.data_layout import LAYOUT_SPEC
 from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.extensions.layout import LayoutEntry, LayoutSpec
 from loomlog.frontend.mlir.places import span_of
 
-LAYOUT = "dlti.dl_spec"
+LAYOUT = LAYOUT_SPEC
 FUNCTION_WIDTH = 64
 _GRAPH_WIDTH = 32
 _WIDEST = 2**24 - 1

@@ -7,13 +7,14 @@ from xdsl.dialects.builtin import IntegerType, ShapedType
 from xdsl.ir import Attribute
 
 from loomlog.diagnostics import LoomlogError, Span
+from loomlog.frontend.mlir.extensions.llvm_attributes import ALIAS
 
 MAX_TYPE_BITS = 2**24 - 1  # as in MLIR
 MAX_RANK = 64
 MAX_DENSE_ELEMENTS = 2**24
 MAX_ALIAS_CHARACTERS = 2**20
 
-_ALIAS = re.compile(r"[#!][\w$.-]+")
+_OPAQUE = re.compile(r"\S+\s*=\s*#llvm\.")
 _LOCATION = re.compile(r"\S+\s*=\s*loc\b")
 
 
@@ -42,8 +43,8 @@ class Budget:
 
     def add_alias(self, definition: Span) -> None:
         if not _LOCATION.match(definition.text):  # those are dropped
-            name, *used = _ALIAS.findall(definition.text)
-            inherited = sum(self._lengths.get(other, 0) for other in used)
+            name, *used = ALIAS.findall(definition.text)
+            inherited = 0 if _OPAQUE.match(definition.text) else sum(self._lengths.get(other, 0) for other in used)
             require_within(
                 inherited, MAX_ALIAS_CHARACTERS, "the aliases in this one stand for", "characters", definition
             )

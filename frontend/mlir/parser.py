@@ -22,6 +22,7 @@ from loomlog.frontend.mlir.advice import how_to_remove, other_language
 from loomlog.frontend.mlir.extensions import new_context
 from loomlog.frontend.mlir.extensions.affine import ExpressionParser
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuModuleOp
+from loomlog.frontend.mlir.extensions.llvm_attributes import OpaqueParser
 from loomlog.frontend.mlir.pieces import whole
 from loomlog.frontend.mlir.places import location, set_name, span_of
 from loomlog.frontend.mlir.resources import ResourceParser
@@ -90,7 +91,7 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
         return self
 
 
-class _Parser(ResourceParser, Parser):
+class _Parser(ResourceParser, OpaqueParser, Parser):
     def __init__(self, piece: Span, skipped: list[FuncOp] | None) -> None:
         source = piece.source
         super().__init__(new_context(), "", source.name)
@@ -112,6 +113,7 @@ class _Parser(ResourceParser, Parser):
                 start = self.pos
                 self._parse_alias_def()  # type: ignore[no-untyped-call]
                 self._budget.add_alias(self._since(start))
+                self.note_alias(self._since(start).text, start)
             elif kind == MLIRTokenKind.FILE_METADATA_BEGIN:
                 self._skip("{-#", "#-}", "metadata")
             else:

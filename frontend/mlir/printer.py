@@ -7,6 +7,8 @@ from xdsl.dialects.builtin import AffineMapAttr, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
 
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp
+from loomlog.frontend.mlir.extensions.llvm_attributes import Alias, OpaqueAttr, definitions
+from loomlog.frontend.mlir.extensions.llvm_functions import LlvmFuncOp
 from loomlog.frontend.mlir.literals import BlobPrinter
 from loomlog.frontend.mlir.places import name_of, nested_ops
 from loomlog.frontend.mlir.resources import section_of
@@ -19,15 +21,19 @@ def to_text(module: ModuleOp, *, generic: bool = False) -> str:
     for op in nested_ops(module) if generic else ():
         if isinstance(op, GpuFuncOp):  # MLIR has no property for its name
             op.attributes["sym_name"] = op.properties.pop("sym_name")
+        elif isinstance(op, LlvmFuncOp):
+            op.properties = op.generic_properties
     printer.print_op(module)
     aliases = "".join(f"{alias} = {function}\n" for function, alias in printer.maps.items())
-    return f"{aliases}{stream.getvalue().removeprefix('builtin.')}\n{section_of(printer.blobs)}"
+    body = stream.getvalue().removeprefix("builtin.")
+    return f"{definitions(printer.aliases)}{aliases}{body}\n{section_of(printer.blobs)}"
 
 
 class _Printer(BlobPrinter):
     def __init__(self, stream: StringIO) -> None:
         super().__init__(stream)
         self.maps: dict[AffineMapAttr, str] = {}
+        self.aliases: set[Alias] = set()
         self._put = stream.write
         self._types: dict[int, tuple[Attribute, str]] = {}
 
@@ -60,6 +66,7 @@ class _Printer(BlobPrinter):
         elif isinstance(attribute, AffineMapAttr):
             self._put(self.maps.setdefault(attribute, f"#map{len(self.maps) or ''}"))
         else:
+            self.aliases.update(attribute.data.uses if isinstance(attribute, OpaqueAttr) else ())
             super().print_attribute(attribute)
 
     def print_operation_type(self, op: Operation) -> None:

@@ -1,6 +1,7 @@
-"""What a module's `llvm.data_layout` says about pointers and alignments."""
+"""What a module's `llvm.data_layout` or `dlti.dl_spec` says about pointers and alignments."""
 
 import re
+from abc import abstractmethod
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from loomlog.dialect.types import address_space
 
-DATA_LAYOUT = "llvm.data_layout"
+DATA_LAYOUT, LAYOUT_SPEC = "llvm.data_layout", "dlti.dl_spec"
 
 _DEFAULTS = "p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128"  # those of LLVM
 _SIZED = re.compile(r"([pifva])([0-9]{0,8})((?::[0-9]{1,8}){1,4})")
@@ -75,11 +76,20 @@ AMDGPU = DataLayout("p2:32:32-p3:32:32-p5:32:32-p6:32:32-p7:160:256:256:32-p8:12
 _parsed = cache(DataLayout)
 
 
+class LayoutAttribute(Attribute):
+    @abstractmethod
+    def llvm_text(self) -> str:
+        """The same in LLVM's words, or nothing if it speaks only of `index`."""
+
+
 def data_layout(op: Operation | None) -> DataLayout:
-    """The nearest one around `op`. Raises VerifyException if there is none."""
+    """The nearest one around `op`, and one in LLVM's words first. Raises VerifyException if there is none."""
+    spec = None
     while op is not None and DATA_LAYOUT not in op.attributes:
+        if not spec and isinstance(stated := op.attributes.get(LAYOUT_SPEC), LayoutAttribute):
+            spec = stated.llvm_text()
         op = op.parent_op()
-    text = op.attributes[DATA_LAYOUT] if op else None
+    text = op.attributes[DATA_LAYOUT] if op else StringAttr(spec or "")
     if not isinstance(text, StringAttr) or not text.data:
         raise VerifyException(
             f'pointer layout requires a nonempty LLVM DataLayout, such as `{DATA_LAYOUT} = "e-p:64:64"` on the module'

@@ -36,12 +36,14 @@ from loomlog.frontend.mlir.extensions.compute import (
     ANY,
     DISJOINT,
     EXACT,
+    FASTMATH,
     FLOAT,
     INTEGER,
     NON_NEGATIVE,
     OVERFLOW,
     ComputeOp,
 )
+from loomlog.frontend.mlir.extensions.llvm_attributes import FASTMATH_FLAGS, LlvmFastMathAttr, parse_dereferenceable
 from loomlog.frontend.mlir.extensions.llvm_types import ArrayType, StructType, lane_bits, placement
 
 KEYWORDS = {"exact": EXACT, "disjoint": DISJOINT, "nneg": NON_NEGATIVE}
@@ -75,6 +77,11 @@ class _LlvmOp(ComputeOp):
         bits = integer_of(self.properties.get(OVERFLOW)) or 0
         return bool(bits >> WRAPS.index("nsw") & 1) or NON_NEGATIVE in self.properties
 
+    def flag_names(self, flag: str) -> list[str]:
+        takes_flags = flag == FASTMATH and self.takes == FLOAT and not self.meaning.startswith("fpto")
+        found = self.attributes.get(FASTMATH_FLAGS) if takes_flags else None
+        return sorted(map(str, found.data)) if isinstance(found, LlvmFastMathAttr) else []
+
     @classmethod
     def parse_head(cls, parser: Parser, properties: dict[str, Attribute]) -> list[UnresolvedOperand]:
         if word := parser.parse_optional_keyword_in(tuple(KEYWORDS)):
@@ -89,6 +96,7 @@ class _LlvmOp(ComputeOp):
             words = ("none", *WRAPS)
             bits = parser.parse_comma_separated_list(parser.Delimiter.ANGLE, lambda: parse_choice(parser, words))
             properties[OVERFLOW] = IntegerAttr(sum(set(bits)), i32)
+        properties |= parse_dereferenceable(parser)
         return operands
 
     def print_head(self, printer: Printer) -> None:
@@ -366,4 +374,6 @@ _define("abs=absi ctlz cttz", INTEGER, _IntrinsicOp, arity=1, **_GENERIC)
 _define("fshl fshr", INTEGER, _IntrinsicOp, arity=3)
 _define("fabs=absf ceil floor round roundeven trunc sqrt exp exp2 log log2 log10 sin cos", FLOAT, _IntrinsicOp, arity=1)
 _define("maximum=maximumf minimum=minimumf maxnum=maxnumf minnum=minnumf copysign pow=powf", FLOAT, _IntrinsicOp)
+_define("tan asin acos atan sinh cosh tanh exp10 rint=roundeven nearbyint=roundeven", FLOAT, _IntrinsicOp, arity=1)
+_define("atan2", FLOAT, _IntrinsicOp)
 _define("fma fmuladd=fma", FLOAT, _IntrinsicOp, arity=3)

@@ -1,7 +1,6 @@
-"""The ops of `llvm` whose custom syntax is simple enough for a table, and the intrinsics that have none."""
+"""The ops of `llvm` whose custom syntax is simple enough for a table."""
 
 import re
-from functools import cache
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import (
@@ -10,6 +9,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
     VectorType,
+    f64,
     i32,
     i64,
 )
@@ -19,7 +19,6 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from loomlog.dialect.syntax import (
-    integer_of,
     integers_of,
     parse_operands,
     print_attributes,
@@ -27,25 +26,28 @@ from loomlog.dialect.syntax import (
     require,
 )
 from loomlog.dialect.types import element_of, lane_shape
-from loomlog.frontend.mlir.extensions import llvm_compute, llvm_memory
 from loomlog.frontend.mlir.extensions.cf import keep_as_properties
+from loomlog.frontend.mlir.extensions.llvm_attributes import body_of, parse_unnamed
 from loomlog.frontend.mlir.extensions.llvm_types import PointerType
+from loomlog.frontend.mlir.float_bits import bits_of
+from loomlog.frontend.mlir.literals import FloatAttr
 
-_PIECE = re.compile(r"( ?)(%[0-9*]|T[0-9r]|\{\}|[#$]\??\w+|\w+|->|\S)")
+_PIECE = re.compile(r"( ?)(%[0-9*]|T[0-9r]|\{\}|[#$&]\??\w+|\w+|->|\S)")
 
 
 class FormattedOp(Operation):
     """The pieces of `FORMAT`, between which all else stands for itself:
 
     `%0` an operand, and `%*` all of them; `T0` an operand's type, `Tr` the result's, and `SIGNATURE` all of them;
-    `{}` the attribute dictionary; `#name` a property, which may be missing after `#?`; `$name` bare numbers.
+    `{}` the attribute dictionary; `#name` a property, which may be missing after `#?`; `$name` bare numbers;
+    `&name` an attribute that is named as the op is, without that name.
     """
 
     traits = traits_def()
     FORMAT: ClassVar[str]
 
     def __post_init__(self) -> None:
-        keep_as_properties(self, re.findall(r"[#$]\??(\w+)", self.FORMAT))
+        keep_as_properties(self, re.findall(r"[#$&]\??(\w+)", self.FORMAT))
 
     @classmethod
     def implied(cls, types: dict[str, Attribute], properties: dict[str, Attribute]) -> dict[str, Attribute]:
@@ -71,6 +73,8 @@ class FormattedOp(Operation):
                 attributes = parser.parse_optional_attr_dict()
             elif piece[0] == "$":
                 properties[piece[1:]] = cls._parse_bare(parser)
+            elif piece[0] == "&":
+                properties[piece[1:]] = parse_unnamed(parser, cls.name.removeprefix("llvm."))
             elif piece[0] != "#":
                 parser.parse_characters(piece)
             elif (value := (parser.parse_optional_attribute if "?" in piece else parser.parse_attribute)()) is not None:
@@ -85,7 +89,10 @@ class FormattedOp(Operation):
     @staticmethod
     def _parse_bare(parser: Parser) -> Attribute:
         listed = parser.parse_optional_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
-        return IntegerAttr(parser.parse_integer(), i64) if listed is None else DenseArrayBase.from_list(i32, listed)
+        if listed is not None:
+            return DenseArrayBase.from_list(i32, listed)
+        number = parser.parse_number()
+        return IntegerAttr(number, i64) if isinstance(number, int) else FloatAttr(IntAttr(bits_of(number, f64)), f64)
 
     def print(self, printer: Printer) -> None:
         for space, piece in _PIECE.findall(self.FORMAT):
@@ -104,12 +111,14 @@ class FormattedOp(Operation):
                 printer.print_attribute(self._types[piece[1]])
             elif piece[0] == "#":
                 printer.print_attribute(self.properties[piece.lstrip("#?")])
+            elif piece[0] == "&":
+                printer.print_string(f"<{body_of(self.properties[piece[1:]])}>")
             elif piece[0] != "$":
                 printer.print_string(piece)
             elif (listed := integers_of(self.properties[piece[1:]])) is not None:
                 print_mixed(printer, listed)
             else:
-                printer.print_string(str(integer_of(self.properties[piece[1:]])))
+                printer.print_string(str(self.properties[piece[1:]]).partition(" ")[0])
 
     @property
     def _types(self) -> dict[str, Attribute]:
@@ -118,7 +127,7 @@ class FormattedOp(Operation):
 
     def verify_(self) -> None:
         types, written = self._types, re.findall(r"T([0-9r])", self.FORMAT)
-        for name in re.findall(r"[#$](\w+)", self.FORMAT):
+        for name in re.findall(r"[#$&](\w+)", self.FORMAT):
             require(name in self.properties, f"requires attribute '{name}'")
         require(len(self.results) <= 1 and not self.regions, "expects at most one result, and no regions")
         if "SIGNATURE" not in self.FORMAT:
@@ -183,10 +192,6 @@ class ShuffleVectorOp(_LaneOp):
         require(all(-1 <= lane < 2 * lanes for lane in self.mask), "has a 'mask' that names no lane")
 
 
-class GenericOp(Operation):
-    traits = traits_def()
-
-
 OPS: dict[str, type[Operation]] = {op.name: op for op in (ExtractElementOp, InsertElementOp, ShuffleVectorOp)}
 _POINTER = PointerType(IntAttr(0))
 
@@ -201,8 +206,33 @@ def _define(names: str, format: str, **implied: str | Attribute) -> None:
         OPS[name] = type(name, (FormattedOp,), {"name": name, "FORMAT": format, "implied": classmethod(types)})
 
 
-@cache
-def intrinsic(name: str) -> type[Operation]:
-    """The class of any op whose name starts with `llvm.intr.`."""
-    known = {**OPS, **llvm_compute.OPS, **{op.name: op for op in llvm_memory.OPS}}
-    return known.get(name) or type(name, (GenericOp,), {"name": name})
+_define(
+    """intr.scmp intr.ucmp intr.sshl.sat intr.ushl.sat intr.lround intr.llround intr.lrint intr.llrint intr.ldexp
+    intr.frexp intr.powi intr.sincos intr.vector.reduce.fmax intr.vector.reduce.fmin intr.vector.reduce.fmaximum
+    intr.vector.reduce.fminimum""",
+    "(%*) {} : SIGNATURE",
+)
+_define("va_arg intr.eh.typeid.for intr.ptrmask intr.masked.load intr.masked.gather", " %* {} : SIGNATURE")
+_define("intr.masked.store intr.masked.scatter", " %0, %1, %2 {} : T0, T2 into T1")
+_define("intr.stepvector intr.stacksave mlir.none", " {} : Tr")
+_define("intr.stackrestore intr.vastart intr.vaend", " %0 {} : T0")
+_define("intr.vacopy", " %1 to %0 {} : T0, T1")
+_define("intr.launder.invariant.group intr.strip.invariant.group intr.ssa.copy", " %0 {} : T0", r="0")
+_define("intr.expect", " %0, %1 {} : T0", _1="0", r="0")
+_define("intr.expect.with.probability", " %0, %1, $prob {} : T0", _1="0", r="0")
+_define("intr.invariant.start", " $size, %0 {} : T0", r=_POINTER)
+_define("intr.invariant.end", " %0, $size, %1 {} : T1", _0=_POINTER)
+_define("intr.vector.extract", " %0[$pos] {} : Tr from T0")
+_define("intr.vector.insert", " %1, %0[$pos] {} : T1 into T0", r="0")
+_define("intr.get.active.lane.mask", " %0, %1 {} : T0, T1 to Tr")
+_define("intr.dbg.value intr.dbg.declare", " #varInfo #?locationExpr = %0 : T0 {}")
+_define("intr.dbg.label", " #label {}")
+_define("intr.experimental.noalias.scope.decl", " #scope {}")
+_define("intr.trap intr.debugtrap", " {}")
+_define("intr.ubsantrap", " <{failureKind = #failureKind}> {}")
+_define("blockaddress", " &block_addr {} : Tr")
+_define("blocktag", " &tag {}")
+_define("module_flags", " #flags {}")
+_define("linker_options", " #options {}")
+_define("mlir.global_ctors", " ctors = #ctors, priorities = #priorities, data = #data {}")
+_define("mlir.global_dtors", " dtors = #dtors, priorities = #priorities, data = #data {}")

@@ -20,6 +20,7 @@ from loomlog.dialect.syntax import (
     take_inherent,
 )
 from loomlog.dialect.types import is_pointer
+from loomlog.frontend.mlir.extensions.llvm_attributes import parse_dereferenceable
 from loomlog.frontend.mlir.extensions.llvm_types import StructType
 
 ORDERINGS = ("not_atomic", "unordered", "monotonic", "", "acquire", "release", "acq_rel", "seq_cst")
@@ -91,7 +92,7 @@ class MemoryOp(Operation):
             words = [word for word in ORDERINGS if word]
             for name in cls.ORDERINGS:
                 properties[name] = IntegerAttr(ORDERINGS.index(words[parse_choice(parser, words)]), i64)
-        properties |= flags(_TRAILING)
+        properties |= flags(_TRAILING) | parse_dereferenceable(parser)
         attributes = parser.parse_optional_attr_dict()
         if not cls.OPERANDS:
             return cls.create(properties=properties, attributes=attributes)
