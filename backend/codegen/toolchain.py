@@ -82,7 +82,7 @@ class _Worker:
             try:
                 self._errors.seek(0)
                 self._errors.truncate()
-                pickle.dump((job, arguments), process.stdin)
+                pickle.dump((job, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)  # which copies no array
                 process.stdin.flush()
                 answers = select.poll()  # `select` takes no descriptor above 1,023
                 answers.register(process.stdout, select.POLLIN)

@@ -275,7 +275,7 @@ def _serve() -> None:
             answer = jobs[name](*arguments)
         except RuntimeError as error:
             sys.exit(str(error))
-        pickle.dump((answer, _resident_bytes() - size), sys.stdout.buffer)
+        pickle.dump((answer, _resident_bytes() - size), sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
 
 
