@@ -59,7 +59,7 @@ class Unit:
 
     def lowered_text(self, name: str | None = None) -> str:
         """With a `name`, the other functions are left out, and the other graphs stay as they are."""
-        entries = _select(self._name, self._entries(), name, one=False)
+        entries = _select(self._name, self._entries(name), name, one=False)
         self._flat(entries, keeps=lambda graph: lowering.is_lowered(graph, self._rules))
         for graph in self.as_written:
             check_index_width(graph)
@@ -73,7 +73,7 @@ class Unit:
 
         Where `one` is wanted, that is a thread if it is to run `on_grid`, or if there is not just one graph.
         """
-        entries = self._entries()
+        entries = self._entries(name)
         threads = [op for scope in modules(self._module) for op in scope.ops if isinstance(op, ThreadOp)]
         candidates: list[Entry | ThreadOp] = [*entries, *threads]
         if one and name is None and threads:
@@ -101,7 +101,7 @@ class Unit:
 
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
         """The first that each graph has or else every race, and one for each launch that violates `noalias`."""
-        entries = _select(self._name, self._entries(), name, one=False)
+        entries = _select(self._name, self._entries(name), name, one=False)
         for graph in self._flat(entries, keeps=lambda graph: as_written or lowering.is_flat(graph), to_check=True):
             try:
                 check_index_width(graph)
@@ -122,9 +122,9 @@ class Unit:
         """Every input relation of the rules, those that are tables too."""
         return self._rules.facts(self.subject())
 
-    def _entries(self) -> list[Entry]:
+    def _entries(self, chosen: str | None) -> list[Entry]:
         self._boundary.outline()
-        return entry_points(self._module)
+        return entry_points(self._module, chosen)
 
     def _flat(
         self, entries: Sequence[Entry], keeps: Callable[[GraphOp], bool], to_check: bool = False

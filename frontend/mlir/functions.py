@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect import FenceOp, GraphOp, ReturnOp, marks
+from loomlog.dialect.data_layout import data_layout
 from loomlog.dialect.graph import KINDS, Attributes, Port
 from loomlog.dialect.memory import CONTRACT
 from loomlog.dialect.syntax import EVENT, integers_of
@@ -26,12 +27,17 @@ from loomlog.frontend.mlir.expansions import FULL_FENCE, expanded, without_fixed
 from loomlog.frontend.mlir.extensions import affine, gpu, scf
 from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp, GpuModuleOp
+from loomlog.frontend.mlir.extensions.llvm_functions import LlvmCallOp, LlvmFuncOp, attributes_by_position
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.extensions.scf_parallel import ParallelOp
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
+from loomlog.frontend.mlir.llvm import modules as llvm_modules
+from loomlog.frontend.mlir.llvm.aggregates import AggregateSplitter, assembled, is_aggregate, part_types, taken_apart
+from loomlog.frontend.mlir.llvm.bodies import expanded_llvm, refused, with_own_copies
+from loomlog.frontend.mlir.llvm.refusals import of_recursion
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, note_hoisted, set_name, span_of
 from loomlog.frontend.mlir.reductions import all_reduce, in_order
@@ -41,6 +47,7 @@ from loomlog.frontend.mlir.symbols import definition_of
 from loomlog.frontend.mlir.vectors import expanded_vectors
 
 MAX_INLINED_OPS = 500_000
+_PORT_ATTRIBUTES = (marks.NOALIAS, "llvm.align", "llvm.signext", "llvm.zeroext")
 
 Values = dict[SSAValue, SSAValue]
 
@@ -52,10 +59,11 @@ def modules(module: ModuleOp) -> Iterator[ModuleOp]:
             yield from modules(op)
 
 
-def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
-    """The graphs, and the functions other than host code and private ones that are called."""
+def entry_points(module: ModuleOp, chosen: str | None = None) -> list[GraphOp | func.FuncOp]:
+    """The graphs, and the functions other than host code and private ones that are called, but for the `chosen` one."""
     found: list[GraphOp | func.FuncOp] = []
     for scope in modules(module):
+        llvm_modules.prepare(scope)
         functions = [op for op in scope.ops if isinstance(op, func.FuncOp)]
         called = {
             op.callee_name
@@ -63,22 +71,29 @@ def entry_points(module: ModuleOp) -> list[GraphOp | func.FuncOp]:
             for op in nested_ops(caller)
             if isinstance(op, CallOp) and op.callee_name != caller.sym_name.data
         }
+        called |= {*llvm_modules.constructors(scope, ("ctors", "dtors"))}
+        called -= {chosen, chosen.removeprefix("@")} if chosen else set()
         helpers = {*host_code(scope)} | {
             op
             for op in functions
             if op.is_declaration
             or (isinstance(scope, GpuModuleOp) and marks.KERNEL not in op.attributes)
-            or (op.sym_name.data in called and op.sym_visibility and op.sym_visibility.data != "public")
+            or (op.sym_name.data in called and _is_private(op))
         }
         found += [op for op in scope.ops if isinstance(op, GraphOp | func.FuncOp) and op not in helpers]
     return found
+
+
+def _is_private(function: func.FuncOp) -> bool:
+    is_stated = function.sym_visibility is not None and function.sym_visibility.data != "public"
+    return is_stated or (isinstance(function, LlvmFuncOp) and function.is_local)
 
 
 def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> list[GraphOp]:
     """Puts a graph in the place of each function among `entries`, and keeps of the others only what is still needed."""
     scopes = {scope: Callees(scope) for scope in modules(module)}
     graphs = {
-        entry: FunctionConversion(entry, scopes[scope]).graph()
+        entry: (LlvmConversion if isinstance(entry, LlvmFuncOp) else FunctionConversion)(entry, scopes[scope]).graph()
         for entry in entries
         if isinstance(entry, func.FuncOp) and isinstance(scope := entry.parent_op(), ModuleOp)
     }
@@ -93,6 +108,8 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
                     holder.attributes[LAYOUT] = with_width(holder.attributes.get(LAYOUT), FUNCTION_WIDTH)
             if function not in kept and function not in callees.external:
                 scope.body.block.detach_op(function)
+        if any(isinstance(function, LlvmFuncOp) for function in callees.functions.values()):
+            llvm_modules.drop_metadata(scope)
     return [entry if isinstance(entry, GraphOp) else graphs[entry] for entry in entries]
 
 
@@ -100,6 +117,7 @@ class Callees:
     def __init__(self, scope: ModuleOp) -> None:
         self.functions = {op.sym_name.data: op for op in scope.ops if isinstance(op, func.FuncOp)}
         self.external: set[func.FuncOp] = set()  # the declarations that the graphs made so far still call
+        self.recursive: set[Operation] = set()  # calls in `llvm.func`s, one of which is on each cycle
         self._sizes: dict[Operation, int] = {}
 
     def of(self, call: CallOp) -> func.FuncOp:
@@ -111,6 +129,13 @@ class Callees:
             for op in nested_ops(function):
                 size += 1
                 if isinstance(op, CallOp) and not (callee := self.of(op)).is_declaration:
+                    if isinstance(callee, LlvmFuncOp) and not isinstance(function, LlvmFuncOp):
+                        message = f"only an `llvm.func` can call `@{callee.sym_name.data}`, which is one"
+                        advice = "make one of the caller too, with `mlir-opt --convert-to-llvm`"
+                        raise LoomlogError("unsupported", message, span_of(op), help=advice)
+                    if callee in callers and isinstance(callee, LlvmFuncOp):
+                        self.recursive.add(op)
+                        continue
                     if callee in callers:
                         message = f"`@{callee.sym_name.data}` is recursive, so it cannot be inlined"
                         raise LoomlogError("unsupported", message, span_of(op))
@@ -329,3 +354,45 @@ class FunctionConversion(Conversion):
         graph = self._graph(returned, attributes)
         stands_for(graph, {**function.properties, **attributes})
         return graph
+
+
+class LlvmConversion(Conversion):
+    """The parts of an aggregate are arguments or results of their own."""
+
+    def graph(self) -> GraphOp:
+        function = self._source
+        assert isinstance(function, LlvmFuncOp)
+        builder, flat = Builder(self._top, function), Block()
+        parts, ports = list[list[BlockArgument]](), list[tuple[BlockArgument, Attributes]]()
+        for argument, given in zip(
+            function.args, attributes_by_position(function, "arg_attrs", len(function.args)), strict=True
+        ):
+            types, name = part_types(argument.type, argument), name_of(argument) or ""
+            stem = f"{'_' * name.isdigit()}{name}"
+            names = [f"{stem}.{number}" for number in range(len(types))] if is_aggregate(argument.type) else [name]
+            parts.append([_argument_like(flat, argument, *pair) for pair in zip(types, names, strict=True)])
+            ports += [(part, {key: given[key] for key in given if key in _PORT_ATTRIBUTES}) for part in parts[-1]]
+        taken = self._take(ports)
+        whole = (
+            assembled(builder, argument.type, [taken[part] for part in parts[argument.index]])
+            for argument in function.args
+        )
+        returned = [
+            part for result in self._inline(function, [*whole], builder) for part in taken_apart(builder, result)
+        ]
+        graph = self._graph(returned, {marks.FROM_LLVM: UnitAttr()})
+        AggregateSplitter(data_layout(function)).split(self._top)
+        stands_for(graph, {**function.generic_properties, **function.attributes})
+        return graph
+
+    def _inline(self, function: LlvmFuncOp, arguments: Sequence[SSAValue], builder: Builder) -> list[SSAValue]:
+        seen = with_own_copies(function, arguments[: len(function.args)], builder)
+        return self._enter(function, builder.block, dict(zip(function.args, seen, strict=True)))
+
+    def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
+        if isinstance(op, LlvmCallOp) and isinstance(callee := self._callees.of(op), LlvmFuncOp) and callee.body.blocks:
+            if op in self._callees.recursive:
+                return refused(op, operands, builder, of_recursion(op.callee_name))
+            return self._inline(callee, operands, builder)
+        results = expanded_llvm(op, operands, builder)
+        return super()._op(op, operands, builder, values) if results is None else results

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
+from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
 from loomlog.frontend.mlir.builder import Builder, erase
@@ -58,7 +59,8 @@ class Splitter(ABC):
                 self._block(inner)
             if is_concerned and not isinstance(op, scf.YieldOp | scf.ConditionOp):
                 builder = Builder.before(op)
-                results = [self._selected(op, builder)] if isinstance(op, SelectOp) else self.rewrite(op, builder)
+                is_whole = isinstance(op, SelectOp) and op.operands[0].type == i1
+                results = [self._selected(op, builder)] if is_whole else self.rewrite(op, builder)
                 if results is not None:
                     self._replace(op, results)
 

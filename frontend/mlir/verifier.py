@@ -160,6 +160,9 @@ def _verify_call(call: CallOp, symbols: Symbols) -> None:
         _invalid(call, f"names `@{call.callee_name}`, but there is no such function")
     if isinstance(call, LlvmCallOp) != isinstance(callee, LlvmFuncOp):
         _invalid(call, f"cannot call a '{callee.name}'", Label(span_of(callee), "declared here"))
-    fixed = len(callee.function_type.inputs) if isinstance(callee, LlvmFuncOp) and callee.is_variadic else None
-    if callee.properties.get("function_type") != FunctionType.from_lists(call.operand_types[:fixed], call.result_types):
+    if isinstance(callee, LlvmFuncOp):
+        fits = callee.takes(call.operand_types, call.result_types)
+    else:
+        fits = callee.properties.get("function_type") == FunctionType.from_lists(call.operand_types, call.result_types)
+    if not fits:
         _invalid(call, f"does not fit the type of `@{call.callee_name}`", Label(span_of(callee), "declared here"))

@@ -146,6 +146,10 @@ class LlvmFuncOp(func.FuncOp):
         """Whether other modules cannot count on calling this definition."""
         return body_of(self.properties.get("linkage")) in _LOCAL
 
+    def takes(self, arguments: Sequence[Attribute], results: Sequence[Attribute]) -> bool:
+        fixed = arguments[: len(self.function_type.inputs)] if self.is_variadic else arguments
+        return self.function_type == FunctionType.from_lists(fixed, results)
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         def parameter() -> None:

@@ -152,6 +152,12 @@ def bytes_of(string: Attribute | None) -> bytes | None:
     return string.data if isinstance(string, BytesAttr) else None
 
 
+def constant_bytes(value: Attribute, type: Attribute, layout: DataLayout) -> bytes:
+    image = _Image(placement(type, layout).size, layout)
+    image.write(0, value, type)
+    return bytes(image.data)
+
+
 class _Image:
     """Raises VerifyException, whose text says what is wrong with the value."""
 

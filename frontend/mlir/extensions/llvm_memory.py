@@ -240,8 +240,12 @@ BULK: dict[str, type[BulkOp]] = {
     for name in (f"llvm.intr.{each}" for each in ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline"))
 }
 
+LIFETIMES: list[type[Operation]] = [
+    type(name, (LifetimeOp,), {"name": f"llvm.intr.lifetime.{name}"}) for name in ("start", "end")
+]
+
 OPS: list[type[Operation]] = [
     *(LoadOp, StoreOp, UpdateOp, ExchangeOp, FenceOp, AllocaOp),
     *BULK.values(),
-    *(type(name, (LifetimeOp,), {"name": f"llvm.intr.lifetime.{name}"}) for name in ("start", "end")),
+    *LIFETIMES,
 ]
