@@ -142,7 +142,7 @@ class Unit:
 
     def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
         flatten = partial(optimized, remarks=self.remarks) if self._optimize else lowering.flattened
-        return lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten)
+        return lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten, not self._parallel)
 
     def _kernels(self, threads: Sequence[ThreadOp]) -> list[GraphOp]:
         for error in self._boundary.noalias_violations() if threads else ():

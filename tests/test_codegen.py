@@ -153,8 +153,8 @@ def private(size, extent=""):
     }}"""
 
 
-def test_a_dynamic_allocation_is_refused():
-    diagnostic = refusal(build, private("?", "%n"))
+def test_workgroup_memory_of_dynamic_size_is_refused():
+    diagnostic = refusal(build, re.sub(r"(memref<\?x\w+)>", r"\1, 3>", private("?", "%n")))
     assert (diagnostic.code, lines_of(diagnostic)) == ("cannot-build", [2])
 
 

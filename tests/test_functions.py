@@ -265,13 +265,14 @@ def test_a_whole_memref_can_be_returned_in_another_shape(on):
     part = "memref.reinterpret_cast %new to offset: [0], sizes: [2, 2], strides: [2, 1]"
     part += " : memref<2x3xi8> to memref<2x2xi8>"
     text = re.sub("memref.expand_shape.*", part, text).replace("3x2", "2x2")
-    assert "cannot be returned" in refusal(lower, text).message
+    assert Program(text).run([[1, 2, 3], [4, 5, 6]], on=on)["result0"].tolist() == [[1, 2], [3, 4]]
+    assert "cannot be returned" in refusal(lower, text.replace("cast %new", "cast %m")).message
 
 
-def test_a_memref_goes_round_a_loop_only_if_it_stays_the_same():
+def test_a_memref_goes_round_a_loop():
     text = """func.func @f(%c: i1, %a: memref<i32>, %b: memref<i32>) -> i32 {
       %one = arith.constant 1 : i32
-      %m, %sum = affine.for %i = 0 to 3 iter_args(%at = %a, %acc = %one) -> (memref<i32>, i32) { // here
+      %m, %sum = affine.for %i = 0 to 3 iter_args(%at = %a, %acc = %one) -> (memref<i32>, i32) {
         %same = scf.if %c -> memref<i32> { scf.yield %at : memref<i32> } else { scf.yield %at : memref<i32> }
         %x = memref.load %same[] : memref<i32>
         %next = arith.addi %x, %acc : i32
@@ -282,7 +283,7 @@ def test_a_memref_goes_round_a_loop_only_if_it_stays_the_same():
     }"""
     assert as_lists(Program(text).run(True, 2, 0)) == {"arg1": 7, "arg2": 0, "result0": 7}
     swapping = text.replace("affine.yield %same", "affine.yield %b")
-    assert lines_of(refusal(lower, swapping)) == [marked_line(text)]
+    assert as_lists(Program(swapping).run(True, 2, 10)) == {"arg1": 2, "arg2": 23, "result0": 23}
     facts = unit(swapping).facts()
     (carried,) = [value for value, name in facts["value_name"] if name == "%at"]
     assert [op for op, _, value in facts["operand"] if value == carried]

@@ -16,6 +16,7 @@ class Mention:
 
 OBSTACLES = {  # by the reasons of `rules/analysis/dependence/obstacles.dl`
     "no root": "{first} has no root, so it may address anything",
+    "private": "{first} is allocated in the loop, at line {first.line}, and all iterations share one storage for it",
     "arguments": "{first} and {second} may be bound to the same storage",
     "globals": "{first} and {second} are globals that are only declared here, and may be one",
     "shape": "the dependence test has no form for these addresses as offsets into one array",

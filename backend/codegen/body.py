@@ -122,10 +122,7 @@ class Body(ABC):
     def element_count(self, root: SSAValue) -> int:
         shape = shape_of(root.type)
         if shape is None or None in shape.numbers:
-            message = f"{shown(root)} has a dynamic size, so neither private memory nor the caller can hold it"
-            raise LoomlogError(
-                "cannot-build", message, span_of(root), help="give it a fixed size, or pass it in as an argument"
-            )
+            raise LoomlogError("cannot-build", f"{shown(root)} needs a fixed size to be built", span_of(root))
         return footprint(shape, [])
 
     def trailing_results(self) -> list[SSAValue]:
@@ -138,7 +135,6 @@ class Body(ABC):
                 isinstance(root := self.root(self.interface.graph.terminator, port.value), OpResult)
                 and root not in trailing
             ):
-                self.element_count(root)
                 trailing.append(root)
         return trailing
 

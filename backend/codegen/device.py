@@ -18,6 +18,7 @@ from loomlog.backend.codegen.library_linking import LibraryCalls
 from loomlog.backend.codegen.mlir_targets import kernel_target
 from loomlog.backend.codegen.rates import Rates
 from loomlog.backend.codegen.targets import CodeOptions
+from loomlog.backend.codegen.temporaries import dynamic_allocations, wanted_storage
 from loomlog.backend.codegen.work_items import is_barrier
 from loomlog.backend.invocation.faults import allocation_too_large
 from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Interface
@@ -69,6 +70,8 @@ def build(
         raise LoomlogError(
             "cannot-build", f"`{name}` is also a function of the device libraries", span_of(kernels[name])
         )
+    if warnings is not None:
+        warnings += [remark for kernel in written for remark in kernel.remarks]
     place = span_of(graphs[0]) if len(graphs) == 1 else None
     if any(is_barrier(op) for graph in graphs for op in graph.body.block.ops):
         text = with_barriers_protected(text, rules, options)
@@ -92,6 +95,7 @@ class _Kernel(Body):
         super().__init__(interface, rates)
         self._number, self._globals, self._target, self._calls = number, list[str](), options.target, calls
         self.lanes, self._features = kernel_target(interface.graph, options.target)
+        self.remarks: list[Diagnostic] = []
         self._block, self._grid = (known_size(interface.graph, mark) for mark in (marks.BLOCK_SIZE, marks.GRID_SIZE))
 
     def text(self) -> str:
@@ -129,11 +133,29 @@ class _Kernel(Body):
                 number = parameter("i64")
                 if port:
                     self.define(port, resize(self.f, number, 64, self.interface.index_width))
-        self.write([(value, f"{_GLOBAL} {parameter(_GLOBAL)}") for value in self.trailing_results()])
+        positions = {value: len(parameters) + number for number, value in enumerate(self.trailing_results())}
+        trailing = [(value, f"{_GLOBAL} {parameter(_GLOBAL)}") for value in positions]
+        dynamic, on_grid = dynamic_allocations(self.interface.graph), marks.KERNEL in self.interface.graph.attributes
+        for root in (root for root in dynamic if root not in positions):
+            positions[root], pointer = len(parameters), f"{_GLOBAL} {parameter(_GLOBAL, ' noalias')}"
+            self.pointers[root] = self._own_part(pointer, parameter("i64")) if on_grid else pointer
+        if dynamic:
+            self.remarks.append(wanted_storage(self.interface, {root: positions[root] for root in dynamic}, on_grid))
+        self.write(trailing)
         self.f.terminate("ret void")
         name = _escaped(self.interface.name.encode())
         self.f.header = f'protected amdgpu_kernel void @"{name}"({", ".join(parameters)}){self._attributes()}'
         return "".join([*self._globals, str(self.f)])
+
+    def _own_part(self, pointer: str, distance: str) -> str:
+        """Of storage that has a part for each work-item of the grid, `distance` bytes after the one before."""
+        f, rank = self.f, "0"
+        for identity, size in (("block_id", "grid_dim"), ("thread_id", "block_dim")):
+            for axis in (2, 1, 0):
+                own, count = (resize(f, self.coordinate(each, axis), 32, 64, False) for each in (identity, size))
+                rank = f.value(f"add i64 {f.value(f'mul i64 {rank}, {count}')}, {own}")
+        offset = f.value(f"mul i64 {rank}, {distance}")
+        return f"{_GLOBAL} {f.value(f'getelementptr i8, {pointer}, i64 {offset}')}"
 
     def _attributes(self) -> str:
         """These become the metadata that tells a host how it may be launched."""

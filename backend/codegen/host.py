@@ -1,7 +1,7 @@
 """Runs a graph's generated code on this machine, with checks where a kernel would go silently wrong."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import gcd
 from pathlib import Path
@@ -21,6 +21,7 @@ from loomlog.backend.invocation.address_space import AddressSpace
 from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, READ, WRITTEN, Buffer, Call, Interface, Outcome
 from loomlog.backend.invocation.scalars import Scalar
 from loomlog.diagnostics import LoomlogError
+from loomlog.dialect import marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import literal
@@ -35,7 +36,7 @@ _RUNTIME = Path(__file__).with_name("host_runtime.ll")
 
 
 def run_on_host(interface: Interface, call: Call, rules: Rules) -> Outcome:
-    return _HostFunction(interface, Rates(interface.graph, rules), call).run()
+    return _HostFunction(interface, Rates(interface.graph, rules), call, {}).run()
 
 
 class _HostFunction(Body):
@@ -43,9 +44,10 @@ class _HostFunction(Body):
 
     MOVES_BFLOATS = False  # for x86 it goes by way of a `float`, and every NaN comes back the same
 
-    def __init__(self, interface: Interface, rates: Rates, call: Call) -> None:
+    def __init__(self, interface: Interface, rates: Rates, call: Call, extents: Mapping[SSAValue, list[int]]) -> None:
         super().__init__(interface, rates)
-        self._call, self._launch = call, call.launch
+        self._call, self._launch, self._extents = call, call.launch, extents
+        self._measured: dict[SSAValue, bytearray] = {}  # the extents of results, which a trial run is to find
         self._blocks: list[bytearray] = []
         self._pointers: dict[int, str] = {}
         self._elements: dict[SSAValue, str] = {}
@@ -66,7 +68,9 @@ class _HostFunction(Body):
         return self._pointers[id(data)]
 
     def _known_extents(self, root: SSAValue) -> list[int] | None:
-        """Of an allocation, if the call's arguments or the text give them all."""
+        """Of an allocation, if the call's arguments, the text or a trial run give them all."""
+        if root in self._extents:
+            return self._extents[root]
         extents = []
         for extent in root.op.operands if isinstance(root, OpResult) else ():
             given = self._call.tokens.get(extent)
@@ -85,6 +89,10 @@ class _HostFunction(Body):
             type = scalar(port)
             self.define(port, accesses.load(self.f, type, self._block(bytearray(type.pack(payload))), type.size, 1))
         trailing = self.trailing_results()
+        for root in [value for value in trailing if is_memory(value.type) and self._known_extents(value) is None]:
+            self._measured[root] = bytearray(8 * len(op_of(root).operands))
+            self._block(self._measured[root])
+            trailing.remove(root)
         ops = self.interface.graph.body.block.ops
         shared = [op.memref for op in ops if isinstance(op, AllocOp) and is_workgroup_memory(op.memref.type)]
         for value in (*trailing, *shared):
@@ -102,6 +110,7 @@ class _HostFunction(Body):
         self.write([(value, self._block(buffers[value].data)) for value in trailing])
         self._grid.end()
 
+        kept = {id(data): bytes(data) for data in self._blocks if self._measured}
         toolchain.run_on_host(
             "".join([_RUNTIME.read_text(), *self._declarations, str(self.f), self._grid.entry()]),
             self._blocks,
@@ -111,6 +120,11 @@ class _HostFunction(Body):
         if number:
             fault = self._faults[number - 1](*details)
             return Outcome("blocked", diagnostics=[fault.diagnostic if item < 0 else self._launch.blamed(fault, item)])
+        if self._measured:
+            found = {root: [*memoryview(data).cast("q")] for root, data in self._measured.items()}
+            for data in self._blocks:
+                data[:] = kept[id(data)]
+            return _HostFunction(self.interface, self.rates, self._call, found).run()
         return Outcome(
             results=[
                 buffers[self.rates.root_of[value]] if kind == "memory" else [scalar(value).unpack(buffers[value].data)]
@@ -256,10 +270,18 @@ class _HostFunction(Body):
             self._fault_if(f.value(condition), lambda *_: faults.allocation_too_large(op))
 
         elements = str(min(footprint(shape, [1] * len(op.operands)), MAX_STORAGE_BYTES + 1))
-        for extent in map(self._index, op.operands):
+        on_demand = marks.ON_DEMAND in op.attributes  # the system gives pages only as they are touched
+        for axis, extent in enumerate(map(self._index, op.operands)):
+            if root in self._measured:
+                place = f.value(f"getelementptr i64, {self._block(self._measured[root])}, i64 {axis}")
+                f.do(f"store i64 {extent}, ptr {place}")
+            if on_demand:
+                extent = intrinsic(f, "umin", "i64", [extent, str(MAX_STORAGE_BYTES)])
             refuse_if(f"icmp ugt i64 {extent}, {MAX_STORAGE_BYTES}")
             product = f.value(f"mul i64 {elements}, {extent}")
             elements = f.value(f"call i64 @llvm.umin(i64 {product}, i64 {MAX_STORAGE_BYTES + 1})")
+        if on_demand:
+            elements = intrinsic(f, "umin", "i64", [elements, str(MAX_STORAGE_BYTES // size)])
         refuse_if(f"icmp ugt i64 {elements}, {MAX_STORAGE_BYTES // size}")
         size_in_bytes = f.value(f"mul i64 {elements}, {size}")
         pointer = f.value(f"call ptr @allocate({self._newest_allocation}, i64 {size_in_bytes})")

@@ -13,6 +13,7 @@ from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.places import name_of, shown, span_of
 
 _VOUCH = f"if they never overlap, mark them `{{{marks.NOALIAS}}}`, or pass `--assume-noalias`"
+_PROMISED = "this rests on the promise of a parallel loop, that its iterations do not conflict"
 
 
 def _head(op: Operation, text: str = "") -> Label:
@@ -31,6 +32,11 @@ def _mention(value: SSAValue) -> Mention:
 
 def _memory(access: Operation) -> SSAValue:
     return next(operand for operand in access.operands if is_memory(operand.type))
+
+
+def _origin(loop: Operation) -> object:
+    """The same for all the loops that one parallel region became."""
+    return span_of(loop) if marks.PARALLEL in loop.attributes else loop
 
 
 def of_values(found: Conclusions) -> Iterator[Diagnostic]:
@@ -55,8 +61,10 @@ def of_values(found: Conclusions) -> Iterator[Diagnostic]:
 
 
 def of_order(found: Conclusions) -> Iterator[Diagnostic]:
-    for (loop,) in found["independent_iterations"]:
-        yield _remark("order-dropped", "no access in this loop waits for another iteration of it", _head(loop))
+    promised = {_origin(loop) for (loop,) in found["relies_on_promise"]}
+    for origin, loop in {_origin(loop): loop for (loop,) in found["independent_iterations"]}.items():
+        message = "no access in this loop waits for another iteration of it"
+        yield _remark("order-dropped", message, _head(loop), note=_PROMISED * (origin in promised))
     writes = {op for (op,) in found["writes"]}
     obstacles = {row[:3]: row[3:] for row in reversed(found["dependence_obstacle"])}
     orders = Counter(loop for loop, *_ in found["loop_carried"])

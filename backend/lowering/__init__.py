@@ -10,6 +10,7 @@ from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.decisions import Decisions
 from loomlog.backend.lowering.external_calls import refuse_external_calls
 from loomlog.backend.lowering.flatten import Flattening
+from loomlog.backend.lowering.memrefs import resolve_memrefs
 from loomlog.backend.lowering.parallel import check_parallel
 from loomlog.backend.lowering.pointers import PointerRewrite, uses_llvm
 from loomlog.backend.lowering.refusals import ROUTING, check_index_width, check_lowerable, reject
@@ -57,6 +58,7 @@ def lower(
     boundary: Boundary,
     assume_noalias: bool,
     flatten: Callable[[Sequence[GraphOp], Rules], list[GraphOp]],
+    unrolls: bool = True,
 ) -> list[GraphOp]:
     """Replaces each graph in its module. After a refusal, the module is of no further use."""
     if not graphs:
@@ -66,7 +68,8 @@ def lower(
         check_index_width(graph)
         put_in_text_order(graph, rules)
     _rewrite_pointers([graph for graph in graphs if uses_llvm(graph)], rules, boundary, assume_noalias)
-    check_parallel(graphs, rules)
+    check_parallel(graphs, rules, unrolls)
+    resolve_memrefs([graph for graph in graphs if marks.FUNCTION in graph.attributes], rules)
     for graph in graphs:
         check_lowerable(graph)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)

@@ -15,7 +15,7 @@ from loomlog.backend.lowering.emitter import Emitter, Scope, Token, stem_of
 from loomlog.backend.lowering.memory import ACCESSES, NAMINGS, Memory
 from loomlog.backend.lowering.parallel import lane_ranges
 from loomlog.backend.lowering.refusals import refuse
-from loomlog.dialect import GraphOp
+from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.graph import KINDS, Port
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.dialect.syntax import integer_of
@@ -250,7 +250,8 @@ class Flattening:
         if predicate is None:
             predicate = PREDICATES.index("ult" if op.unsigned else "slt")
         configuration = dialect.StreamOp.configuration(step_kind or 0, predicate)
-        iv, phase = emit.add(dialect.StreamOp, bounds, [bounds[0].type, i1], configuration).results
+        promise = {name: value for name, value in op.attributes.items() if name == marks.PARALLEL}
+        iv, phase = emit.add(dialect.StreamOp, bounds, [bounds[0].type, i1], configuration, promise).results
         emit.name(phase, "phase")
         counted = emit.arith("index_cast", emit.name(iv, "iv"), type=counter.type) if is_index else iv
 

@@ -20,8 +20,9 @@ from loomlog.dialect.memory import CONTRACT, MemoryOp
 from loomlog.dialect.syntax import EVENT, integer_of
 from loomlog.dialect.types import bit_width, is_memory, is_number
 from loomlog.frontend.mlir.constants import literal
-from loomlog.frontend.mlir.extensions.memref import VIEWS, AssumeAlignmentOp, CastOp, ElementAccess, RankOp
+from loomlog.frontend.mlir.extensions.memref import VIEWS, CastOp, ElementAccess, RankOp, uncast
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp, GlobalOp
+from loomlog.frontend.mlir.extensions.scf import IfOp
 from loomlog.frontend.mlir.extensions.vector_memory import VectorAccess
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import shown
@@ -125,16 +126,15 @@ class Memory:
         return self._emit.add(memref.AllocOp, operands, [type], op.properties, op.attributes).results[0]
 
     def release(self, op: memref.DeallocOp) -> None:
+        """It frees nothing. Bufferization also frees arguments, in branches that are never taken."""
         root = self._decisions.root_of.get(op.memref)
-        if not root or not isinstance(root.owner, memref.AllocOp):
+        if not (root and isinstance(root.owner, memref.AllocOp)) and not (self._folds_views and _is_in_branch(op)):
             reject(op, "only graph-local allocations may be deallocated inside a graph")
 
     def exported(self, op: Operation, port: Port) -> Port:
-        memory = whole = port.value
-        while self._folds_views and isinstance(whole.owner, CastOp | AssumeAlignmentOp):
-            whole = whole.owner.operands[0]
+        memory = port.value
         port = port._replace(value=self._storage(op, memory))
-        if not self._folds_views or whole is (root := self._root(op, memory)):
+        if not self._folds_views or uncast(memory) is (root := self._root(op, memory)):
             return port
         shape, stored = _dense_shape(self._layouts.get(memory)), _dense_shape(self._layouts.get(root))
         if shape is None or stored is None or prod(shape) != prod(stored):
@@ -189,6 +189,11 @@ class Memory:
         )
         require_valid(made, op)
         return made.results[:-1], made.results[-1]
+
+
+def _is_in_branch(op: Operation) -> bool:
+    parent = op.parent_op()
+    return parent is not None and (isinstance(parent, IfOp) or _is_in_branch(parent))
 
 
 def _dense_shape(layout: Layout | None) -> list[int] | None:

@@ -1,26 +1,32 @@
-"""Admits a parallel region only if its lanes are fixed, and the rules prove them independent."""
+"""Admits a parallel region only if its lanes are fixed, and the rules prove them independent.
+
+In a function that has any other, they all become loops, which carry the source's promise.
+"""
 
 from collections.abc import Sequence
 from math import prod
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions, Rules
-from loomlog.backend.lowering.refusals import reject
+from loomlog.backend.lowering.refusals import refuse, reject
 from loomlog.diagnostics import Label, LoomlogError
-from loomlog.dialect import FenceOp, GraphOp
+from loomlog.dialect import FenceOp, GraphOp, marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.types import element_of, is_memory, is_pointer
+from loomlog.frontend.mlir.advice import TENSORS
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions.scf_parallel import MAPPING, PARALLEL, ForallOp, ParallelOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import MAX_INLINED_OPS
+from loomlog.frontend.mlir.parallel_loops import as_loops
 from loomlog.frontend.mlir.places import blocks_of, nested_ops, opcode, shown, span_of
 
 MAX_LANES = 4096
 
 _SCHEDULES = ("loom.parallel_group", "loom.parallel_schedule")
-_IN_ORDER = "to run the iterations in order, write `scf.for`; `mlir-opt --scf-forall-to-for` does that for a `forall`"
+_IN_ORDER = "write `scf.for`, or put the region in a `func.func`, where it becomes a loop"
 
 
 def lane_ranges(op: ParallelOp | ForallOp) -> list[range]:
@@ -40,19 +46,63 @@ def lane_ranges(op: ParallelOp | ForallOp) -> list[range]:
     return ranges
 
 
-def check_parallel(graphs: Sequence[GraphOp], rules: Rules) -> None:
-    regions = {graph: [op for op in nested_ops(graph) if isinstance(op, PARALLEL)] for graph in graphs}
-    for op in (op for found in regions.values() for op in found):
+def check_parallel(graphs: Sequence[GraphOp], rules: Rules, unrolls: bool) -> None:
+    """Unless it `unrolls`, the regions of every function become loops."""
+    concerned = [graph for graph in graphs if _regions(graph)]
+    _check_lanes([graph for graph in concerned if marks.FUNCTION not in graph.attributes], rules)
+    for graph in concerned:
+        if marks.FUNCTION in graph.attributes and not (unrolls and _can_unroll(graph, rules)):
+            for op in _regions(graph):
+                _make_loops(op, graph)
+
+
+def _regions(graph: GraphOp) -> list[ParallelOp | ForallOp]:
+    return [op for op in nested_ops(graph) if isinstance(op, PARALLEL)]
+
+
+def _check_lanes(graphs: Sequence[GraphOp], rules: Rules) -> None:
+    for op in (op for graph in graphs for op in _regions(graph)):
         _check_form(op)
-    if concerned := [graph for graph in graphs if regions[graph]]:
-        for graph in concerned:
-            _unrolled_size(graph)
-        _check_proof(rules.entry("lanes").conclude(Graphs(concerned)))
+    for graph in graphs:
+        _unrolled_size(graph)
+    if graphs:
+        _check_proof(rules.entry("lanes").conclude(Graphs(graphs)))
+
+
+def _can_unroll(graph: GraphOp, rules: Rules) -> bool:
+    try:
+        _check_lanes([graph], rules)
+    except LoomlogError as error:
+        if error.diagnostic.code in ("cannot-lower", "limit"):
+            return False
+        raise
+    return True
+
+
+def _make_loops(op: ParallelOp | ForallOp, graph: GraphOp) -> None:
+    _check_no_schedule(op)
+    end = op.regions[0].block.last_op
+    assert end
+    if isinstance(op, ForallOp) and (op.results or any(nested_ops(end))):
+        reject(op, "scf.forall must be in effect form", TENSORS)
+    if any(step is not None and step <= 0 for step in map(literal, op.bounds[2])):
+        refuse(op, f"{op.name} needs positive steps")
+    for inner in nested_ops(op):
+        if marks.BARRIER in inner.attributes:
+            hint = "end the region before the barrier, and start another after it"
+            refuse(inner, "the lanes of a parallel region run in turn, so they cannot meet at a barrier", hint)
+    # The source promises nothing of the accesses of a reduction, which it runs one at a time.
+    reduces_in_memory = any(_is_storage(value) for inner in (end, *nested_ops(end)) for value in inner.operands)
+    as_loops(op, graph.body.block, {} if reduces_in_memory else {marks.PARALLEL: UnitAttr()})
+
+
+def _check_no_schedule(op: Operation) -> None:
+    if any(name in op.attributes for name in _SCHEDULES):
+        reject(op, "parallel SCF carries unsupported author metadata", "remove it: an attribute is no proof")
 
 
 def _check_form(op: ParallelOp | ForallOp) -> None:
-    if any(name in op.attributes for name in _SCHEDULES):
-        reject(op, "parallel SCF carries unsupported author metadata", "remove it: an attribute is no proof")
+    _check_no_schedule(op)
     if MAPPING in op.attributes or MAPPING in op.properties:
         reject(op, f"{op.name} must not retain an execution-resource mapping")
     last = op.regions[0].block.last_op

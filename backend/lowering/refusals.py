@@ -45,7 +45,7 @@ _ON_MEMORY = (
 _IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess, gpu.PositionOp, gpu.ShuffleOp, AssertOp)
 _EXPANDED_IN_FUNCTIONS = (*vectors.EXPANDED, BasisOp, gpu.BarrierOp, gpu.AllReduceOp)
 _HINTS = {
-    "memref.alloc": "allocate it outside all loops and branches; in a function, a fixed size will do too",
+    "memref.alloc": "allocate it outside all loops and branches, or in a `func.func`",
     "memref.copy": "write the copy as a loop of loads and stores, or put it in a `func.func` with ranked memrefs",
 }
 
@@ -104,7 +104,7 @@ def check_lowerable(graph: GraphOp) -> None:
         if isinstance(op, llvm_memory.MemoryOp) or opcode(op) in llvm_memory.BULK:
             untraced.append(op)
         elif not is_lowerable(op, graph):
-            _refuse_kind(op)
+            refuse_kind(op)
         elif isinstance(op, _ON_TOKENS + _STRUCTURED):
             check_routes_no_memory(op)
         if isinstance(op, memref.AllocOp):
@@ -153,7 +153,7 @@ def check_routes_no_memory(op: Operation) -> None:
     for value in (*op.results, *op.operands):
         if not is_memory(value.type):
             continue
-        hint = "access each memref where it is chosen, or choose an offset into one memref"
+        hint = "a `func.func` may do this; in a graph, access each memref where it is chosen, or choose an offset"
         if isinstance(op, scf.ForOp | scf.WhileOp):
             refuse(op, f"cannot lower loop-carried memory capability '{value.type}' through dataflow.carry", hint)
         if isinstance(op, scf.IfOp | IndexSwitchOp):
@@ -166,7 +166,7 @@ def check_lane_count(op: Operation, type: Attribute) -> None:
         refuse(op, f"'{type}' has more than {MAX_LANES:,} lanes", TILE)
 
 
-def _refuse_kind(op: Operation) -> NoReturn:
+def refuse_kind(op: Operation) -> NoReturn:
     name = opcode(op)
     hint = how_to_remove(name) or _HINTS.get(name)
     if isinstance(op, vectors.EXPANDED):

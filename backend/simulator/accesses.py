@@ -18,6 +18,7 @@ from loomlog.backend.simulator.causality import NOTHING, Past, Site, join
 from loomlog.backend.simulator.lanes import on_lanes
 from loomlog.backend.simulator.storage import Storage
 from loomlog.backend.simulator.synchronization import Synchronization
+from loomlog.dialect import marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
@@ -28,7 +29,12 @@ class Binding:
     def __init__(self, root: SSAValue, storage: Storage, buffer: Buffer | None) -> None:
         self.root, self.storage, self.buffer = root, storage, buffer
         self.users: list[Actor] = []
+        self.room = 0  # the elements that storage which is made on demand may grow to
         self.touched: bytearray | None = None  # as in `Call`
+
+    def grow(self, elements: int, size: int) -> None:
+        self.storage.data += bytes(elements * size - len(self.storage.data))
+        self.buffer = Buffer(self.storage.data, elements)
 
 
 class Allocate(Actor):
@@ -42,7 +48,10 @@ class Allocate(Actor):
         extents, shape = tuple(map(self._index.signed, self.take(self.inputs))), shape_of(self.op.results[0].type)
         assert shape
         elements = footprint(shape, extents)
-        if min(extents, default=0) < 0 or elements * self._element.size > MAX_STORAGE_BYTES:
+        if marks.ON_DEMAND in self.op.attributes:
+            most = MAX_STORAGE_BYTES // self._element.size
+            self._binding.room, elements = min(footprint(shape, [most if n < 0 else n for n in extents]), most), 0
+        elif min(extents, default=0) < 0 or elements * self._element.size > MAX_STORAGE_BYTES:
             raise faults.allocation_too_large(self.op)
         self._binding.storage.data = bytearray(elements * self._element.size)
         self._binding.buffer = Buffer(self._binding.storage.data, elements, extents)
@@ -99,7 +108,9 @@ class Access(Actor):
         if not buffer.first <= (element := self._lane_address.signed(address)) < buffer.elements:
             if binding.root in self._interface.serves:
                 raise faults.outside_pointee(self.op, self._interface, binding.root, buffer, element)
-            raise faults.out_of_range(self.op, binding.root, element, buffer.elements)
+            if not 0 <= element < binding.room:
+                raise faults.out_of_range(self.op, binding.root, element, binding.room or buffer.elements)
+            binding.grow(element + 1, self._bytes)
         if binding.touched:
             binding.touched[element - buffer.first] |= self._mark
         return Place(binding, self._origin + element * self._bytes)

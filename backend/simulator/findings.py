@@ -10,9 +10,11 @@ from loomlog.backend.simulator.accesses import Access
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.causality import Site
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
+from loomlog.dialect import marks
 from loomlog.frontend.mlir.places import shown, span_of
 
 _MOST_LABELS = 5
+_PROMISE = "if they are in two iterations of a parallel loop, the source promised that those do not conflict"
 
 
 def _touched(access: Access) -> str:
@@ -29,13 +31,15 @@ def race(access: Access, site: Site, launch: Launch) -> LoomlogError:
         return _race_between(access, site, launch)
     earlier = site.op
     again = earlier is access.op
+    assert earlier.parent
+    promise = [_PROMISE] * any(marks.PARALLEL in op.attributes for op in earlier.parent.ops)
     return LoomlogError(
         "race",
         f"two accesses to {_touched(access)} are not ordered",
         span_of(access.op),
         f"{verb(access.op)} it" + (" in two firings" if again else ""),
         related=[] if again else [Label(span_of(earlier), f"{verb(earlier)} it too")],
-        notes=["only a path from the `done` of one to the `ctrl` of the other orders them; data does not"],
+        notes=["only a path from the `done` of one to the `ctrl` of the other orders them; data does not", *promise],
     )
 
 

@@ -1,6 +1,6 @@
 """A branch with one arm for each number that a selector may hold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Block, Region, SSAValue
@@ -17,7 +17,7 @@ def branch(builder: Builder, condition: SSAValue, then: Arm, otherwise: Arm) -> 
     return builder.add(scf.IfOp, [condition], [value.type for value in values], regions=regions).results
 
 
-def dispatch(builder: Builder, selector: Callable[[], SSAValue], arms: dict[int, Arm]) -> Sequence[SSAValue]:
+def dispatch(builder: Builder, selector: Callable[[], SSAValue], arms: Mapping[int, Arm]) -> Sequence[SSAValue]:
     """`selector` gives an `index`, and is called only if there is a choice. Any other number takes the first arm."""
     (_, first), *others = arms.items()
     if not others:

@@ -56,7 +56,7 @@ def combined(
 def expanded(op: Operation, operands: Sequence[SSAValue], builder: Builder) -> Sequence[SSAValue] | None:
     """The values that stand for the results of `op`, or None if it stays as it is."""
     if isinstance(op, CopyOp) and all(isinstance(type, MemRefType) for type in op.operand_types):
-        _copy(builder, operands[0], operands[1], [])
+        copy_elements(builder, operands[0], operands[1], [])
         return []
     if isinstance(op, DelinearizeOp):
         return digits(builder, operands[0], op.inner_basis(operands))
@@ -65,7 +65,7 @@ def expanded(op: Operation, operands: Sequence[SSAValue], builder: Builder) -> S
     return None
 
 
-def _copy(builder: Builder, source: SSAValue, target: SSAValue, subscripts: list[SSAValue]) -> None:
+def copy_elements(builder: Builder, source: SSAValue, target: SSAValue, subscripts: list[SSAValue]) -> None:
     assert isinstance(source.type, MemRefType)
     if len(subscripts) == len(source.type.shape):
         element = builder.add(LoadOp, [source, *subscripts], [source.type.element_type]).results[0]
@@ -73,7 +73,7 @@ def _copy(builder: Builder, source: SSAValue, target: SSAValue, subscripts: list
         return
     extent = builder.add(memref.DimOp, [source, builder.index(len(subscripts))], [INDEX]).results[0]
     body = Builder(Block(arg_types=[INDEX]), builder.origin)
-    _copy(body, source, target, [*subscripts, body.block.args[0]])
+    copy_elements(body, source, target, [*subscripts, body.block.args[0]])
     body.add(scf.YieldOp, [], [])
     builder.add(scf.ForOp, [builder.index(0), extent, builder.index(1)], [], regions=[Region(body.block)])
 

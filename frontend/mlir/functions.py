@@ -5,6 +5,7 @@ Regions, views, per-dimension subscripts and calls of external functions all sta
 
 from collections.abc import Iterator, Sequence
 from math import prod
+from typing import cast
 
 from xdsl.dialects import func, memref
 from xdsl.dialects.affine import ForOp as AffineForOp
@@ -38,9 +39,10 @@ from loomlog.frontend.mlir.llvm import modules as llvm_modules
 from loomlog.frontend.mlir.llvm.aggregates import AggregateSplitter, assembled, is_aggregate, part_types, taken_apart
 from loomlog.frontend.mlir.llvm.bodies import expanded_llvm, refused, with_own_copies
 from loomlog.frontend.mlir.llvm.refusals import of_recursion
+from loomlog.frontend.mlir.parallel_loops import as_loops
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, note_hoisted, set_name, span_of
-from loomlog.frontend.mlir.reductions import all_reduce, in_order
+from loomlog.frontend.mlir.reductions import all_reduce
 from loomlog.frontend.mlir.shapes import question_marks
 from loomlog.frontend.mlir.structuring import structured
 from loomlog.frontend.mlir.symbols import definition_of
@@ -289,8 +291,6 @@ class Conversion:
             values.update(zip(block.args, arguments, strict=True))
             return self._body(block, builder.block, values)
 
-        if isinstance(op, ParallelOp) and marks.KERNEL in self._source.attributes:
-            return in_order(op, operands, builder, inline)
         if isinstance(op, gpu.AllReduceOp):
             return [all_reduce(op, operands[0], self._room(op), builder, inline, self._barrier)]
         if (results := expanded(op, operands, builder)) is not None:
@@ -330,10 +330,12 @@ class Conversion:
                 upper = extreme(builder, "min", op.upperBoundMap.data, operands[middle:end])
                 operands[:end] = lower, upper, builder.index(op.step.value.data)
                 return without_fixed_memory(builder.add(scf.ForOp, operands, op.result_types, regions=regions))
+            case ParallelOp() if marks.KERNEL in self._source.attributes:  # unmapped, it is one work-item's work
+                return as_loops(cast(ParallelOp, builder.copy(op, operands, regions)), self._top)
             case scf.ForOp() | scf.IfOp():
                 return without_fixed_memory(builder.copy(op, operands, regions))
         if isinstance(op, ALLOCATIONS):
-            # One storage can serve every iteration: no memref gets out of a region.
+            # One storage serves every iteration. Lowering adds more if a loop carries the memref.
             place = builder if operands else Builder(self._top, op)
             attributes = op.attributes | ({marks.FRESH_IN: _number(self._loops)} if self._loops else {})
             allocation = place.add(memref.AllocOp, operands, op.result_types, op.properties, attributes)

@@ -1,4 +1,4 @@
-"""The two ops with a combining region that MLIR's outlining leaves in a kernel, as loops."""
+"""`gpu.all_reduce`, as a loop over workgroup memory."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,29 +10,11 @@ from loomlog.frontend.mlir.builder import Builder
 from loomlog.frontend.mlir.expansions import combined, loop, when
 from loomlog.frontend.mlir.extensions import gpu, scf
 from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
-from loomlog.frontend.mlir.extensions.scf_parallel import ParallelOp
 
 Inline = Callable[[Block, Builder, Sequence[SSAValue]], list[SSAValue]]
 """Converts a block with these arguments, and gives the operands of its terminator."""
 
 _DOUBLING = {scf.STEP_OVERRIDE: IntegerAttr(STEP_KINDS.index("mul"), i32)}
-
-
-def in_order(op: ParallelOp, operands: Sequence[SSAValue], builder: Builder, inline: Inline) -> Sequence[SSAValue]:
-    """A loop that was not mapped to the grid is the work of one work-item."""
-    rank, reduce = len(op.steps), op.body.block.last_op
-    assert reduce
-
-    def nest(builder: Builder, counters: Sequence[SSAValue], totals: Sequence[SSAValue]) -> Sequence[SSAValue]:
-        if len(counters) < rank:
-            bounds = operands[len(counters) : 3 * rank : rank]
-            return loop(
-                builder, bounds, totals, lambda body, counter, *totals: nest(body, [*counters, counter], totals)
-            )
-        parts = zip(reduce.regions, totals, inline(op.body.block, builder, counters), strict=True)
-        return [inline(region.block, builder, [total, part])[0] for region, total, part in parts]
-
-    return nest(builder, [], operands[3 * rank :])
 
 
 def all_reduce(

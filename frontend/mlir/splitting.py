@@ -51,7 +51,8 @@ class Splitter(ABC):
 
     def _block(self, block: Block) -> None:
         for op in [*block.ops]:
-            is_concerned = any(map(self._is_split, (*op.operands, *op.results)))
+            arguments = [argument for inner in blocks_of(op) for argument in inner.args]
+            is_concerned = any(map(self._is_split, (*op.operands, *op.results, *arguments)))
             if is_concerned and isinstance(op, scf.IfOp | IndexSwitchOp | scf.ForOp | scf.WhileOp):
                 self._structured(op)
                 continue

@@ -51,6 +51,15 @@ READABLE = "loomlog.readable"
 ALIGNMENT = "llvm.align"
 """On the storage behind a pointer: wherever it is accessed, the pointer is a multiple of this many bytes."""
 
+ON_DEMAND = "loomlog.on_demand"
+"""On an allocation that left a loop or branch: extents that are negative or too large stand for any size."""
+
+PARALLEL = "loomlog.parallel"
+"""On a loop: the source made it parallel, so no plain access conflicts with one of another iteration.
+
+That does not hold for the storage of an allocation in the loop, which all iterations share.
+"""
+
 UNTYPED = "loomlog.untyped"
 """On the storage behind a pointer: it is copied or read as several types, so its elements are only a unit of size."""
 

@@ -32,6 +32,7 @@ _LINEAR = "if the subscript follows from the loop counters, write it as their su
 
 _OBSTACLE_PLACES: dict[str, Mapping[str, str]] = {
     "no root": {"first": "has no root"},
+    "private": {"first": "allocated here"},
     "arguments": _ROOTS,
     "globals": _ROOTS,
     "loaded": {"second": "loaded here"},
@@ -62,6 +63,7 @@ _PROOFS = {
     "out of reach": "the two addresses, or their subscripts on one axis, have ranges that do not overlap",
     "interleaved": "the addresses interleave: their strides can never make up their difference",
     "disjoint views": "the two views have no element in common",
+    "parallel loop": "the source makes the loop parallel, and so promises that its iterations do not conflict",
     "one iteration": "the loop has at most one iteration",
 }
 _UNEXAMINED = UNEXAMINED | {

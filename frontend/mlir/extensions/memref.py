@@ -136,6 +136,14 @@ class RankOp(IRDLOperation):
     assembly_format = "$source attr-dict `:` type($source)"
 
 
+@irdl_op_definition
+class AddressOp(IRDLOperation):
+    name = "memref.extract_aligned_pointer_as_index"
+    source = operand_def(memref_others.ANY_MEMREF)
+    result = result_def(IndexType)
+    assembly_format = "$source `:` type($source) `->` type($result) attr-dict"
+
+
 ALLOCATIONS = (memref.AllocOp, memref.AllocaOp)
 VIEWS = (
     CastOp,
@@ -148,5 +156,12 @@ VIEWS = (
 )
 """The first result of each is another way to address the storage of its first operand."""
 
-_OWN: list[type[Operation]] = [LoadOp, StoreOp, CastOp, AssumeAlignmentOp, RankOp, *memref_others.OPS]
+
+def uncast(memory: SSAValue) -> SSAValue:
+    while isinstance(memory.owner, CastOp | AssumeAlignmentOp):
+        memory = memory.owner.source
+    return memory
+
+
+_OWN: list[type[Operation]] = [LoadOp, StoreOp, CastOp, AssumeAlignmentOp, RankOp, AddressOp, *memref_others.OPS]
 MemRef = Dialect("memref", list(({op.name: op for op in (*memref.MemRef.operations, *_OWN)}).values()))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects.builtin import FixedBitwidthType, IndexType, MemRefType, NoneAttr, UnrankedMemRefType
 from xdsl.dialects.func import FuncOp
-from xdsl.dialects.memref import GetGlobalOp
+from xdsl.dialects.memref import DeallocOp, GetGlobalOp
 from xdsl.ir import Operation, SSAValue
 
 from loomlog.dialect import GraphOp, marks
@@ -18,7 +18,7 @@ from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
 from loomlog.frontend.mlir.extensions.llvm_globals import AddressOfOp
-from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, VIEWS
+from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, VIEWS, AddressOp, AssumeAlignmentOp, CastOp
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp, GlobalOp
 from loomlog.frontend.mlir.facts.rows import Add, Node
 from loomlog.frontend.mlir.index_width import index_width
@@ -46,6 +46,12 @@ def observe_type(value: SSAValue, add: Add) -> None:
 def observe(op: Operation, add: Add) -> None:
     if isinstance(op, (*VIEWS, ServiceOp, OffsetOp)) or _renames_pointer(op):
         add("view", op.results[0], op.operands[0])
+        if isinstance(op, CastOp | AssumeAlignmentOp):
+            add("whole_view", op.results[0])
+    elif isinstance(op, AddressOp):
+        add("takes_address", op, op.source)
+    elif isinstance(op, DeallocOp):
+        add("deallocated", op.memref)
     elif isinstance(op, ComputeOp):
         pass  # most ops are these
     elif isinstance(op, MemoryOp):
@@ -61,6 +67,7 @@ def observe(op: Operation, add: Add) -> None:
     elif isinstance(op, DistinctObjectsOp):
         for result, operand in zip(op.results, op.operands, strict=True):
             add("view", result, operand)
+            add("whole_view", result)
     elif isinstance(op, AddressOfOp):
         add("global", op.results[0], op.global_name)
     elif isinstance(op, GetGlobalOp):

@@ -104,6 +104,8 @@ def _loop(op: Operation, add: Add) -> None:
 
 def _counter(op: Operation, counter: SSAValue, step_kind: str, predicate: str, add: Add) -> None:
     first, limit, step = op.operands[:3]
+    if marks.PARALLEL in op.attributes:
+        add("was_parallel", op)
     if step_kind in _SIGNS:
         add("advances", op, counter, first, step, _SIGNS[step_kind])
     if (step_kind, predicate) == ("add", "slt"):
