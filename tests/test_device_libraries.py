@@ -13,6 +13,7 @@ import loomlog
 from loomlog.backend.codegen import toolchain
 from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.backend.codegen.targets import TARGETS
+from loomlog.batch import run
 from loomlog.batch.items import Item
 from loomlog.batch.tasks import Task
 from loomlog.frontend.mlir.extensions.compute import OPS
@@ -313,14 +314,18 @@ def test_a_kernel_with_the_name_of_a_function_that_it_calls(own):
 @pytest.mark.parametrize("by_flag", [False, True])
 def test_a_second_run_sees_other_libraries(own, by_flag, tmp_path, monkeypatch):
     monkeypatch.delenv("LOOMLOG_NO_CACHE")
-    (kernels := tmp_path / "kernels").mkdir()
     for name in "ab":
-        (kernels / f"{name}.ll").write_text(calling("float", "__ocml_tanh_f32", ["float %f"]))
-    monkeypatch.setenv("ROCM_PATH", "" if by_flag else str(own()))
-    line = f"report {kernels} --format=json" + f" --device-libs {own()}" * by_flag
-    before = command(line).stdout
-    own(number=-0.0)
-    assert before != command(line).stdout == command(f"{line} --no-cache").stdout
+        (tmp_path / f"{name}.ll").write_text(calling("float", "__ocml_tanh_f32", ["float %f"]))
+    for number, bits in [(7.0, "0x40e00000"), (9.0, "0x41100000")]:
+        folder = own(number=number)
+        monkeypatch.setenv("ROCM_PATH", "" if by_flag else str(folder))
+        settings = Settings(device_libs=DeviceLibraries.read(folder) if by_flag else None)
+        items = [Item(str(path)) for path in tmp_path.glob("*.ll")]
+        assert [bits in each for each in run(assembly_of, items, settings, reuse=True)] == [True, True]
+
+
+def test_the_flag(own):
+    assert "7.0" in command(f"build - --emit llvm -o - --device-libs {own()}", given=TANH).stdout
 
 
 def test_workers_are_sent_the_libraries(own, tmp_path):

@@ -317,7 +317,6 @@ def test_what_stays_out_is_refused_with_the_flag_that_removes_it(body, flag):
             "%y = memref.atomic_rmw mulf %x, %t[] : (f32, memref<f32>) -> f32 // here",
             "no atomic `mulf`",
         ),
-        (build, "@t : memref<f32> = dense<1.0>", "// here\nmemref.store %x, %t[] : memref<f32>", "no writable data"),
         (
             build,
             "constant @t : memref<f32>",
@@ -325,7 +324,7 @@ def test_what_stays_out_is_refused_with_the_flag_that_removes_it(body, flag):
             "needs a dense initial value",
         ),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_refusals_of_globals(job, head, body, fragment):
     text = f"memref.global {head}\nfunc.func @f(%x: f32) {{\n%t = memref.get_global @t : memref<f32> {body}\nreturn\n}}"

@@ -12,6 +12,7 @@ from loomlog.backend.checks.races import require_race_free
 from loomlog.backend.codegen import accesses, device_libraries, floats, linker, toolchain
 from loomlog.backend.codegen.barriers import with_barriers_protected
 from loomlog.backend.codegen.body import Body
+from loomlog.backend.codegen.device_symbols import Symbols, escaped
 from loomlog.backend.codegen.float_modes import with_float_modes
 from loomlog.backend.codegen.instructions import flags, intrinsic, llvm_type, resize
 from loomlog.backend.codegen.library_linking import LibraryCalls
@@ -24,7 +25,7 @@ from loomlog.backend.invocation.faults import allocation_too_large
 from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Interface
 from loomlog.backend.invocation.launch import known_size
 from loomlog.backend.invocation.scalars import Scalar
-from loomlog.diagnostics import Diagnostic, Label, LoomlogError
+from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import integer_of
@@ -52,48 +53,46 @@ def build(
     warnings: list[Diagnostic] | None = None,
 ) -> bytes:
     """Those in `unchecked` were given flat, and are still to be found finalized and free of races."""
-    kernels: dict[str, GraphOp] = {}
+    symbols, calls = Symbols(), LibraryCalls(options)
     for graph in graphs:
-        name = graph.sym_name.data
-        if (first := kernels.setdefault(name, graph)) is not graph:
-            related = [Label(span_of(first), "the other one")]
-            raise LoomlogError("cannot-build", f"two kernels would be called `{name}`", span_of(graph), related=related)
-        if not name or "\0" in name or name.startswith(("\1", "llvm.", ".L", ".constant.", ".workgroup.")):
-            raise LoomlogError("cannot-build", f"LLVM cannot have a kernel called {name!r}", span_of(graph))
+        symbols.export(graph)
     rates = [Rates(graph, rules) for graph in graphs]  # a clash of rates says more than its consequences do
     for graph in unchecked:
         require_race_free(graph, rules, [] if warnings is None else warnings)
-    calls = LibraryCalls(options)
-    written = [_Kernel(Interface(graph), rates[number], number, options, calls) for number, graph in enumerate(graphs)]
-    text = "".join([*(kernel.text() for kernel in written), *calls.declarations.values()])
-    for name in (name for name in kernels if f"@{name}" in calls.declarations):
-        raise LoomlogError(
-            "cannot-build", f"`{name}` is also a function of the device libraries", span_of(kernels[name])
-        )
+    kernels = [
+        _Kernel(Interface(graph), rates[number], number, options, symbols, calls) for number, graph in enumerate(graphs)
+    ]
+    text = "".join([*(kernel.text() for kernel in kernels), symbols.text(), *calls.declarations.values()])
+    for name, op in symbols.exported.items():
+        if f"@{name}" in calls.declarations:
+            raise LoomlogError("cannot-build", f"`{name}` is also a function of the device libraries", span_of(op))
     if warnings is not None:
-        warnings += [remark for kernel in written for remark in kernel.remarks]
+        warnings += [remark for kernel in kernels for remark in kernel.remarks]
     place = span_of(graphs[0]) if len(graphs) == 1 else None
     if any(is_barrier(op) for graph in graphs for op in graph.body.block.ops):
         text = with_barriers_protected(text, rules, options)
     text = with_float_modes(text, options)
     if calls.declarations:
-        text = calls.linked(text, {kernel.lanes for kernel in written})
+        text = calls.linked(text, {kernel.lanes for kernel in kernels})
     code = toolchain.compile_for_device(text, options, "object" if product == "hsaco" else product, place)
     return linker.link(code) if product == "hsaco" else code
-
-
-def _escaped(data: bytes | bytearray) -> str:
-    return "\\" * bool(data) + data.hex("\\")
 
 
 class _Kernel(Body):
     VARIABLE_SPACE = "addrspace(5)"
 
     def __init__(
-        self, interface: Interface, rates: Rates, number: int, options: CodeOptions, calls: LibraryCalls
+        self,
+        interface: Interface,
+        rates: Rates,
+        number: int,
+        options: CodeOptions,
+        symbols: Symbols,
+        calls: LibraryCalls,
     ) -> None:
         super().__init__(interface, rates)
-        self._number, self._globals, self._target, self._calls = number, list[str](), options.target, calls
+        self._number, self._globals, self._target = number, list[str](), options.target
+        self._symbols, self._calls = symbols, calls
         self.lanes, self._features = kernel_target(interface.graph, options.target)
         self.remarks: list[Diagnostic] = []
         self._block, self._grid = (known_size(interface.graph, mark) for mark in (marks.BLOCK_SIZE, marks.GRID_SIZE))
@@ -143,7 +142,7 @@ class _Kernel(Body):
             self.remarks.append(wanted_storage(self.interface, {root: positions[root] for root in dynamic}, on_grid))
         self.write(trailing)
         self.f.terminate("ret void")
-        name = _escaped(self.interface.name.encode())
+        name = escaped(self.interface.name.encode())
         self.f.header = f'protected amdgpu_kernel void @"{name}"({", ".join(parameters)}){self._attributes()}'
         return "".join([*self._globals, str(self.f)])
 
@@ -212,11 +211,15 @@ class _Kernel(Body):
         return f"{_GLOBAL} {self.f.value(f'inttoptr i64 {address} to {_GLOBAL}')}"
 
     def place_global(self, op: GetGlobalOp) -> str:
-        if not (isinstance(definition := definition_of(op), GlobalOp) and definition.constant):
-            message = f"`{op.name_}` is not constant, and a code object from MLIR has no writable data"
-            raise LoomlogError("cannot-build", message, span_of(op), help="pass the storage in as an argument")
-        data, name = self.interface.initial_contents(op).data, f"@.constant.{self._number}.{len(self._globals)}"
-        contents = f'[{len(data)} x i8] c"{_escaped(data)}"'
+        data, definition = self.interface.initial_contents(op).data, definition_of(op)
+        assert isinstance(definition, GlobalOp)
+        if not definition.constant:
+            if op.memref in self.pointers:
+                message = f"`{op.name_}` is writable, so a kernel cannot return it: the caller would get a copy"
+                raise LoomlogError("cannot-build", message, span_of(op), help="pass the storage in as an argument")
+            return self._symbols.variable(definition, bytes(data))
+        name = f"@.constant.{self._number}.{len(self._globals)}"
+        contents = f'[{len(data)} x i8] c"{escaped(data)}"'
         self._globals.append(f"{name} = internal unnamed_addr addrspace(4) constant {contents}, align 16\n")
         return f"ptr addrspace(4) {name}"
 

@@ -30,6 +30,7 @@ from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions import llvm_memory, scf
 from loomlog.frontend.mlir.extensions.llvm_functions import AddressOfOp, LlvmGlobalOp
+from loomlog.frontend.mlir.extensions.llvm_keywords import LINKAGE
 from loomlog.frontend.mlir.extensions.llvm_types import placement
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.literals import DenseAttr
@@ -71,15 +72,19 @@ class Globals:
         if (original, element) not in self._made:
             data, size = original.contents(), bit_width(element) // 8
             shape = [-(-len(data) // size)]
+            first = next((made for (each, _), made in self._made.items() if each is original), None)
+            is_local = original.properties["linkage"] in (LINKAGE.meanings["internal"], LINKAGE.meanings["private"])
             properties = {
                 "sym_name": StringAttr(self._name(original)),
-                "sym_visibility": StringAttr("private"),
+                "sym_visibility": StringAttr("private" if original.constant or is_local or first else "public"),
                 "type": MemRefType(element, shape),
                 "initial_value": DenseAttr(TensorType(element, shape), BytesAttr(data.ljust(shape[0] * size, b"\0"))),
             }
             constant = {"constant": UnitAttr()} if original.constant else {}
             self._made[original, element] = made = GlobalOp.create(properties=properties | constant)
             made.location = original.location
+            if first and not original.constant:
+                made.attributes[marks.SAME_STORAGE] = first.sym_name
         return self._made[original, element]
 
     def _name(self, original: LlvmGlobalOp) -> str:

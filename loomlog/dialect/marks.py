@@ -63,5 +63,8 @@ That does not hold for the storage of an allocation in the loop, which all itera
 UNTYPED = "loomlog.untyped"
 """On the storage behind a pointer: it is copied or read as several types, so its elements are only a unit of size."""
 
+SAME_STORAGE = "loomlog.same_storage"
+"""On a writable `memref.global`: it is the global of this name, with another type of elements."""
+
 RECOVERED = "loomlog.recovered"
 """On an `scf.while`, until it is raised: it was a cycle of blocks."""
