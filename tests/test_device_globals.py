@@ -7,7 +7,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from support.code_objects import assert_linked_as_lld_does
-from support.driver import build, lines_of, marked_line, refusal
+from support.driver import build, built, lines_of, marked_line, refusal
 
 COUNTING = """func.func @NAME(%n: i32) -> i32 {
   %g = memref.get_global @calls : memref<2xi32>
@@ -40,17 +40,16 @@ def test_the_kernels_share_one_copy_of_it(visibility, last, tmp_path):
     assert len(re.findall(r"store i32 .*@(?:calls|\.variable)", build(text, product="llvm").decode())) == 2
 
 
-def test_one_global_under_two_types():
-    text = (
-        counters(names="f")
-        + """memref.global "private" @wide : memref<1xi64> = dense<21474836483> {loomlog.same_storage = "calls"}
-        func.func @h() -> i64 {
-          %g = memref.get_global @wide : memref<1xi64>
-          %x = affine.load %g[0] : memref<1xi64>
-          return %x : i64
-        }"""
-    )
-    assert re.search(r"load i64, ptr addrspace\(1\) @calls", build(text, product="llvm").decode())
+def test_functions_of_c_share_a_global_that_they_access_as_different_types():
+    text = """target triple = "x86_64-pc-linux-gnu"
+    @both = global [3 x i32] [i32 1, i32 2, i32 3]
+    define void @put(i64 %x) { store i64 %x, ptr @both
+      ret void }
+    define i8 @get() { %x = load i8, ptr @both
+      ret i8 %x }"""
+    code = built(text, "llvm", "llvm")
+    assert re.search(r"store i64 .*@both\b", code) and re.search(r"load i8, .*@both\b", code)
+    assert len(re.findall(r"^@.* global ", code, re.MULTILINE)) == 1
 
 
 def test_a_public_name_must_be_free():
