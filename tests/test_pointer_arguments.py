@@ -93,7 +93,7 @@ def test_the_bytes_are_those_that_c_sees(on):
     found = run(copying("i32", marks=UNTYPED), 2, array, np.full(11, 9, np.uint8), on=on).memrefs[2]
     assert found.tolist() == [*bytes((ctypes.c_uint16 * 4)(1, 3, 2, 4)), 9, 9, 9]
     said = refusal(run, copying("i32"), 3, np.zeros(3, np.int32), np.zeros(11, np.uint8), on=on).message
-    assert said == "this writes 4 bytes at byte 8 of argument 2, `%q`, which points to an array of 11 bytes"
+    assert said == "this writes 4 bytes at byte 8 of argument 2, `%t`, which points to an array of 11 bytes"
 
 
 def test_json_has_the_types_of_the_arrays():
@@ -117,7 +117,7 @@ def test_json_has_the_types_of_the_arrays():
 def test_an_array_that_would_be_misread_is_refused(type, given, wanted):
     module, array = loomlog.loads(copying(type)), np.array([3, 5], given)
     error = refusal(module.run, 1, array, [0])
-    assert error.message == f"argument 1, `%p`, points to `{type}`, but `arg1` holds {given}"
+    assert error.message == f"argument 1, `%s`, points to `{type}`, but `arg1` holds {given}"
     assert f"`.astype(np.{wanted})`" in error.help and "`.view(np.uint8)`" in error.help
     assert module.run(1, array.astype(wanted), [0]).memrefs[2].tolist() == [3]
     found = module.run(1, array.view(np.uint8), [0]).memrefs[2]
@@ -128,6 +128,23 @@ def test_floats_for_integers_of_their_size_are_taken_with_a_warning():
     found = run(copying("i32"), 1, np.float32([1]), [0])
     assert found.memrefs[2].tolist() == [0x3F800000]
     assert [(each.severity, each.code) for each in found.warnings] == [("warning", "argument")]
+
+
+def test_structures_without_padding_are_taken_with_a_warning():
+    module, fields = loomlog.loads(copying("i8")), [("inner", [("flag", "?"), ("pair", "f4", (2,))])]
+    assert "`align=True`" in module.run(1, np.zeros(1, fields), [0]).warnings[0].help
+    assert module.run(1, np.zeros(1, "f4,u1"), [0]).warnings
+    assert not module.run(1, np.zeros(1, np.dtype(fields, align=True)), np.zeros(1, "f4,i2,i2")).warnings
+
+
+@pytest.mark.parametrize("on", ENGINES)
+def test_scalars_are_given_and_shown_as_c_has_them(on):
+    module = loomlog.loads("""llvm.func @low(%a: i32) -> (i8 {llvm.zeroext}) {
+      %low = llvm.trunc %a : i32 to i8
+      llvm.return %low : i8
+    }""")
+    for given in (4_000_000_200, np.uint32(200), np.array(-56), np.array((200, 1), "u1,u1")):
+        same(module.run(given, on=on).results[0], np.uint8(200))
 
 
 def test_lists_are_converted():
@@ -168,9 +185,11 @@ def test_indices_count_from_where_the_pointer_points(on, optimize):
     assert module.run(3, "arg2+20", array, on=on).memrefs[2].tolist() == [5, 4, 3, 3, 4, 5]
     found = module.run(3, array[2:3], array[:4], on=on).memrefs
     assert (found[1].tolist(), found[2].tolist(), array[0]) == ([2], [2, 1, 2, 3], 0)
+    assert module.run(3, array[4:], [0, 0, 0], on=on).memrefs[2].tolist() == [4, 3, 2]
+    assert "`argJ+BYTES`" in refusal(module.run, 2, array, [0, 0], on=on).help
     said = refusal(module.run, 4, "arg2+8", array, on=on).message
-    assert said == "this reads element -3 of argument 1, `%p`, which points to element 2 of an array of 6 elements"
-    assert refusal(module.run, 1, None, array, on=on).message == "this reads through argument 1, `%p`, which is null"
+    assert said == "this reads element -3 of argument 1, `%s`, which points to element 2 of an array of 6 elements"
+    assert refusal(module.run, 1, None, array, on=on).message == "this reads through argument 1, `%s`, which is null"
 
 
 @pytest.mark.parametrize("on", ENGINES)
@@ -202,7 +221,7 @@ def test_restrict_pointers_may_share_an_array_but_no_byte_that_is_written(on):
 def test_a_race_is_found_by_the_byte():
     line = "run - --arg 0=1 --arg 1=arg2+3 --memref 2=0,0"
     said = command(line, status=1, given=loop(WIDENING, "i8", "i32", marks=RESTRICT)).stderr
-    assert said.startswith("warning[noalias]") and "`%p`, is `restrict`" in said and "error[race]" in said
+    assert said.startswith("warning[noalias]") and "`%s`, is `restrict`" in said and "error[race]" in said
 
 
 @pytest.mark.parametrize("on", ENGINES)
@@ -218,13 +237,14 @@ def test_addresses_are_aligned_and_agree_with_the_offsets(on):
     returning = function("%result = llvm.getelementptr %p[%n] : (!llvm.ptr, i64) -> !llvm.ptr, i8", result="!llvm.ptr")
     assert run(returning, 4, "arg2", array, on=on).results == ["arg2+4"]
     assert run(returning, -4, array[2:], array, on=on).results == ["arg2+4"]
+    assert run(returning, -4, array[2:], None, on=on).results == ["arg1-4"]
     assert run(returning, 0, None, array, on=on).results == ["null"]
 
 
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ("--memref 1=1,2", "argument 2, `%q`, is missing"),
+        ("--memref 1=1,2", "argument 2, `%t`, is missing"),
         ("--memref 1=1,2 --arg 2=5", "is a pointer, and '5' is no address"),
         ("--arg 1=arg2 --arg 2=arg1", "is a pointer, and 'arg2' is no address"),
         ("--memref 1=1,2 --arg 2=arg1+1", "element 1 is `arg1+4`"),

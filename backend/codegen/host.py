@@ -222,7 +222,8 @@ class _HostFunction(Body):
         return gcd(accesses.natural_alignment(self.interface.scalar(root)), offset)
 
     def through_pointer(self, op: AccessOp, address: str) -> str:
-        bases = {slot: self.pointers[port].removeprefix("ptr ") for slot, port in self._space(op).ports.items()}
+        buffers, ports = self._call.buffers, self._space(op).ports
+        bases = {slot: self._block(buffers[port].data).removeprefix("ptr ") for slot, port in ports.items()}
         base = self._by_slot(op, address, "ptr", bases)
         return f"ptr {self.f.value(f'getelementptr i8, ptr {base}, i64 {self._offset(op, address)}')}"
 

@@ -11,16 +11,16 @@ _WIDEST_SLOT = 40
 
 
 class AddressSpace:
-    """Argument J begins in the middle of slot J + 1, so a pointer that is out of range still says what it missed."""
+    """The storage of argument J begins in the middle of slot J + 1, so a stray pointer still says what it missed."""
 
     def __init__(self, interface: Interface, buffers: Mapping[SSAValue, Buffer], bits: int) -> None:
         self.slot_bits = max(1, min(_WIDEST_SLOT, bits - len(interface.arguments).bit_length()))
         self.middle = 1 << self.slot_bits - 1
         self._addresses: dict[int, int] = {}  # by argument
-        self.ports: dict[int, SSAValue] = {}  # by slot; each has its element 0 at the start of the storage
+        self.ports: dict[int, SSAValue] = {}  # by slot
         bound = [(n, port, buffers[port]) for n, (_, port, _) in enumerate(interface.arguments) if port in buffers]
         slots: dict[int, int] = {}
-        for number, port, buffer in sorted(bound, key=lambda each: (each[2].offset != 0, each[2].is_borrowed)):
+        for number, port, buffer in sorted(bound, key=lambda each: (each[2].is_borrowed, each[2].offset)):
             if not buffer.is_null:
                 slot = slots.setdefault(id(buffer.data), number + 1)
                 self.ports.setdefault(slot, port)
@@ -44,5 +44,6 @@ class AddressSpace:
         return base + offset
 
     def text(self, pointer: int) -> str:
-        port, offset = self.locate(pointer)
-        return f"arg{(pointer >> self.slot_bits) - 1}{offset:+}" if port else f"{pointer:#x}" if pointer else "null"
+        if (slot := pointer >> self.slot_bits) in self.ports:
+            return f"arg{slot - 1}{pointer - self._addresses[slot - 1]:+}"
+        return f"{pointer:#x}" if pointer else "null"

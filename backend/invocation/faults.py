@@ -7,7 +7,7 @@ from loomlog.backend.invocation.launch import Launch
 from loomlog.diagnostics import Label, LoomlogError, counted
 from loomlog.dialect import FenceOp, LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.assertion import AssertOp
-from loomlog.frontend.mlir.places import name_of, shown, span_of
+from loomlog.frontend.mlir.places import shown, span_of
 
 ZERO_DIVISOR = "divides by zero"
 OVERFLOW = "overflows: it divides the least integer by -1"
@@ -29,26 +29,21 @@ def out_of_range(op: Operation, root: SSAValue, address: int, elements: int) -> 
 def outside_pointee(op: Operation, interface: Interface, port: SSAValue, buffer: Buffer, index: int) -> LoomlogError:
     """`port` serves a pointer argument."""
     number, size, total = interface.serves[port], interface.scalar(port).size, len(buffer.data)
-    served = interface.served[number]
-    related, name = [Label(span_of(served.pointer), "the pointer")], argument_name(number, served.pointer)
-    name = name.rstrip(",") + ","
-    if buffer.is_null:
-        message = f"this {verb(op)} through {name} which is null"
-    elif served.is_typed and not buffer.offset % size and not total % size:
-        place = f"element {buffer.offset // size} of " * bool(buffer.offset)
-        message = f"this {verb(op)} element {index} of {name} which points to {place}"
-        message += f"an array of {counted(total // size, 'element')}"
+    served, name = interface.served[number], interface.argument_name(number).rstrip(",")
+    if served.is_typed and not buffer.offset % size and not total % size:
+        touched, unit, bytes = f"element {index}", "element", size
     else:
-        place = f"byte {buffer.offset} of " * bool(buffer.offset)
-        message = f"this {verb(op)} {counted(size, 'byte')} at byte {index * size} of {name} which points to {place}"
-        message += f"an array of {counted(total, 'byte')}"
-    return LoomlogError("out-of-range", message, span_of(op), related=related)
-
-
-def argument_name(number: int, value: SSAValue) -> str:
-    """A name that is only a number, as clang gives, says nothing more."""
-    name = name_of(value)
-    return f"argument {number}, {shown(value)}," if name and not name.isdigit() else f"argument {number}"
+        touched, unit, bytes = f"{counted(size, 'byte')} at byte {index * size}", "byte", 1
+    place = f"{unit} {buffer.offset // bytes} of " * bool(buffer.offset)
+    problem = f"{touched} of {name}, which points to {place}an array of {counted(total // bytes, unit)}"
+    hint = "a pointer reaches back only if it is given as `argJ+BYTES`, or in Python as a view, such as `a[1:]`"
+    return LoomlogError(
+        "out-of-range",
+        f"this {verb(op)} " + (f"through {name}, which is null" if buffer.is_null else problem),
+        span_of(op),
+        related=[Label(span_of(served.pointer), "the pointer")],
+        help=hint if index < 0 and not (buffer.offset or buffer.is_borrowed) else None,
+    )
 
 
 def bad_pointer(op: Operation, port: SSAValue | None, offset: int, size: int) -> LoomlogError:

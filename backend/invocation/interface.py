@@ -27,7 +27,7 @@ from loomlog.frontend.mlir.extensions.memref import VIEWS, CastOp, RankOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.literals import DenseAttr, element_size
-from loomlog.frontend.mlir.places import opcode, span_of
+from loomlog.frontend.mlir.places import name_of, opcode, shown, span_of
 from loomlog.frontend.mlir.shapes import footprint, question_marks, shape_of
 from loomlog.frontend.mlir.symbols import definition_of
 
@@ -116,6 +116,22 @@ class Interface:
         if value.type not in self._scalars:
             self._scalars[value.type] = scalar_of(value.type, value)
         return self._scalars[value.type]
+
+    def result_type(self, port: Port) -> Scalar:
+        """As it is shown."""
+        scalar = self.scalar(port.value)
+        is_unsigned = marks.ZERO_EXTENDED in port.attributes and scalar.name == f"i{scalar.bits}" and scalar.bits > 1
+        return Scalar(f"ui{scalar.bits}", scalar.bits) if is_unsigned else scalar
+
+    def argument_name(self, number: int) -> str:
+        """To start a sentence with. A name that is only a number says nothing more."""
+        value = self.arguments[number].value if self.takes_bytes(number) else self.declared(number)
+        is_named = (name_of(value) or "").removeprefix("arg") not in ("", str(number))
+        return f"argument {number}, {shown(value)}," if is_named else f"argument {number}"
+
+    def declared(self, number: int) -> SSAValue:
+        """The port that has the argument's type in the source."""
+        return self.served[number].pointer if number in self.served else self.arguments[number].value
 
     def initial_contents(self, op: GetGlobalOp) -> "Buffer":
         definition, element, shape = definition_of(op), self.scalar(op.memref), shape_of(op.memref.type)

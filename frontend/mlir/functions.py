@@ -49,7 +49,7 @@ from loomlog.frontend.mlir.symbols import definition_of
 from loomlog.frontend.mlir.vectors import expanded_vectors
 
 MAX_INLINED_OPS = 500_000
-_PORT_ATTRIBUTES = (marks.NOALIAS, "llvm.align", "llvm.signext", "llvm.zeroext")
+_PORT_ATTRIBUTES = (marks.NOALIAS, "llvm.align", "llvm.signext", marks.ZERO_EXTENDED)
 
 Values = dict[SSAValue, SSAValue]
 
@@ -383,6 +383,11 @@ class LlvmConversion(Conversion):
             part for result in self._inline(function, [*whole], builder) for part in taken_apart(builder, result)
         ]
         graph = self._graph(returned, {marks.FROM_LLVM: UnitAttr()})
+        if marks.ZERO_EXTENDED in attributes_by_position(function, "res_attrs", 1)[0]:
+            unsigned = {marks.ZERO_EXTENDED: UnitAttr()}
+            graph.declare(
+                graph.inputs, [port._replace(attributes={**port.attributes, **unsigned}) for port in graph.outputs]
+            )
         AggregateSplitter(data_layout(function)).split(self._top)
         stands_for(graph, {**function.generic_properties, **function.attributes})
         return graph

@@ -126,7 +126,9 @@ class Module:
         executable.check(on)
         interface = executable.interface
         if len(arguments) != len(interface.arguments):
-            raise ValueError(f"`{interface.name}` takes {len(interface.arguments)} arguments, not {len(arguments)}")
+            types = ", ".join(str(interface.declared(number).type) for number in range(len(interface.arguments)))
+            message = f"`{interface.name}` takes {len(interface.arguments)} arguments, not {len(arguments)}"
+            raise ValueError(f"{message}: its parameters are ({types})")
         bound = Arguments(interface)
         call = call_with(bound, arguments)
         outcome = executable.run(call, on, Options(seed), grid=grid, block=block, subgroup_size=subgroup_size)

@@ -21,6 +21,9 @@ DYNAMIC = "loomlog.dynamic"
 RESULT = "loomlog.result"
 """On a result: its position among the function's results."""
 
+ZERO_EXTENDED = "llvm.zeroext"
+"""On a port: it was of an unsigned type of C, which the ABI widens with zeros."""
+
 SHAPE = "loomlog.shape"
 """On a memory result: the function returned all of this storage, reshaped to these extents."""
 

@@ -7,7 +7,6 @@ from math import inf, prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from loomlog.backend.invocation.address_space import AddressSpace
-from loomlog.backend.invocation.faults import argument_name
 from loomlog.backend.invocation.interface import Argument, Buffer, Call, Interface
 from loomlog.backend.invocation.scalars import Number, Scalar
 from loomlog.diagnostics import Diagnostic, LoomlogError, counted
@@ -38,13 +37,11 @@ class Arguments:
         self._warnings: list[Diagnostic] = []
 
     def error(self, number: int, problem: str, help: str | None = None) -> LoomlogError:
-        served = self.interface.served.get(number)
-        value = served.pointer if served else self.interface.arguments[number].value
-        message = f"{argument_name(number, value)} {problem}"
+        value, message = self.interface.declared(number), f"{self.interface.argument_name(number)} {problem}"
         return LoomlogError("argument", message, span_of(value), str(value.type), help=help)
 
-    def warn(self, error: LoomlogError, note: str) -> None:
-        self._warnings.append(replace(error.diagnostic, severity="warning", notes=[note]))
+    def warn(self, number: int, problem: str, help: str, note: str) -> None:
+        self._warnings.append(replace(self.error(number, problem, help).diagnostic, severity="warning", notes=[note]))
 
     @property
     def given_as_address(self) -> list[int]:
@@ -221,9 +218,10 @@ class Arguments:
             return Buffer(bytearray(), 0, is_null=True)
         owner, size = [each.value for each in self.interface.arguments].index(port), self.element(number).size
         unit = self.given[owner].dtype.itemsize if owner in self.given else self.element(owner).size
-        if offset % size and unit == size and self.interface.served[number].is_typed:
-            problem = f"points to byte {offset} of argument {owner}, which is inside one of its elements"
-            hint = f"offsets are in bytes, so element {offset} is `arg{owner}{offset * size:+}`"
+        byte = offset - self.buffers[owner].offset
+        if byte % size and unit == size and self.interface.served[number].is_typed:
+            problem = f"points to byte {byte} of argument {owner}, which is inside one of its elements"
+            hint = f"offsets are in bytes, so element {byte} is `arg{owner}{byte * size:+}`"
             raise self.error(number, problem, f"{hint}; if it is meant, give that array as `.view(np.uint8)`")
         return Buffer.behind_pointer(self.buffers[owner].data, offset, size)
 

@@ -17,7 +17,7 @@ from loomlog.running.archives import new_archive, read_arrays
 from loomlog.running.arguments import Arguments, Given
 from loomlog.running.conversions import Array, converted, dtype_of, is_native
 from loomlog.running.outcomes import pointer_text, texts
-from loomlog.running.pointees import as_given, bind_bytes, bind_views
+from loomlog.running.pointees import as_given, as_words, bind_bytes, bind_views
 
 _SHARED = (int, float, tuple, bytes)  # Python may make one object of two that are equal
 _UNTYPED = (int, float, tuple, list, range)
@@ -104,7 +104,9 @@ def _bind_converted(arguments: Arguments, number: int, array: Array) -> None:
     if scalar.is_pointer:
         arguments.pointers += [(number, str(text)) for text in array.ravel()]
         return
-    if isinstance(scalar, Vector):
+    if kind == "value" and array.dtype.names and array.itemsize <= scalar.size and not array.dtype.hasobject:
+        elements = as_words(array, scalar.size)  # C passes a small structure as one number
+    elif isinstance(scalar, Vector):
         array = _joined(arguments, number, array, scalar)
         elements = array.ravel()
     else:
@@ -230,7 +232,7 @@ def memref_arrays(arguments: Arguments, call: Call) -> dict[int, Array]:
 def result_arrays(interface: Interface, call: Call, outcome: Outcome) -> dict[str, Array]:
     arrays = {}
     for number, (port, result) in enumerate(zip(interface.results, outcome.results, strict=True)):
-        scalar, shape = interface.scalar(port.value), shape_of(port.value.type)
+        scalar, shape = interface.result_type(port), shape_of(port.value.type)
         if isinstance(result, Buffer):
             if (extents := integers_of(port.attributes.get(marks.SHAPE))) is not None and min(extents, default=0) >= 0:
                 shape = Shape(tuple(extents))

@@ -39,19 +39,19 @@ def _listings(arguments: Arguments, call: Call, outcome: Outcome, *, for_people:
     """After a race, nothing has a defined value."""
     interface, most = arguments.interface, _MOST_SHOWN if for_people else None
 
-    def listed(key: str, kind: str, port: SSAValue, contents: Sequence[Number] | Buffer) -> _Listing:
-        scalar = interface.scalar(port)
+    def listed(key: str, kind: str, port: SSAValue, scalar: Scalar, contents: Sequence[Number] | Buffer) -> _Listing:
         shown = _elements(contents, scalar, most)
         if for_people and isinstance(scalar, Vector):
             items = [f"<{', '.join(texts(interface, call, scalar.lane, scalar.split(each)))}>" for each in shown]
         else:
             items = texts(interface, call, scalar, shown)
         size = contents.elements if isinstance(contents, Buffer) else len(contents)
-        return _Listing(key, kind, str(port.type), scalar.name * bool(scalar.bits), items, size)
+        type = scalar.name if kind == "value" else str(port.type)
+        return _Listing(key, kind, type, scalar.name * bool(scalar.bits), items, size)
 
     for number, (port, result) in enumerate(zip(interface.results, outcome.results, strict=False)):
         if outcome.status == "pass":
-            yield listed(f"result{number}", port.kind, port.value, result)
+            yield listed(f"result{number}", port.kind, port.value, interface.result_type(port), result)
     for number, (kind, value, _) in enumerate(interface.arguments if outcome.status != "unsupported" else ()):
         key = f"arg{number}"
         if number in arguments.given_as_address:
@@ -65,7 +65,7 @@ def _listings(arguments: Arguments, call: Call, outcome: Outcome, *, for_people:
             name, items = type_name(array.dtype), [*item_texts(array.reshape(-1)[:most])]
             yield _Listing(key, kind, f"{name}{[*array.shape] or ''}", name, items, array.size)
         elif kind == "memory":
-            each = listed(key, kind, value, call.buffers[value])
+            each = listed(key, kind, value, arguments.element(number), call.buffers[value])
             yield each._replace(type=f"{each.item_type}[{each.size}]") if interface.takes_bytes(number) else each
 
 

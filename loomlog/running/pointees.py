@@ -21,7 +21,7 @@ def bind_bytes(arguments: Arguments, number: int, array: Array) -> None:
 
 
 def bind_views(arguments: Arguments, arrays: Mapping[int, Array]) -> None:
-    """Arrays that are parts of one array are bound to one storage, which reaches from the first of them to the last."""
+    """Arrays that are parts of one array are bound to one storage, from its start to the end of the last of them."""
     views = {}
     for number, array in arrays.items():
         if array.flags.c_contiguous and array.dtype.isnative:
@@ -34,8 +34,9 @@ def bind_views(arguments: Arguments, arrays: Mapping[int, Array]) -> None:
             if not views[number].size and any(views[other].size for other in group):
                 problem = "is an empty part of another argument's array, and NumPy does not keep where that starts"
                 raise arguments.error(number, problem, 'give a string, "argJ+BYTES"')
-        start, end = min(_bounds(views[n])[0] for n in group), max(_bounds(views[n])[1] for n in group)
-        _require_small(arguments, group[0], end - start)
+        starts, ends = zip(*(_bounds(views[number]) for number in group), strict=True)
+        _require_small(arguments, group[0], (end := max(ends)) - min(starts))
+        start = max(_bounds(_owner(views[group[0]]))[0], end - MAX_STORAGE_BYTES)
         data = bytearray((ctypes.c_char * (end - start)).from_address(start))
         for number in group:
             _bind(arguments, number, views[number], data, _bounds(views[number])[0] - start)
@@ -81,6 +82,10 @@ def _check(arguments: Arguments, number: int, array: Array) -> None:
     if dtype.hasobject or not dtype.itemsize or dtype.kind == "T":
         raise arguments.error(number, f"takes bytes, but `arg{number}` holds {dtype}", "give it a dtype of numbers")
     _require_small(arguments, number, array.nbytes)
+    if dtype.names and arguments.interface.arguments[number].value.uses and not _is_aligned(dtype):
+        problem = f"points to structures, but those of `arg{number}` lack padding"
+        remedy = "make the dtype with `align=True`, or give `.view(np.uint8)` of the array if the `struct` is packed"
+        arguments.warn(number, problem, remedy, "C puts each field at a multiple of its size")
     if not arguments.interface.served[number].is_typed or dtype.kind not in _NUMBERS or dtype.itemsize == 1:
         return
     is_float, size = dtype.kind in "fc", dtype.itemsize // (2 if dtype.kind == "c" else 1)
@@ -90,10 +95,21 @@ def _check(arguments: Arguments, number: int, array: Array) -> None:
     if is_native(lane):
         remedies.append(f"convert it with `.astype(np.{_fitting(dtype, lane)})`")
     remedies.append("give `.view(np.uint8)` of it if those bytes are meant")
-    error = arguments.error(number, problem, ", or ".join(remedies))
     if not (is_float and not lane.is_float and lane.size in (size, dtype.itemsize)):
-        raise error
-    arguments.warn(error, "it gets the bits of the floats, which is right if it only copies them")
+        raise arguments.error(number, problem, ", or ".join(remedies))
+    arguments.warn(number, problem, ", or ".join(remedies), "it gets their bits, which is right if it only copies them")
+
+
+def _is_aligned(dtype: np.dtype[Any]) -> bool:
+    """Whether each number is at a multiple of its alignment, in every element of an array."""
+
+    def numbers(part: np.dtype[Any], at: int) -> Iterator[tuple[int, int]]:
+        if part.base.fields is None:
+            yield at, part.base.alignment
+        for field, within, *_ in (part.base.fields or {}).values():
+            yield from numbers(field, at + within)
+
+    return all(at % alignment == dtype.itemsize % alignment == 0 for at, alignment in numbers(dtype, 0))
 
 
 def _fitting(given: np.dtype[Any], lane: Scalar) -> str:
@@ -107,6 +123,16 @@ def as_given(given: Given, buffer: Buffer) -> Array:
     """It may be a view of the storage."""
     array: Array = np.ndarray(given.shape, _little_endian(given.dtype), buffer.data, buffer.offset)
     return array.astype(given.dtype, copy=False)
+
+
+def as_words(structures: Array, size: int) -> Array:
+    """Flat, with the bytes of each in an item of `size`."""
+    return (
+        structures.astype(_little_endian(structures.dtype))
+        .reshape(-1)
+        .view(f"V{structures.itemsize}")
+        .astype(f"V{size}")
+    )
 
 
 def type_name(dtype: np.dtype[Any]) -> str:

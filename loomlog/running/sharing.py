@@ -10,7 +10,6 @@ from xdsl.ir import SSAValue
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.invocation.address_space import AddressSpace
-from loomlog.backend.invocation.faults import argument_name
 from loomlog.backend.invocation.interface import WRITTEN, Call, Interface
 from loomlog.diagnostics import Diagnostic, Label
 from loomlog.dialect import marks
@@ -81,7 +80,7 @@ def _suspects(interface: Interface, call: Call, rules: Rules) -> Iterator[tuple[
         ports = first.port, second.port
         if marked := [each for each in (first, second) if each.port in noalias]:
             if interface.takes_bytes(marked[0].number):
-                name = argument_name(marked[0].number, interface.served[marked[0].number].pointer)
+                name = interface.argument_name(marked[0].number)
                 yield first, second, f"{name} is `restrict`", "drop `restrict`, `noalias` or `--assume-noalias`"
             else:
                 cause = f"{shown(marked[0].port)} is `{marks.NOALIAS}`"
@@ -96,8 +95,7 @@ def _sharing(interface: Interface, call: Call) -> Iterator[tuple[_Bound, _Bound]
     for number, (kind, port, _) in enumerate(interface.arguments):
         if kind == "memory":
             by_storage[id(call.buffers[port].data)][_Bound(number, port)] = None
-        pointer = interface.served[number].pointer if number in interface.served else port
-        if is_pointer(pointer.type):
+        if is_pointer((pointer := interface.declared(number)).type):
             space = AddressSpace(interface, call.buffers, interface.scalar(pointer).bits)
             for memory in filter(None, (space.locate(int(address))[0] for address in call.tokens[pointer])):
                 by_storage[id(call.buffers[memory].data)][_Bound(number, pointer)] = None
