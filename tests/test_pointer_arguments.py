@@ -152,6 +152,8 @@ def test_lists_are_converted():
     said = command("run - --arg 0=1 --memref 1=4000000000 --memref 2=0,7", given=copying("i32")).stdout
     assert said.endswith("arg2: i32[2] = [-294967296, 7]\n")
     assert "NumPy array" in refusal(run, copying("i32", marks=UNTYPED), 1, [0.5], [0]).help
+    (warning,) = run(copying("i32", marks=UNTYPED), 1, [1], [0]).warnings
+    assert warning.message.startswith("argument 1") and "taken as `i32`" in warning.message
     assert run(copying("bf16"), 1, np.float32([1.5]), [0]).memrefs[2].tolist() == [1.5]
 
 

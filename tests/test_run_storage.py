@@ -157,5 +157,5 @@ def test_the_race_that_follows_is_shown():
 @pytest.mark.parametrize("line", ["lower", "run --memref 0=4,0 --memref 1=0,0"])
 def test_lower_and_run_tell_the_language_as_other_commands_do(line, tmp_path):
     (path := tmp_path / "copy.ll").write_text(copying())
-    assert "needs MLIR" in command(f"{line} {path}", status=1).stderr
+    assert "expected top-level entity" in command(f"{line} {path}", status=1).stderr
     assert command(f"{line} {path} --lang mlir").stdout == command(f"{line} -", given=copying()).stdout

@@ -134,7 +134,7 @@ class Module:
         outcome = executable.run(call, on, Options(seed), grid=grid, block=block, subgroup_size=subgroup_size)
         if outcome.status != "pass":
             error = next(each for each in outcome.diagnostics if each.severity == "error")
-            causes = [each.message for each in outcome.diagnostics if each.code == "noalias"]
+            causes = [each.message for each in outcome.diagnostics if each.code in ("noalias", "argument")]
             raise LoomlogError.of(replace(error, notes=[*causes, *error.notes]))
         # Copies, as these may be read-only, or views of one storage.
         results = [array.copy("A")[()] for array in result_arrays(interface, call, outcome).values()]

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Pairs = Sequence[tuple[int, str]]
 
+_OWN_TYPE = "the function does not show what type it points to, so give a NumPy array, which has its own"
+
 
 class Given(NamedTuple):
     """How an array that was taken as its bytes is given back."""
@@ -87,8 +89,8 @@ class Arguments:
             return self.error(number, problem, self._how_to_give(number) + strings)
         if scalar.is_pointer:
             hint = "write `argJ+BYTES`, where J is a memref argument that is given, or `null`"
-        elif self.interface.takes_bytes(number) and not self.interface.served[number].is_typed:
-            hint = "the function does not show what type it points to, so give a NumPy array, which has its own"
+        elif self._is_untyped(number):
+            hint = _OWN_TYPE
         elif scalar.is_float:
             largest = scalar.from_bits(scalar.to_bits(inf) - 1)
             hint = f"its numbers go up to {largest:.6g} on either side, and then there are `inf` and `nan`"
@@ -191,6 +193,17 @@ class Arguments:
             data = bytearray(b"".join(scalar.pack(self.parse(number, text, scalar)) for text in texts))
             self.given[number] = Given(np.dtype("<f8"), (len(texts),))
         self.buffers[number] = self.over_storage(number, data, exact=True)
+        self.note_converted(number)
+
+    def note_converted(self, number: int) -> None:
+        """Numbers have been converted to its elements, which may be only a unit of size. Zeros suit every type."""
+        port, data = self.interface.arguments[number].value, self.buffers[number].data
+        if self._is_untyped(number) and port.uses and data.count(0) < len(data):
+            problem = f"is copied or read as several types, and its numbers are taken as `{self.element(number).name}`"
+            self.warn(number, problem, _OWN_TYPE, "that is wrong if it points to floats, or to numbers of another size")
+
+    def _is_untyped(self, number: int) -> bool:
+        return self.interface.takes_bytes(number) and not self.interface.served[number].is_typed
 
     def _point(self, addresses: Pairs) -> None:
         """Binds served pointers, each as soon as the argument that it counts from is bound."""

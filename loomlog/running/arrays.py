@@ -83,6 +83,7 @@ def _bind_numbers(arguments: Arguments, number: int, array: Array) -> None:
     lane = arguments.element(number).lane
     data = bytearray(_encoded(arguments, number, array, lane).tobytes())
     arguments.buffers[number] = Buffer.behind_pointer(data, 0, arguments.element(number).size)
+    arguments.note_converted(number)
     if is_native(lane) and lane.name != "bf16":
         arguments.given[number] = Given(dtype_of(lane), array.shape)
 
