@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from xdsl.dialects.ub import PoisonOp
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, SSAValue
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.raising.loops import count_loops
@@ -11,8 +11,8 @@ from loomlog.backend.raising.pointers import Subscripting
 from loomlog.backend.raising.refusals import refuse_together
 from loomlog.backend.raising.roots import Decided, Globals, make_roots
 from loomlog.dialect import GraphOp, marks
-from loomlog.frontend.mlir.builder import erase
-from loomlog.frontend.mlir.extensions.compute import ComputeOp
+from loomlog.frontend.mlir.builder import Builder, erase
+from loomlog.frontend.mlir.extensions.compute import ComputeOp, ConstantOp, UndefinedOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import blocks_of, nested_ops
 from loomlog.frontend.mlir.symbols import scope_of
@@ -25,6 +25,7 @@ def raise_graphs(graphs: Sequence[GraphOp], rules: Rules) -> None:
     if with_loops := [graph for graph in graphs if any(marks.RECOVERED in op.attributes for op in nested_ops(graph))]:
         count_loops(with_loops, rules)
     for graph in {*with_pointers, *with_loops}:
+        _localize_constants(graph.body.block)
         _prune(graph.body.block)
 
 
@@ -39,9 +40,21 @@ def _raise_pointers(graphs: Sequence[GraphOp], rules: Rules) -> None:
 
 def _prune(block: Block) -> None:
     """Of the arithmetic that only the pointers and the loops' tests needed."""
-    op: Operation
     for op in reversed([*block.ops]):
         for inner in blocks_of(op):
             _prune(inner)
         if isinstance(op, ComputeOp | PoisonOp) and not any(result.first_use for result in op.results):
             erase(op)
+
+
+def _localize_constants(block: Block) -> None:
+    """A constant from outside a loop or branch would have to be steered into it."""
+    own: dict[SSAValue, SSAValue] = {}
+    for op in block.ops:
+        for position, value in enumerate(op.operands):
+            if isinstance(value.owner, ConstantOp | UndefinedOp) and value.owner.parent is not block:
+                if value not in own:
+                    own[value] = Builder.before(op).copy(value.owner, []).results[0]
+                op.operands[position] = own[value]
+        for inner in blocks_of(op):
+            _localize_constants(inner)

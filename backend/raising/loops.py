@@ -26,6 +26,17 @@ def count_loops(graphs: Sequence[GraphOp], rules: Rules) -> None:
         assert isinstance(loop, scf.WhileOp)
         counter, step, predicate, side, place = found[loop]
         _Counting(loop, counter, tests_first=place == "before").run(step, predicate, side)
+    for (block,) in concluded["needless_guard"]:
+        _inline(block)
+
+
+def _inline(block: Block) -> None:
+    branch, end = block.parent_op(), block.last_op
+    assert branch and branch.parent and end
+    branch.parent.insert_ops_before([block.detach_op(op) for op in [*block.ops][:-1]], branch)
+    for result, value in zip(branch.results, end.operands, strict=True):
+        replace_uses(result, value)
+    erase(branch)
 
 
 def _widened(block: Block, source: SSAValue, amount: int, type: IntegerType | IndexType) -> SSAValue:
