@@ -101,6 +101,32 @@ def test_the_rows_of_a_matrix_are_told_apart(module_of, header, level):
     assert not loomlog.loads(module_of(text, level, optimize=True).lower()).check()
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O1"])
+def test_arrays_of_any_size_can_be_made_in_a_loop(module_of, level):
+    text = """int f(int n) {
+                int sum = 0;
+                for (int i = 1; i <= n; i++) {
+                  int stack[i], *heap = calloc(n, sizeof(int));
+                  for (int j = 0; j < i; j++) stack[j] = heap[j / 2] += j;
+                  sum += stack[i - 1] + heap[n - 1];
+                  free(heap);
+                }
+                return sum;
+              }"""
+    expected = sum(j + (j - 1) * (j % 2) for j in range(6))
+    assert [module_of(text, level).run(6, on=on).results for on in ("simulator", "cpu")] == [[expected]] * 2
+
+
+def test_loops_are_nested_directly_though_clang_guards_them(module_of):
+    text = (
+        "void f(int m, int n, float *x) { for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) x[i * n + j] = 1; }"
+    )
+    module = module_of(text)
+    assert not module.query('opcode(Op, "scf.if")')
+    for m, n in [(2, 3), (2, 0), (0, 2), (-1, 2), (2, -(2**31))]:
+        assert module.run(m, n, np.zeros(8, np.float32)).memrefs[2].sum() == max(m, 0) * max(n, 0)
+
+
 def test_all_refusals_of_a_function_come_at_their_lines(module_of):
     text = """int *f(int **rows, long at, int n, int **out) {
                 static int table[4];

@@ -34,7 +34,7 @@ from loomlog.frontend.mlir.extensions.llvm_keywords import LINKAGE
 from loomlog.frontend.mlir.extensions.llvm_types import placement
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.literals import DenseAttr
-from loomlog.frontend.mlir.places import name_of, nested_ops, note_hoisted, set_name
+from loomlog.frontend.mlir.places import name_of, nested_ops, set_name
 from loomlog.frontend.mlir.symbols import lookup, name_defined_by, scope_of
 
 
@@ -151,24 +151,20 @@ def _serve_arguments(graph: GraphOp, decided: Decided) -> dict[SSAValue, SSAValu
 
 def _allocate(op: Operation, element: Attribute, top: Builder) -> SSAValue:
     each, size = placement(op.properties["elem_type"], data_layout(op)).size, bit_width(element) // 8
-    attributes: dict[str, Attribute] = {marks.READABLE: UnitAttr()}
-    if loops := _loops_around(op):
-        attributes[marks.FRESH_IN] = IntegerAttr(loops, i64)
-    if (known := literal(op.operands[0])) is not None:
-        builder, extents, shape = top, [], -(-max(known, 0) * each // size)
+    known = literal(op.operands[0])
+    builder = Builder.before(op) if known is None or _is_in_loop(op) else top  # its pointer may leave a branch
+    if known is not None:
+        extents, shape = [], -(-max(known, 0) * each // size)
     else:
-        builder, shape = Builder.before(op), DYNAMIC_INDEX
         extent = builder.arith("index_castui", op.operands[0], type=INDEX)
         if each != size:
             extent = builder.arith("ceildivui", builder.arith("muli", extent, builder.index(each)), builder.index(size))
-        extents = [extent]
+        extents, shape = [extent], DYNAMIC_INDEX
     allocation = builder.place(memref.AllocOp(extents, [], MemRefType(element, [shape])))
-    allocation.attributes |= attributes
-    if op.parent and op.parent is not builder.block:
-        note_hoisted(allocation, op.parent)
+    allocation.attributes[marks.READABLE] = UnitAttr()
     return allocation.results[0]
 
 
-def _loops_around(op: Operation) -> int:
+def _is_in_loop(op: Operation) -> bool:
     parent = op.parent_op()
-    return 0 if parent is None else isinstance(parent, scf.ForOp | scf.WhileOp) + _loops_around(parent)
+    return parent is not None and (isinstance(parent, scf.ForOp | scf.WhileOp) or _is_in_loop(parent))
