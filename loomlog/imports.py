@@ -73,6 +73,8 @@ class _WholeFile(Unit):
             return super().flat_graphs(name, one=one, on_grid=on_grid)
 
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
+        notes = [*self.notes]
+
         def check(unit: Unit) -> None:
             found = [each for error in unit.errors(as_written=as_written) for each in error.diagnostics]
             self.notes += unit.notes
@@ -84,6 +86,7 @@ class _WholeFile(Unit):
         except LoomlogError as error:
             if name is not None or not error.is_about_input:
                 raise
+            self.notes = notes
             yield LoomlogError.of(*_together(self._imports.refusals(check)) or error.diagnostics)
 
     @contextmanager

@@ -8,12 +8,12 @@ from xdsl.ir import Operation, SSAValue
 from loomlog.backend.analysis import Conclusions
 from loomlog.backend.analysis.obstacles import OBSTACLES, UNEXAMINED, Mention
 from loomlog.diagnostics import Diagnostic, Label, counted
-from loomlog.dialect import marks
 from loomlog.dialect.types import is_memory
+from loomlog.frontend.mlir.advice import noalias_in
 from loomlog.frontend.mlir.places import name_of, shown, span_of
 
-_VOUCH = f"if they never overlap, mark them `{{{marks.NOALIAS}}}`, or pass `--assume-noalias`"
 _PROMISED = "this rests on the promise of a parallel loop, that its iterations do not conflict"
+_VOUCH = "if they never overlap, mark them {}, or pass `--assume-noalias`"
 
 
 def _head(op: Operation, text: str = "") -> Label:
@@ -78,7 +78,7 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
             labels.append(Label(span_of(earlier), f"for this {kinds[1]} of {shown(_memory(earlier))}"))
         apart = counted(distance, "iteration")
         note = OBSTACLES[reason].format(first=_mention(first), second=_mention(second), distance=apart)
-        hint = _VOUCH if reason == "arguments" else None
+        hint = _VOUCH.format(noalias_in(span_of(loop))) if reason == "arguments" else None
         others = f" (1 of {orders[loop]:,} such orders)" if orders[loop] > 1 else ""
         message = f"in this loop a {kinds[0]} waits for {own} in {when}{others}"
         yield _remark("order-kept", message, *labels, note=note, help=hint)

@@ -14,7 +14,7 @@ from loomlog.frontend.llvm.words import items, without_strings
 from loomlog.frontend.subject import Frames
 
 _SUBPROGRAM = re.compile(r" !dbg (!\d+)")
-_WHOLE_VALUE = "!DIExpression()"
+_WHOLE_VALUE = re.compile(r"!DIExpression\((?:DW_OP_constu, \d+, DW_OP_swap, DW_OP_xderef)?\)")  # in any address space
 
 
 class Variable(NamedTuple):
@@ -94,7 +94,7 @@ def _described(function: Function) -> Iterator[tuple[Value, str]]:
 def _in_record(record: Instruction) -> Iterator[tuple[Value, str]]:
     text = "%_".join(record.texts)
     fields = items(text[text.index("(") :])
-    if fields[0].endswith("%_") and fields[2:3] == [_WHOLE_VALUE]:
+    if fields[0].endswith("%_") and fields[2:] and _WHOLE_VALUE.fullmatch(fields[2]):
         yield record.operands[0], fields[1]
-    if record.opcode == "#dbg_assign" and fields[4].endswith("%_") and fields[2] == fields[5] == _WHOLE_VALUE:
+    if record.opcode == "#dbg_assign" and fields[4].endswith("%_") and all(map(_WHOLE_VALUE.fullmatch, fields[2::3])):
         yield record.operands[-1], fields[1]

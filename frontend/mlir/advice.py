@@ -1,6 +1,9 @@
 """What to do about ops that loomlog does not take: mostly, the `mlir-opt` flags that remove them."""
 
 import re
+from pathlib import PurePath
+
+from loomlog.diagnostics import Span
 
 BUFFERIZE = '`mlir-opt --one-shot-bufferize="bufferize-function-boundaries"`'
 BRANCHES = "raise branches to `scf` first, with `mlir-opt --lift-cf-to-scf`"
@@ -30,12 +33,18 @@ _BY_DIALECT = {
 }
 
 
+_NOALIAS = {
+    **dict.fromkeys([".c", ".cl"], "restrict"),
+    **dict.fromkeys([".h", ".hpp", ".cc", ".cpp", ".cxx", ".hip"], "__restrict"),
+    **dict.fromkeys([".ll", ".llir", ".bc"], "noalias"),
+}
 _OTHER_LANGUAGES = {  # by how a line starts
     r"tt\.func\b": (
         "Triton IR (`.ttir` or `.ttgir`), whose tensors are not yet split among work-items",
         "give the kernel's `.llir` or `.amdgcn`, which Triton's cache keeps beside it",
     ),
     r"(?:define|target triple =) ": ("LLVM IR, and not MLIR", "name it `.ll`, or give `--lang llvm`"),
+    r"#[ \t]*include[ \t]*[<\"]": ("C or C++, and not MLIR", "name it `.c` or `.cpp`, or give `--lang c`"),
     r"\.amdgcn_target ": ("AMDGPU assembly, and not MLIR", "name it `.s`, or give `--lang asm`"),
 }
 
@@ -47,3 +56,8 @@ def other_language(text: str) -> tuple[str, str] | None:
 
 def how_to_remove(name: str) -> str | None:
     return _BY_OP.get(name) or _BY_DIALECT.get(name.partition(".")[0])
+
+
+def noalias_in(place: Span) -> str:
+    """How the file of that place says that a pointer overlaps no other."""
+    return f"`{_NOALIAS.get(PurePath(place.source.name).suffix, '{llvm.noalias}')}`"

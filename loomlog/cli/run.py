@@ -128,7 +128,7 @@ def run(
             executable.check(on)
     except LoomlogError as error:
         if form == "json" and outputs != STANDARD_STREAM:
-            write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostic).encode())
+            write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostics).encode())
         raise
     finally:
         for note in executable.notes:

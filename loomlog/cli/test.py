@@ -1,6 +1,7 @@
 """The command that holds inputs to their comments."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from loomlog.inputs import Settings
 
 _WORDS = "loomlog.words"
+_HARMLESS_CFLAG = re.compile(r"-(?:[DUIO]|std=)[^@].*")  # others can make clang run a program or write a file
 
 
 class _KeepsWords(click.Command):
@@ -101,6 +103,10 @@ def _context(request: dict[str, Any], comments: "Comments", words: Sequence[str]
     alone, path = _one_test.make_context("flags", [*stated]).params, Path(request["item"].path)
     if alone["paths"]:
         raise click.UsageError(f"`{alone['paths'][0]}` is not a flag")
+    for flag in (each for each in alone["cflags"] if not _HARMLESS_CFLAG.fullmatch(each)):
+        raise click.UsageError(
+            f"a comment may give clang only -D, -U, -I, -O and -std=, each as one word, not `{flag}`"
+        )
     at = words.index("--") if "--" in words else len(words)
     context = _one_test.make_context("flags", [*words[:at], *stated], obj=request)
     given = context.params["own"][: len(context.params["own"]) - len(alone["own"])]

@@ -17,6 +17,7 @@ from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.syntax import Program, Row, Variant, joined
 from loomlog.diagnostics import Label, Source, Span, counted
 from loomlog.files import read_source
+from loomlog.frontend.mlir.advice import noalias_in
 from loomlog.questions.library import Library
 from loomlog.questions.names import Part
 from loomlog.questions.phrases import NOALIAS, PHRASES, Phrase
@@ -125,7 +126,6 @@ class _Writer:
     def _worded(self, key: tuple[str, str], phrase: Phrase, cells: Mapping[str, Any]) -> Cause:
         parts = {field.name for field in self._fields[key[0]] if field.type.text in ("Op", "Value")}
         words = {name: self._mention(cell) if name in parts else cell for name, cell in cells.items()}
-        words["noalias"] = NOALIAS.get(self._language)
         if "distance" in cells:
             words["distance"] = counted(cells["distance"], "iteration")
         labels: dict[Span, Label] = {}
@@ -133,6 +133,8 @@ class _Writer:
             if (node := self._names.node(number)) and node.span and not _is_constant(node):
                 span = _first_line(node.span)
                 labels[span] = labels[span] if span in labels and labels[span].text else Label(span, text)
+        is_of_graph = self._language == "mlir" and labels
+        words["noalias"] = noalias_in(next(iter(labels))) if is_of_graph else NOALIAS.get(self._language)
         kind = re.sub(r"(?<=.)(?=[A-Z])", " ", key[0]).lower() + f": {key[1]}" * bool(key[1])
         advice, consequence = (each and each.format_map(words) for each in (phrase.help, phrase.consequence))
         return Cause(kind, phrase.text.format_map(words), list(labels.values()), advice, consequence)

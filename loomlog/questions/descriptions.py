@@ -71,6 +71,7 @@ ABOUT_READING = {
     ),
     "rules-skipped": ("None of your rules is for the language of any input.", "See their `language` pragmas."),
     "host-code": ("Host code was skipped.", "Nothing, if the kernels are all that should be checked."),
+    "left-out": ("A function of C or LLVM IR has no graph.", "Mend that function, or choose another with `--graph`."),
     "renamed": ("A kernel got another name, because two had the same.", "Give each kernel a name of its own."),
     "not-compiled": (
         "LLVM IR does not compile for the target, so only the IR was checked.",

@@ -91,8 +91,8 @@ def as_json(arguments: Arguments, call: Call, outcome: Outcome) -> str:
     return _json(outcome, by_kind)
 
 
-def refusal_as_json(diagnostic: Diagnostic) -> str:
-    return _json(Outcome("blocked", diagnostics=[diagnostic]), defaultdict(dict))
+def refusal_as_json(diagnostics: list[Diagnostic]) -> str:
+    return _json(Outcome("blocked", diagnostics=diagnostics), defaultdict(dict))
 
 
 def _json(outcome: Outcome, by_kind: Tokens) -> str:
