@@ -8,8 +8,6 @@ from loomlog import binaries
 from loomlog.backend.codegen import toolchain
 from loomlog.diagnostics import LoomlogError
 from loomlog.files import BITCODE
-from loomlog.frontend.llvm.targets import is_for_amdgpu
-from loomlog.frontend.llvm.words import blanked
 from loomlog.frontend.signatures import HEAD_BYTES, is_objdump_listing
 from loomlog.frontend.subject import Language
 
@@ -50,6 +48,9 @@ def written_in(path: str, data: bytes) -> Written:
 
 def is_ir_for_amdgpu(data: bytes) -> bool:
     """So is IR that names no target, or that is too damaged to tell: reading it says what is wrong."""
+    from loomlog.frontend.llvm.targets import is_for_amdgpu
+    from loomlog.frontend.llvm.words import blanked
+
     if data.startswith(BITCODE):
         return is_for_amdgpu(toolchain.triple_of_bitcode(data))
     text = data.decode(errors="replace")

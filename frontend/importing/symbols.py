@@ -11,8 +11,8 @@ from loomlog.frontend.llvm.words import NAME, SIGNATURE, plain_name
 _SYMBOL = re.compile(rf'(@{NAME})|"[^"]*"')
 _DISCARDABLE = re.compile(r"define (?:private|internal|linkonce|linkonce_odr|available_externally) ")
 _VARIABLE, _ALIAS = (re.compile(rf"(?:[\w()]+ )*?{word} ") for word in ("global", "alias"))
-_MANGLED = re.compile(r"_Z(N[rVKRO]*)?")
-_PART = re.compile(r"L?([0-9]+)")
+_MANGLED = re.compile(rb"_Z(N[rVKRO]*)?")
+_PART = re.compile(rb"L?([0-9]+)")
 _MOST_LISTED = 10
 
 
@@ -34,14 +34,15 @@ def with_exported(printed: str, symbol: str) -> str:
 
 def source_name(symbol: str) -> str:
     """Of a C++ function, as in `space::name`. Any other symbol stays as it is."""
-    if not (head := _MANGLED.match(symbol)):
+    if not (head := _MANGLED.match(mangled := symbol.encode())):  # lengths are in bytes
         return symbol
-    parts, position = list[str](), head.end()
-    while (head[1] or not parts) and (part := _PART.match(symbol, position)):
+    parts, position = list[bytes](), head.end()
+    while (head[1] or not parts) and (part := _PART.match(mangled, position)):
         position = part.end() + int(part[1][:9])
-        parts.append(symbol[part.end() : position])
-    is_whole = parts and (not head[1] or symbol.startswith(("E", "I", "B"), position))
-    return "::".join(part for part in parts if not part.startswith("_GLOBAL__N")) if is_whole else symbol
+        parts.append(mangled[part.end() : position])
+    if not parts or (head[1] and not mangled.startswith((b"E", b"I", b"B"), position)):
+        return symbol
+    return b"::".join(part for part in parts if not part.startswith(b"_GLOBAL__N")).decode(errors="replace")
 
 
 class Symbols:

@@ -10,7 +10,7 @@ from functools import cache
 from loomlog.diagnostics import AbsentSource, Frame, Source, Span
 from loomlog.files.sources import find_source, with_plain_lines
 
-_TOKEN = re.compile(r"(?P<word>(?:(?<![\w)\]])\*+)?\w+)|<<=?|>>=?|\+\+|--|->|&&|\|\||[-+*/%&|^<>=!]=|\S|")
+_TOKEN = re.compile(r"(?P<word>(?:(?<![\w)\]])\*+)?\w+(?:::\w+)*)|<<=?|>>=?|\+\+|--|->|&&|\|\||[-+*/%&|^<>=!]=|\S|")
 _BRACKET = re.compile(r"[][()]")
 
 

@@ -45,6 +45,11 @@ def find_source(frame: Frame, beside: str) -> Source | None:
     return None
 
 
+def is_source(name: str) -> bool:
+    """Whether it is named as a file that people write, rather than as IR."""
+    return Path(name).suffix in _SUFFIXES
+
+
 def seconds_newer(source: Source, frame: Frame, beside: str) -> float:
     """How long after `beside` the `source` of its `frame` was written. 0 if a checksum shows that it is the same."""
     try:

@@ -7,12 +7,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 
 from loomlog.datalog.syntax import Variant
 from loomlog.datalog.types import Type, Types
 from loomlog.diagnostics import LoomlogError, Span, did_you_mean
+from loomlog.files.sources import is_source
 from loomlog.frontend.subject import Observations, Origin, Subject, origin_of
 
 Kind = Literal["Op", "Block", "Value"]
@@ -66,6 +67,7 @@ class Names:
     def __init__(self, subject: Subject, observed: Observations) -> None:
         self._subject, self._nodes, self._rows = subject, observed.nodes, observed.rows
         self._shown: dict[int, Part] = {}
+        self._is_source = cache(is_source)
 
     def _table(self, relation: str) -> Sequence[tuple[Any, ...]]:
         return self._rows.get(relation, ())
@@ -129,8 +131,10 @@ class Names:
             for each, texts in spellings.items():
                 earlier[texts[-1]] += 1
                 name = next((text for text in texts if uses[text] == 1), f"{texts[-1]}#{earlier[texts[-1]]}")
-                origin = origin_of(self._subject.frames(self._nodes[each]))
-                self._shown[each] = Part(name, self._entries[each].kind, self._span(each), origin, each)
+                span, origin = self._span(each), origin_of(self._subject.frames(self._nodes[each]))
+                if not origin and span and self._is_source(span.source.name):  # as in a graph of C
+                    origin = Origin(span.source.name, *span.position)
+                self._shown[each] = Part(name, self._entries[each].kind, span, origin, each)
         return self._shown.get(number)
 
     def _spellings(self, number: int) -> list[str]:
