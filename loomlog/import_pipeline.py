@@ -19,12 +19,13 @@ from loomlog.frontend.importing.types import Types
 from loomlog.frontend.llvm.ir import Module
 from loomlog.frontend.llvm.places import DebugLocations, first_place, locate
 from loomlog.frontend.llvm.reader import data_layout_of, read_module
+from loomlog.languages import Written
 from loomlog.llvm_pipeline import verified
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-    from loomlog.frontend.importing.clang import Clang, Dialect
+    from loomlog.frontend.importing.clang import Clang
 
 # One function as the user calls it, which it is then named after. Or else the symbols of several.
 Wanted = str | tuple[str, ...]
@@ -40,15 +41,15 @@ class _Printed(NamedTuple):
 
 
 class Program:
-    """One file of C, if it has a `dialect`, or else of LLVM IR."""
+    """One file of C, C++ or LLVM IR. The `flags` are for clang."""
 
-    def __init__(self, name: str, data: bytes, dialect: "Dialect | None", flags: Sequence[str], rules: Rules) -> None:
+    def __init__(self, name: str, data: bytes, language: Written, flags: Sequence[str], rules: Rules) -> None:
         self._name, self._data, self._rules = name, data, rules
         self._clang: Clang | None = None
-        if dialect:
+        if language != "llvm":
             from loomlog.frontend.importing import clang
 
-            self._clang = clang.Clang(name, data, dialect, flags)
+            self._clang = clang.Clang(name, data, language, flags)
         self._prepared: dict[Wanted, tuple[Prepared, dict[str, str]]] = {}
 
     @cached_property

@@ -299,9 +299,8 @@ class Input:
         from loomlog.import_pipeline import Program
         from loomlog.imports import Imports
 
-        settings, written = self.settings, self.written_in
-        dialect = written if written == "c" or written == "c++" else None
-        program = Program(self.name, self._data, dialect, settings.cflags, settings.rules)
+        settings = self.settings
+        program = Program(self.name, self._data, self.written_in, settings.cflags, settings.rules)
         return Imports(program, settings.rules, settings.assume_noalias, settings.optimize)
 
     @cached_property

@@ -50,9 +50,9 @@ def _lines(diagnostic: Diagnostic) -> Iterator[_Line]:
         here = [label for label in labels if label.span.source is source]
         yield [(f"{margin}--> ", _FRAME), (plain(str(here[0].span)), "")]
         if isinstance(source, AbsentSource):
-            yield from (
-                [(f"{margin} = ", _FRAME), (plain(f"{label.span}: {label.text}"), "")] for label in here if label.text
-            )
+            lines = [f"{label.span}: {label.text}" for label in here if label.text]
+            for line in (*lines, f"{source.name} is missing or has changed, so its lines are not shown"):
+                yield [(f"{margin} = ", _FRAME), (plain(line), "")]
             continue
         yield [(f"{margin} |", _FRAME)]
         yield from _excerpt(here, primary, margin, colour)

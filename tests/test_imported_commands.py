@@ -59,8 +59,8 @@ def test_a_whole_file_is_refused_with_every_refusal(line):
 
 
 def test_check_has_every_refusal_too():
-    found = json.loads(loomlog("check k.c --format json", status=1).stdout)
-    assert [each["line"] for each in found if each["severity"] == "error"][:2] == REFUSED_LINES[:2]
+    found = json.loads(loomlog("check k.c --format json", status=1).stdout)["diagnostics"]
+    assert [each["line"] for each in found if each["severity"] == "error"] == REFUSED_LINES
 
 
 def test_questions_and_reports_go_on_without_what_is_refused():

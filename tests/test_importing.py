@@ -16,6 +16,7 @@ from loomlog.frontend.mlir.places import name_of, nested_ops, span_of
 from loomlog.frontend.mlir.verifier import verify
 from loomlog.import_pipeline import Program
 from loomlog.inputs import Settings
+from loomlog.languages import by_suffix
 from support.driver import refusal
 from support.needs import program, share, tool
 
@@ -31,10 +32,9 @@ def in_scratch(tmp_path, monkeypatch):
 def imported(name, text=None, graph=None, flags=()):
     if text is not None:
         Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    dialect = {".c": "c", ".cpp": "c++"}.get(Path(name).suffix)
-    if dialect:
+    if (language := by_suffix(name)) != "llvm":
         program("clang-22")
-    read = Program(name, Path(name).read_bytes(), dialect, flags, Settings().rules)
+    read = Program(name, Path(name).read_bytes(), language, flags, Settings().rules)
     verify(module := read.module(graph or read.entries))
     return module
 

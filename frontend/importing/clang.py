@@ -7,15 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from loomlog.dependencies import lookup
 from loomlog.diagnostics import Diagnostic, Frame, Label, LoomlogError
 from loomlog.files import note_input
 from loomlog.files.source_spans import SourceFiles, source_of
 from loomlog.frontend.assembly import tools
-
-Dialect = Literal["c", "c++"]
 
 _LIMITS = tools.Limits(printed_bytes=64 << 20, memory_bytes=4 << 30, seconds=300)
 _CODE = ("-O1", "-g", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize")
@@ -30,10 +27,10 @@ _FLAGS_ADVICE = "give clang its flags with `--cflags`, as in `--cflags '-I inclu
 
 
 class Clang:
-    """For one file. The user's `flags` come after loomlog's own, and so override them."""
+    """For one file, whose `language` is "c" or "c++". The user's `flags` override loomlog's own."""
 
-    def __init__(self, name: str, data: bytes, dialect: Dialect, flags: Sequence[str]) -> None:
-        self._name, self._data, self._dialect, self._flags = name, data, dialect, flags
+    def __init__(self, name: str, data: bytes, language: str, flags: Sequence[str]) -> None:
+        self._name, self._data, self._language, self._flags = name, data, language, flags
         self._is_on_disk = _holds(name, data)
         self.source = source_of(name, data)
         known = {name if self._is_on_disk else _STANDARD_INPUT: self.source}
@@ -52,13 +49,13 @@ class Clang:
 
     def _compiled(self, *flags: str) -> str:
         if self._is_on_disk:
-            return self._run([*flags, "-x", self._dialect, _operand(self._name)], b"")
+            return self._run([*flags, "-x", self._language, _operand(self._name)], b"")
         beside = _operand(str(Path(self._name).parent))
-        return self._run([*flags, "-iquote", beside, "-x", self._dialect, "-"], self._data)
+        return self._run([*flags, "-iquote", beside, "-x", self._language, "-"], self._data)
 
     def _run(self, arguments: Sequence[str], given: bytes) -> str:
         if not (program := tools.find("clang")):
-            message = f"{self._name} is {self._dialect.upper()}, which needs `clang`, and that was not found"
+            message = f"{self._name} is {self._language.upper()}, which needs `clang`, and that was not found"
             advice = "install clang, and put `clang` or `clang-22` in `PATH`; or give the LLVM IR that it writes"
             raise LoomlogError("tool", message, help=advice)
         command = (program, *_CODE, *self._flags, *_MESSAGES, "-S", "-emit-llvm", "-o", "-", *arguments)

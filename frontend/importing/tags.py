@@ -18,7 +18,7 @@ from loomlog.frontend.llvm.words import plain_name
 
 _FILE = "<loomlog>"
 _TAG = re.compile(r"%tag\.(\d+)_(?P<copy>(?:\d*\.i)*\d*$)?")
-_NOT_IN_NAME = re.compile(r"[^-\w$.]", re.ASCII)
+_MLIR_NAME = re.compile(r"[-\w$.]+", re.ASCII)
 _VERSION = '!{i32 2, !"Debug Info Version", i32 3}'
 
 
@@ -96,8 +96,8 @@ class Tags:
             tag, variable = _TAG.match(value.name), variables.get(value)
             tagged = self._table[int(tag[1])] if tag else self._table[0]
             is_same = tag and (is_phi or tag["copy"] is not None)
-            if name := variable.name if variable else tagged.name if is_same else "":
-                origins.names[value] = _NOT_IN_NAME.sub("_", name)
+            if _MLIR_NAME.fullmatch(name := variable.name if variable else tagged.name if is_same else ""):
+                origins.names[value] = name
             return (variable and variable.span) or (None if has_lines else tagged.span)
 
         for argument in function.arguments:
