@@ -271,7 +271,7 @@ b:
   ret void
 }}"""
     found = refusals(imported("k.ll", text))
-    assert [found[line].split()[1] for line in (4, 5, 7, 12)] == ["vectors", "computed", "address", "vectors"]
+    assert all(word in found[line] for line, word in {4: "scalable", 5: "goto", 7: "goto", 12: "scalable"}.items())
 
 
 CLASSES = """struct Guard { int *p; Guard(int *q); ~Guard() { *p = 0; } };

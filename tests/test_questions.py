@@ -165,7 +165,7 @@ def test_the_clock_is_no_memory_access():
         lacking = loomlog(f"query {clock} '{relation}' --level machine --target gfx1100", 1)
         assert "assembly has no relation" in lacking.stderr
         assert not lacking.stdout
-    assert "LLVM IR has no relation `read_frontier`" in loomlog(f"query {clock} 'read_frontier(A, B, C)'", 1).stderr
+    assert "LLVM IR has no relation `live_vgprs`" in loomlog(f"query {clock} 'live_vgprs(A, B)'", 1).stderr
 
 
 def test_formats():

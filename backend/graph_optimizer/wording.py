@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from loomlog.backend.analysis import Conclusions
 from loomlog.backend.analysis.obstacles import OBSTACLES, UNEXAMINED, Mention
 from loomlog.diagnostics import Diagnostic, Label, counted
+from loomlog.dialect import marks
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.advice import noalias_in
 from loomlog.frontend.mlir.places import name_of, shown, span_of

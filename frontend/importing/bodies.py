@@ -15,6 +15,7 @@ from loomlog.frontend.llvm import ir
 from loomlog.frontend.llvm.words import plain_name
 from loomlog.frontend.mlir.extensions import cf
 from loomlog.frontend.mlir.extensions.llvm_functions import LlvmCallOp, LlvmReturnOp, RefusedOp
+from loomlog.frontend.mlir.llvm import refusals
 from loomlog.frontend.mlir.places import location, set_name
 
 _CASE = re.compile(r"i\d+ (\S+), label $")
@@ -101,10 +102,9 @@ class Body:
 
     def _op(self, instruction: ir.Instruction, span: Span) -> Operation:
         if instruction.callee == "asm":
-            raise Unsupported("inline assembly is not supported")
+            raise Unsupported(*refusals.ASSEMBLY)
         if instruction.opcode == "call" and not instruction.callee.startswith("@"):
-            advice = "call the function by its name, or choose among several with `if` or `switch`"
-            raise Unsupported("a call through a pointer is not supported", advice)
+            raise Unsupported(*refusals.INDIRECT_CALL)
         if instruction.opcode == "va_arg" or any(operand.type in ("", "metadata") for operand in instruction.operands):
             raise instructions.unsupported(instruction)
         if instruction.opcode == "llvm.ptr.annotation":  # its other operands are texts

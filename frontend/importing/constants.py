@@ -18,6 +18,7 @@ from loomlog.frontend.mlir.extensions.llvm_compute import OPS, ConstantOp, Inser
 from loomlog.frontend.mlir.extensions.llvm_formats import InsertElementOp
 from loomlog.frontend.mlir.extensions.llvm_functions import AddressOfOp
 from loomlog.frontend.mlir.literals import DenseAttr, FloatAttr
+from loomlog.frontend.mlir.llvm import refusals
 from loomlog.frontend.mlir.places import location
 
 _EXPRESSION = re.compile(r"(?P<head>\w+(?: \w+)*)(?: inrange\([^)]*\))? (?P<operands>\(.*\))", re.DOTALL)
@@ -77,7 +78,7 @@ class Constants:
 
     def _as_instruction(self, text: str, type: str) -> Instruction:
         if text.startswith("blockaddress("):
-            raise Unsupported("the address of a label is not supported")
+            raise Unsupported(*refusals.INDIRECT_BRANCH)
         if not (expression := _EXPRESSION.fullmatch(text)):
             raise Unsupported(f"the constant `{text[:60]}` is not supported")
         operands = items(expression["operands"])

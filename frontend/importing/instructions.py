@@ -19,6 +19,7 @@ from loomlog.frontend.mlir.extensions.llvm_attributes import FASTMATH_FLAGS, Llv
 from loomlog.frontend.mlir.extensions.llvm_compute import DYNAMIC, GEP_FLAGS, KEYWORDS, WRAPS
 from loomlog.frontend.mlir.extensions.llvm_functions import CallIntrinsicOp
 from loomlog.frontend.mlir.extensions.llvm_memory import ORDERINGS, UPDATES, MemoryOp
+from loomlog.frontend.mlir.llvm import refusals
 
 Properties = dict[str, Attribute]
 
@@ -30,16 +31,13 @@ _OPS: dict[str, type[Operation]] = {
 }
 _ALIGNMENT = re.compile(r"\balign (\d+)")
 _SCOPE = re.compile(r'syncscope\("([^"]*)"\)')
-_OTHERWISE = {
-    "va_arg": "a variable number of arguments is not supported",
-    **dict.fromkeys(["landingpad", "resume"], "exceptions are not supported"),
-    "indirectbr": "a computed `goto` is not supported",
-    "callbr": "inline assembly is not supported",
-}
+_BRANCHES = {"indirectbr": refusals.INDIRECT_BRANCH, "callbr": refusals.ASSEMBLY}
 
 
 def unsupported(instruction: Instruction) -> Unsupported:
-    return Unsupported(_OTHERWISE.get(instruction.opcode, f"`{instruction.opcode}` is not supported"))
+    if instruction.callee:
+        return Unsupported(*refusals.of_intrinsic(instruction.opcode.removeprefix("llvm.")))
+    return Unsupported(*_BRANCHES.get(instruction.opcode) or refusals.of_op(f"llvm.{instruction.opcode}"))
 
 
 def operands_of(instruction: Instruction) -> Sequence[Value]:

@@ -24,6 +24,7 @@ from loomlog.frontend.mlir.extensions.llvm_functions import LlvmFuncOp, LlvmRetu
 from loomlog.frontend.mlir.extensions.llvm_globals import LlvmGlobalOp
 from loomlog.frontend.mlir.extensions.llvm_keywords import LINKAGE
 from loomlog.frontend.mlir.extensions.llvm_types import LlvmFunctionType
+from loomlog.frontend.mlir.llvm import refusals
 from loomlog.frontend.mlir.places import location
 
 _FLAGS, _WITH_TYPES = ("noalias", "signext", "zeroext"), ("byval", "sret")
@@ -81,7 +82,7 @@ class _Scope:
         """Every call of a function that is defined was inlined, if it can be."""
         shown = f"`{source_name(name)}`"
         if name in self._prepared.recursive:
-            raise Unsupported(f"{shown} is recursive, so it cannot be inlined", "write it as a loop")
+            raise Unsupported(*refusals.of_recursion(source_name(name)))
         if function := self._symbols.functions.get(name):
             raise Unsupported(f"{shown} cannot be inlined: {_obstacle(function)}")
         if name not in self._symbols.declarations or name in self._names.values():
@@ -108,8 +109,7 @@ class _Scope:
         if name not in self._symbols.globals:
             raise Unsupported(f"the address of the function `{source_name(name)}` is not supported")
         if name in self._prepared.constructed:
-            message = f"`{source_name(name)}` gets its value when the program starts, so that is not known"
-            raise Unsupported(message, "make it `constexpr`, or pass it as an argument")
+            raise Unsupported(*refusals.of_late_value(source_name(name)))
         if name in self._names.values():
             raise Unsupported(f"`{name}` is the name of both a function and a variable", "give `--graph` the symbol")
         if name not in self._begun:  # its value may have its own address
