@@ -290,3 +290,21 @@ def test_a_kernel_claims_only_what_is_known():
     assert set(re.findall(r"(?:load|store) .*, align (\d+)", plain)) == {"1"}
     known = code(copying("f64", marks=f"{RESTRICT}, llvm.align = 4"))
     assert "align 4" in known and "align 8" not in known and re.search(r"void @f\(.*noalias.*noalias", known)
+
+
+def test_an_aligned_access_that_may_not_happen_aligns_no_other():
+    text = """define i32 @f(ptr %p, i1 %is_aligned) {
+      %first = load i32, ptr %p, align 1
+      br i1 %is_aligned, label %aligned, label %done
+    aligned:
+      %next = getelementptr i32, ptr %p, i64 1
+      %second = load i32, ptr %next, align 4
+      br label %done
+    done:
+      %last = phi i32 [0, %0], [%second, %aligned]
+      %sum = add i32 %first, %last
+      ret i32 %sum
+    }"""
+    text = f'target triple = "x86_64-unknown-linux-gnu"\n{text}'
+    for source, claimed in ((text, 1), (text.replace("align 1", "align 4"), 4)):
+        assert f"ptr addrspace(1) %a0, align {claimed}" in loomlog.loads(source, language="llvm").build("llvm").decode()

@@ -50,6 +50,7 @@ class Decided:
             self.accesses[root].append(op)
         self.absolute: set[SSAValue] = {pointer for (pointer,) in found["may_be_absolute"]}
         self.element_size: dict[SSAValue, int] = dict(found["element_size"])
+        self.alignment: dict[SSAValue, int] = dict(found["root_alignment"])
         self.unit: dict[SSAValue, int] = dict(found["offset_unit"])
         self.obstacles: list[tuple[Operation, str, SSAValue]] = found["pointer_obstacle"]
 
@@ -142,7 +143,7 @@ def _serve_arguments(graph: GraphOp, decided: Decided) -> dict[SSAValue, SSAValu
         set_name(pointer, f"{'_' * name.isdigit()}{name}.address")
         kept = {mark: stated[mark] for mark in (marks.ARGUMENT, marks.NOALIAS) if mark in stated}
         untyped = {} if is_typed else {marks.UNTYPED: UnitAttr()}
-        served = {marks.SERVICE: UnitAttr(), marks.ALIGNMENT: IntegerAttr(decided.element_size[pointer], i64)}
+        served = {marks.SERVICE: UnitAttr(), marks.ALIGNMENT: IntegerAttr(decided.alignment.get(pointer, 1), i64)}
         inputs.append(Port("memory", memory, {**kept, **served, **untyped}))
         made[SSAValue.get(pointer)] = SSAValue.get(memory)
     graph.declare(inputs, graph.outputs)
