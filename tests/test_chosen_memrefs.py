@@ -42,11 +42,11 @@ def checked(text, **settings):
     return Program(lowered)
 
 
-@pytest.mark.parametrize("seed", share(range(40), 40, 2))
+@pytest.mark.parametrize("seed", share(range(40), 40, 4))
 def test_random_programs_agree_with_mlir(seed):
     text = chosen_memrefs.program(seed)
     values = sample_arguments(text, seed)
-    program = checked(text, optimize=seed % 4 > 1, assume_noalias=bool(seed % 2))
+    program = checked(text, optimize=seed % 4 < 2, assume_noalias=bool(seed % 2))
     assert_same(program.run(*values), run_with_mlir(text, values))
 
 
@@ -88,6 +88,16 @@ def test_a_window_that_moves_along_one_root_needs_no_branch():
     text = function(f"%n: index, %a: {ROW}", body, "i32")
     assert as_lists(checked(text, optimize=True).run(4, [3, 0, 0, 0, 0])) == {"arg1": [3, 6, 12, 24, 0], "result0": 12}
     assert "dataflow.mux" not in lower(text)
+
+
+def test_a_chosen_result_need_not_be_written_in_full():
+    pair = "memref<2xindex>"
+    body = f"""%a = memref.alloc() : {pair}
+    %b = memref.alloc() : {pair}
+    %x = arith.select %c, %a, %b : {pair}
+    memref.store %c2, %x[%c0] : {pair}
+    return %x : {pair}"""
+    assert checked(function("%c: i1", body, pair)).run(False)["result0"][0] == 2
 
 
 def test_globals_that_are_named_in_the_arms():

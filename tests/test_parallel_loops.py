@@ -40,6 +40,11 @@ def test_the_promise_drops_the_order_that_no_proof_could():
     assert remark.code == "order-dropped" and "promise" in remark.notes[0]
 
 
+def test_a_region_has_one_remark_on_its_order():
+    text = SCATTER.replace("(%i) in (%n)", "(%i, %k) in (%n, %n)").replace("%at[%i]", "%at[%k]")
+    assert [remark.code for remark in remarks(text) if remark.code.startswith("order")] == ["order-dropped"]
+
+
 def test_a_false_promise_is_a_race():
     failure = Program(SCATTER, optimize=True).failure(0 * AT, X, 0 * X, 24)
     assert failure.code == "race" and "parallel loop" in failure.notes[-1]

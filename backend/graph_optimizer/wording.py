@@ -63,13 +63,15 @@ def of_values(found: Conclusions) -> Iterator[Diagnostic]:
 
 def of_order(found: Conclusions) -> Iterator[Diagnostic]:
     promised = {_origin(loop) for (loop,) in found["relies_on_promise"]}
+    kept = {_origin(row[0]): row for row in found["costliest_order"]}
     for origin, loop in {_origin(loop): loop for (loop,) in found["independent_iterations"]}.items():
-        message = "no access in this loop waits for another iteration of it"
-        yield _remark("order-dropped", message, _head(loop), note=_PROMISED * (origin in promised))
+        if origin not in kept:
+            message = "no access in this loop waits for another iteration of it"
+            yield _remark("order-dropped", message, _head(loop), note=_PROMISED * (origin in promised))
     writes = {op for (op,) in found["writes"]}
     obstacles = {row[:3]: row[3:] for row in reversed(found["dependence_obstacle"])}
     orders = Counter(loop for loop, *_ in found["loop_carried"])
-    for loop, earlier, later, distance in found["costliest_order"]:
+    for loop, earlier, later, distance in kept.values():
         reason, first, second = obstacles[earlier, later, loop]
         kinds = ["store" if op in writes else "load" for op in (later, earlier)]
         own = "itself" if earlier is later else f"a {kinds[1]}"

@@ -112,6 +112,9 @@ def _returned(builder: Builder, value: SSAValue, storages: Storages) -> SSAValue
         return choices[0]
     if not isinstance(type := value.type, MemRefType):
         refuse(builder.origin, f"{shown(value)} is chosen at run time, so it needs a rank to be returned")
+    for storage in [storages.root_of[value]] if choices is None else choices:
+        if isinstance(storage.owner, memref.AllocOp):  # a result may have elements that nothing wrote
+            storage.owner.attributes[marks.READABLE] = UnitAttr()
     shape = type.get_shape()
     extents = [
         builder.add(memref.DimOp, [value, builder.index(axis)], [INDEX]).results[0]
