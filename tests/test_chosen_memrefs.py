@@ -132,14 +132,15 @@ def test_an_allocation_that_does_not_happen_may_have_any_size(extent, on):
 
 def test_a_size_that_is_known_beforehand_bounds_the_accesses():
     body = f"""scf.if %c {{
-      %size = memref.dim %a, %c0 : {ROW}
+      %length = memref.dim %a, %c0 : {ROW}
+      %size = arith.divui %length, %c2 : index
       %own = memref.alloc(%size) : memref<?xindex>
       memref.store %c0, %own[%c2] : memref<?xindex> // here
     }}
     return"""
     program = Program(text := function(f"%c: i1, %a: {ROW}", body))
-    program.run(True, [0, 0, 0])
-    assert lines_of(program.failure(True, [0, 0]))[0] == marked_line(text)
+    program.run(True, [0] * 6)
+    assert lines_of(program.failure(True, [0] * 5))[0] == marked_line(text)
 
 
 ADDRESSES = function(

@@ -19,6 +19,7 @@ _FORMULAS = {
     **{"addi": "({} + {})", "subi": "({} - {})", "muli": "{} * {}", "maxsi": "max({}, {})", "minsi": "min({}, {})"},
     **dict.fromkeys(["index_cast", "index_castui", "extsi", "extui"], "{}"),
     **dict.fromkeys(["divsi", "divui"], "({} / ({}))"),
+    **{"shli": "({} << {})", "shrui": "({} >> {})", "shrsi": "({} >> {})"},
 }
 _DEEPEST = 6
 
