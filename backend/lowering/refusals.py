@@ -23,6 +23,7 @@ from loomlog.frontend.mlir.extensions import gpu, llvm_memory, scf
 from loomlog.frontend.mlir.extensions.affine_indices import BasisOp
 from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
+from loomlog.frontend.mlir.extensions.llvm_compute import AddressSpaceCastOp, InsertValueOp
 from loomlog.frontend.mlir.extensions.memref import VIEWS, AssumeAlignmentOp, CastOp, LoadOp, RankOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp
 from loomlog.frontend.mlir.extensions.scf_parallel import PARALLEL
@@ -43,6 +44,7 @@ _ON_MEMORY = (
     *(memref.DeallocOp, memref.GetGlobalOp, PoisonOp, dialect.ReturnOp),
 )
 _IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess, gpu.PositionOp, gpu.ShuffleOp, AssertOp)
+_ONLY_IN_LLVM = (InsertValueOp, AddressSpaceCastOp)
 _EXPANDED_IN_FUNCTIONS = (*vectors.EXPANDED, BasisOp, gpu.BarrierOp, gpu.AllReduceOp)
 _HINTS = {
     "memref.alloc": "allocate it outside all loops and branches, or in a `func.func`",
@@ -77,7 +79,7 @@ def check_index_width(graph: GraphOp) -> None:
 
 def is_lowerable(op: Operation, graph: GraphOp) -> bool:
     if isinstance(op, _ON_TOKENS):
-        return not isinstance(op, _EXPANDED_IN_FUNCTIONS)
+        return not isinstance(op, _EXPANDED_IN_FUNCTIONS + _ONLY_IN_LLVM)
     if isinstance(op, memref.AllocOp):
         return op.parent_op() is graph
     return isinstance(op, _ON_MEMORY + _STRUCTURED) or (

@@ -6,7 +6,6 @@ from pathlib import PurePath
 from loomlog.diagnostics import Span
 
 BUFFERIZE = '`mlir-opt --one-shot-bufferize="bufferize-function-boundaries"`'
-BRANCHES = "raise branches to `scf` first, with `mlir-opt --lift-cf-to-scf`"
 TENSORS = f"turn tensors into memrefs first, with {BUFFERIZE}"
 TILE = "tile it before it is vectorized, with `transform.structured.tile_using_for`"
 
@@ -26,7 +25,6 @@ _BY_OP = {
     "gpu.subgroup_reduce": "write it as a loop of `gpu.shuffle xor`",
 }
 _BY_DIALECT = {
-    "cf": BRANCHES,
     "tensor": TENSORS,
     "bufferization": TENSORS,
     "linalg": f"make loops of it first, with `mlir-opt --convert-linalg-to-loops`; on tensors, after {BUFFERIZE}",

@@ -19,6 +19,7 @@ from loomlog.diagnostics import Label, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import RETIRED, RETIRED_FORMS
 from loomlog.frontend.mlir import limits
 from loomlog.frontend.mlir.advice import how_to_remove, other_language
+from loomlog.frontend.mlir.blocks import BlockParser
 from loomlog.frontend.mlir.extensions import new_context
 from loomlog.frontend.mlir.extensions.affine import ExpressionParser
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuModuleOp
@@ -91,7 +92,7 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
         return self
 
 
-class _Parser(ResourceParser, OpaqueParser, Parser):
+class _Parser(ResourceParser, OpaqueParser, BlockParser):
     def __init__(self, piece: Span, skipped: list[FuncOp] | None) -> None:
         source = piece.source
         super().__init__(new_context(), "", source.name)

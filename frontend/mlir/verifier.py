@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NoReturn
 
 from xdsl.dialects.affine import ForOp
-from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, UnregisteredOp
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -27,6 +27,7 @@ from loomlog.frontend.mlir.places import opcode, shown, span_of
 
 Symbols = dict[str, Operation]
 
+_WHERE_BRANCHES = "branches may be in the body of a function, and of an `scf.execute_region` in one"
 _VISIBILITIES = (None, *map(StringAttr, ("public", "private", "nested")))
 
 
@@ -65,10 +66,9 @@ def _verify(op: Operation, visible: set[SSAValue]) -> list[Operation]:
     """Returns the ops that name a symbol which is still to be found."""
     if op.successors and not isinstance(op, BranchOp):
         raise LoomlogError("unsupported", f"`{opcode(op)}` is a branch that is not supported", span_of(op))
-    if not isinstance(op, FuncOp | ExecuteRegionOp | UnregisteredOp) and any(
-        len(each.blocks) > 1 for each in op.regions
-    ):
-        _invalid(op, "expects each region to have at most one block")
+    if any(len(region.blocks) > 1 for region in op.regions) and not _may_branch(op):
+        message = f"`{opcode(op)}` has several blocks in one region, which is not supported"
+        raise LoomlogError("unsupported", message, span_of(op), notes=[_WHERE_BRANCHES])
     symbols = _symbols(op) if isinstance(op, ModuleOp) and len(op.regions) == 1 and op.body.blocks else {}
     checked(op, op.verify_)
     if isinstance(op, ForOp):
@@ -83,6 +83,17 @@ def _verify(op: Operation, visible: set[SSAValue]) -> list[Operation]:
     for user in users:
         _verify_use(user, symbols)
     return []
+
+
+def _may_branch(op: Operation) -> bool:
+    around = op.parent_op() if isinstance(op, ExecuteRegionOp) else op
+    while (
+        isinstance(op, ExecuteRegionOp)
+        and around
+        and not around.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+    ):
+        around = around.parent_op()
+    return isinstance(around, FuncOp)
 
 
 def _verify_region(parent: Operation, region: Region, visible: set[SSAValue]) -> list[Operation]:
@@ -129,8 +140,8 @@ def _verify_block(parent: Operation, block: Block, visible: set[SSAValue]) -> li
                 )
         if op is not last and op.has_trait(IsTerminator, value_if_unregistered=False):
             _invalid(op, "must be the last operation in its block")
-        if isinstance(op, BranchOp) and not isinstance(parent, FuncOp | ExecuteRegionOp | UnregisteredOp):
-            _invalid(op, "can only be directly in a function or an 'scf.execute_region'")
+        if isinstance(op, BranchOp) and not _may_branch(parent):
+            raise LoomlogError("unsupported", f"`{op.name}` cannot stand here", span_of(op), notes=[_WHERE_BRANCHES])
         users += _verify(op, visible)
         visible.update(op.results)
     return users

@@ -35,6 +35,7 @@ from loomlog.dialect.syntax import (
     segments_of,
     take_inherent,
 )
+from loomlog.frontend.mlir.extensions.cf import BranchOp
 from loomlog.frontend.mlir.extensions.gpu import YieldOp
 
 _WORKGROUP_COUNT = "workgroup_attributions"
@@ -83,7 +84,7 @@ class GpuFuncOp(func.FuncOp):
 
     @property
     def args(self) -> tuple[BlockArgument, ...]:
-        return self.body.block.args[: len(self.function_type.inputs)]
+        return self.body.blocks[0].args[: len(self.function_type.inputs)]
 
     @property
     def ports(self) -> dict[str, list[Port]]:
@@ -94,7 +95,7 @@ class GpuFuncOp(func.FuncOp):
         for (keyword, name), part in zip(
             _PORT_ATTRIBUTES.items(), (slice(first), slice(first, middle), slice(middle, None)), strict=True
         ):
-            values, stated = self.body.block.args[part], self.properties.get(name)
+            values, stated = self.body.blocks[0].args[part], self.properties.get(name)
             entries = stated.data if isinstance(stated, ArrayAttr) else [DictionaryAttr({})] * len(values)
             groups[keyword] = [Port(keyword, value, entry.data) for value, entry in zip(values, entries, strict=True)]
         return groups
@@ -159,7 +160,8 @@ class GpuFuncOp(func.FuncOp):
             type = port.value.type
             require(isinstance(type, MemRefType) and type.has_static_shape(), f"needs {port.kind} memory of fixed size")
         require(not (marks.KERNEL in self.attributes and self.function_type.outputs), "is a kernel, so returns nothing")
-        require(isinstance(self.body.block.last_op, GpuReturnOp), "body must end with 'gpu.return'")
+        ends = (block.last_op for block in self.body.blocks)
+        require(all(isinstance(end, GpuReturnOp | BranchOp) for end in ends), "body must end with 'gpu.return'")
 
 
 class GpuReturnOp(YieldOp):

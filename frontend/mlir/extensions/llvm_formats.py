@@ -141,7 +141,13 @@ class _LaneOp(FormattedOp):
         super().verify_()
 
 
-class ExtractElementOp(_LaneOp):
+class _ElementOp(_LaneOp):
+    def verify_(self) -> None:
+        super().verify_()
+        require(isinstance(self.operands[-1].type, IntegerType), "needs an integer position")
+
+
+class ExtractElementOp(_ElementOp):
     name = "llvm.extractelement"
     FORMAT = " %0[%1 : T1] {} : T0"
 
@@ -149,12 +155,8 @@ class ExtractElementOp(_LaneOp):
     def implied(cls, types: dict[str, Attribute], properties: dict[str, Attribute]) -> dict[str, Attribute]:
         return {"r": element_of(types["0"])}
 
-    def verify_(self) -> None:
-        super().verify_()
-        require(isinstance(self.operands[-1].type, IntegerType), "needs an integer position")
 
-
-class InsertElementOp(_LaneOp):
+class InsertElementOp(_ElementOp):
     """The operands are the vector, the element and the position."""
 
     name = "llvm.insertelement"
@@ -163,10 +165,6 @@ class InsertElementOp(_LaneOp):
     @classmethod
     def implied(cls, types: dict[str, Attribute], properties: dict[str, Attribute]) -> dict[str, Attribute]:
         return {"1": element_of(types["0"]), "r": types["0"]}
-
-    def verify_(self) -> None:
-        super().verify_()
-        require(isinstance(self.operands[-1].type, IntegerType), "needs an integer position")
 
 
 class ShuffleVectorOp(_LaneOp):

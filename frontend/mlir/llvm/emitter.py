@@ -44,7 +44,8 @@ def lane_width(type: Attribute) -> int:
 
 class Emitter(Builder):
     def place(self, op: Operation) -> Operation:
-        op.verify_()  # the operands of an intrinsic are whatever the text gave it
+        if not op.regions:
+            op.verify_()  # the operands of an intrinsic are whatever the text gave it
         return super().place(op)
 
     @classmethod

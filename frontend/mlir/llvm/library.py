@@ -5,7 +5,7 @@ A signature has a letter for the result and for each argument: `v` nothing, `p` 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -21,6 +21,7 @@ from loomlog.frontend.mlir.extensions.llvm_globals import AddressOfOp, LlvmGloba
 from loomlog.frontend.mlir.extensions.llvm_types import members
 from loomlog.frontend.mlir.llvm import floats, strings
 from loomlog.frontend.mlir.llvm.emitter import Emitter, Expansion
+from loomlog.frontend.mlir.llvm.vectors import lanes_of
 from loomlog.frontend.mlir.symbols import lookup, scope_of
 
 _HEAP_ALIGNMENT = 16
@@ -112,12 +113,29 @@ _OTHERS: dict[str, tuple[str, Expansion]] = {
 }
 
 
+def _on_complex(function: Expansion) -> list[tuple[str, Expansion]]:
+    """By the target, the real and imaginary parts come as two arguments or as one."""
+
+    def from_pair(emit: Emitter, pair: SSAValue) -> SSAValue | Sequence[SSAValue] | None:
+        return function(emit, *lanes_of(emit, pair))
+
+    return [("fff", function), ("fc", from_pair)]
+
+
+_COMPLEX = {
+    "cabs": _on_complex(floats.hypot),
+    "carg": _on_complex(lambda emit, real, imaginary: emit.flagged("atan2", imaginary, real)),
+}
+
+
 def _candidates(name: str) -> list[tuple[tuple[str, Expansion] | None, Attribute | None]]:
     """The entries that the name may be for, each with its float type."""
     if found := _OCML.fullmatch(name):
         return [(_DEVICE_MATH.get(found[1]), {"f16": f16, "f32": f32, "f64": f64}[found[2]])]
     if found := _THROWS.fullmatch(name):
         return [(_ending(f"std::{found[1]}"), None)]
+    if entries := _COMPLEX.get(name.removesuffix("f")):
+        return [(entry, f32 if name.endswith("f") else f64) for entry in entries]
     if name in ("__mulsc3", "__muldc3"):
         return [(("cffff", floats.complex_product), f32 if name == "__mulsc3" else f64)]
     return [(_OTHERS.get(name), None), (_MATH.get(name), f64), (_MATH.get(name.removesuffix("f")), f32)]

@@ -6,6 +6,7 @@ from functools import partial
 from xdsl.dialects.builtin import i1, i8, i64
 from xdsl.ir import Block, Region, SSAValue
 
+from loomlog.frontend.mlir.builder import Builder
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.llvm.emitter import Emitter, Expansion
 from loomlog.frontend.mlir.llvm.intrinsics import alignments
@@ -24,8 +25,8 @@ def _count_while(emit: Emitter, goes_on: _Test, limit: SSAValue | None = None) -
         (condition,) = before.if_else(
             is_within, lambda then: [goes_on(then, offset)], lambda other: [other.number(0, i1)]
         )
-    before.block.add_op(scf.ConditionOp.create(operands=[condition, offset]))
-    after.block.add_op(scf.YieldOp.create(operands=[after.op("addi", *after.block.args, 1)]))
+    Builder(before.block, emit.origin).add(scf.ConditionOp, [condition, offset], [])
+    Builder(after.block, emit.origin).add(scf.YieldOp, [after.op("addi", *after.block.args, 1)], [])
     regions = [Region(before.block), Region(after.block)]
     return emit.add(scf.WhileOp, [emit.number(0, i64)], [i64], regions=regions).results[0]
 
