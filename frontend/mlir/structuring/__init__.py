@@ -16,7 +16,7 @@ from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, declared_width
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, set_name, span_of
 from loomlog.frontend.mlir.structuring.flow import Flow, Incoming, Variable
-from loomlog.frontend.mlir.structuring.nest import Guard, Loop, Nest, Run, Targets, nest_of
+from loomlog.frontend.mlir.structuring.nest import Guard, Loop, Nest, Run, Targets, loop_entries, nest_of
 from loomlog.frontend.mlir.structuring.paths import Path, Test, join, name_like, type_of
 
 
@@ -35,12 +35,13 @@ class _Structuring:
     def run(self) -> None:
         flow, whole = self._flow, Block()
         nest = nest_of(0, flow.successors, self._check_depth)
-        path = Path(whole, {Incoming(argument): argument for argument in flow.blocks[0].args}, frozenset([0]))
+        flow.find_live({0, *loop_entries(nest)})
+        path = Path(whole, {flow.incoming[argument]: argument for argument in flow.blocks[0].args}, frozenset([0]))
         self._statements(nest.statements, path)
         returns = (op for op in reversed(flow.terminators) if not isinstance(op, BranchOp))
         builder = Builder(whole, next(returns, flow.terminators[-1]))
         ends = flow.blocks[-1].args
-        builder.add(scf.YieldOp, [path.values.get(Incoming(end)) or builder.poison(end.type) for end in ends], [])
+        builder.add(scf.YieldOp, [path.values.get(flow.incoming[end]) or builder.poison(end.type) for end in ends], [])
         erase(flow.terminators[0])
         flow.blocks[0].add_ops([whole.detach_op(op) for op in [*whole.ops]])
         for block in flow.blocks[1:-1]:
@@ -63,7 +64,10 @@ class _Structuring:
 
     def _move_ops(self, number: int, path: Path) -> None:
         block, values = self._flow.blocks[number], path.values
-        values |= {argument: values.pop(Incoming(argument)) for argument in block.args if Incoming(argument) in values}
+        for argument in block.args:
+            if value := values.pop(self._flow.incoming[argument], None):
+                values[argument] = value
+                set_name(value, name_of(value) or name_of(argument))
         for op in [*block.ops][:-1]:
             for user in (op, *nested_ops(op)):
                 user.operands = [values.get(operand, operand) for operand in user.operands]
@@ -73,7 +77,10 @@ class _Structuring:
     def _follow(self, edge: Edge, arm: Nest, path: Path, block: Block) -> Path:
         """The path that leaves `path` by the `edge`, and goes on in `block`."""
         target = self._flow.numbers[edge.target]
-        given: dict[Variable, SSAValue] = dict(zip(map(Incoming, edge.target.args), edge.arguments, strict=False))
+        given: dict[Variable, SSAValue] = {
+            self._flow.incoming[argument]: value
+            for argument, value in zip(edge.target.args, edge.arguments, strict=False)
+        }
         values = {}
         for variable in self._flow.live([target]):
             source = given.get(variable, variable)

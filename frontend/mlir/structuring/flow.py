@@ -1,18 +1,19 @@
 """A region as numbered blocks: their distinct edges, and what is live on the way into each."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
+from loomlog.dialect.types import is_memory, is_pointer
 from loomlog.frontend.control_flow import reverse_postorder
 from loomlog.frontend.mlir.extensions.cf import BranchOp, Edge
 from loomlog.frontend.mlir.places import nested_ops
 
 
 class Incoming(NamedTuple):
-    """What an edge has given to a block's argument. Until that block runs, the argument keeps its last value."""
+    """What an edge has given to a block's argument, which keeps its last value until that block runs."""
 
     argument: SSAValue
 
@@ -37,7 +38,7 @@ class Flow:
             for value in (*block.args, *(result for op in block.ops for result in op.results))
         }
         self._live: dict[int, dict[Variable, None]] = defaultdict(dict)
-        self._find_live()
+        self.incoming: dict[SSAValue, Incoming] = {}
 
     def edges_of(self, terminator: Operation) -> list[Edge]:
         if not isinstance(terminator, BranchOp):
@@ -50,7 +51,22 @@ class Flow:
     def home(self, variable: Variable) -> int:
         return self.homes[variable.argument if isinstance(variable, Incoming) else variable]
 
-    def _find_live(self) -> None:
+    def _share_incoming(self, entries: Container[int]) -> None:
+        """Only one block is next, so their arguments can share variables, and a switch need not give one for each case.
+
+        Those of loops' `entries` do not, or their counters would be hidden, nor do addresses, which have roots.
+        """
+        shared: dict[tuple[Attribute, int], Incoming] = {}
+        for number, block in enumerate(self.blocks):
+            taken = Counter[Attribute]()
+            for argument in block.args:
+                type, own = argument.type, Incoming(argument)
+                taken[type] += 1
+                is_apart = number in entries or is_pointer(type) or is_memory(type)
+                self.incoming[argument] = own if is_apart else shared.setdefault((type, taken[type]), own)
+
+    def find_live(self, entries: Container[int]) -> None:
+        self._share_incoming(entries)
         into: dict[int, list[tuple[int, Edge]]] = defaultdict(list)
         uses: list[tuple[SSAValue, int]] = [(argument, self.end) for argument in self.blocks[-1].args]
         for number in self.successors:
@@ -63,7 +79,7 @@ class Flow:
                 uses += ((value, number) for inner in nested_ops(op) for value in inner.operands)
         for value, number in uses:
             is_argument = value.owner is self.blocks[number]
-            variable = Incoming(value) if is_argument else value
+            variable = self.incoming[value] if is_argument else value
             if value not in self.homes or variable in self._live[number]:
                 continue
             if is_argument:

@@ -6,7 +6,7 @@ a block that is not the only one pending at its turn runs under a guard.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from loomlog.frontend.control_flow import Successors, immediate_dominators, predecessors_of, reverse_postorder
@@ -49,6 +49,13 @@ def nest_of(entry: int, successors: Successors, check_depth: Callable[[int, int]
     """A block with no successors is left pending. `check_depth` takes how deep a block is, and that block."""
     blocks = {block for block, following in successors.items() if following}
     return _Level(successors, blocks, frozenset([entry]), check_depth).nest([_START], 0)
+
+
+def loop_entries(nest: Nest) -> Iterator[int]:
+    for statement in nest.statements:
+        yield from statement.entries if isinstance(statement, Loop) else ()
+        for inner in statement.arms if isinstance(statement, Run) else [statement.body]:
+            yield from loop_entries(inner)
 
 
 def _components(successors: Successors) -> list[list[int]]:

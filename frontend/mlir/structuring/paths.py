@@ -74,7 +74,8 @@ def type_of(variable: Variable) -> Attribute:
 
 
 def name_like(value: SSAValue, variable: Variable) -> None:
-    set_name(value, name_of(value) or name_of(variable.argument if isinstance(variable, Incoming) else variable))
+    """What is on its way to an argument gets its name when it arrives."""
+    set_name(value, None if isinstance(variable, Incoming) else name_of(variable))
 
 
 def join(
