@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,8 @@ def words(line):
     "name",
     [
         "tutorial.md",
+        "c.md",
+        "../README.md",
         "kernel-tutorial.md",
         "questions.md",
         "writing-checks.md",
@@ -49,7 +52,7 @@ def words(line):
 )
 def test_each_command_prints_the_lines_that_are_shown(name):
     variables, output = {}, ""
-    if "clang-22" in (PROJECT / "docs" / name).read_text():
+    if re.search(r"(?m)^\$ .*clang", (PROJECT / "docs" / name).read_text()):
         tool("clang-22", "--version")
     for path, text in re.findall(
         r"Save this as `(.*?)`:\n\n```\w+\n(.*?)```", (PROJECT / "docs" / name).read_text(), re.DOTALL
@@ -65,6 +68,7 @@ def test_each_command_prints_the_lines_that_are_shown(name):
             status = int(any(line.startswith("error[") for line in shown))
             output = loomlog(command.removeprefix("loomlog "), status=status).output
         else:
+            command = re.sub("^clang ", "clang-22 ", re.sub("^python ", f"{sys.executable} ", command))
             output = subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
         lines = map(words, output.splitlines())
         for line in shown:

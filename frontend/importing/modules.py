@@ -25,6 +25,7 @@ from loomlog.frontend.mlir.extensions.llvm_globals import LlvmGlobalOp
 from loomlog.frontend.mlir.extensions.llvm_keywords import LINKAGE
 from loomlog.frontend.mlir.extensions.llvm_types import LlvmFunctionType
 from loomlog.frontend.mlir.llvm import refusals
+from loomlog.frontend.mlir.parser import allow_nesting
 from loomlog.frontend.mlir.places import location
 
 _FLAGS, _WITH_TYPES = ("noalias", "signext", "zeroext"), ("byval", "sret")
@@ -35,6 +36,7 @@ _SPACE = re.compile(r"addrspace\((\d+)\)")
 
 def imported(prepared: Prepared, names: Mapping[str, str], triple: str, place: Span) -> ModuleOp:
     """`names` has the symbols of the functions that are wanted, each with the name that it is to have."""
+    allow_nesting()
     scope = _Scope(prepared, names)
     functions = [scope.function(symbol) for symbol in names]
     attributes = {DATA_LAYOUT: StringAttr(prepared.module.data_layout)}

@@ -38,6 +38,11 @@ _GPU_MODULE = re.compile(r'^(?:[^/\n]*[{}])?[ \t]*"?gpu\.module\b', re.MULTILINE
 _COMMON_TYPE = re.compile(r'memref<(?:[^<>"/-]++|<[^<>"/-]*+>)*+>|(?:index|none|[if][0-9]+)(?![\w$.])')
 
 
+def allow_nesting() -> None:
+    """Python's own limit is too low for regions that are nested as deeply as ours allows."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + MAX_NESTING * _FRAMES_PER_LEVEL))
+
+
 def parse(text: Source | Span, skipped: list[FuncOp] | None = None) -> ModuleOp:
     """Of a whole file, or of one piece of it.
 
@@ -54,7 +59,7 @@ def parse(text: Source | Span, skipped: list[FuncOp] | None = None) -> ModuleOp:
 
 def _parse(piece: Span, skipped: list[FuncOp] | None) -> ModuleOp:
     source, end = piece.source, piece.start + len(piece.text.rstrip())
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + MAX_NESTING * _FRAMES_PER_LEVEL))
+    allow_nesting()
     parser = None
     try:
         has_kernels = "gpu.module" in piece.text and _GPU_MODULE.search(piece.text)
