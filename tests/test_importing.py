@@ -283,6 +283,8 @@ namespace space { int guarded(int *p) { Guard guard(p); return next(*p); } }
 int uses_late() { return late; }
 int over(int x) { return x; }
 int over(float x) { return x; }
+thread_local int größe;
+int größer() { return größe; }
 """
 
 
@@ -297,6 +299,8 @@ def test_cpp_that_never_throws_and_its_plain_names():
     ]
     assert functions(imported("k.cpp", graph="space::guarded"))[0].sym_name.data == "space::guarded"
     assert "when the program starts" in refusals(imported("k.cpp", graph="uses_late"))[7]
+    unknown = refusal(imported, "k.cpp", graph="nothing")
+    assert "`größer`" in unknown.notes[0] and "_ZTW" not in unknown.notes[0]
     ambiguous = refusal(imported, "k.cpp", graph="over")
     assert [(label.span.position[0], label.text) for label in ambiguous.labels] == [
         (8, "this is `_Z4overi`"),

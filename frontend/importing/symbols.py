@@ -11,8 +11,9 @@ from loomlog.frontend.llvm.words import NAME, SIGNATURE, plain_name
 _SYMBOL = re.compile(rf'(@{NAME})|"[^"]*"')
 _DISCARDABLE = re.compile(r"define (?:private|internal|linkonce|linkonce_odr|available_externally) ")
 _VARIABLE, _ALIAS = (re.compile(rf"(?:[\w()]+ )*?{word} ") for word in ("global", "alias"))
-_MANGLED = re.compile(rb"_Z(N[rVKRO]*)?")
+_MANGLED = re.compile(rb"_Z(N[rVKRO]*)?(St)?")
 _PART = re.compile(rb"L?([0-9]+)")
+_GENERATED = "_ZT"  # C++'s thunks, and its wrappers of thread-local variables
 _MOST_LISTED = 10
 
 
@@ -42,7 +43,8 @@ def source_name(symbol: str) -> str:
         parts.append(mangled[part.end() : position])
     if not parts or (head[1] and not mangled.startswith((b"E", b"I", b"B"), position)):
         return symbol
-    return b"::".join(part for part in parts if not part.startswith(b"_GLOBAL__N")).decode(errors="replace")
+    named = [b"std"] * bool(head[2]) + [part for part in parts if not part.startswith(b"_GLOBAL__N")]
+    return b"::".join(named).decode(errors="replace")
 
 
 class Symbols:
@@ -84,7 +86,8 @@ class Symbols:
     def entries(self) -> list[Function]:
         """The functions other than local and inline ones that something else uses."""
         used = {name for user in (*self.functions, *self.globals) for name in self._named_by(user) if name != user}
-        return [function for name, function in self.functions.items() if is_exported(function) or name not in used]
+        written = (function for name, function in self.functions.items() if not name.startswith(_GENERATED))
+        return [function for function in written if is_exported(function) or function.name not in used]
 
     def matching(self, name: str) -> list[Function]:
         """By its symbol, or else by what C++ calls it, with or without its namespaces."""
