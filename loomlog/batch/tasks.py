@@ -23,18 +23,16 @@ RuleFiles = tuple[tuple[str, bytes], ...]
 class _Several(Diagnostic):
     """The first of the errors that stopped one job."""
 
-    others: Sequence[Diagnostic] = ()
+    together: Sequence[Diagnostic] = ()  # all of them
 
 
 def outcome_of(error: LoomlogError) -> Diagnostic:
-    return _Several(**vars(error.diagnostic), others=error.others) if error.others else error.diagnostic
+    return _Several(**vars(error.diagnostic), together=error.diagnostics) if error.others else error.diagnostic
 
 
 def diagnostics_of(outcome: Diagnostic) -> list[Diagnostic]:
     """All that a job failed with."""
-    if not isinstance(outcome, _Several):
-        return [outcome]
-    return [Diagnostic(**{each.name: getattr(outcome, each.name) for each in fields(Diagnostic)}), *outcome.others]
+    return [*outcome.together] if isinstance(outcome, _Several) else [outcome]
 
 
 def attempt(work: Callable[[Item], Result], item: Item) -> Result | Diagnostic:
