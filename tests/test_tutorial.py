@@ -48,12 +48,13 @@ def words(line):
         "page.md",
         "diff.md",
         "diagnostics.md",
+        "ml.md",
     ],
 )
 def test_each_command_prints_the_lines_that_are_shown(name):
     variables, output = {}, ""
-    if re.search(r"(?m)^\$ .*clang", (PROJECT / "docs" / name).read_text()):
-        tool("clang-22", "--version")
+    for needed in {*re.findall(r"(?m)^\$ .*(clang|mlir-opt)", (PROJECT / "docs" / name).read_text())}:
+        tool(f"{needed}-22", "--version")
     for path, text in re.findall(
         r"Save this as `(.*?)`:\n\n```\w+\n(.*?)```", (PROJECT / "docs" / name).read_text(), re.DOTALL
     ):
@@ -92,7 +93,7 @@ def test_every_code_is_explained():
     for path in (path for folder in ("loomlog", "frontend", "backend") for path in (PROJECT / folder).rglob("*.py")):
         for call in (node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)):
             position = {"LoomlogError": 0, "_remark": 0, "Diagnostic": 1}.get(getattr(call.func, "id", None))
-            if position is not None and isinstance(code := call.args[position], ast.Constant):
+            if position is not None and call.args and isinstance(code := call.args[position], ast.Constant):
                 codes.add(code.value)
     for path in (PROJECT / "rules").rglob("*.dl"):
         codes.update(re.findall(r'^diagnostic\("\w+", "([^"]+)"', path.read_text(), re.MULTILINE))

@@ -166,11 +166,19 @@ def test_factors_are_widened_before_they_are_multiplied(narrow, wide):
     assert np.array_equal(program.run(a, b, c, out)["arg3"], a.astype(c.dtype) @ b.astype(c.dtype) + c)
 
 
-def test_a_contraction_of_another_kind_with_a_mask():
-    case = masked("2x3x5", *contract("ik,kj->ij", IJK, kind="maximumf"))
+@pytest.mark.parametrize("size", [3, 13])
+def test_a_contraction_of_another_kind_with_a_mask(size):
+    case = masked(f"{size}x{size}x{size}", *contract("ik,kj->ij", dict.fromkeys("ijk", size), kind="maximumf"))
     a, b, c, mask, out = sample([*case[1], case[2]])
     products = np.where(mask, a[:, None, :] * b.T, -np.inf)
     assert np.array_equal(Program(function(*case)).run(a, b, c, mask, out)["arg4"], np.maximum(products.max(2), c))
+
+
+def test_a_large_contraction_is_a_loop():
+    case = contract("ikl,ljk->ji", {"i": 13, "j": 17, "k": 2, "l": 10}, "i32")
+    a, b, c, out = sample([*case[1], case[2]])
+    assert lower(function(*case)).count("dataflow.stream") == 2
+    assert np.array_equal(Program(function(*case)).run(a, b, c, out)["arg3"], np.einsum("ikl,ljk->ji", a, b) + c)
 
 
 def test_a_contraction_is_a_few_ops_for_each_step():
@@ -198,3 +206,19 @@ def test_what_is_refused(case, old, new, said):
 def test_only_a_function_may_have_them():
     body = "%r = vector.outerproduct %a, %a : vector<2xf32>, vector<2xf32>\ndataflow.graph.return %start : none"
     assert "`func.func` may have it" in refusal(lower, graph("%a: vector<2xf32>", body)).help
+
+
+@pytest.mark.parametrize("on", ENGINES)
+def test_a_gather_counts_the_elements_of_a_strided_view_in_order(on):
+    view = "memref<3x2xi32, strided<[1, 3]>>"
+    text = f"""func.func @f(%m: memref<6xi32>, %offsets: vector<4xi8>) -> vector<4xi32> {{
+      %c1 = arith.constant 1 : index
+      %all = arith.constant dense<true> : vector<4xi1>
+      %none = arith.constant dense<0> : vector<4xi32>
+      %view = memref.reinterpret_cast %m to offset: [0], sizes: [3, 2], strides: [1, 3] : memref<6xi32> to {view}
+      %r = vector.gather %view[%c1, %c1] [%offsets], %all, %none
+          : {view}, vector<4xi8>, vector<4xi1>, vector<4xi32> into vector<4xi32>
+      return %r : vector<4xi32> }}"""
+    stored, offsets = np.arange(6, dtype=np.int32), np.array([0, 2, -3, 1], np.int8)
+    expected = stored.reshape(2, 3).T.flatten()[3 + offsets]
+    assert np.array_equal(Program(text).run(stored, offsets, on=on)["result0"], expected)

@@ -133,7 +133,7 @@ def _check_cases(op: IndexSwitchOp, width: int) -> None:
     cases = op.cases.get_values()
     if not cases:
         problem = "zero-case scf.index_switch requires upstream normalization before graph-region lowering"
-        reject(op, problem, "`mlir-opt --canonicalize` replaces it by its default")
+        reject(op, problem, "put the ops of its default in its place")
     if len(cases).bit_length() > width:
         reject(op, "scf.index_switch lane count exceeds the configured index width")
     kept = {case & (1 << min(width, 64)) - 1 for case in cases}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 
-from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, VectorType
+from xdsl.dialects.builtin import IntegerType, MemRefType, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from loomlog import dialect
@@ -12,7 +12,7 @@ from loomlog.backend.lowering.emitter import Emitter, Scope
 from loomlog.backend.lowering.refusals import check_lane_count, refuse, reject, require_valid
 from loomlog.dialect.data_layout import AMDGPU
 from loomlog.dialect.syntax import EVENT
-from loomlog.dialect.types import element_of, is_fixed_vector, is_integer_like, lane_shape, shaped_like
+from loomlog.dialect.types import is_fixed_vector, is_integer_like, lane_shape, shaped_like
 from loomlog.frontend.mlir.builder import INDEX
 from loomlog.frontend.mlir.constants import is_zero
 from loomlog.frontend.mlir.extensions import vector
@@ -88,14 +88,13 @@ class VectorLowering:
 
     def _address(self, subscripts: list[SSAValue]) -> SSAValue:
         op, emit, layout = self._op, self._emit, self._layout
+        offsets = op.parts.get("offsets")
+        if offsets and layout.strides[-1] != 1:
+            return self._row_major_addresses(subscripts, self._as_indices(offsets))
         # A lane that is masked off may lie anywhere, so no subscript is claimed to be in bounds.
         first = self._arithmetic.address(layout._replace(sizes=(None,) * len(subscripts)), subscripts).value
-        if offsets := op.parts.get("offsets"):
-            if layout.strides[-1] != 1:
-                refuse(op, f"`{op.name}` needs a memref whose last dimension has a stride of 1")
-            steps = [self._take(offsets)]
-            if not isinstance(element_of(offsets.type), IndexType):
-                steps = [emit.arith("index_cast", steps[0], type=shaped_like(offsets.type, INDEX))]
+        if offsets:
+            steps = [self._as_indices(offsets)]
         else:
             strides: list[Number] = [0 if axis is None else layout.strides[axis] for axis in op.axes]
             dense = zip(strides, row_major(self._shape), self._shape, strict=False)
@@ -103,6 +102,24 @@ class VectorLowering:
                 return first
             steps = self._steps(strides)
         return reduce(lambda a, b: emit.arith("addi", a, b), steps, emit.splat(first, self._shape))
+
+    def _as_indices(self, offsets: SSAValue) -> SSAValue:
+        type, given = shaped_like(offsets.type, INDEX), self._take(offsets)
+        return given if given.type == type else self._emit.arith("index_cast", given, type=type)
+
+    def _row_major_addresses(self, subscripts: list[SSAValue], offsets: SSAValue) -> SSAValue:
+        """MLIR gathers only where the last stride is 1. Its vectorizer means offsets that count elements in order."""
+        emit, layout, value = self._emit, self._layout, self._arithmetic.value
+        address, rest = emit.splat(value(layout.offset), self._shape), offsets
+        for axis in reversed(range(len(subscripts))):
+            subscript = rest = emit.arith("addi", rest, emit.splat(subscripts[axis], self._shape))
+            if axis:  # with an extent of zero every lane is masked off, but is still divided
+                extent = emit.splat(emit.arith("maxsi", value(layout.sizes[axis] or 0), value(1)), self._shape)
+                rest = emit.arith("floordivsi", rest, extent)
+                subscript = emit.arith("subi", subscript, emit.arith("muli", rest, extent))
+            stride = emit.splat(value(layout.strides[axis]), self._shape)
+            address = emit.arith("addi", address, emit.arith("muli", subscript, stride))
+        return address
 
     def _steps(self, strides: list[Number]) -> list[SSAValue]:
         """Vectors that add up to the distance of each lane from the first."""

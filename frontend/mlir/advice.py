@@ -5,29 +5,36 @@ from pathlib import PurePath
 
 from loomlog.diagnostics import Span
 
-BUFFERIZE = '`mlir-opt --one-shot-bufferize="bufferize-function-boundaries"`'
-TENSORS = f"turn tensors into memrefs first, with {BUFFERIZE}"
+_TO_LOOPS = (
+    "--convert-elementwise-to-linalg"
+    ' --one-shot-bufferize="bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map'
+    ' allow-return-allocs-from-loops" --convert-linalg-to-loops --memref-expand'
+)
+_FROM_TOSA = "--tosa-to-linalg-pipeline --tosa-to-arith --tosa-to-tensor --tosa-to-scf"
+TENSORS = f"make loops on memrefs of it first, with `mlir-opt {_TO_LOOPS}`"
 TILE = "tile it before it is vectorized, with `transform.structured.tile_using_for`"
 
 _FLAGS = {
     "affine.parallel affine.vector_load affine.vector_store": "--lower-affine",
-    "affine.delinearize_index affine.linearize_index": "--affine-expand-index-ops",
+    "memref.reshape": "--memref-expand",
     "memref.realloc": "--expand-realloc",
     "bufferization.dealloc": "--bufferization-lower-deallocations",
     "bufferization.clone": "--convert-bufferization-to-memref",
     "gpu.launch": "--gpu-kernel-outlining",
-    "vector.mask": "--lower-vector-mask",
-    "vector.multi_reduction": "--lower-vector-multi-reduction",
 }
 _BY_OP = {
     **{name: f"remove it first, with `mlir-opt {flag}`" for names, flag in _FLAGS.items() for name in names.split()},
+    "linalg.softmax": "while it is on tensors, decompose it with `transform.structured.decompose_interface`",
+    "linalg.pack": "while it is on tensors, lower it with `transform.structured.lower_pack`",
+    "linalg.unpack": "while it is on tensors, lower it with `transform.structured.lower_unpack`",
+    "vector.type_cast": "leave out `--convert-vector-to-scf`, or give it `full-unroll`",
     "gpu.dynamic_shared_memory": "give the kernel `workgroup(..)` memory of a fixed size",
     "gpu.subgroup_reduce": "write it as a loop of `gpu.shuffle xor`",
 }
 _BY_DIALECT = {
-    "tensor": TENSORS,
-    "bufferization": TENSORS,
-    "linalg": f"make loops of it first, with `mlir-opt --convert-linalg-to-loops`; on tensors, after {BUFFERIZE}",
+    **dict.fromkeys(["tensor", "linalg", "bufferization", "ml_program"], TENSORS),
+    "tosa": f"make loops on memrefs of it first, with `mlir-opt {_FROM_TOSA} {_TO_LOOPS}`",
+    **dict.fromkeys(["torch", "stablehlo", "mhlo", "onnx"], "export it as `linalg` on tensors"),
 }
 
 

@@ -32,7 +32,7 @@ from loomlog.frontend.mlir.extensions.llvm_functions import LlvmCallOp, LlvmFunc
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.extensions.scf_parallel import ParallelOp
-from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
+from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp, IndexSwitchOp
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
 from loomlog.frontend.mlir.llvm import modules as llvm_modules
@@ -47,6 +47,7 @@ from loomlog.frontend.mlir.shapes import question_marks
 from loomlog.frontend.mlir.structuring import structured
 from loomlog.frontend.mlir.symbols import definition_of
 from loomlog.frontend.mlir.vectors import expanded_vectors
+from loomlog.frontend.mlir.vectors.buffers import allocated_type
 
 MAX_INLINED_OPS = 500_000
 _PORT_ATTRIBUTES = (marks.NOALIAS, "llvm.align", "llvm.signext", marks.ZERO_EXTENDED)
@@ -286,6 +287,8 @@ class Conversion:
     def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
         if isinstance(op, ExecuteRegionOp):
             return self._body(structured(op.body, op.result_types), builder.block, values)
+        if isinstance(op, IndexSwitchOp) and not op.case_regions:
+            return self._body(op.default_region.block, builder.block, values)
 
         def inline(block: Block, builder: Builder, arguments: Sequence[SSAValue]) -> list[SSAValue]:
             values.update(zip(block.args, arguments, strict=True))
@@ -338,7 +341,7 @@ class Conversion:
             # One storage serves every iteration. Lowering adds more if a loop carries the memref.
             place = builder if operands else Builder(self._top, op)
             attributes = op.attributes | ({marks.FRESH_IN: _number(self._loops)} if self._loops else {})
-            allocation = place.add(memref.AllocOp, operands, op.result_types, op.properties, attributes)
+            allocation = place.add(memref.AllocOp, operands, [allocated_type(op)], op.properties, attributes)
             if place.block is not builder.block:
                 note_hoisted(allocation, builder.block)
             return allocation.results

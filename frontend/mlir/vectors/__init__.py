@@ -15,6 +15,7 @@ from loomlog.frontend.mlir.extensions.vector_mask import MaskOp
 from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
 from loomlog.frontend.mlir.extensions.vector_reductions import CombiningOp
 from loomlog.frontend.mlir.extensions.vector_slices import DeinterleaveOp, ToElementsOp
+from loomlog.frontend.mlir.vectors.buffers import on_rows
 from loomlog.frontend.mlir.vectors.reductions import combination
 from loomlog.frontend.mlir.vectors.slices import reshaped, slices
 
@@ -25,11 +26,11 @@ def expanded_vectors(
     op: Operation, converted: Callable[[SSAValue], SSAValue], builder: Builder
 ) -> Sequence[SSAValue] | None:
     """The values that stand for the results of `op`, or None if it stays as it is."""
-    if isinstance(op, VectorAccess) and _is_of_one_element(op):
-        return _element_access(op, [*map(converted, op.operands)], builder)
-    if not isinstance(op, EXPANDED) or not all(map(_is_workable, op.walk())):
-        return None
     operands = [*map(converted, op.operands)]
+    if isinstance(op, VectorAccess) and _is_of_one_element(op):
+        return _element_access(op, operands, builder)
+    if not isinstance(op, EXPANDED) or not all(map(_is_workable, op.walk())):
+        return on_rows(op, operands, builder)
     match op:
         case MaskOp():
             return _masked(op, converted, builder)

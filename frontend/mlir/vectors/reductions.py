@@ -4,7 +4,7 @@ Floats are combined in the order that MLIR's own lowering has by default.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice, repeat
 
 from xdsl.dialects.builtin import AnyFloat, IndexType, IntAttr, IntegerAttr, IntegerType, VectorType
@@ -26,8 +26,9 @@ from loomlog.frontend.mlir.extensions.vector_reductions import (
 from loomlog.frontend.mlir.float_bits import bits_of
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, declared_width
 from loomlog.frontend.mlir.literals import FloatAttr
-from loomlog.frontend.mlir.vectors.slices import reshaped, slices, stacked, transposed
+from loomlog.frontend.mlir.vectors.slices import Spanning, reshaped, slices, stacked, transposed, walk
 
+_MOST_UNROLLED = 2048  # products of lanes: beyond that, LLVM's time for straight code grows much faster than the code
 _NEUTRAL_FLOATS = {"add": 0.0, "mul": 1.0, "minimumf": math.inf, "maximumf": -math.inf}
 
 
@@ -47,13 +48,8 @@ def combination(
     if not start and (mask or (op.combination == "add" and is_float)):
         start = [_neutral(builder, op)]
     terms = slices(builder, source, axes, walked, kept, op.extents)
-    return [_folded(builder, op, start[0] if start else next(terms), terms, _masks(builder, op, mask, walked, kept))]
-
-
-def _masks(
-    builder: Builder, op: CombiningOp, mask: SSAValue | None, walked: Sequence[int], kept: Sequence[int]
-) -> Iterator[SSAValue | None]:
-    return slices(builder, mask, range(len(op.extents)), walked, kept, op.extents) if mask else repeat(None)
+    masks = slices(builder, mask, axes, walked, kept, op.extents) if mask else repeat(None)
+    return [_folded(builder, op, start[0] if start else next(terms), terms, masks)]
 
 
 def _folded(
@@ -84,40 +80,55 @@ def _neutral(builder: Builder, op: CombiningOp) -> SSAValue:
     return builder.splat(value, lane_shape(type)) if lane_shape(type) else value
 
 
-def _factors(
-    builder: Builder, op: ProductOp, operands: Sequence[SSAValue], walked: Sequence[int]
-) -> Iterator[tuple[SSAValue, SSAValue]]:
-    """For each point of the `walked` axes, the two in the shape and the precision of the result."""
-    (*all_axes, kept), lane = op.operand_axes, element_of(op.results[0].type)
-    widening, sides = "extf" if isinstance(lane, AnyFloat) else "extsi", []
-    for factor, axes in zip(operands, all_axes, strict=False):
-        type = shaped_like(factor.type, lane)
-        wide = factor if factor.type == type else builder.arith(widening, factor, type=type)
-        sides.append(slices(builder, wide, axes, walked, kept, op.extents))
-    return zip(sides[0], sides[1], strict=True)
+def _factors(builder: Builder, op: ProductOp, operands: Sequence[SSAValue]) -> list[Spanning]:
+    """In the precision of the result."""
+    lane, factors = element_of(op.results[0].type), []
+    for factor, axes in zip(operands[:2], op.operand_axes, strict=False):
+        if (type := shaped_like(factor.type, lane)) != factor.type:
+            factor = builder.arith("extf" if isinstance(lane, AnyFloat) else "extsi", factor, type=type)
+        factors.append(Spanning(factor, axes))
+    return factors
 
 
 def _outer_product(
     builder: Builder, op: OuterProductOp, operands: Sequence[SSAValue], mask: SSAValue | None
 ) -> SSAValue:
-    (factors,), type = _factors(builder, op, operands, []), op.results[0].type
+    type, axes = op.results[0].type, op.operand_axes[2]
+    left, right = (next(slices(builder, *factor, [], axes, op.extents)) for factor in _factors(builder, op, operands))
     if len(operands) == 2:
-        return combined(builder, "mul", *factors)
+        return combined(builder, "mul", left, right)
     if op.combination == "add" and isinstance(element_of(type), AnyFloat):
-        total = builder.add(FmaOp, [*factors, operands[2]], [type]).results[0]
+        total = builder.add(FmaOp, [left, right, operands[2]], [type]).results[0]
         return builder.arith("select", mask, total, operands[2]) if mask else total
-    return _folded(builder, op, operands[2], [combined(builder, "mul", *factors)], [mask])
+    return _folded(builder, op, operands[2], [combined(builder, "mul", left, right)], [mask])
 
 
 def _contraction(builder: Builder, op: ContractOp, operands: Sequence[SSAValue], mask: SSAValue | None) -> SSAValue:
     (left, right, kept), start = op.operand_axes, operands[2]
     walked = [axis for axis in dict.fromkeys(left + right) if axis not in kept]
-    products = (combined(builder, "mul", *factors) for factors in _factors(builder, op, operands, walked))
-    masks = _masks(builder, op, mask, walked, kept)
+    taken = _factors(builder, op, operands) + ([Spanning(mask, range(len(op.extents)))] if mask else [])
     is_by_matrices = len(walked) == 1 and set(left) != set(right) and op.combination == "add" and not mask
     if is_by_matrices and isinstance(element_of(start.type), AnyFloat):  # dot products first, and then the accumulator
-        return combined(builder, "add", _folded(builder, op, _neutral(builder, op), products, masks), start)
-    return _folded(builder, op, start, products, masks)
+        return combined(builder, "add", _with_products(builder, op, _neutral(builder, op), taken, walked), start)
+    return _with_products(builder, op, start, taken, walked)
+
+
+def _with_products(
+    builder: Builder, op: ContractOp, start: SSAValue, taken: Sequence[Spanning], walked: Sequence[int]
+) -> SSAValue:
+    """`taken` has the two factors, and perhaps a mask."""
+    kept, extents = op.operand_axes[2], op.extents
+    if not walked or math.prod(extents[axis] for axis in (*walked, *kept)) <= _MOST_UNROLLED:
+        left, right, *masks = (slices(builder, *each, walked, kept, extents) for each in taken)
+        products = (combined(builder, "mul", *factors) for factors in zip(left, right, strict=True))
+        return _folded(builder, op, start, products, masks[0] if masks else repeat(None))
+    return walk(
+        builder,
+        taken,
+        walked[0],
+        start,
+        lambda inner, total, parts: _with_products(inner, op, total, parts, walked[1:]),
+    )
 
 
 def _scan(builder: Builder, op: ScanOp, source: SSAValue, start: SSAValue) -> list[SSAValue]:

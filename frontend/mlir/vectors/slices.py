@@ -1,15 +1,30 @@
 """Takes a vector apart along some axes of an iteration space, into vectors that span the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import dropwhile, product
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
 from xdsl.ir import Attribute, SSAValue
 
 from loomlog.dialect.types import element_of, lane_shape
 from loomlog.frontend.mlir.builder import Builder
-from loomlog.frontend.mlir.extensions.vector import BroadcastOp, ExtractOp, InsertOp, ShapeCastOp, TransposeOp, VectorOp
+from loomlog.frontend.mlir.expansions import loop
+from loomlog.frontend.mlir.extensions.vector import (
+    BroadcastOp,
+    ExtractOp,
+    InsertOp,
+    ShapeCastOp,
+    ShuffleOp,
+    TransposeOp,
+    VectorOp,
+)
+
+
+class Spanning(NamedTuple):
+    value: SSAValue
+    axes: Sequence[int]  # the one that each of its dimensions runs along
 
 
 def _made(
@@ -61,6 +76,36 @@ def slices(
 
     for point in product(*(range(extents[axis]) for axis in walked)):
         yield at(*(index for index, axis in zip(point, walked, strict=True) if axis in axes))
+
+
+def walk(
+    builder: Builder,
+    taken: Sequence[Spanning],
+    axis: int,
+    start: SSAValue,
+    step: Callable[[Builder, SSAValue, Sequence[Spanning]], SSAValue],
+) -> SSAValue:
+    """A loop along `axis`, which gives `step` the value so far, and the slice of each of `taken`.
+
+    It rotates the vectors, as a slice at a position that is computed would be far more code.
+    """
+    rotating = {
+        number: transposed(builder, value, sorted(range(len(axes)), key=lambda own: axes[own] != axis))
+        for number, (value, axes) in enumerate(taken)
+        if axis in axes
+    }
+    count = lane_shape(next(iter(rotating.values())).type)[0]
+
+    def body(inner: Builder, _: SSAValue, total: SSAValue, *wholes: SSAValue) -> list[SSAValue]:
+        parts = [*taken]
+        for number, whole in zip(rotating, wholes, strict=True):
+            axes = range(len(shape := lane_shape(whole.type)))
+            first = next(slices(inner, whole, axes, axes[:1], axes[1:], shape))
+            parts[number] = Spanning(first, [other for other in taken[number].axes if other != axis])
+        rotated = (_made(inner, ShuffleOp, [whole, whole], whole.type, [*range(1, count), 0]) for whole in wholes)
+        return [step(inner, total, parts), *rotated]
+
+    return loop(builder, [*map(builder.index, (0, count, 1))], [start, *rotating.values()], body)[0]
 
 
 def stacked(builder: Builder, parts: Sequence[SSAValue]) -> SSAValue:
