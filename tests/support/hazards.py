@@ -11,6 +11,13 @@ from support.sweeps import Sweep
 WIDE = 2**64 + 3  # its low bits are those of 3
 
 
+def _shifted(number, count):
+    return number << min(abs(count), 256)
+
+
+_EXACTLY = {"addi": int.__add__, "subi": int.__sub__, "muli": int.__mul__, "shli": _shifted}
+
+
 @contextmanager
 def harmful_poison():
     """The simulator ignores flags. Within this, an op that breaks its flag gives a number that is no subscript."""
@@ -19,10 +26,10 @@ def harmful_poison():
     def function_of(op, operands, result):
         function, flags = original(op, operands, result), op.flag_names("overflowFlags")
         if "isExact" in op.properties:
-            return lambda a, b: result.mask // 3 if a % b else function(a, b)
-        if not flags:
+            undone = _shifted if op.meaning.startswith("shr") else int.__mul__
+            return lambda a, b: function(a, b) if undone(function(a, b), b) & result.mask == a else result.mask // 3
+        if not flags or not (exactly := _EXACTLY.get(op.meaning)):
             return function
-        exactly = {"addi": int.__add__, "subi": int.__sub__}[op.meaning]
         views = [int if flag == "nuw" else result.signed for flag in flags]
 
         def checked(a, b):
