@@ -19,7 +19,6 @@ from loomlog.frontend.mlir.places import set_name
 
 Contract = Mapping[str, Attribute]
 
-_VECTOR_LOAD, _VECTOR_STORE = vector_memory.OPS[:2]
 _FIRST_ADDRESS, _ROOM = 1 << 62, 1 << 32
 
 
@@ -70,7 +69,7 @@ class Storage(NamedTuple):
         if contract:
             return self.ordered(builder, dialect.LoadOp, index, [], type, contract)[0]
         stored = self._in_elements(type)
-        kind = memref.LoadOp if stored == self.element else _VECTOR_LOAD
+        kind = memref.LoadOp if stored == self.element else vector_memory.LOAD
         return reinterpreted(builder, builder.add(kind, [self.memory, index], [stored]).results[0], type)
 
     def store(self, builder: Builder, index: SSAValue, value: SSAValue, contract: Contract) -> None:
@@ -79,7 +78,9 @@ class Storage(NamedTuple):
             self.ordered(builder, dialect.StoreOp, index, [value], value.type, contract)
             return
         value = reinterpreted(builder, value, self._in_elements(value.type))
-        builder.add(memref.StoreOp if value.type == self.element else _VECTOR_STORE, [value, self.memory, index], [])
+        builder.add(
+            memref.StoreOp if value.type == self.element else vector_memory.STORE, [value, self.memory, index], []
+        )
 
     def ordered(
         self,

@@ -267,10 +267,11 @@ def _define(name: str, base: type[VectorAccess], before: str, after: str = "") -
     return type(name, (base,), {"name": f"vector.{name}", "BEFORE": (*before.split(),), "AFTER": (*after.split(),)})
 
 
+LOAD, STORE = _define("load", VectorAccess, "memory"), _define("store", VectorAccess, "data memory")
 OPS: list[type[Operation]] = [
     TypeCastOp,
-    _define("load", VectorAccess, "memory"),
-    _define("store", VectorAccess, "data memory"),
+    LOAD,
+    STORE,
     _define("maskedload", VectorAccess, "memory", "mask padding"),
     _define("maskedstore", VectorAccess, "memory", "mask data"),
     _define("gather", VectorAccess, "memory", "offsets mask padding"),
