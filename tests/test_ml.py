@@ -6,14 +6,7 @@ from support import ml
 from support.driver import ENGINES, Program, build, errors, lower
 from support.needs import IS_FULL_SWEEP, device_libraries
 
-SOME = [
-    *(("mlp", "masked tiles", True), ("convolution", "freed vectors", True), ("softmax", "loops", False)),
-    *(
-        ("layer_norm", "rows of vectors", False),
-        ("gelu", "affine vectors", True),
-        ("attention", "whole vectors", False),
-    ),
-]
+SOME = [("mlp", "loops", True), ("layer_norm", "freed vectors", False), ("gelu", "rows of vectors", True)]
 ALL = [(name, pipeline, optimize) for name in ml.PROGRAMS for pipeline in ml.PIPELINES for optimize in (False, True)]
 
 
@@ -30,6 +23,16 @@ def test_a_model(name, pipeline, optimize):
     if name == "gelu":
         device_libraries()
     assert build(lowered, check=False).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(
+    ("name", "pipeline"),
+    [("convolution", "freed vectors"), ("softmax", "affine vectors"), ("attention", "masked tiles")],
+)
+def test_the_others_on_the_simulator(name, pipeline):
+    values = ml.sample_tensors(ml.source(name))
+    program = Program(ml.through(ml.PIPELINES[pipeline], ml.source(name)), check=False, optimize=True)
+    ml.assert_close(program.run(*values), ml.PROGRAMS[name](*values))
 
 
 def test_batches_that_differ_fail_the_models_assertion():

@@ -135,7 +135,7 @@ def sample(types):
     return values
 
 
-@pytest.mark.parametrize("case", share(CASES, 5), ids=lambda case: re.search(r"(?:vector|a\w+)\.(\w+)", case[0])[1])
+@pytest.mark.parametrize("case", share(CASES, 8), ids=lambda case: re.search(r"(?:vector|a\w+)\.(\w+)", case[0])[1])
 def test_against_mlir(case, tmp_path):
     text, values = function(*case), sample([*case[1], case[2]])
     (library := tmp_path / "patterns.mlir").write_text(_PATTERNS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence, Sized
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -171,19 +171,20 @@ class Conversion(Operation):
     """`%a : A -> B`"""
 
     traits = traits_def()
+    ARROW: ClassVar[str] = "->"
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         operand, attributes = parser.parse_unresolved_operand(), parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         source = parser.resolve_operand(operand, parser.parse_type())
-        parser.parse_punctuation("->")
+        parser.parse_characters(cls.ARROW)
         return cls.create(operands=[source], result_types=[parser.parse_type()], attributes=attributes)
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
         print_tail(printer, self, self.operand_types)
-        printer.print_string(f" -> {self.results[0].type}")
+        printer.print_string(f" {self.ARROW} {self.results[0].type}")
 
     def verify_(self) -> None:
         require(len(self.operands) == len(self.results) == 1 and not self.regions, "expects one operand and one result")

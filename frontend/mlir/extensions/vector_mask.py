@@ -6,7 +6,7 @@ from typing import Self
 
 from xdsl.dialects.builtin import VectorType, i1
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.irdl import traits_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
@@ -14,11 +14,8 @@ from xdsl.traits import IsTerminator
 from loomlog.dialect.syntax import (
     listed,
     parse_operands,
-    parse_typed_operands,
-    print_attributes,
     print_operands,
     print_tail,
-    print_typed_operands,
     require,
 )
 from loomlog.dialect.types import element_of, lane_shape
@@ -28,19 +25,12 @@ from loomlog.frontend.mlir.extensions.vector_reductions import CombiningOp, Scan
 from loomlog.frontend.mlir.places import name_of, set_name
 
 
-class YieldOp(Operation):
+@irdl_op_definition
+class YieldOp(IRDLOperation):
     name = "vector.yield"
+    values = var_operand_def()
     traits = traits_def(IsTerminator())
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        attributes = parser.parse_optional_attr_dict()
-        return cls.create(operands=parse_typed_operands(parser), attributes=attributes)
-
-    def print(self, printer: Printer) -> None:
-        print_attributes(printer, self)
-        printer.print_string(" " if self.operands else "")
-        print_typed_operands(printer, self.operands)
+    assembly_format = "attr-dict ($values^ `:` type($values))?"
 
     def verify_(self) -> None:
         require(isinstance(self.parent_op(), MaskOp), "must end a 'vector.mask'")

@@ -12,6 +12,7 @@ from xdsl.printer import Printer
 
 from loomlog.dialect.syntax import (
     SEGMENTS,
+    Conversion,
     integer_of,
     is_integer,
     parse_operands,
@@ -237,28 +238,16 @@ def _mask_type(axes: Sequence[int | None], shape: Sequence[int]) -> Attribute:
     return VectorType(i1, [size for _, size in along] or [1])
 
 
-class TypeCastOp(Operation):
+class TypeCastOp(Conversion):
     """Moves the boundary between the dimensions of a memref and those of its elements."""
 
     name = "vector.type_cast"
-    traits = traits_def()
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        operand, attributes = parser.parse_unresolved_operand(), parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        source = parser.resolve_operand(operand, parser.parse_type())
-        parser.parse_keyword("to")
-        return cls.create(operands=[source], result_types=[parser.parse_type()], attributes=attributes)
-
-    def print(self, printer: Printer) -> None:
-        print_operands(printer, self.operands)
-        print_tail(printer, self, self.operand_types)
-        printer.print_string(f" to {self.results[0].type}")
+    ARROW = "to"
 
     def verify_(self) -> None:
+        super().verify_()
         types = [type for type in (*self.operand_types, *self.result_types) if isinstance(type, MemRefType)]
-        require(len(self.operands) == len(self.results) == 1 and len(types) == 2, "takes a memref, and gives one")
+        require(len(types) == 2, "takes a memref, and gives one")
         wholes = {(type.get_shape() + lane_shape(type.element_type), element_of(type.element_type)) for type in types}
         require(len(wholes) == 1, "must keep the dimensions, and the type of a lane")
 
