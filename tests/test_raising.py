@@ -117,6 +117,18 @@ def test_arrays_of_any_size_can_be_made_in_a_loop(module_of, level):
     assert [module_of(text, level).run(6, on=on).results for on in ("simulator", "cpu")] == [[expected]] * 2
 
 
+def test_an_allocation_of_any_size_can_be_used_after_its_branch(module_of):
+    text = """int f(int n, int *x) {
+                int *copy = 0;
+                if (n > 1) memcpy(copy = malloc(4 * n), x, 4 * n);
+                for (int i = 0; i < n; i++) x[i] = copy ? copy[n - 1 - i] : -1;
+                return n;
+              }"""
+    module = module_of(text, "-O0")
+    runs = [module.run(3, ints(1, 2, 3)), module.run(3, ints(1, 2, 3), on="cpu"), module.run(1, ints(1))]
+    assert [run.memrefs[1].tolist() for run in runs] == [[3, 2, 1], [3, 2, 1], [-1]]
+
+
 def test_loops_are_nested_directly_though_clang_guards_them(module_of):
     text = (
         "void f(int m, int n, float *x) { for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) x[i * n + j] = 1; }"

@@ -32,9 +32,9 @@ _OBSTACLES = {  # by the rules' reason: the message, the label of the value, and
         "keep the pointers in an array of their own",
     ),
     "outlives": (
-        "this allocation is used after the iteration or branch that makes it",
+        "this allocation is used after the iteration or the branch in a loop that makes it",
         "",
-        "allocate it once, before all loops and branches",
+        "allocate it once, before the loop",
     ),
 }
 

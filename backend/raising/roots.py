@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
+from loomlog.backend.lowering.memrefs.storages import ANY_SIZE
 from loomlog.backend.raising.storage import Storage, stored_lane
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.data_layout import data_layout
@@ -28,7 +29,7 @@ from loomlog.dialect.graph import Port
 from loomlog.dialect.types import bit_width, is_pointer
 from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.constants import literal
-from loomlog.frontend.mlir.extensions import llvm_memory, scf
+from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.llvm_functions import AddressOfOp, LlvmGlobalOp
 from loomlog.frontend.mlir.extensions.llvm_keywords import LINKAGE
 from loomlog.frontend.mlir.extensions.llvm_types import placement
@@ -52,6 +53,7 @@ class Decided:
         self.element_size: dict[SSAValue, int] = dict(found["element_size"])
         self.alignment: dict[SSAValue, int] = dict(found["root_alignment"])
         self.unit: dict[SSAValue, int] = dict(found["offset_unit"])
+        self.leaving: set[SSAValue] = {root for (root,) in found["leaves_block"]}
         self.obstacles: list[tuple[Operation, str, SSAValue]] = found["pointer_obstacle"]
 
     def element(self, root: SSAValue) -> tuple[Attribute, bool]:
@@ -123,7 +125,7 @@ def make_roots(graph: GraphOp, decided: Decided, globals: Globals) -> dict[SSAVa
                 own = globals.of(original, element)
                 memory = top.add(memref.GetGlobalOp, [], [own.type], {"name": SymbolRefAttr(own.sym_name)}).results[0]
             else:
-                memory = _allocate(op, element, top)
+                memory = _allocate(op, element, top if root in decided.leaving else None)
             set_name(memory, name_of(root))
             made[root] = memory
     return {
@@ -150,22 +152,20 @@ def _serve_arguments(graph: GraphOp, decided: Decided) -> dict[SSAValue, SSAValu
     return made
 
 
-def _allocate(op: Operation, element: Attribute, top: Builder) -> SSAValue:
+def _allocate(op: Operation, element: Attribute, hoisted: Builder | None) -> SSAValue:
+    """If it is `hoisted` out of its branch, a size that is not constant is not yet known, and stands for any."""
     each, size = placement(op.properties["elem_type"], data_layout(op)).size, bit_width(element) // 8
-    known = literal(op.operands[0])
-    builder = Builder.before(op) if known is None or _is_in_loop(op) else top  # its pointer may leave a branch
-    if known is not None:
-        extents, shape = [], -(-max(known, 0) * each // size)
+    builder, attributes = hoisted or Builder.before(op), {marks.READABLE: UnitAttr()}
+    extents, shape = [], DYNAMIC_INDEX
+    if (known := literal(op.operands[0])) is not None:
+        shape = -(-max(known, 0) * each // size)
+    elif hoisted:
+        extents, attributes[marks.ON_DEMAND] = [builder.index(ANY_SIZE)], UnitAttr()
     else:
-        extent = builder.arith("index_castui", op.operands[0], type=INDEX)
+        extents = [builder.arith("index_castui", op.operands[0], type=INDEX)]
         if each != size:
-            extent = builder.arith("ceildivui", builder.arith("muli", extent, builder.index(each)), builder.index(size))
-        extents, shape = [extent], DYNAMIC_INDEX
+            total = builder.arith("muli", extents[0], builder.index(each))
+            extents = [builder.arith("ceildivui", total, builder.index(size))]
     allocation = builder.place(memref.AllocOp(extents, [], MemRefType(element, [shape])))
-    allocation.attributes[marks.READABLE] = UnitAttr()
+    allocation.attributes |= attributes
     return allocation.results[0]
-
-
-def _is_in_loop(op: Operation) -> bool:
-    parent = op.parent_op()
-    return parent is not None and (isinstance(parent, scf.ForOp | scf.WhileOp) or _is_in_loop(parent))

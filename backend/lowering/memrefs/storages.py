@@ -22,7 +22,7 @@ from loomlog.frontend.mlir.extensions.memref import uncast
 from loomlog.frontend.mlir.places import home_of, name_of, op_of, opcode, set_name, shown, span_of
 from loomlog.frontend.mlir.shapes import shape_of
 
-_ANY_SIZE = -1
+ANY_SIZE = -1
 
 
 class Storages:
@@ -67,7 +67,7 @@ class Storages:
         place = self._before_regions(op)
         if is_varying:
             type = MemRefType(type.element_type, [DYNAMIC_INDEX], memory_space=type.memory_space)
-        extents = [place.index(_ANY_SIZE)] if is_varying else recomputed(op.operands, place, {})
+        extents = [place.index(ANY_SIZE)] if is_varying else recomputed(op.operands, place, {})
         if not (is_varying or self.holders[root]):
             op.operands = extents
             self._hoist(op)

@@ -5,7 +5,7 @@ from xdsl.ir import Operation
 
 from loomlog.dialect.syntax import integer_of, is_integer
 from loomlog.dialect.types import bit_width, element_of, is_number, is_pointer
-from loomlog.frontend.mlir.constants import CONSTANTS, literal
+from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.compute import UndefinedOp
 from loomlog.frontend.mlir.extensions.llvm_functions import attributes_by_position
@@ -24,8 +24,6 @@ def observe(op: Operation, add: Add) -> None:
         if len(pointers) == 2:
             add("bulk_copy", op, *pointers)
         add("bulk_length", op, op.operands[2])
-    elif isinstance(op, llvm_memory.AllocaOp) and literal(op.operands[0]) is None:
-        add("dynamic_allocation", op.results[0])
     elif isinstance(op, UndefinedOp | PoisonOp) and is_pointer(op.results[0].type):
         add("constant_pointer", op.results[0], "null" if op.name == "llvm.mlir.zero" else "undefined")
 
