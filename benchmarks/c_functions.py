@@ -1,6 +1,7 @@
 """Simulated cycles of each function of a C file, without and with `-O`, and the time of `lower` and `build`."""
 
 import argparse
+import subprocess
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -50,7 +51,8 @@ def times(source: Path, output: Path) -> None:
     """From the C file, so ours include clang's own."""
     ours = [["lower"], ["lower", "-O"], ["build", "--target", "gfx942"], ["build", "--target", "gfx942", "-O"]]
     commands = [[*CLANG, "-c"], *([*LOOMLOG, *each] for each in ours)]
-    peer, *taken = medians(*(partial(output_of, [*each, source, "-o", output]) for each in commands), rounds=5)
+    run = partial(subprocess.run, capture_output=True, check=True)
+    peer, *taken = medians(*(partial(run, [*each, source, "-o", output]) for each in commands), rounds=5)
     print_table(
         ["command", "s", f"over `{' '.join(commands[0])}`, {peer:.2f} s"],
         [[f"`{' '.join(each)}`", f"{time:.2f}", f"{time / peer:.1f}"] for each, time in zip(ours, taken, strict=True)],

@@ -44,7 +44,8 @@ class _Function(Expressions):
             name = self.declare("records", f"struct record @[{size}] = {{{{n}}}}")
             self.records.append(Array(name, "", size, storage=name))
         scope = Scope(tuple(arrays))
-        lines = self.region(scope := scope.inner(arrays=self.pointer_variables(scope)), 99)
+        scope = scope.inner(arrays=self.pointer_variables(scope))
+        lines = self.region(scope, 99)
         kept = [*self.variables.items(), *((each, "int64_t") for each in self.observed)]
         kept += [(f"{each.text}[x % {each.high}]", each.type) for each in scope.arrays if not each.constant]
         kept += [(f"{each.text}[0].{f.format(1)}", type) for each in self.records for f, type in self.fields.items()]
@@ -326,9 +327,10 @@ class CProgram:
 
     def _parameters(self):
         arrays, random = [], self.random
-        for name in "abc"[: random.randint(1, 3)]:
-            type = random.choice(INTEGERS + FLOATS) if arrays and random.random() < 0.5 else self.type
-            is_shared = random.random() < 0.7 and (self.punning or type == self.type)
+        for name in "abc"[: random.randint(2, 3)]:
+            differs = arrays and random.random() < (0.6 if self.punning else 0.15)
+            type = random.choice(INTEGERS + FLOATS) if differs else self.type
+            is_shared = random.random() < 0.8 and (self.punning or type == self.type)
             is_inside = is_shared and self.one_storage and any(each.storage == "shared" for each in arrays)
             arrays.append(Array(name, type, _ELEMENTS, -2 * is_inside, "shared" if is_shared else name))
         return arrays
