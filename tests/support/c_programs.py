@@ -348,7 +348,8 @@ class CProgram:
                 pointer = Pointer(first.storage, dtype, int(random.integers(4) - array.low) * dtype.itemsize)
             elif array.storage == "shared":
                 first = pointer
-            arguments.append(pointer)
+            # As bytes where it may be read only as another type, which `run` would take for a mistake.
+            arguments.append(replace(pointer, dtype=np.dtype("uint8")) if self.punning else pointer)
         if self.fields:
             arguments.append(Pointer(random.integers(256, size=1024, dtype=np.uint8), np.dtype("uint8")))
         return arguments
