@@ -69,6 +69,24 @@ def test_memmove_between_arguments_goes_the_way_that_their_addresses_ask(module_
     assert run.memrefs[0].tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O1"])
+def test_a_constant_table_may_hold_addresses(module_of, level):
+    module = module_of(
+        """int f(int i, int j) {
+             static const int low[] = {1, 2, 3}, high[] = {10, 20, 30};
+             static const struct { const int *row; int sign; } rows[] = {{low, 1}, {high + 1, -1}, {0, 0}};
+             static const char *const names[] = {"ab", "cd", "ef"};
+             return (rows[i].row ? rows[i].row[j] * rows[i].sign : 0) + 1000 * names[i][j];
+           }""",
+        level,
+    )
+    assert [module.run(i, 1).results[0] for i in range(3)] == [
+        1000 * ord("b") + 2,
+        1000 * ord("d") - 30,
+        1000 * ord("f"),
+    ]
+
+
 def test_a_pointer_into_an_argument_can_be_returned(module_of):
     module = module_of("int *f(int *x, int n) { for (; n--; x++) if (*x < 0) return x; return 0; }")
     assert [module.run(ints(1, 2, -3), n).results[0] for n in (3, 2)] == ["arg0+8", "null"]

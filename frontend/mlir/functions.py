@@ -39,6 +39,7 @@ from loomlog.frontend.mlir.llvm import modules as llvm_modules
 from loomlog.frontend.mlir.llvm.aggregates import AggregateSplitter, assembled, is_aggregate, part_types, taken_apart
 from loomlog.frontend.mlir.llvm.bodies import expanded_llvm, refused, with_own_copies
 from loomlog.frontend.mlir.llvm.refusals import of_recursion
+from loomlog.frontend.mlir.llvm.tables import Tables
 from loomlog.frontend.mlir.parallel_loops import as_loops
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, note_hoisted, set_name, span_of
@@ -364,6 +365,10 @@ class FunctionConversion(Conversion):
 class LlvmConversion(Conversion):
     """The parts of an aggregate are arguments or results of their own."""
 
+    def __init__(self, source: LlvmFuncOp, callees: Callees) -> None:
+        super().__init__(source, callees)
+        self._tables = Tables(self._top, lambda block, values: self._body(block, self._top, values))
+
     def graph(self) -> GraphOp:
         function = self._source
         assert isinstance(function, LlvmFuncOp)
@@ -404,5 +409,7 @@ class LlvmConversion(Conversion):
             if op in self._callees.recursive:
                 return refused(op, operands, builder, of_recursion(op.callee_name))
             return self._inline(callee, operands, builder)
+        if entry := self._tables.result_of(op, operands, builder):
+            return [entry]
         results = expanded_llvm(op, operands, builder)
         return super()._op(op, operands, builder, values) if results is None else results
