@@ -7,11 +7,16 @@ from dataclasses import dataclass
 class Mention:
     """A part of the input, as the templates name it."""
 
-    name: str
+    name: str | None
     line: int
 
     def __str__(self) -> str:
-        return self.name
+        return self.name or "a value"
+
+    @property
+    def if_named(self) -> str:
+        """To follow a noun."""
+        return f" {self.name}" if self.name else ""
 
 
 OBSTACLES = {  # by the reasons of `rules/analysis/dependence/obstacles.dl`
@@ -20,7 +25,7 @@ OBSTACLES = {  # by the reasons of `rules/analysis/dependence/obstacles.dl`
     "arguments": "{first} and {second} may be bound to the same storage",
     "globals": "{first} and {second} are globals that are only declared here, and may be one",
     "shape": "the dependence test has no form for these addresses as offsets into one array",
-    "loaded": "the subscript {first} is loaded at line {second.line}",
+    "loaded": "the subscript{first.if_named} is loaded at line {second.line}",
     "indirect": "an address depends on {second}, which is loaded at line {second.line}",
     "overflow": "{first} at line {first.line} may overflow, which hides the row and the column of an address",
     "stride": "{first} at line {first.line} has the stride {second}, which is not known to be large enough",

@@ -114,6 +114,7 @@ class _Worker:
             if said
             else ending
         )
+        reason = re.sub(r"^.*: (?=Assertion )", "", reason)  # where LLVM was built is of no use
         return LoomlogError("llvm", f"LLVM gave up: {reason}"[:300], place, notes=[line[:200] for line in said[1:4]])
 
 

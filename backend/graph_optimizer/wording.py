@@ -28,7 +28,7 @@ def _remark(code: str, message: str, *labels: Label, note: str = "", help: str |
 
 
 def _mention(value: SSAValue) -> Mention:
-    return Mention(shown(value) if name_of(value) else "a value", span_of(value).position[0])
+    return Mention(shown(value) if name_of(value) else None, span_of(value).position[0])
 
 
 def _memory(access: Operation) -> SSAValue:

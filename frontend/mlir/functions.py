@@ -365,7 +365,7 @@ class FunctionConversion(Conversion):
 class LlvmConversion(Conversion):
     """The parts of an aggregate are arguments or results of their own."""
 
-    def __init__(self, source: LlvmFuncOp, callees: Callees) -> None:
+    def __init__(self, source: Operation, callees: Callees) -> None:
         super().__init__(source, callees)
         self._tables = Tables(self._top, lambda block, values: self._body(block, self._top, values))
 

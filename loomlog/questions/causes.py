@@ -156,7 +156,7 @@ class _Writer:
             return Mention(f"line {node.line}", node.line or 0)
         name = _QUALIFIERS.sub("", node.name)
         is_unnamed = node.kind == "Value" and name != node.name and name.startswith("%") and not _is_written(name, node)
-        return Mention("a value" if is_unnamed else f"`{name}`", node.line or 0)
+        return Mention(None if is_unnamed else f"`{name}`", node.line or 0)
 
 
 def _is_constant(node: Part) -> bool:
