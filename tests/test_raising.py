@@ -157,9 +157,12 @@ def test_loops_are_nested_directly_though_clang_guards_them(module_of):
         assert module.run(m, n, np.zeros(8, np.float32)).memrefs[2].sum() == max(m, 0) * max(n, 0)
 
 
-def test_a_subscript_with_no_name_is_explained(module_of):
-    module = module_of("void f(int n, char *restrict keys, int *restrict bins) {\nwhile (n--) bins[*keys++]++; }")
-    assert "because the subscript is loaded at line 5" in str(module.why("independent_iterations(scf.for@5)"))
+def test_a_subscript_with_no_name_is_explained():
+    tool("clang-22", "--version")
+    module = loomlog.loads(
+        "void f(int n, char *restrict keys, int *restrict bins) {\nwhile (n--) bins[*keys++]++; }", language="c"
+    )
+    assert "because the subscript is loaded at line 2" in str(module.why("independent_iterations(scf.for@2)"))
 
 
 def test_all_refusals_of_a_function_come_at_their_lines(module_of):
