@@ -7,9 +7,6 @@ from xdsl.ir import Block, SSAValue
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.raising.loops import count_loops
-from loomlog.backend.raising.pointers import Subscripting
-from loomlog.backend.raising.refusals import refuse_together
-from loomlog.backend.raising.roots import Decided, Globals, make_roots
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.builder import Builder, erase
 from loomlog.frontend.mlir.extensions.compute import ComputeOp, ConstantOp, UndefinedOp
@@ -30,6 +27,10 @@ def raise_graphs(graphs: Sequence[GraphOp], rules: Rules) -> None:
 
 
 def _raise_pointers(graphs: Sequence[GraphOp], rules: Rules) -> None:
+    from loomlog.backend.raising.pointers import Subscripting
+    from loomlog.backend.raising.refusals import refuse_together
+    from loomlog.backend.raising.roots import Decided, Globals, make_roots
+
     decided = Decided(rules.entry("raise_pointers").conclude(Graphs(graphs)))
     refuse_together(graphs, decided)
     globals = Globals()

@@ -15,7 +15,6 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect import FenceOp, GraphOp, ReturnOp, marks
-from loomlog.dialect.data_layout import data_layout
 from loomlog.dialect.graph import KINDS, Attributes, Port
 from loomlog.dialect.memory import CONTRACT
 from loomlog.dialect.syntax import EVENT, integers_of
@@ -28,7 +27,7 @@ from loomlog.frontend.mlir.expansions import FULL_FENCE, expanded, without_fixed
 from loomlog.frontend.mlir.extensions import affine, gpu, scf
 from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp, GpuModuleOp
-from loomlog.frontend.mlir.extensions.llvm_functions import LlvmCallOp, LlvmFuncOp, attributes_by_position
+from loomlog.frontend.mlir.extensions.llvm_functions import LlvmFuncOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.extensions.scf_parallel import ParallelOp
@@ -36,10 +35,6 @@ from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp, IndexSw
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
 from loomlog.frontend.mlir.llvm import modules as llvm_modules
-from loomlog.frontend.mlir.llvm.aggregates import AggregateSplitter, assembled, is_aggregate, part_types, taken_apart
-from loomlog.frontend.mlir.llvm.bodies import expanded_llvm, refused, with_own_copies
-from loomlog.frontend.mlir.llvm.refusals import of_recursion
-from loomlog.frontend.mlir.llvm.tables import Tables
 from loomlog.frontend.mlir.parallel_loops import as_loops
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, note_hoisted, set_name, span_of
@@ -51,7 +46,6 @@ from loomlog.frontend.mlir.vectors import expanded_vectors
 from loomlog.frontend.mlir.vectors.buffers import allocated_type
 
 MAX_INLINED_OPS = 500_000
-_PORT_ATTRIBUTES = (marks.NOALIAS, "llvm.align", "llvm.signext", marks.ZERO_EXTENDED)
 
 Values = dict[SSAValue, SSAValue]
 
@@ -97,7 +91,7 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
     """Puts a graph in the place of each function among `entries`, and keeps of the others only what is still needed."""
     scopes = {scope: Callees(scope) for scope in modules(module)}
     graphs = {
-        entry: (LlvmConversion if isinstance(entry, LlvmFuncOp) else FunctionConversion)(entry, scopes[scope]).graph()
+        entry: _graph_of(entry, scopes[scope])
         for entry in entries
         if isinstance(entry, func.FuncOp) and isinstance(scope := entry.parent_op(), ModuleOp)
     }
@@ -115,6 +109,14 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
         if any(isinstance(function, LlvmFuncOp) for function in callees.functions.values()):
             llvm_modules.drop_metadata(scope)
     return [entry if isinstance(entry, GraphOp) else graphs[entry] for entry in entries]
+
+
+def _graph_of(function: func.FuncOp, callees: "Callees") -> GraphOp:
+    if not isinstance(function, LlvmFuncOp):
+        return FunctionConversion(function, callees).graph()
+    from loomlog.frontend.mlir.llvm.conversion import LlvmConversion  # its tables are slow to import
+
+    return LlvmConversion(function, callees).graph()
 
 
 class Callees:
@@ -160,7 +162,7 @@ def _number(value: int) -> Attribute:
     return IntegerAttr(value, i64)
 
 
-def _argument_like(block: Block, original: BlockArgument, type: Attribute, name: str | None) -> BlockArgument:
+def argument_like(block: Block, original: BlockArgument, type: Attribute, name: str | None) -> BlockArgument:
     argument = block.insert_arg(type, len(block.args), original.location)
     set_name(argument, name)
     return argument
@@ -211,7 +213,7 @@ class Conversion:
         return values
 
     def _port(self, argument: BlockArgument, type: Attribute, suffix: str, attributes: Attributes) -> SSAValue:
-        value = _argument_like(self._top, argument, type, f"{name_of(argument)}{suffix}")
+        value = argument_like(self._top, argument, type, f"{name_of(argument)}{suffix}")
         kind = "memory" if is_memory(type) else "value"
         self._inputs.append(Port(kind, value, {**attributes, marks.ARGUMENT: _number(argument.index)}))
         return value
@@ -276,7 +278,7 @@ class Conversion:
             return Region()
         block = Block()
         for argument in region.block.args:
-            values[argument] = _argument_like(block, argument, argument.type, name_of(argument))
+            values[argument] = argument_like(block, argument, argument.type, name_of(argument))
         operands = self._body(region.block, block, values)
         if isinstance(terminator, AffineYieldOp):
             Builder(block, terminator).add(scf.YieldOp, operands, [])
@@ -360,56 +362,3 @@ class FunctionConversion(Conversion):
         graph = self._graph(returned, attributes)
         stands_for(graph, {**function.properties, **attributes})
         return graph
-
-
-class LlvmConversion(Conversion):
-    """The parts of an aggregate are arguments or results of their own."""
-
-    def __init__(self, source: Operation, callees: Callees) -> None:
-        super().__init__(source, callees)
-        self._tables = Tables(self._top, lambda block, values: self._body(block, self._top, values))
-
-    def graph(self) -> GraphOp:
-        function = self._source
-        assert isinstance(function, LlvmFuncOp)
-        builder, flat = Builder(self._top, function), Block()
-        parts, ports = list[list[BlockArgument]](), list[tuple[BlockArgument, Attributes]]()
-        for argument, given in zip(
-            function.args, attributes_by_position(function, "arg_attrs", len(function.args)), strict=True
-        ):
-            types, name = part_types(argument.type, argument), name_of(argument) or ""
-            stem = f"{'_' * name.isdigit()}{name}"
-            names = [f"{stem}.{number}" for number in range(len(types))] if is_aggregate(argument.type) else [name]
-            parts.append([_argument_like(flat, argument, *pair) for pair in zip(types, names, strict=True)])
-            ports += [(part, {key: given[key] for key in given if key in _PORT_ATTRIBUTES}) for part in parts[-1]]
-        taken = self._take(ports)
-        whole = (
-            assembled(builder, argument.type, [taken[part] for part in parts[argument.index]])
-            for argument in function.args
-        )
-        returned = [
-            part for result in self._inline(function, [*whole], builder) for part in taken_apart(builder, result)
-        ]
-        graph = self._graph(returned, {marks.FROM_LLVM: UnitAttr()})
-        if marks.ZERO_EXTENDED in attributes_by_position(function, "res_attrs", 1)[0]:
-            unsigned = {marks.ZERO_EXTENDED: UnitAttr()}
-            graph.declare(
-                graph.inputs, [port._replace(attributes={**port.attributes, **unsigned}) for port in graph.outputs]
-            )
-        AggregateSplitter(data_layout(function)).split(self._top)
-        stands_for(graph, {**function.generic_properties, **function.attributes})
-        return graph
-
-    def _inline(self, function: LlvmFuncOp, arguments: Sequence[SSAValue], builder: Builder) -> list[SSAValue]:
-        seen = with_own_copies(function, arguments[: len(function.args)], builder)
-        return self._enter(function, builder.block, dict(zip(function.args, seen, strict=True)))
-
-    def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
-        if isinstance(op, LlvmCallOp) and isinstance(callee := self._callees.of(op), LlvmFuncOp) and callee.body.blocks:
-            if op in self._callees.recursive:
-                return refused(op, operands, builder, of_recursion(op.callee_name))
-            return self._inline(callee, operands, builder)
-        if entry := self._tables.result_of(op, operands, builder):
-            return [entry]
-        results = expanded_llvm(op, operands, builder)
-        return super()._op(op, operands, builder, values) if results is None else results
