@@ -101,7 +101,7 @@ def plain():
     return figures(report("-", "--lang", "llvm", given=module("plain")))
 
 
-@pytest.mark.parametrize("name", NAMES, ids=ascii)
+@pytest.mark.parametrize("name", share(NAMES, 2, 1), ids=ascii)
 def test_the_assembly_is_what_llvm_makes_an_object_of(name):
     unit = given(module(name))
     theirs, ours = assembled(unit.build("asm")), unit.build("object")
@@ -113,7 +113,7 @@ def test_the_assembly_is_what_llvm_makes_an_object_of(name):
     assert (b"64", b"OBJECT", symbol) in exported(theirs) and len(exported(theirs)) == len(exported(ours))
 
 
-@pytest.mark.parametrize("name", share(NAMES, 2), ids=ascii)
+@pytest.mark.parametrize("name", share(NAMES, 4), ids=ascii)
 def test_a_name_changes_no_figure(name, plain):
     kernels = report("-", "--lang", "llvm", given=module(name))
     assert [each["name"] for each in kernels] == [f"function{name}", f"k{name}", f"{name}last"]

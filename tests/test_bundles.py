@@ -11,6 +11,7 @@ from loomlog.inputs import Input, Settings
 from support.binaries import assembled, bundle, compressed, host_object, linked
 from support.driver import refusal
 from support.machine import loomlog, report
+from support.needs import share
 
 IDS = ("gfx90a:xnack+", "gfx90a:xnack-", "gfx1100")
 
@@ -32,7 +33,9 @@ def found(*arguments, **options):
     return [(each["name"], each["target"], each["file"].partition("#")[2]) for each in report(*arguments, **options)]
 
 
-@pytest.mark.parametrize("packing", [None, (1, "zlib"), (1, "zstd"), (2, "zlib"), (2, "zstd"), (3, "zstd")])
+@pytest.mark.parametrize(
+    "packing", share([None, (1, "zlib"), (1, "zstd"), (2, "zlib"), (2, "zstd"), (3, "zstd")], 2, 1)
+)
 def test_a_bundle_gives_each_target(packing, tmp_path):
     data = compressed(kernels("a"), *packing) if packing else kernels("a")
     (tmp_path / "k.hipfb").write_bytes(data)

@@ -21,7 +21,7 @@ from loomlog.questions.races import RaceLibrary
 from loomlog.questions.session import lowered_subject
 from support.asking import VIEWS, answers, loomlog, session, session_of
 from support.driver import lower, refusal
-from support.needs import PROJECT, shared
+from support.needs import PROJECT, share, shared
 
 PROGRAMS = [
     ("asm", "effects"),
@@ -272,7 +272,7 @@ HELPED = {
 }
 
 
-@pytest.mark.parametrize("name", HELPED)
+@pytest.mark.parametrize("name", share(HELPED, 2))
 def test_following_the_help_turns_the_answer_round(name):
     text, fact, holds, cause, edits = HELPED[name]
     before = why(text, fact)

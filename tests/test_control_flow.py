@@ -9,9 +9,10 @@ import pytest
 import loomlog
 from loomlog.diagnostics import LoomlogError
 from support.flow_graphs import CELLS, MASK, followed, random_blocks, text_of
+from support.needs import share
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", share(range(40), 9))
 def test_any_graph_of_blocks_computes_what_following_it_does(seed):
     blocks, rng = random_blocks(seed), random.Random(seed)
     lowered = loomlog.loads(loomlog.loads(text_of(blocks), optimize=bool(seed % 2)).lower())

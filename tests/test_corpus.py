@@ -10,7 +10,7 @@ from support.rewrites import shuffled
 from support.targets import TARGETS
 
 
-@pytest.mark.parametrize("name", kernel_names())
+@pytest.mark.parametrize("name", share(kernel_names(), 2))
 def test_results_equal_mlirs(name):
     text = kernel(name)
     values = sample_arguments(text)

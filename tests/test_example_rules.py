@@ -6,13 +6,15 @@ import shutil
 import pytest
 
 from support.asking import loomlog
-from support.needs import PROJECT
+from support.needs import PROJECT, share
 
 PACK = PROJECT / "examples/rules"
 SUFFIXES = {"mlir": ".mlir", "llvm": ".ll", "asm": ".s"}
 
 
-@pytest.mark.parametrize("flags", ["", f"--rules {PACK}"], ids=["its own check", "all ten"])
+@pytest.mark.parametrize(
+    "flags", share([pytest.param(f"--rules {PACK}", id="all ten"), pytest.param("", id="its own check")], 2)
+)
 def test_each_input_has_its_own_findings_and_no_others(flags):
     result = loomlog(f"test {PACK} {flags}")
     inputs = [path for path in PACK.iterdir() if path.suffix in SUFFIXES.values()]

@@ -237,7 +237,9 @@ def test_ops_that_move_a_float_or_its_sign_keep_the_rest(type, on):
     }
 
 
-@pytest.mark.parametrize(("type", "target"), [*zip(WIDTHS, ["gfx1201", "gfx900", "gfx942", "gfx1100"], strict=True)])
+@pytest.mark.parametrize(
+    ("type", "target"), share([*zip(WIDTHS, ["gfx1201", "gfx900", "gfx942", "gfx1100"], strict=True)], 2)
+)
 def test_the_device_moves_floats_with_no_float_instruction(type, target):
     def float_instructions(snippets):
         return re.findall(r"\t[vs]_\w*_b?f(?:16|32|64)", build(moving(type, snippets), target, "asm").decode())

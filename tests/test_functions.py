@@ -66,7 +66,7 @@ def by_mlir(name, values):
 
 @pytest.mark.parametrize("on_tensors", [False, True], ids=["memrefs", "tensors"])
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
-@pytest.mark.parametrize("name", LINALG)
+@pytest.mark.parametrize("name", share(LINALG, 2))
 def test_tiled_linalg_gives_mlirs_results(name, dynamic, on_tensors):
     random = np.random.default_rng(0)
     values = [random.uniform(-1, 1, shape).astype(np.float32) for shape in LINALG[name][1]]

@@ -77,7 +77,7 @@ def swept(target):
     return instructions("\n".join(chosen.values()), target)
 
 
-@pytest.mark.parametrize("target", share([*TARGETS, "gfx908", "gfx1010"], 2, 1))
+@pytest.mark.parametrize("target", share([*TARGETS, "gfx908", "gfx1010"], 4, 1))
 def test_every_instruction_is_memory_just_where_llvm_says(target):
     said = swept(target)
     prefixes = {"_".join(each.opcode.split("_")[:2]) for each in said}
@@ -194,7 +194,7 @@ def loop_depths(assembly):
     return depths
 
 
-@pytest.mark.parametrize("name", share(sorted(set(CORPUS) - set(ASYNCHRONOUS)), 2))
+@pytest.mark.parametrize("name", share(sorted(set(CORPUS) - set(ASYNCHRONOUS)), 4))
 def test_the_corpus_against_the_analyzer_the_machine_ir_and_the_note(name, tmp_path):
     path, target = shared(f"corpus/llvm/{name}"), re.search(r"gfx\w+", name)[0]
     optimized = loomlog("build", path, "--target", target, "--emit", "llvm", "-o", "-").stdout

@@ -8,7 +8,7 @@ import pytest
 from loomlog.inputs import Input, Settings
 from loomlog.questions.checks import Checks
 from support.asking import session_of
-from support.needs import IS_FULL_SWEEP
+from support.needs import IS_FULL_SWEEP, share
 from support.traces import TRACED, assembly_path, trace_of
 from support.waits import advised, line_of, raised, with_line
 
@@ -60,7 +60,7 @@ def test_without_arguments_no_address_contradicts_the_trace(name):
     assert all(found[key] <= traced for key, traced in traced_addresses(trace_of(name)).items())
 
 
-@pytest.mark.parametrize("name", TRACED)
+@pytest.mark.parametrize("name", share(TRACED, 2))
 def test_a_needed_barrier_is_missed(name):
     text = assembly_path(name).read_text()
     for line in some_of(trace_of(name)["needed_barriers"], name):

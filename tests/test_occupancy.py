@@ -7,7 +7,7 @@ import pytest
 
 from loomlog.backend.codegen.targets import PROCESSORS, TARGETS
 from support.machine import llc, report
-from support.needs import PROJECT
+from support.needs import PROJECT, share
 
 
 def compiled(cases, target, features=""):
@@ -37,7 +37,7 @@ def test_known_faults(name, limit):
     assert kernel["machine"]["occupancy"] == 4 and limit in kernel["machine"]["occupancy_limited_by"]
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", share(TARGETS, 4))
 def test_the_capacities_are_llvms(target):
     """With one wave for each SIMD, and LDS in whole granules, LLVM's figure is exact."""
     processor = PROCESSORS[target]

@@ -19,7 +19,7 @@ from support.driver import refusal
 from support.instruction_sweep import REGISTER, accepted, analyzer_uses, every_instruction, vector_encodings
 from support.machine import loomlog
 from support.machine_ir import compiled
-from support.needs import IS_FULL_SWEEP, SHARED, kernel_names, shared
+from support.needs import IS_FULL_SWEEP, SHARED, kernel_names, share, shared
 from support.operand_facts import stated
 from support.targets import TARGETS
 from support.unusual_kernels import unusual_kernels
@@ -253,7 +253,7 @@ def corpus(*patterns):
 SOURCES = corpus("llvm/*.ll", "traced/*/*.llir", "triton-cache/*/*.llir")
 
 
-@pytest.mark.parametrize("target", MODELS)
+@pytest.mark.parametrize("target", share(MODELS, 2))
 def test_the_corpus_against_the_machine_ir(target, record_property):
     """Unless the sweep is full, each target takes its own share of the files."""
     share = slice(None) if IS_FULL_SWEEP else slice(MODELS.index(target), None, len(MODELS))

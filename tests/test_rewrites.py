@@ -9,7 +9,7 @@ from loomlog.cli import commands
 from support.buffer_model import Compiled, Machine
 from support.buffer_text import buffer, function, load, loop, store, when
 from support.llvm_ir import GLOBAL, RULES, corpus_names, counts, given, instructions, opt, remarks
-from support.needs import shared, tool
+from support.needs import share, shared, tool
 
 # Stores, loads, and each of those inside loops: as it is, and under --assume-noalias if that differs.
 GAINS = {
@@ -32,7 +32,9 @@ def test_a_buffer_case(name):
     assert counts(opt(text)) == tuple(map(int, re.findall(r"=(\d+)", text.splitlines()[0])))
 
 
-@pytest.mark.parametrize("name", [each for each in corpus_names("llvm") if not re.search(r"(mul|tion)-gfx950", each)])
+@pytest.mark.parametrize(
+    "name", share([each for each in corpus_names("llvm") if not re.search(r"(mul|tion)-gfx950", each)], 2)
+)
 def test_a_corpus_kernel(name):
     text = shared(f"corpus/llvm/{name}.ll").read_text()
     rewritten, expected = opt(text), GAINS.get(name) or [counts(str(given(text).subject().module))]

@@ -16,7 +16,7 @@ from loomlog.frontend.subject import Language
 from loomlog.questions.library import Library
 from support.asking import loomlog as command
 from support.driver import RULES, lower, refusal, unit
-from support.needs import PROJECT
+from support.needs import PROJECT, share
 
 SMOOTH, ACCUMULATE = (PROJECT / "examples" / name for name in ("smooth.mlir", "accumulate.ll"))
 PROGRAMS = [name for language in get_args(Language) for name in programs_for(language)]
@@ -162,7 +162,7 @@ def test_lost_diagnostics_are_not_taken_for_none():
     assert "has no `.output diagnostic`" in command(f"check {ACCUMULATE} --rules-dir mine", status=1).stderr
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", share(PROGRAMS, 4))
 def test_a_copy_is_held_to_every_output_and_check(name):
     program = RULES.entry(name).program
     checks = {relation for relation in program.relations if relation.startswith("check_")}

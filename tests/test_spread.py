@@ -5,7 +5,7 @@ import pytest
 
 from support.driver import ENGINES, Program, assert_same, lines_of, lower, marked_line, refusal, unit
 from support.mlir_oracle import run_with_mlir, sample_arguments
-from support.needs import kernel, kernel_names
+from support.needs import kernel, kernel_names, share
 
 M, GRID = "memref<?xindex>", "memref<?x?xindex>"
 LAUNCHES = [{}, {"block": 3}, {"grid": (2, 1, 2), "block": (2, 3, 1)}, {"grid": 3, "block": 25}]
@@ -93,7 +93,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", share(CASES, 2))
 def test_any_grid_gives_the_sequential_result(name):
     body, said = CASES[name]
     text, random = function(body), np.random.default_rng(0)

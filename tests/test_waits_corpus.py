@@ -45,7 +45,7 @@ def test_what_the_compilers_wrote_is_clean():
     assert {each["code"] for each in found} == {"unwaited-barrier", "race-unchecked", "ir-unread"}
 
 
-@pytest.mark.parametrize("name", [*share(LLVM, 2, 1), *(f"kernels/{name}.mlir" for name in share(kernel_names(), 3))])
+@pytest.mark.parametrize("name", [*share(LLVM, 4, 1), *(f"kernels/{name}.mlir" for name in share(kernel_names(), 3))])
 def test_what_loomlog_builds_is_clean(name):
     """Each file for one of the targets, or in a full sweep for all."""
     path, built = shared(f"corpus/{name}"), 0
@@ -61,7 +61,7 @@ def test_what_loomlog_builds_is_clean(name):
     assert built or ".async." in path.read_text()  # which LLVM 22 lacks
 
 
-@pytest.mark.parametrize("name", TRACED)
+@pytest.mark.parametrize("name", share(TRACED, 3))
 def test_each_wait_that_a_trace_needs_is_missed_when_deleted_or_raised(name):
     text, needed = assembly_of(name), trace_of(name)["needed_waits"]
     lines, exceptions = text.split("\n"), NO_REGISTER_NEEDS_THE_COUNT.get(name, [])

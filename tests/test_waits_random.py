@@ -63,7 +63,7 @@ def test_following_a_remark_brings_no_fault_and_leaves_no_more_pending_at_a_barr
 @each_processor
 def test_among_plain_loads_every_wait_that_could_be_weaker_is_found(processor):
     verdicts = Counter()
-    for seed in range(40 if IS_FULL_SWEEP else 20):
+    for seed in range(40 if IS_FULL_SWEEP else 10):
         text = repaired(random_code(Random(seed), processor, 12, only_loads=True))
         remarks = {line_of(each): each for each in checked_for_waits(text, remarks=True)}
         for number, line in enumerate(text.split("\n"), 1):

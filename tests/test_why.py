@@ -13,7 +13,7 @@ from loomlog.questions.explanation import explain
 from loomlog.questions.explanation_display import explanation_as_text
 from support.asking import VIEWS, loomlog, session
 from support.driver import refusal
-from support.needs import PROJECT, shared
+from support.needs import PROJECT, share, shared
 from support.replay import Replay
 
 
@@ -23,7 +23,9 @@ def steps_of(step):
 
 @pytest.mark.parametrize(
     ("file", "level"),
-    [("kernels/nussinov.mlir", None), ("witnesses/buffer-215885.ll", None), ("witnesses/clock.ll", "machine")],
+    share(
+        [("kernels/nussinov.mlir", None), ("witnesses/buffer-215885.ll", None), ("witnesses/clock.ll", "machine")], 2
+    ),
 )
 def test_sampled_proofs_replay_step_by_step(file, level):
     opened = session(shared(f"corpus/{file}").read_text(), file, level, target="gfx1100")
