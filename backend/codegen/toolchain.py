@@ -35,6 +35,8 @@ _EXHAUSTED = re.compile(
     r"LLVM ERROR: out of memory|terminate called .*std::bad_alloc|cannot allocate memory"
     r"|MemoryError|OSError: |ImportError: |RuntimeError: can't start new thread"
 )
+# What LLVM prints before the cause, such as the path at which it was built.
+_PREAMBLE = re.compile(r"^(.*: (?=Assertion )|(LLVM ERROR: )?(error: )?(<unknown>:0:0: )?)")
 
 
 class _Worker:
@@ -109,12 +111,7 @@ class _Worker:
             return LoomlogError("system", f"the process that runs LLVM failed: {lack.removeprefix('LLVM ERROR: ')}")
         said = [line for line in lines if line.strip() and not line.startswith("warning: ")]
         ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        reason = (
-            said[0].removeprefix("LLVM ERROR: ").removeprefix("error: ").removeprefix("<unknown>:0:0: ")
-            if said
-            else ending
-        )
-        reason = re.sub(r"^.*: (?=Assertion )", "", reason)  # where LLVM was built is of no use
+        reason = _PREAMBLE.sub("", said[0]) if said else ending
         return LoomlogError("llvm", f"LLVM gave up: {reason}"[:300], place, notes=[line[:200] for line in said[1:4]])
 
 
