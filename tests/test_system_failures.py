@@ -67,14 +67,15 @@ def test_a_pipe_that_does_not_block_gets_everything():
 
 
 def signalled_at(method, call, number, line):
-    """Runs the command, which gets the signal after that call of a function of `os` on a draft."""
+    """Runs the command, which gets the signal after that call of a function of `os` on a draft outside the cache."""
     script = f"""if True:
         import itertools, os, pathlib
         from loomlog.cli import main
         calls, real = itertools.count(1), os.{method}
         def patched(path, *arguments, **options):
             result = real(path, *arguments, **options)
-            if pathlib.Path(path).name.startswith(".loomlog-") and next(calls) == {call}:
+            path = pathlib.Path(path)
+            if path.name.startswith(".loomlog-") and pathlib.Path.cwd() in path.parents and next(calls) == {call}:
                 os.kill(os.getpid(), {int(number)})
             return result
         os.{method} = patched
