@@ -33,6 +33,15 @@ IN_BOUNDS = "loomlog.in_bounds"
 An entry is a number, `{port = N}` for the value of input N, or `unit` for any other operand.
 """
 
+DEPTHS = "loomlog.depths"
+"""On an op: for each operand, the tokens that its queue holds on a finite fabric, or `unit` for the default."""
+
+LEAST_DEPTHS = "loomlog.least_depths"
+"""On an op: for each operand, the tokens that its queue must hold for the graph to finish, or `unit`.
+
+Where the fabric's own queues are deeper, so is this one.
+"""
+
 KERNEL = "gpu.kernel"
 """On a graph: it is the work of one work-item of a grid."""
 
