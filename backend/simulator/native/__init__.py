@@ -1,0 +1,1 @@
+"""The firing loop as machine code, for long runs."""
