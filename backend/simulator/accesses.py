@@ -42,8 +42,11 @@ class Allocate(Actor):
         super().__init__(op)
         self._binding, self._element, self._index = binding, element, index
 
+    def has_tokens(self) -> bool:
+        return not self._binding.buffer and all(self.inputs)
+
     def fire(self) -> bool:
-        if self._binding.buffer or not all(self.inputs):
+        if not self.has_tokens():
             return False
         extents, shape = tuple(map(self._index.signed, self.take(self.inputs))), shape_of(self.op.results[0].type)
         assert shape
@@ -94,6 +97,14 @@ class Access(Actor):
             binding.users.append(self)
         self._origin, self._mark = binding.buffer.offset if binding.buffer else 0, WRITTEN if op.payloads else READ
         binding.storage.expect(gcd(self._bytes, self._origin), bool(op.payloads))
+
+    @property
+    def storage(self) -> Storage:
+        """That of its memref, whose ports it uses."""
+        return self._binding.storage
+
+    def has_tokens(self) -> bool:
+        return all(self.inputs) and self._binding.buffer is not None
 
     def describe(self) -> str:
         return f"element {(self.place.offset - self._origin) // self._bytes}"

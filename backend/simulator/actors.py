@@ -53,6 +53,18 @@ class Actor:
         """The inputs that its next firing takes a token from."""
         return self.inputs
 
+    def has_tokens(self) -> bool:
+        """Whether `fire` would. An op without inputs fires once."""
+        return all(self.needs()) if self.inputs else self.cycle < 0
+
+    def gives(self) -> Sequence[int]:
+        """The result of each token that its next firing gives, once it has those that it takes."""
+        return range(len(self.outputs))
+
+    def choice(self) -> int:
+        """The selector or phase of that firing, or else -1."""
+        return -1
+
     def take(self, queues: Sequence[Queue], past: Past = NOTHING) -> list[Any]:
         cycle, payloads = self.cycle + 1, []
         for queue in queues:
@@ -82,9 +94,9 @@ class SubscriptError(Exception):
 
 
 class Compute(Actor):
-    def __init__(self, op: Operation, function: Function, latency: int) -> None:
+    def __init__(self, op: Operation, function: Function) -> None:
         super().__init__(op)
-        self._function, self.latency = function, latency
+        self._function = function
 
     def fire(self) -> bool:
         if not all(self.inputs):
@@ -134,6 +146,9 @@ class Mux(Actor):
         selector = self.inputs[0]
         return (selector, self.inputs[1 + _lane(selector[0][0], len(self.inputs) - 1)]) if selector else (selector,)
 
+    def choice(self) -> int:
+        return int(self.inputs[0][0][0])
+
     def fire(self) -> bool:
         needed = self.needs()
         if not needed[-1]:
@@ -143,6 +158,12 @@ class Mux(Actor):
 
 
 class Demux(Actor):
+    def gives(self) -> Sequence[int]:
+        return (_lane(self.choice(), len(self.outputs)),)
+
+    def choice(self) -> int:
+        return int(self.inputs[0][0][0])
+
     def fire(self) -> bool:
         if not (self.inputs[0] and self.inputs[1]):
             return False
@@ -159,7 +180,15 @@ class Stateful(Actor):
         return not self.active
 
 
-class Carry(Stateful):
+class _Repeating(Stateful):
+    def gives(self) -> Sequence[int]:
+        return (0,) if self.choice() else ()
+
+    def choice(self) -> int:
+        return int(self.inputs[0][0][0]) if self.active else -1
+
+
+class Carry(_Repeating):
     def needs(self) -> Sequence[Queue]:
         phase, init, following = self.inputs
         return (init,) if not self.active else (phase, following) if phase and phase[0][0] else (phase,)
@@ -175,7 +204,7 @@ class Carry(Stateful):
         return True
 
 
-class Invariant(Stateful):
+class Invariant(_Repeating):
     _held: tuple[Any, Past]
 
     def needs(self) -> Sequence[Queue]:
@@ -195,6 +224,12 @@ class Invariant(Stateful):
 
 
 class Gate(Stateful):
+    def gives(self) -> Sequence[int]:
+        return (0,) * self.active + (1,) * self.choice()
+
+    def choice(self) -> int:
+        return int(self.inputs[0][0][0])
+
     def fire(self) -> bool:
         if not all(self.inputs):
             return False
@@ -208,8 +243,6 @@ class Gate(Stateful):
 
 
 class Stream(Stateful):
-    latency = 1
-
     def __init__(self, op: dialect.StreamOp, counter: Scalar) -> None:
         super().__init__(op)
         names = {"sdiv": "divsi", "udiv": "divui", "ashr": "shrsi", "lshr": "shrui"}
@@ -220,6 +253,13 @@ class Stream(Stateful):
 
     def needs(self) -> Sequence[Queue]:
         return () if self.active else self.inputs
+
+    def gives(self) -> Sequence[int]:
+        return (0, 1) if self.choice() else (1,)
+
+    def choice(self) -> int:
+        current, limit = (self._current, self._limit) if self.active else (queue[0][0] for queue in self.inputs[:2])
+        return int(self._holds(current, limit))
 
     def fire(self) -> bool:
         if self.active:

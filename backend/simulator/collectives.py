@@ -10,6 +10,8 @@ from loomlog.backend.invocation import faults
 from loomlog.backend.invocation.launch import Launch
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.causality import Site, Write, after_write, join
+from loomlog.backend.simulator.deadlocks import no_room
+from loomlog.backend.simulator.flow import Flow
 from loomlog.frontend.mlir.extensions.gpu import Mode, ShuffleOp
 
 _SOURCES = {Mode.XOR: xor, Mode.DOWN: add, Mode.UP: sub, Mode.IDX: add}
@@ -18,6 +20,8 @@ _WORD = 2**32
 
 class Collective(Actor):
     """`everyone` is always the actors of one op, for each work-item of the workgroup in turn."""
+
+    flow: Flow | None = None
 
     def __init__(self, op: Operation, item: int, launch: Launch) -> None:
         super().__init__(op)
@@ -28,7 +32,7 @@ class Collective(Actor):
 
     @property
     def has_arrived(self) -> bool:
-        return all(self.inputs)
+        return bool(self.flow.plan(self)) if self.flow else all(self.inputs)
 
     def group(self) -> slice:
         """The members of the workgroup that it waits for, once it has arrived."""
@@ -62,8 +66,6 @@ class Barrier(Collective):
 
 
 class Shuffle(Collective):
-    latency = 1
-
     def group(self) -> slice:
         size, width = self._launch.subgroup_size, self.inputs[2][0][0]
         if not 0 < width <= size:
@@ -84,6 +86,13 @@ class Shuffle(Collective):
             member.give(1, int(source < width))
 
 
+def _fire_group(group: Sequence[Collective], numbers: Iterator[int]) -> None:
+    plans = [(member, member.flow, plan) for member in group if member.flow and (plan := member.flow.prepare(member))]
+    group[0].fire_together(group, numbers)
+    for member, flow, plan in plans:
+        flow.account(member, plan)
+
+
 def fire_complete_groups(everyone: Sequence[Collective], numbers: Iterator[int]) -> list[int]:
     """Fires each group that is complete, and returns its members."""
     members, first = list[int](), 0
@@ -91,7 +100,7 @@ def fire_complete_groups(everyone: Sequence[Collective], numbers: Iterator[int])
         leader = everyone[first]
         group = everyone[leader.group()] if leader.has_arrived else [leader]
         if all(member.has_arrived for member in group):
-            leader.fire_together(group, numbers)
+            _fire_group(group, numbers)
             members += [member.item for member in group]
         first = group[-1].item - everyone[0].item + 1
     return members
@@ -101,4 +110,5 @@ def require_nobody_waits(everyone: Sequence[Collective], launch: Launch) -> None
     for waiting in everyone:
         if waiting.has_arrived:
             absent = next(member for member in everyone[waiting.group()] if not member.has_arrived)
-            raise faults.divergent(waiting.op, launch, waiting.item, absent.item)
+            error = absent.flow and no_room(absent, absent.flow)
+            raise error or faults.divergent(waiting.op, launch, waiting.item, absent.item)

@@ -1,19 +1,20 @@
 """Says what went wrong in a simulation, in terms of the source."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from loomlog.backend.invocation.faults import verb
 from loomlog.backend.invocation.launch import Launch
 from loomlog.backend.simulator.accesses import Access
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.causality import Site
+from loomlog.backend.simulator.deadlocks import MOST_LABELS
+from loomlog.backend.simulator.flow import Flow
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, counted
 from loomlog.dialect import marks
 from loomlog.frontend.mlir.places import shown, span_of
 
-_MOST_LABELS = 5
 _PROMISE = "if they are in two iterations of a parallel loop, the source promised that those do not conflict"
 
 
@@ -84,39 +85,20 @@ def step_limit(busiest: Actor, limit: int) -> LoomlogError:
     )
 
 
-def deadlock(missing: SSAValue, terminator: Operation, actors: Mapping[Operation, Actor]) -> LoomlogError:
-    """Follows the missing token back to where it fails to start."""
-    waits: dict[Operation, SSAValue] = {terminator: missing}
-    while isinstance(producer := missing.owner, Operation) and producer not in waits:
-        actor = actors[producer]
-        empty = {id(queue) for queue in actor.needs() if not queue}
-        wanted = [value for value, queue in zip(actor.operands, actor.inputs, strict=True) if id(queue) in empty]
-        if not wanted:
-            break
-        missing = waits[producer] = wanted[0]
-    labels = [Label(span_of(op), f"waits for {shown(value)}") for op, value in reversed(waits.items())]
-    cause = "they wait for each other" if missing.owner in waits else f"{shown(missing)} has no more tokens"
-    return LoomlogError(
-        "deadlock",
-        "no op can fire, and the graph has not completed",
-        *labels[0],
-        related=labels[1:_MOST_LABELS],
-        notes=[cause],
-    )
-
-
-def leftovers(actors: Iterable[Actor], strict: bool) -> list[Diagnostic]:
-    labels = [label for actor in actors for label in _left_in(actor)]
+def leftovers(actors: Iterable[Actor], flow: Flow | None, strict: bool) -> list[Diagnostic]:
+    labels = [label for actor in actors for label in _left_in(actor, flow)]
     if not labels:
         return []
-    notes = [f"and {len(labels) - _MOST_LABELS:,} more"] if len(labels) > _MOST_LABELS else []
+    notes = [f"and {len(labels) - MOST_LABELS:,} more"] if len(labels) > MOST_LABELS else []
     message = "the graph completed with tokens or state left over"
-    return [Diagnostic("error" if strict else "warning", "leftover", message, labels[:_MOST_LABELS], notes)]
+    return [Diagnostic("error" if strict else "warning", "leftover", message, labels[:MOST_LABELS], notes)]
 
 
-def _left_in(actor: Actor) -> Iterator[Label]:
+def _left_in(actor: Actor, flow: Flow | None) -> Iterator[Label]:
     for value, queue in zip(actor.operands, actor.inputs, strict=True):
         if queue:
             yield Label(span_of(actor.op), f"never takes {counted(len(queue), 'token')} of {shown(value)}")
+    if flow and (fifo := flow.full(actor)):
+        yield Label(span_of(actor.op), f"has no room for another token of {shown(fifo.value)}")
     if not actor.is_reset:
         yield Label(span_of(actor.op), "is never reset")

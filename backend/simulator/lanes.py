@@ -59,8 +59,6 @@ def part(op: PartOp, operands: Sequence[Scalar], result: Scalar) -> Function:
 
 
 class _Grouping(Stateful):
-    latency = 1
-
     def __init__(self, op: GroupingOp, vector: Scalar) -> None:
         super().__init__(op)
         self._vector = vector
@@ -69,11 +67,19 @@ class _Grouping(Stateful):
         phase = self.inputs[-1]
         return self.inputs if phase and phase[0][0] else (phase,)
 
+    def choice(self) -> int:
+        return int(self.inputs[-1][0][0])
+
 
 class Parallelize(_Grouping):
     def __init__(self, op: GroupingOp, vector: Scalar) -> None:
         super().__init__(op, vector)
         self._group: list[Number] = []
+
+    def gives(self) -> Sequence[int]:
+        if self.choice():
+            return (0, 1, 2) if len(self._group) + 1 == self._vector.lanes else ()
+        return (0, 1, 2, 2) if self._group else (2,)
 
     def fire(self) -> bool:
         if not all(needed := self.needs()):
@@ -91,6 +97,9 @@ class Parallelize(_Grouping):
 
 
 class Serialize(_Grouping):
+    def gives(self) -> Sequence[int]:
+        return (0, 1) * int(self.inputs[1][0][0]).bit_count() if self.choice() else (1,)
+
     def fire(self) -> bool:
         if not all(needed := self.needs()):
             return False

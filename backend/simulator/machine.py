@@ -52,6 +52,8 @@ class _Machine:
                 item.retire(firings)
             if outcome.status != "pass":
                 break
+        if simulation.log:
+            simulation.log.flush()
         return outcome
 
     def _run_workgroup(self, items: dict[int, WorkItem]) -> None:
@@ -64,8 +66,17 @@ class _Machine:
             self._culprit = None
             released = [member for everyone in collectives for member in fire_complete_groups(everyone, self._barriers)]
             self._simulation.steps_left -= len(released)
-            running = [*dict.fromkeys(busy + released)]
+            running = [*dict.fromkeys(busy + released)] or self._release_earliest(items)
         if self._simulation.bad_read:
             raise self._simulation.bad_read[0]
         for everyone in collectives:
             require_nobody_waits(everyone, self._launch)
+
+    @staticmethod
+    def _release_earliest(items: dict[int, WorkItem]) -> list[int]:
+        held = {number: item.held for number, item in items.items() if item.held is not None}
+        cycle = min(held.values(), default=None)
+        earliest = [number for number in held if held[number] == cycle]
+        for number in earliest:
+            items[number].release()
+        return earliest

@@ -1,6 +1,11 @@
 """The settings of a simulation."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from loomlog.backend.simulator.log import Firings
 
 
 @dataclass(frozen=True)
@@ -9,3 +14,8 @@ class Options:
     strict: bool = False
     memory_latency: int = 10
     max_steps: int = 25_000_000
+    fifo_depth: int | None = None
+    memory_ports: int | None = None
+    latencies: Mapping[str, int] = field(default_factory=dict)  # by the name of the op
+    depths: Sequence[int] | None = None  # by edge, in place of `fifo_depth` and of those that the graph states
+    observer: "Callable[[Firings], None] | None" = None

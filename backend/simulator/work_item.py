@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from random import Random
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, SSAValue
@@ -15,13 +15,15 @@ from loomlog.backend.invocation.address_space import AddressSpace
 from loomlog.backend.invocation.faults import bad_arithmetic, bad_subscript
 from loomlog.backend.invocation.interface import Call, Interface, Outcome
 from loomlog.backend.invocation.scalars import Scalar, constant_of
-from loomlog.backend.simulator import findings, lanes
+from loomlog.backend.simulator import deadlocks, findings, lanes
 from loomlog.backend.simulator.accesses import Access, Allocate, Binding, PointerAccess, RepeatedAddress
 from loomlog.backend.simulator.actors import ROUTING, Actor, Compute, Constant, Stream, SubscriptError, Wire
 from loomlog.backend.simulator.arithmetic import Function, function_of
 from loomlog.backend.simulator.assertions import Assertion, failing_guard
 from loomlog.backend.simulator.causality import NOTHING, Site
 from loomlog.backend.simulator.collectives import Barrier, Collective, Shuffle
+from loomlog.backend.simulator.flow import Flow
+from loomlog.backend.simulator.netlist import Netlist
 from loomlog.backend.simulator.options import Options
 from loomlog.backend.simulator.roots import NAMINGS, Roots
 from loomlog.backend.simulator.storage import Race, Storage
@@ -38,9 +40,20 @@ from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS
 from loomlog.frontend.mlir.extensions.vector import PartOp, PickOp
 from loomlog.frontend.mlir.places import op_of
 
+if TYPE_CHECKING:
+    from loomlog.backend.simulator.log import Log
+
 _LONGEST_BURST = 4
 _FIRINGS_PER_EPOCH = 256  # a loop counter may run only this far ahead, which keeps the queues short
 _STEPS_AFTER_BAD_READ = 100_000  # in case a store is racing with it, which is the better thing to report
+
+
+def _log_for(options: Options) -> "Log | None":
+    if options.observer is None:
+        return None
+    from loomlog.backend.simulator.log import Log
+
+    return Log(options.observer)
 
 
 class Simulation:
@@ -53,7 +66,8 @@ class Simulation:
         self.numberings: dict[SSAValue, Iterator[int]] = defaultdict(count)  # for all the copies of an allocation
         self.function, self.inputs = cache(self._function), cache(self._inputs)
         self.constant = cache(lambda value: constant_of(value, interface.scalar(value)))
-        ops = interface.graph.body.block.ops
+        self.netlist, self.log = Netlist(interface.graph, options), _log_for(options)
+        ops = self.netlist.ops
         self.firing = [op for op in ops if not isinstance(op, NAMINGS)]
 
         storages = {id(buffer.data): Storage(buffer.data, True, count()) for buffer in call.buffers.values()}
@@ -104,12 +118,21 @@ class WorkItem:
         self._wires: dict[SSAValue, Wire] = defaultdict(Wire)
         graph = self._interface.graph
         self._actors = {op: self._connect(self._actor(op)) for op in simulation.firing}
+        self._flow = self._controlled()
+        self.held: int | None = None  # the cycle of accesses that wait, as a collective could still fire before them
+        self._released = -1
         self._end = self._actors.pop(graph.terminator)
         self._resting = dict.fromkeys(self._actors.values())
         self.collectives = [actor for actor in self._resting if isinstance(actor, Collective)]
+        for collective in self.collectives:
+            collective.flow = self._flow
         for port, payloads in (self._call.tokens | {graph.start: [0]}).items():
             for queue in self._wires[port].queues:
                 queue.extend((payload, 0, NOTHING) for payload in payloads)
+
+    def _controlled(self) -> Flow | None:
+        netlist, ports, log = self._simulation.netlist, self._options.memory_ports, self._simulation.log
+        return Flow(netlist, {**self._actors}, ports, self._number, log) if netlist.depths or ports or log else None
 
     def _binding(self, memory: SSAValue) -> Binding:
         root = self._simulation.roots.of(memory)
@@ -128,7 +151,7 @@ class WorkItem:
         if isinstance(op, CONSTANTS):
             return Constant(op, self._simulation.constant(op.results[0]))
         if isinstance(op, compute.ComputeOp | BitsOp):
-            return Compute(op, self._simulation.function(op), 0 if isinstance(op, compute.ConversionOp | BitsOp) else 1)
+            return Compute(op, self._simulation.function(op))
         if isinstance(op, dialect.StreamOp):
             return Stream(op, scalar(op.iv))
         if isinstance(op, dialect.ParallelizeOp):
@@ -137,9 +160,7 @@ class WorkItem:
             return lanes.Serialize(op, scalar(op.operands[0]))
         if isinstance(op, dialect.FenceOp):
             is_barrier = marks.BARRIER in op.attributes
-            fence = Barrier(op, self._number, self._call.launch) if is_barrier else Fence(op, self._synchronizing(op))
-            fence.latency = self._options.memory_latency
-            return fence
+            return Barrier(op, self._number, self._call.launch) if is_barrier else Fence(op, self._synchronizing(op))
         if isinstance(op, gpu.PositionOp):
             return Constant(op, self._call.launch.position(op, self._number) & self._simulation.index.mask)
         if isinstance(op, gpu.ShuffleOp):
@@ -160,13 +181,13 @@ class WorkItem:
         kind = PointerAccess if address.is_pointer else Access
         access = kind(op, self._binding(op.memory), self._interface, self._simulation.on_uninitialized)
         access.site, access.synchronizations = Site(op, self._number), self._synchronizing(op)
-        access.latency = self._options.memory_latency
         if isinstance(access, PointerAccess):
             access.bind(AddressSpace(self._interface, self._call.buffers, address.bits), self._simulation.bindings)
         return access
 
     def _connect(self, actor: Actor) -> Actor:
-        op, wires = actor.op, self._wires
+        op, wires, netlist = actor.op, self._wires, self._simulation.netlist
+        actor.latency = netlist.latencies[netlist.numbers[op]]
         actor.woken, (actor.operands, actor.claims) = self._woken, self._simulation.inputs(op)
         actor.inputs, actor.outputs = [deque() for _ in actor.operands], [wires[result] for result in op.results]
         for operand, queue in zip(actor.operands, actor.inputs, strict=True):
@@ -181,6 +202,7 @@ class WorkItem:
         random = simulation.random
         woken |= resting
         resting.clear()
+        woken |= dict.fromkeys(self._accesses)
         while woken:
             candidates = sorted(woken, key=lambda _: random.random())
             woken.clear()
@@ -192,10 +214,15 @@ class WorkItem:
                     self._fire(actor, burst, resting)
             if woken:
                 continue
-            self._fire_accesses()
+            self._fire_accesses(self._next_accesses())
             if simulation.steps_left < 0:
                 raise findings.step_limit(max(self._actors.values(), key=lambda a: a.firings), self._options.max_steps)
         return bool(resting)
+
+    def release(self) -> None:
+        """Lets the accesses that are held go on, since nothing in the workgroup can fire before them."""
+        assert self.held is not None
+        self._released = self.held
 
     def retire(self, firings: Counter[str]) -> None:
         for wire in self._wires.values():
@@ -205,9 +232,10 @@ class WorkItem:
                 firings[op.name] += actor.firings
 
     def _fire(self, actor: Actor, burst: range, resting: dict[Actor, None]) -> None:
+        fire = partial(self._flow.fire, actor) if self._flow and not isinstance(actor, Collective) else actor.fire
         try:
             for _ in burst:
-                if not actor.fire():
+                if not fire():
                     return
                 actor.firings += 1
                 self._simulation.steps_left -= 1
@@ -225,12 +253,31 @@ class WorkItem:
     def _fail(self, actor: Actor, fault: LoomlogError) -> NoReturn:
         raise failing_guard(actor, [*self._actors.values()]) or fault from None
 
-    def _fire_accesses(self) -> None:
-        """Fires all that are ready, together. A race among them counts for more than a fault, and undoes them all."""
-        fired, faults = [], []
-        for access in self._accesses:
+    def _next_accesses(self) -> list[Access]:
+        """Ports are granted in the order of simulated time, so only once no other op can fire by that cycle."""
+        accesses, flow, self.held = [*self._accesses], self._flow, None
+        self._accesses.clear()
+        if not (flow and self._options.memory_ports):
+            return accesses
+        if not (requests := flow.requests(accesses)):
+            return []
+        self._accesses.update((access, None) for _, access in requests)
+        cycle = flow.next_grant(requests)
+        if any(actor.cycle < cycle for actor in self._resting):
+            return []
+        if cycle > self._released and any(plan and plan.enabled <= cycle for plan in map(flow.plan, self.collectives)):
+            self.held = cycle
+            return []
+        return flow.grant(requests, cycle)
+
+    def _fire_accesses(self, accesses: list[Access]) -> None:
+        """Fires those that are ready, together. A race among them counts for more than a fault, and undoes them all."""
+        fired, faults, flow = [], [], self._flow
+        for access in accesses:
             try:
-                fired += [access] * access.fire()
+                plan = flow.prepare(access) if flow else None
+                if (plan or not flow) and access.fire():
+                    fired.append((access, plan))
             except Race as race:
                 raise findings.race(access, race.earlier, self._call.launch) from None
             except RepeatedAddress:
@@ -239,9 +286,10 @@ class WorkItem:
                 faults.append((access, self._bad_subscript(access, error)))
             except LoomlogError as fault:
                 faults.append((access, fault))
-        self._accesses.clear()
         self._simulation.steps_left -= len(fired)
-        for access in fired:
+        for access, plan in fired:
+            if flow and plan:
+                flow.account(access, plan)
             access.firings += 1
             self._woken[access] = None
         if faults:
@@ -256,7 +304,7 @@ class WorkItem:
         payloads, cycles = {}, 0
         for position, (value, queue) in enumerate(zip(end.operands, end.inputs, strict=True)):
             if not queue and position not in streams:
-                raise findings.deadlock(value, terminator, self._actors)
+                raise deadlocks.deadlock(value, terminator, self._actors, self._flow)
             tokens = [queue.popleft() for _ in range(len(queue) if position in streams else 1)]
             payloads[value, "stream" if position in streams else "value"] = [token[0] for token in tokens]
             cycles = max([cycles, *(token[1] for token in tokens)])
@@ -267,10 +315,10 @@ class WorkItem:
             elif buffer := self._binding(port.value).buffer:
                 outcome.results.append(buffer)
             else:
-                raise findings.deadlock(self._binding(port.value).root, terminator, self._actors)
+                raise deadlocks.deadlock(self._binding(port.value).root, terminator, self._actors, self._flow)
         outcome.cycles = max(cycles, outcome.cycles or 0)
         outcome.diagnostics = outcome.diagnostics or findings.leftovers(
-            [*self._actors.values(), end], self._options.strict
+            [*self._actors.values(), end], self._flow, self._options.strict
         )
         if outcome.diagnostics and self._options.strict:
             outcome.status = "blocked"

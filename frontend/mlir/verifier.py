@@ -14,6 +14,7 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
+from loomlog.dialect.depths import verify_depths
 from loomlog.dialect.launches import LaunchOp
 from loomlog.frontend.control_flow import dominator_intervals
 from loomlog.frontend.mlir.extensions.affine import verify_loop
@@ -71,6 +72,8 @@ def _verify(op: Operation, visible: set[SSAValue]) -> list[Operation]:
         raise LoomlogError("unsupported", message, span_of(op), notes=[_WHERE_BRANCHES])
     symbols = _symbols(op) if isinstance(op, ModuleOp) and len(op.regions) == 1 and op.body.blocks else {}
     checked(op, op.verify_)
+    if op.attributes:
+        checked(op, partial(verify_depths, op))
     if isinstance(op, ForOp):
         checked(op, partial(verify_loop, op))
     users: list[Operation] = [op] if isinstance(op, CallOp | LaunchOp | GetGlobalOp | AddressOfOp) else []
