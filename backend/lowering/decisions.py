@@ -15,7 +15,10 @@ Partition = SSAValue | Operation
 Frontier = tuple[Partition | None, str]  # a partition and a side, or None and a chain
 Source = Operation | Block
 
-STEMS = {"write": "w", "read": "r", "atomic": "a", "volatile": "v", "acquire": "q", "gathered": "g", "over": "over"}
+STEMS = {
+    **{"write": "w", "read": "r", "atomic": "a", "volatile": "v", "acquire": "q"},
+    **{"gathered": "g", "over": "over", "address": "past"},
+}
 
 
 def refuse_constant_writes(found: Conclusions) -> None:
