@@ -2,6 +2,7 @@
 
 import ctypes
 import runpy
+import struct
 from itertools import product
 from random import Random
 from textwrap import dedent, indent
@@ -18,6 +19,7 @@ LEAST, GREATEST = -(2**63), 2**63 - 1
 SMALL = list(product([-7, -1, 0, 1, 2, 10], repeat=2))
 EXTREME = list(product([LEAST, LEAST + 1, -7, 0, 3, GREATEST - 1, GREATEST], repeat=2))
 WORDS = 1024
+DOUBLES = "double_of_integer(a & 63), double_of_integer(b & 63 | 1)"
 
 HELPERS = '''
 LIMIT, BACK, SPAN, TABLE, FAR = 5, -3, range(2, 9), (1, 2), Words(8)
@@ -47,6 +49,10 @@ def clear(m: Words, a: int) -> None:
         return
     m[1] = 0
 '''
+
+
+def bits_of(code, number):
+    return int.from_bytes(struct.pack(code, number), "little")
 
 
 def function(body):
@@ -265,6 +271,12 @@ def unsigned(word):
         ("below(a, b)", lambda a, b: unsigned(a) < unsigned(b)),
         ("leading_zeros(a)", lambda a, b: 64 - unsigned(a).bit_length()),
         ("trailing_zeros(a | 1 << 63)", lambda a, b: (a & -a).bit_length() - 1 if a else 63),
+        (f"integer_of_double(add_doubles({DOUBLES}))", lambda a, b: a % 64 + (b % 64 | 1)),
+        (f"integer_of_double(subtract_doubles({DOUBLES}))", lambda a, b: a % 64 - (b % 64 | 1)),
+        (f"integer_of_double(multiply_doubles({DOUBLES}))", lambda a, b: a % 64 * (b % 64 | 1)),
+        (f"divide_doubles({DOUBLES})", lambda a, b: bits_of("<d", a % 64 / (b % 64 | 1))),
+        ("single_of_double(double_of_integer(a))", lambda a, b: bits_of("<f", a)),
+        ("double_of_single(single_of_double(double_of_integer(a & 7)))", lambda a, b: bits_of("<d", a & 7)),
         ("fetch_and_add(m + 8, a) + m[1]", lambda a, b: 200 + a),
         ("call(address_of(note), m, a)", lambda a, b: a),
     ],

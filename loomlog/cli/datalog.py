@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loomlog.cli import options
+from loomlog.cli.progress import ProgressLine
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import note_input, read_source
 
@@ -79,8 +80,8 @@ def datalog(
         warn(warning)
     with native.database() as database:
         load_inputs(program, native.types, fact_dir, database, warn)
-        with feedback.ProgressLine() as progress:
-            database.evaluate(jobs, profile, progress.show)
+        with ProgressLine() as line:
+            database.evaluate(jobs, profile, lambda progress: line.show(feedback.progress_text(progress)))
         for warning in database.warnings:
             warn(warning)
         write_outputs(program, output_dir, database)

@@ -1,19 +1,10 @@
 """What the `datalog` command tells people besides results: warnings, progress and the profile."""
 
-import sys
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
 
 from loomlog.datalog.execution.database import Cost, Progress
 from loomlog.datalog.syntax import Program
 from loomlog.diagnostics import Diagnostic, Label, counted
-
-if TYPE_CHECKING:
-    from rich.status import Status
-
-_QUIET_SECONDS = 1.0
 
 
 def empty_relations(program: Program, excused: Iterable[str] = ()) -> Iterator[Diagnostic]:
@@ -38,31 +29,6 @@ def profile_table(costs: Sequence[Cost]) -> str:
     return "".join(f"{a:>{widths[0]}}  {b:>{widths[1]}}  {c:{widths[2]}}  {d}\n" for a, b, c, d in rows)
 
 
-class ProgressLine:
-    """Appears on a terminal once a run has taken a while, and is gone when it ends."""
-
-    def __init__(self) -> None:
-        self._started, self._stack = time.monotonic(), ExitStack()
-        self._status: Status | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
-
-    def show(self, progress: Progress) -> None:
-        elapsed = time.monotonic() - self._started
-        if elapsed < _QUIET_SECONDS or not sys.stderr.isatty():
-            return
-        from rich.console import Console
-        from rich.text import Text
-
-        from loomlog.render import plain
-
-        rounds = f", iteration {progress.rounds:,}" * (progress.rounds > 1)
-        place = plain(str(progress.span))
-        text = Text(f"{elapsed:.0f} s: {progress.relation} has {counted(progress.rows, 'tuple')}{rounds} ({place})")
-        if not self._status:
-            self._status = self._stack.enter_context(Console(stderr=True).status(text))
-        self._status.update(text)
+def progress_text(progress: Progress) -> str:
+    rounds = f", iteration {progress.rounds:,}" * (progress.rounds > 1)
+    return f"{progress.relation} has {counted(progress.rows, 'tuple')}{rounds} ({progress.span})"

@@ -18,6 +18,8 @@ from loomlog.datalog.machine import cache, loader
 
 T = TypeVar("T")
 
+_ENGINE = "loomlog.datalog."
+
 _lock = threading.RLock()
 _runtime: dict[tuple[str, bool], loader.Image] = {}
 _is_optimized = False
@@ -31,15 +33,20 @@ def optimize_runtime() -> None:
 
 
 @memoized
-def _compiler_identity() -> bytes:
-    """Everything besides the rules that the machine code depends on. All native functions are in the engine."""
-    walk = os.walk(Path(__file__).parents[1])
-    paths = sorted(f"{folder}/{name}" for folder, _, names in walk for name in names if name.endswith(".py"))
-    parts = [repr((llvmlite.__version__, os.uname().machine)).encode()]
-    for path in (*paths, llvm_text.__file__):
+def _checksum_of_sources(root: Path, *others: str) -> bytes:
+    paths = sorted(f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names if name.endswith(".py"))
+    parts = []
+    for path in (*paths, *others):
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             parts.append(file.read())
     return cache.checksum(b"\0".join(parts))
+
+
+@memoized
+def _compiler_identity() -> bytes:
+    """Everything besides the rules that the engine's machine code depends on."""
+    platform = repr((llvmlite.__version__, os.uname().machine)).encode()
+    return platform + _checksum_of_sources(Path(__file__).parents[1], llvm_text.__file__)
 
 
 def digest(description: object) -> str:
@@ -74,14 +81,19 @@ def load(code: loader.Object) -> loader.Image:
 
 
 def address_of_symbol(symbol: str) -> int:
-    """`package.module.function` is a native function, and a plain name is in the C library."""
+    """`package.module.function` is a native function, and a plain name is in the C library.
+
+    A module outside the engine is always optimized. Its code may depend only on the engine and on its own folder.
+    """
     module, dot, _ = symbol.rpartition(".")
     if not dot:
         return ctypes.cast(_c_library()[symbol], ctypes.c_void_p).value or 0
-    key = module, _is_optimized
+    is_outside = not module.startswith(_ENGINE)
+    key = module, _is_optimized or is_outside
     with _lock:
         if key not in _runtime:
-            _runtime[key] = load(cached(key, lambda: _compile_runtime(*key)))
+            sources = is_outside and _checksum_of_sources(Path(import_module(module).__file__ or "").parent)
+            _runtime[key] = load(cached((key, sources), lambda: _compile_runtime(*key)))
     return _runtime[key].address(symbol)
 
 

@@ -99,3 +99,37 @@ def read_float(text: int, end: Words) -> int:
 @intrinsic
 def write_float(text: int, size: int, style: int, bits: int) -> int:
     """As `strfromd`."""
+
+
+# A double is the word with its bits, and a single the word with its bits in the low half.
+
+
+@intrinsic
+def add_doubles(a: int, b: int) -> int: ...
+@intrinsic
+def subtract_doubles(a: int, b: int) -> int: ...
+@intrinsic
+def multiply_doubles(a: int, b: int) -> int: ...
+@intrinsic
+def divide_doubles(a: int, b: int) -> int: ...
+@intrinsic
+def double_of_single(single: int) -> int: ...
+@intrinsic
+def single_of_double(double: int) -> int: ...
+@intrinsic
+def double_of_integer(integer: int) -> int: ...
+
+
+@intrinsic
+def integer_of_double(double: int) -> int:
+    """Rounds towards zero. The result must fit."""
+
+
+@intrinsic
+def call_on_doubles(address: int, a: int, b: int, c: int) -> int:
+    """Calls the C function at `address`, which takes up to three."""
+
+
+@intrinsic
+def call_on_singles(address: int, a: int, b: int, c: int) -> int:
+    """Likewise."""

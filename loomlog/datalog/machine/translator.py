@@ -18,6 +18,16 @@ _ARITHMETIC = {
     **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.LShift: "shl", ast.RShift: "lshr"},
 }
 _PREDICATES = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast.Gt: "sgt", ast.GtE: "sge"}
+_ON_FLOATS = {  # the type of the operands, that of the result, and the instruction
+    "add_doubles": ("double", "double", "fadd double {}, {}"),
+    "subtract_doubles": ("double", "double", "fsub double {}, {}"),
+    "multiply_doubles": ("double", "double", "fmul double {}, {}"),
+    "divide_doubles": ("double", "double", "fdiv double {}, {}"),
+    "double_of_single": ("float", "double", "fpext float {} to double"),
+    "single_of_double": ("double", "float", "fptrunc double {} to float"),
+    "double_of_integer": ("i64", "double", "sitofp i64 {} to double"),
+    "integer_of_double": ("double", "i64", "fptosi double {} to i64"),
+}
 _NOT_GLOBAL = object()
 
 
@@ -37,6 +47,17 @@ def pointer(f: Function, address: str, offset: int | str = 0) -> str:
 
 def words(arguments: Sequence[str | int]) -> str:
     return ", ".join(f"i64 {argument}" for argument in arguments)
+
+
+def _from_word(f: Function, word: str, type: str) -> str:
+    bits = f"i32 {f.value(f'trunc i64 {word} to i32')}" if type == "float" else f"i64 {word}"
+    return f.value(f"bitcast {bits} to {type}")
+
+
+def _to_word(f: Function, value: str, type: str) -> str:
+    if type == "float":
+        return f.value(f"zext i32 {f.value(f'bitcast float {value} to i32')} to i64")
+    return f.value(f"bitcast {type} {value} to i64")
 
 
 class Module:
@@ -85,7 +106,15 @@ class Module:
 
     def _intrinsic(self, f: Function, name: str, arguments: list[str]) -> str:
         first, last = arguments[0], arguments[-1]
+        if name in _ON_FLOATS:
+            source, result, instruction = _ON_FLOATS[name]
+            operands = [_from_word(f, word, source) for word in arguments]
+            return _to_word(f, f.value(instruction.format(*operands)), result)
         match name:
+            case "call_on_doubles" | "call_on_singles":
+                type = "double" if name == "call_on_doubles" else "float"
+                given = ", ".join(f"{type} {_from_word(f, word, type)}" for word in arguments[1:])
+                return _to_word(f, f.value(f"call {type} {pointer(f, first)}({given})"), type)
             case "below":
                 return f.value(f"zext i1 {f.value(f'icmp ult i64 {first}, {last}')} to i64")
             case "leading_zeros":
@@ -103,13 +132,9 @@ class Module:
             case "address_of":
                 return first
             case "read_float":
-                number = self.call_typed(f, "double", "strtod", f"i64 {first}", f"i64 {last}")
-                return f.value(f"bitcast double {number} to i64")
+                return _to_word(f, self.call_typed(f, "double", "strtod", f"i64 {first}", f"i64 {last}"), "double")
             case "write_float":
-                typed = [
-                    *(f"i64 {word}" for word in arguments[:-1]),
-                    f"double {f.value(f'bitcast i64 {last} to double')}",
-                ]
+                typed = [*(f"i64 {word}" for word in arguments[:-1]), f"double {_from_word(f, last, 'double')}"]
                 return f.value(f"sext i32 {self.call_typed(f, 'i32', 'strfromd', *typed)} to i64")
         assert name == "call", name
         return f.value(f"call i64 {pointer(f, first)}({words(arguments[1:])})")
