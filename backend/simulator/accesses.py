@@ -85,7 +85,7 @@ class Access(Actor):
         super().__init__(op)
         self._binding, self._interface, self._on_uninitialized = binding, interface, on_uninitialized
         self._element, self._address = interface.scalar(op.memory), interface.scalar(op.address)
-        self._lane_address, self._bytes = self._address.lane, self._element.size
+        self._lane_address, self.size = self._address.lane, self._element.size
         data = interface.scalar(op.data)
         self._lanes = data if op.has_lanes and isinstance(data, Vector) else None
         self._reads, self._compares, self._ctrl = op.READS, op.REPORTS_SUCCESS, op.CTRL - 1
@@ -96,7 +96,7 @@ class Access(Actor):
         if binding.buffer is None:
             binding.users.append(self)
         self._origin, self._mark = binding.buffer.offset if binding.buffer else 0, WRITTEN if op.payloads else READ
-        binding.storage.expect(gcd(self._bytes, self._origin), bool(op.payloads))
+        binding.storage.expect(gcd(self.size, self._origin), bool(op.payloads))
 
     @property
     def storage(self) -> Storage:
@@ -107,7 +107,7 @@ class Access(Actor):
         return all(self.inputs) and self._binding.buffer is not None
 
     def describe(self) -> str:
-        return f"element {(self.place.offset - self._origin) // self._bytes}"
+        return f"element {(self.place.offset - self._origin) // self.size}"
 
     def _next_to(self, address: int, lane: int) -> int:
         return address + lane & self._lane_address.mask
@@ -121,10 +121,10 @@ class Access(Actor):
                 raise faults.outside_pointee(self.op, self._interface, binding.root, buffer, element)
             if not 0 <= element < binding.room:
                 raise faults.out_of_range(self.op, binding.root, element, binding.room or buffer.elements)
-            binding.grow(element + 1, self._bytes)
+            binding.grow(element + 1, self.size)
         if binding.touched:
             binding.touched[element - buffer.first] |= self._mark
-        return Place(binding, self._origin + element * self._bytes)
+        return Place(binding, self._origin + element * self.size)
 
     def fire(self) -> bool:
         if not all(self.inputs) or self._binding.buffer is None:
@@ -162,7 +162,7 @@ class Access(Actor):
 
     def _touch(self, place: Place, data: Sequence[Number], past: Past) -> tuple[Past, list[Number]]:
         """Acts on one element, indivisibly."""
-        self.place, storage, offset, size = place, place.binding.storage, place.offset, self._bytes
+        self.place, storage, offset, size = place, place.binding.storage, place.offset, self.size
         results: list[Number] = []
         if self._reads:
             results.append(self._element.unpack(storage.data, offset))
@@ -198,7 +198,7 @@ class PointerAccess(Access):
 
     def bind(self, space: AddressSpace, ports: Mapping[SSAValue, Binding]) -> None:
         assert isinstance(self.op, AccessOp)
-        self._space, self._ports, self._bytes = space, ports, self._element.width
+        self.space, self._ports, self.size = space, ports, self._element.width
         for port in space.ports.values():
             ports[port].storage.expect(1, bool(self.op.payloads))
 
@@ -209,8 +209,8 @@ class PointerAccess(Access):
         return address + lane * self._element.size & self._lane_address.mask
 
     def _locate(self, address: int) -> Place:
-        port, offset = self._space.locate(address)
+        port, offset = self.space.locate(address)
         size = len(self._ports[port].storage.data) if port else 0
-        if port is None or not 0 <= offset <= size - self._bytes:
+        if port is None or not 0 <= offset <= size - self.size:
             raise faults.bad_pointer(self.op, port, offset, size)
         return Place(self._ports[port], offset)

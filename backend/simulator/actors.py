@@ -115,13 +115,13 @@ class Constant(Actor):
 
     def __init__(self, op: Operation, value: Number) -> None:
         super().__init__(op)
-        self._value = value
+        self.value = value
 
     def fire(self) -> bool:
         if not (self.inputs[0] if self.inputs else self.cycle < 0):
             return False
         self.take(self.inputs)
-        self.give(0, self._value)
+        self.give(0, self.value)
         return True
 
 
@@ -205,7 +205,7 @@ class Carry(_Repeating):
 
 
 class Invariant(_Repeating):
-    _held: tuple[Any, Past]
+    held: tuple[Any, Past]
 
     def needs(self) -> Sequence[Queue]:
         return self.inputs[:1] if self.active else self.inputs[1:]
@@ -215,11 +215,11 @@ class Invariant(_Repeating):
         if not needed[0]:
             return False
         if self.active:
-            self.active = bool(self.take(needed, self._held[1])[0])
+            self.active = bool(self.take(needed, self.held[1])[0])
         else:
-            self._held, self.active = (self.take(needed)[0], self.past), True
+            self.held, self.active = (self.take(needed)[0], self.past), True
         if self.active:
-            self.give(0, self._held[0])
+            self.give(0, self.held[0])
         return True
 
 
@@ -249,7 +249,7 @@ class Stream(Stateful):
         self._advance = on_integers(names.get(op.step_name, f"{op.step_name}i"), counter)
         self._holds = comparison(op.predicate_name, counter)
         self._shift_limit = counter.bits if op.step_name in ("shl", "ashr", "lshr") else None
-        self._current = self._limit = self._step = 0
+        self.current = self.limit = self.step = 0
 
     def needs(self) -> Sequence[Queue]:
         return () if self.active else self.inputs
@@ -258,21 +258,21 @@ class Stream(Stateful):
         return (0, 1) if self.choice() else (1,)
 
     def choice(self) -> int:
-        current, limit = (self._current, self._limit) if self.active else (queue[0][0] for queue in self.inputs[:2])
+        current, limit = (self.current, self.limit) if self.active else (queue[0][0] for queue in self.inputs[:2])
         return int(self._holds(current, limit))
 
     def fire(self) -> bool:
         if self.active:
             self.cycle += 1
         elif all(self.inputs):
-            self._current, self._limit, self._step = self.take(self.inputs)
+            self.current, self.limit, self.step = self.take(self.inputs)
         else:
             return False
-        self.active = bool(self._holds(self._current, self._limit))
+        self.active = bool(self._holds(self.current, self.limit))
         if self.active:
-            if self._shift_limit and self._step >= self._shift_limit:
-                raise ArithmeticError(f"shifts by {self._step}, but has only {self._shift_limit} bits")
-            current, self._current = self._current, self._advance(self._current, self._step)
+            if self._shift_limit and self.step >= self._shift_limit:
+                raise ArithmeticError(f"shifts by {self.step}, but has only {self._shift_limit} bits")
+            current, self.current = self.current, self._advance(self.current, self.step)
             self.give(0, current)
         self.give(1, int(self.active))
         return True

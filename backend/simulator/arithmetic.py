@@ -24,7 +24,7 @@ _ORDERS: dict[str, Function] = {
     "gt": operator.gt,
     "ge": operator.ge,
 }
-_LIBRARY_NAMES = {
+C_NAMES = {
     "powf": "pow",
     "remf": "fmod",
     "roundeven": "nearbyint",
@@ -165,7 +165,7 @@ def on_integers(name: str, type: Scalar) -> Function:
 
 
 @cache
-def _library(name: str, arity: int, single: bool) -> Function:
+def c_function(name: str, arity: int, single: bool) -> Function:
     """The C library's function: Python's own raise where IEEE 754 gives an infinity or a NaN."""
     real = ctypes.c_float if single else ctypes.c_double
     return ctypes.CFUNCTYPE(real, *[real] * arity)((name + "f" * single, _libm()))
@@ -198,7 +198,7 @@ def _on_floats(name: str, operands: list[Scalar]) -> Function:
     rounded = type.rounded
 
     def library(name: str, arity: int = 1) -> Function:
-        function = _narrow_fma if name == "fma" and type.bits < 32 else _library(name, arity, type.bits <= 32)
+        function = _narrow_fma if name == "fma" and type.bits < 32 else c_function(name, arity, type.bits <= 32)
         return lambda *values: rounded(function(*values))
 
     def integer_power(base: float, exponent: int) -> float:
@@ -229,7 +229,7 @@ def _on_floats(name: str, operands: list[Scalar]) -> Function:
         "isfinite": lambda a: int(math.isfinite(a)),
         "isnormal": lambda a: int(_SMALLEST_NORMAL[type.name] <= abs(a) < math.inf),
     }
-    return functions.get(name) or library(_LIBRARY_NAMES.get(name, name), len(operands))
+    return functions.get(name) or library(C_NAMES.get(name, name), len(operands))
 
 
 def _cast(name: str, source: Scalar, target: Scalar) -> Function:

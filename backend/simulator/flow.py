@@ -70,7 +70,7 @@ class Flow:
     ) -> None:
         self.actors = actors
         self._numbers, self._ports, self._item, self._log = netlist.numbers, ports, item, log
-        self._fifos: dict[int, Fifo] = {}  # by the `id` of the queue
+        self.fifos: dict[int, Fifo] = {}  # by the `id` of the queue
         self._producers: dict[Fifo, Actor] = {}  # of those that can be full
         self._last_grant: dict[Storage, tuple[int, int]] = {}  # its cycle, and how many started in that
         self._granted: dict[Actor, int] = {}
@@ -78,11 +78,11 @@ class Flow:
         for number, (edge, queue) in enumerate(zip(netlist.edges, queues, strict=True)):
             depth = netlist.depths[number] if netlist.depths and edge.producer != PORT else None
             fifo = Fifo(number, queue, actors[netlist.ops[edge.consumer]], edge.operand, depth)
-            self._fifos[id(queue)] = fifo
+            self.fifos[id(queue)] = fifo
             if depth:
                 self._producers[fifo] = actors[netlist.ops[edge.producer]]
         self._bounded = {
-            actor: [[fifo for queue in wire.queues if (fifo := self._fifos[id(queue)]).depth] for wire in actor.outputs]
+            actor: [[fifo for queue in wire.queues if (fifo := self.fifos[id(queue)]).depth] for wire in actor.outputs]
             for actor in actors.values()
         }
 
@@ -90,7 +90,7 @@ class Flow:
         """None if it lacks a token or room."""
         if not actor.has_tokens():
             return None
-        takes, ready, token = [self._fifos[id(queue)] for queue in actor.needs()], actor.cycle + 1, -1
+        takes, ready, token = [self.fifos[id(queue)] for queue in actor.needs()], actor.cycle + 1, -1
         for fifo in takes:
             if (arrival := fifo.queue[0][1]) > ready or (arrival == ready and token < 0):
                 ready, token = arrival, fifo.number

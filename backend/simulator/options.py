@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from loomlog.backend.simulator.log import Firings
@@ -19,3 +19,5 @@ class Options:
     latencies: Mapping[str, int] = field(default_factory=dict)  # by the name of the op
     depths: Sequence[int] | None = None  # by edge, in place of `fifo_depth` and of those that the graph states
     observer: "Callable[[Firings], None] | None" = None
+    engine: Literal["auto", "plain", "native"] = "auto"  # with "auto", a run becomes native once it proves long
+    progress: Callable[[int], None] | None = None  # is told the number of firings now and then

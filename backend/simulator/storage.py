@@ -22,11 +22,11 @@ class Race(Exception):
 
 class Storage:
     def __init__(self, data: bytearray, initialized: bool, numbers: Iterator[int]) -> None:
-        self.data, self._initialized, self._numbers = data, initialized, numbers
+        self.data, self.starts_initialized, self._numbers = data, initialized, numbers
         # By offset and group of work-items: what an atomic that acquires the value there comes after.
         self.released: dict[int, dict[range, Past]] = {}
         self.is_written = False  # reads of storage that no op can write need no record
-        self._granule = 0
+        self.granule = 0
         # By granule: the last plain write, and what has come since.
         self._last_write: dict[int, Write] = {}
         self._reads: dict[int, list[Reads]] = {}
@@ -35,13 +35,13 @@ class Storage:
 
     def expect(self, granule: int, stores: bool) -> None:
         """Called for each access op before any of them fires."""
-        self._granule = gcd(self._granule, granule)
+        self.granule = gcd(self.granule, granule)
         self.is_written |= stores
 
     def is_initialized(self, offset: int, size: int) -> bool:
-        return self._initialized or all(
+        return self.starts_initialized or all(
             granule in self._last_write or granule in self._atomic_writes
-            for granule in range(offset, offset + size, self._granule)
+            for granule in range(offset, offset + size, self.granule)
         )
 
     def _require_written(self, granule: int, past: Past, atomic: bool) -> None:
@@ -58,7 +58,7 @@ class Storage:
             return past
         after = after_read(past, site)
         assert after.reads
-        for granule in range(offset, offset + size, self._granule):
+        for granule in range(offset, offset + size, self.granule):
             self._require_written(granule, past, atomic)
             (self._atomic_reads if atomic else self._reads).setdefault(granule, []).append(after.reads)
         return after
@@ -66,7 +66,7 @@ class Storage:
     def write(self, site: Site, offset: int, size: int, past: Past, atomic: bool) -> Past:
         write = Write(id(self._numbers), next(self._numbers), site)
         after = after_write(past, write)
-        for granule in range(offset, offset + size, self._granule):
+        for granule in range(offset, offset + size, self.granule):
             self._require_written(granule, past, atomic)
             if atomic:
                 others, reads, seen = self._atomic_writes.setdefault(granule, []), self._reads.get(granule, []), 0

@@ -1,7 +1,7 @@
 """Wires up a graph's actors for one work-item, and fires them until none can."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import count
 from random import Random
@@ -44,8 +44,8 @@ if TYPE_CHECKING:
     from loomlog.backend.simulator.log import Log
 
 _LONGEST_BURST = 4
-_FIRINGS_PER_EPOCH = 256  # a loop counter may run only this far ahead, which keeps the queues short
-_STEPS_AFTER_BAD_READ = 100_000  # in case a store is racing with it, which is the better thing to report
+FIRINGS_PER_EPOCH = 256  # a loop counter may run only this far ahead, which keeps the queues short
+STEPS_AFTER_BAD_READ = 100_000  # in case a store is racing with it, which is the better thing to report
 
 
 def _log_for(options: Options) -> "Log | None":
@@ -62,6 +62,7 @@ class Simulation:
     def __init__(self, interface: Interface, call: Call, roots: Roots, options: Options, index: Scalar) -> None:
         self.interface, self.call, self.roots, self.options, self.index = interface, call, roots, options, index
         self.random, self.steps_left = Random(options.seed), options.max_steps
+        self.on_sweep: Callable[[], None] = lambda: None  # before a work-item tries the ops that it has woken
         self.bad_read: tuple[LoomlogError, int] | None = None  # the first, and its work-item
         self.numberings: dict[SSAValue, Iterator[int]] = defaultdict(count)  # for all the copies of an allocation
         self.function, self.inputs = cache(self._function), cache(self._inputs)
@@ -104,7 +105,7 @@ class Simulation:
     def on_uninitialized(self, access: Access) -> None:
         if self.bad_read is None:
             self.bad_read = findings.uninitialized(access), access.site.item
-            self.steps_left = min(self.steps_left, _STEPS_AFTER_BAD_READ * self.call.launch.group_size)
+            self.steps_left = min(self.steps_left, STEPS_AFTER_BAD_READ * self.call.launch.group_size)
 
 
 class WorkItem:
@@ -117,24 +118,24 @@ class WorkItem:
         self._private_memory: dict[object, Binding] = {}
         self._wires: dict[SSAValue, Wire] = defaultdict(Wire)
         graph = self._interface.graph
-        self._actors = {op: self._connect(self._actor(op)) for op in simulation.firing}
-        self._flow = self._controlled()
+        self.actors = {op: self._connect(self._actor(op)) for op in simulation.firing}
+        self.flow = self._controlled()
         self.held: int | None = None  # the cycle of accesses that wait, as a collective could still fire before them
         self._released = -1
-        self._end = self._actors.pop(graph.terminator)
-        self._resting = dict.fromkeys(self._actors.values())
+        self.end = self.actors.pop(graph.terminator)
+        self._resting = dict.fromkeys(self.actors.values())
         self.collectives = [actor for actor in self._resting if isinstance(actor, Collective)]
         for collective in self.collectives:
-            collective.flow = self._flow
+            collective.flow = self.flow
         for port, payloads in (self._call.tokens | {graph.start: [0]}).items():
             for queue in self._wires[port].queues:
                 queue.extend((payload, 0, NOTHING) for payload in payloads)
 
     def _controlled(self) -> Flow | None:
         netlist, ports, log = self._simulation.netlist, self._options.memory_ports, self._simulation.log
-        return Flow(netlist, {**self._actors}, ports, self._number, log) if netlist.depths or ports or log else None
+        return Flow(netlist, {**self.actors}, ports, self._number, log) if netlist.depths or ports or log else None
 
-    def _binding(self, memory: SSAValue) -> Binding:
+    def binding(self, memory: SSAValue) -> Binding:
         root = self._simulation.roots.of(memory)
         if root in self._simulation.bindings:
             return self._simulation.bindings[root]
@@ -168,7 +169,7 @@ class WorkItem:
         if isinstance(op, AccessOp):
             return self._access(op)
         if isinstance(op, ALLOCATIONS):
-            return Allocate(op, self._binding(op.results[0]), scalar(op.results[0]), self._simulation.index)
+            return Allocate(op, self.binding(op.results[0]), scalar(op.results[0]), self._simulation.index)
         return Assertion(op) if isinstance(op, AssertOp) else Actor(op)
 
     def _synchronizing(self, op: MemoryOp) -> list[Synchronization]:
@@ -179,7 +180,7 @@ class WorkItem:
     def _access(self, op: AccessOp) -> Access:
         address = self._interface.scalar(op.address).lane
         kind = PointerAccess if address.is_pointer else Access
-        access = kind(op, self._binding(op.memory), self._interface, self._simulation.on_uninitialized)
+        access = kind(op, self.binding(op.memory), self._interface, self._simulation.on_uninitialized)
         access.site, access.synchronizations = Site(op, self._number), self._synchronizing(op)
         if isinstance(access, PointerAccess):
             access.bind(AddressSpace(self._interface, self._call.buffers, address.bits), self._simulation.bindings)
@@ -204,6 +205,7 @@ class WorkItem:
         resting.clear()
         woken |= dict.fromkeys(self._accesses)
         while woken:
+            simulation.on_sweep()
             candidates = sorted(woken, key=lambda _: random.random())
             woken.clear()
             burst = range(random.randint(1, _LONGEST_BURST))
@@ -216,8 +218,18 @@ class WorkItem:
                 continue
             self._fire_accesses(self._next_accesses())
             if simulation.steps_left < 0:
-                raise findings.step_limit(max(self._actors.values(), key=lambda a: a.firings), self._options.max_steps)
+                raise self.step_limit()
         return bool(resting)
+
+    def step_limit(self) -> LoomlogError:
+        return findings.step_limit(max(self.actors.values(), key=lambda actor: actor.firings), self._options.max_steps)
+
+    def fire_faulty(self, actors: list[Actor]) -> None:
+        """Raises the error of an op, or of accesses that are ready together, whose next firing is known to fail."""
+        if accesses := [actor for actor in actors if isinstance(actor, Access)]:
+            self._fire_accesses(accesses)
+        else:
+            self._fire(actors[0], range(1), {})
 
     def release(self) -> None:
         """Lets the accesses that are held go on, since nothing in the workgroup can fire before them."""
@@ -227,19 +239,19 @@ class WorkItem:
     def retire(self, firings: Counter[str]) -> None:
         for wire in self._wires.values():
             wire.users.clear()  # so that it is freed at once, with no search for cycles
-        for op, actor in self._actors.items():
+        for op, actor in self.actors.items():
             if actor.firings and not isinstance(actor, Allocate):
                 firings[op.name] += actor.firings
 
     def _fire(self, actor: Actor, burst: range, resting: dict[Actor, None]) -> None:
-        fire = partial(self._flow.fire, actor) if self._flow and not isinstance(actor, Collective) else actor.fire
+        fire = partial(self.flow.fire, actor) if self.flow and not isinstance(actor, Collective) else actor.fire
         try:
             for _ in burst:
                 if not fire():
                     return
                 actor.firings += 1
                 self._simulation.steps_left -= 1
-                if not actor.firings % _FIRINGS_PER_EPOCH:
+                if not actor.firings % FIRINGS_PER_EPOCH:
                     resting[actor] = None
                     return
             self._woken[actor] = None
@@ -251,11 +263,11 @@ class WorkItem:
             self._fail(actor, fault)
 
     def _fail(self, actor: Actor, fault: LoomlogError) -> NoReturn:
-        raise failing_guard(actor, [*self._actors.values()]) or fault from None
+        raise failing_guard(actor, [*self.actors.values()]) or fault from None
 
     def _next_accesses(self) -> list[Access]:
         """Ports are granted in the order of simulated time, so only once no other op can fire by that cycle."""
-        accesses, flow, self.held = [*self._accesses], self._flow, None
+        accesses, flow, self.held = [*self._accesses], self.flow, None
         self._accesses.clear()
         if not (flow and self._options.memory_ports):
             return accesses
@@ -272,7 +284,7 @@ class WorkItem:
 
     def _fire_accesses(self, accesses: list[Access]) -> None:
         """Fires those that are ready, together. A race among them counts for more than a fault, and undoes them all."""
-        fired, faults, flow = [], [], self._flow
+        fired, faults, flow = [], [], self.flow
         for access in accesses:
             try:
                 plan = flow.prepare(access) if flow else None
@@ -299,12 +311,12 @@ class WorkItem:
         return bad_subscript(actor.op, self._simulation.index.signed(error.subscript), error.extent)
 
     def finish(self, outcome: Outcome) -> None:
-        end, terminator = self._end, self._interface.graph.terminator
+        end, terminator = self.end, self._interface.graph.terminator
         streams = range(len(terminator.values), len(terminator.values) + len(terminator.streams))
         payloads, cycles = {}, 0
         for position, (value, queue) in enumerate(zip(end.operands, end.inputs, strict=True)):
             if not queue and position not in streams:
-                raise deadlocks.deadlock(value, terminator, self._actors, self._flow)
+                raise deadlocks.deadlock(value, terminator, self.actors, self.flow)
             tokens = [queue.popleft() for _ in range(len(queue) if position in streams else 1)]
             payloads[value, "stream" if position in streams else "value"] = [token[0] for token in tokens]
             cycles = max([cycles, *(token[1] for token in tokens)])
@@ -312,13 +324,13 @@ class WorkItem:
         for port in self._interface.results:
             if port.kind != "memory":
                 outcome.results.append(payloads[port.value, port.kind])
-            elif buffer := self._binding(port.value).buffer:
+            elif buffer := self.binding(port.value).buffer:
                 outcome.results.append(buffer)
             else:
-                raise deadlocks.deadlock(self._binding(port.value).root, terminator, self._actors, self._flow)
+                raise deadlocks.deadlock(self.binding(port.value).root, terminator, self.actors, self.flow)
         outcome.cycles = max(cycles, outcome.cycles or 0)
         outcome.diagnostics = outcome.diagnostics or findings.leftovers(
-            [*self._actors.values(), end], self._flow, self._options.strict
+            [*self.actors.values(), end], self.flow, self._options.strict
         )
         if outcome.diagnostics and self._options.strict:
             outcome.status = "blocked"
