@@ -11,16 +11,22 @@ from loomlog.backend.lowering.decisions import STEMS, Decisions, Frontier, Sourc
 from loomlog.backend.lowering.emitter import Scope, Token
 from loomlog.backend.lowering.flatten import Flattening, State
 from loomlog.dialect import CarryOp, DemuxOp, GraphOp
+from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.syntax import EVENT
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 
 _LOOPS_OVER: Frontier = (None, "over")
 _ACQUIRE: Frontier = (None, "acquire")
+_NO_ADDRESS = -1
 
 
 def _stream(first: Operation) -> Frontier:
     return first, "gathered"
+
+
+def _addresses(source: Operation) -> Frontier:
+    return source, "address"
 
 
 def _grouped(rows: Iterable[Sequence[Any]]) -> dict[Any, list[Sequence[Any]]]:
@@ -38,6 +44,7 @@ class Waits:
             _grouped(found[name])
             for name in ("waits_for_event", "waits_for_firings", "waits_for_entry", "leaves_window")
         )
+        self.comparisons = _grouped(found["waits_if_equal"])
         self.stream_of = {op: _stream(first) for op, first in found["gathered"]}
         self.renews = {op for (op,) in found["replaces_gathered"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
@@ -45,6 +52,8 @@ class Waits:
             self.crossing[op].append(_stream(first))
         for (op,) in found["holds_loop"]:
             self.crossing[op].append(_LOOPS_OVER)
+        for op, source in found["address_crosses"]:
+            self.crossing[op].append(_addresses(source))
 
 
 class Overlapping(Flattening):
@@ -106,10 +115,32 @@ class Overlapping(Flattening):
         super()._op(op, scope)
         if self._entry is not None and op in self._done:
             self._events[op] = Token(self._done[op], scope)
+            if isinstance(access := self._done[op].owner, AccessOp):
+                self._wait_if_equal(access, self._waits.comparisons[op], scope)
+                if _addresses(op) in self._streams[scope]:
+                    self._streams[scope][_addresses(op)] = access.address
             if op in self._waits.renews:
                 self._streams[scope][self._waits.stream_of[op]] = self._done[op]
             elif op in self._waits.stream_of:
                 self._gather(self._waits.stream_of[op], self._done[op], scope)
+
+    def _wait_if_equal(self, access: AccessOp, comparisons: Sequence[Sequence[Any]], scope: Scope) -> None:
+        """Each event is taken from its queue in any case, but only a `mux` that selects it waits for it."""
+        emit, events = self._emit, [access.operands[access.CTRL]]
+        guarded: dict[Token, list[Token]] = defaultdict(list)
+        for other, source, body, lag in comparisons:
+            guarded[self._as_it_stood(body, _addresses(source), lag)].append(
+                self._as_it_stood(body, _stream(other), lag)
+            )
+        for earlier, tokens in guarded.items():
+            address = scope.take(earlier)
+            done = scope.take(Token(self._joined(*(token.value for token in tokens)), earlier.scope))
+            is_same = emit.name(emit.compare("eq", access.address, address), "same")
+            lanes = emit.demux(is_same, events[0], "apart")[0], emit.demux(is_same, done, "met")[1]
+            events.append(emit.mux(is_same, lanes, "safe"))
+        if comparisons:
+            access.operands[access.CTRL] = emit.join(events, "go")
+            emit.block.add_op(emit.block.detach_op(access))
 
     def _gather(self, stream: Frontier, event: SSAValue, scope: Scope) -> None:
         streams = self._streams[scope]
@@ -135,8 +166,12 @@ class Overlapping(Flattening):
     def _state(self, op: Operation, crossed: Operation, scope: Scope, values: Iterable[SSAValue]) -> State:
         if self._entry is None:
             return super()._state(op, crossed, scope, values)
-        streams = {each: self._streams[scope].get(each, scope.execution) for each in self._waits.crossing[crossed]}
+        crossing, known = self._waits.crossing[crossed], self._streams[scope]
+        streams = {each: known.get(each) or self._first_token(each, scope) for each in crossing}
         return State(scope.execution, streams, self._take(values, scope))
+
+    def _first_token(self, stream: Frontier, scope: Scope) -> SSAValue:
+        return self._emit.number(_NO_ADDRESS, scope) if stream[1] == "address" else scope.execution
 
     def _awaited(self, op: Operation, scope: Scope) -> list[SSAValue]:
         if self._entry is None:

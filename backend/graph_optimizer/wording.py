@@ -71,11 +71,14 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
     writes = {op for (op,) in found["writes"]}
     obstacles = {row[:3]: row[3:] for row in reversed(found["dependence_obstacle"])}
     orders = Counter(loop for loop, *_ in found["loop_carried"])
+    compared = {*found["disambiguated"]}
     for loop, earlier, later, distance in kept.values():
         reason, first, second = obstacles[earlier, later, loop]
         kinds = ["store" if op in writes else "load" for op in (later, earlier)]
         own = "itself" if earlier is later else f"a {kinds[1]}"
         when = "the iteration before" if distance == 1 else "an earlier iteration"
+        if (loop, earlier, later) in compared:
+            when = "the last few iterations only if their addresses are equal"
         labels = [_head(loop), Label(span_of(later), f"this {kinds[0]} of {shown(_memory(later))} waits")]
         if span_of(earlier) != span_of(later):
             labels.append(Label(span_of(earlier), f"for this {kinds[1]} of {shown(_memory(earlier))}"))
