@@ -1,7 +1,7 @@
 """A flat graph as its caller sees it: arguments and results in source order, and what one call is given and gives."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -250,6 +250,13 @@ class Call:
     # For the ports that it has, a byte for each element from the first, in which the run sets `READ` and `WRITTEN`.
     touched: dict[SSAValue, bytearray] = field(default_factory=dict)
 
+    def copy(self) -> "Call":
+        """With storage of its own, which the same ports share."""
+        storages = {id(buffer.data): buffer.data for buffer in self.buffers.values()}
+        copies = {key: data.copy() for key, data in storages.items()}
+        buffers = {port: buffer._replace(data=copies[id(buffer.data)]) for port, buffer in self.buffers.items()}
+        return replace(self, buffers=buffers, touched={port: each.copy() for port, each in self.touched.items()})
+
 
 @dataclass
 class Outcome:
@@ -260,3 +267,4 @@ class Outcome:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     firings: Counter[str] | None = None
     cycles: int | None = None
+    fifo_slots: int | None = None  # in all the queues of one work-item, if they are finite

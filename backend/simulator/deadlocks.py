@@ -12,6 +12,7 @@ from loomlog.frontend.mlir.places import opcode, shown, span_of
 
 NO_ROOM = "no-room"
 MOST_LABELS = 5
+_MOST_EDGES = 16
 
 
 class _Wait(NamedTuple):
@@ -79,18 +80,17 @@ def _for_room(waits: dict[Operation, _Wait]) -> LoomlogError | None:
         return None
     last = chain[-1][1]
     entry = [*waits].index(last.awaited) if last.awaited in waits else len(chain)
-    if entry <= full[-1]:
-        chain, ending = chain[full[-1] :] + chain[entry : full[-1]], "which is the first again"
-    else:
-        chain, ending = chain[full[-1] :], "which will never come"
-    labels = [Label(span_of(op), _worded(wait)) for op, wait in chain]
-    steps = [f"`{opcode(op)}` on line {span_of(op).position[0]} {_worded(wait)}" for op, wait in chain]
+    is_cycle = entry <= full[-1]
+    chain = chain[full[-1] :] + chain[entry : full[-1]]
+    edges = [shown(wait.value) + " (full)" * bool(wait.full) for _, wait in chain[:_MOST_EDGES]]
+    listed = ", ".join(edges) + f" and {len(chain) - len(edges):,} more" * (len(chain) > len(edges))
+    labels = [Label(span_of(op), f"`{opcode(op)}` {_worded(wait)}") for op, wait in chain[:_MOST_EDGES]]
     return LoomlogError(
         NO_ROOM,
-        "a queue is full, so no op can fire, and the graph has not completed",
+        f"the graph deadlocks for lack of room, {'round the cycle of' if is_cycle else 'along the'} edges {listed}",
         *labels[0],
-        related=labels[1:MOST_LABELS],
-        notes=[*steps[:-1], f"{steps[-1]}, {ending}"],
+        related=labels[1:],
+        notes=[] if is_cycle else [f"that never comes, so nothing empties the queue of {shown(chain[0][1].value)}"],
     )
 
 

@@ -14,8 +14,14 @@ from loomlog.dialect.memory import MemoryOp
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import compute, gpu
+from loomlog.frontend.mlir.extensions.assertion import AssertOp
 
 PORT = -1  # in place of the number of a producer
+FIRING_OPS = (
+    *CONSTANTS,
+    *(dialect.SyncOp, dialect.MuxOp, dialect.DemuxOp, dialect.CarryOp, dialect.InvariantOp, dialect.GateOp),
+    *(dialect.StreamOp, MemoryOp, BitsOp, GroupingOp, compute.ComputeOp, gpu.PositionOp, gpu.ShuffleOp, AssertOp),
+)
 
 
 class Edge(NamedTuple):

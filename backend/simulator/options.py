@@ -4,8 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from loomlog.diagnostics import LoomlogError
+
 if TYPE_CHECKING:
     from loomlog.backend.simulator.log import Firings
+
+MAX_COUNT = 2**31 - 1  # of slots in a queue, or of ports
+MAX_LATENCY = 10**6
+
+
+class Refusal(Exception):
+    """An observer ends the run with it. A bare `LoomlogError` would be taken for a fault of the graph."""
+
+    def __init__(self, error: LoomlogError) -> None:
+        self.error = error
 
 
 @dataclass(frozen=True)

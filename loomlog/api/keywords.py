@@ -10,6 +10,7 @@ from typing import get_args
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.backend.codegen.targets import CODE_OBJECT_VERSIONS, Contraction, Target
+from loomlog.backend.simulator.options import MAX_COUNT, Options
 from loomlog.diagnostics import LoomlogError
 from loomlog.frontend.launch import argument_bits, block_shape
 from loomlog.inputs import Settings
@@ -78,6 +79,23 @@ def own_rules(paths: Sequence[AnyPath], settings: Settings) -> Sequence[RuleFile
     if isinstance(paths, str | os.PathLike):
         raise ValueError("`rules` is a list of files or folders")
     return read_rule_files(paths, settings.rules.folder)
+
+
+def simulation_of(
+    on: str, seed: int, fifo_depth: int | None, memory_ports: int | None, latency: Mapping[str, int] | None
+) -> Options:
+    from loomlog.running.fabric import check_count, check_latency
+
+    if latency is not None and not isinstance(latency, Mapping):
+        raise ValueError('`latency` maps the names of ops to cycles, as in `{"arith.mulf": 4}`')
+    if on == "cpu" and (fifo_depth is not None or memory_ports is not None or latency):
+        raise ValueError("`fifo_depth`, `memory_ports` and `latency` are for the simulator: the CPU counts no cycles")
+    return Options(
+        seed,
+        fifo_depth=None if fifo_depth is None else check_count("`fifo_depth`", fifo_depth, 1, MAX_COUNT),
+        memory_ports=None if memory_ports is None else check_count("`memory_ports`", memory_ports, 1, MAX_COUNT),
+        latencies={name: check_latency(name, cycles) for name, cycles in (latency or {}).items()},
+    )
 
 
 def check_sizes(name: str, sizes: Sequence[int] | None) -> None:

@@ -1,10 +1,10 @@
 """One input, and all that can be done with it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from loomlog.api.keywords import check_sizes, one_of
+from loomlog.api.keywords import check_sizes, one_of, simulation_of
 from loomlog.api.nodes import with_nodes
 from loomlog.api.results import Answers, Diagnostics, Explanation, Run, warn_about, warn_of
 from loomlog.diagnostics import LoomlogError
@@ -111,9 +111,11 @@ class Module:
         grid: Sequence[int] | None = None,
         block: Sequence[int] | None = None,
         subgroup_size: Literal[32, 64] | None = None,
+        fifo_depth: int | None = None,
+        memory_ports: int | None = None,
+        latency: Mapping[str, int] | None = None,
     ) -> Run:
         """Takes numbers and arrays, and changes none. An array that is given twice is one storage."""
-        from loomlog.backend.simulator.options import Options
         from loomlog.running.arguments import Arguments
         from loomlog.running.arrays import call_with, memref_arrays, result_arrays
         from loomlog.running.executable import Executable
@@ -122,6 +124,7 @@ class Module:
         one_of("on", on, ("simulator", "cpu"))
         check_sizes("grid", grid)
         check_sizes("block", block)
+        simulation = simulation_of(on, seed, fifo_depth, memory_ports, latency)
         executable = Executable(self._input, graph, on_grid=bool(grid or block))
         executable.check(on)
         interface = executable.interface
@@ -131,7 +134,7 @@ class Module:
             raise ValueError(f"{message}: its parameters are ({types})")
         bound = Arguments(interface)
         call = call_with(bound, arguments)
-        outcome = executable.run(call, on, Options(seed), grid=grid, block=block, subgroup_size=subgroup_size)
+        outcome = executable.run(call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size)
         if outcome.status != "pass":
             error = next(each for each in outcome.diagnostics if each.severity == "error")
             causes = [each.message for each in outcome.diagnostics if each.code in ("noalias", "argument")]
@@ -139,4 +142,4 @@ class Module:
         # Copies, as these may be read-only, or views of one storage.
         results = [array.copy("A")[()] for array in result_arrays(interface, call, outcome).values()]
         memrefs = {number: array.copy("A") for number, array in memref_arrays(bound, call).items()}
-        return Run(results, memrefs, outcome.cycles, Diagnostics(outcome.diagnostics))
+        return Run(results, memrefs, outcome.cycles, Diagnostics(outcome.diagnostics), outcome.fifo_slots)

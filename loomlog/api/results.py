@@ -69,12 +69,16 @@ class Explanation(explanation.Explanation):
 
 @dataclass(frozen=True)
 class Run:
-    """`memrefs` has the final contents of each array argument, by its position. `cycles` is None on the CPU."""
+    """`memrefs` has the final contents of each array argument, by its position. `cycles` is None on the CPU.
+
+    `fifo_slots` is the sum of the depths of the queues, or None if they are unbounded.
+    """
 
     results: list[Any]
     memrefs: dict[int, Any]
     cycles: int | None
     warnings: list[Diagnostic]
+    fifo_slots: int | None = None
 
 
 def _warn(message: str, stacklevel: int) -> None:

@@ -1,50 +1,27 @@
 """The command that executes a graph."""
 
 import sys
+from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from loomlog.backend.codegen import toolchain
-from loomlog.cli import options
+from loomlog.cli import invocation, options
+from loomlog.cli.invocation import Invocation
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import STANDARD_STREAM, is_standard_output, permit_rewriting, write_output
+from loomlog.files import STANDARD_STREAM, is_standard_output, note_outputs, permit_rewriting, write_output
 
 if TYPE_CHECKING:
     from loomlog.inputs import Settings
     from loomlog.running.executable import Executor
 
-Pairs = list[tuple[int, str]]
-
 
 @click.command()
 @options.file
 @options.graph
-@click.option(
-    "--arg",
-    "scalars",
-    multiple=True,
-    callback=options.pairs,
-    metavar="K=V",
-    help="Argument K, from 0; a pointer is `argJ+BYTES`. Repeat it to feed a stream.",
-)
-@click.option(
-    "--memref",
-    "memrefs",
-    multiple=True,
-    callback=options.pairs,
-    metavar="K=A,B,..",
-    help="The elements of memref or pointer argument K.",
-)
-@click.option(
-    "--alias",
-    "aliases",
-    multiple=True,
-    callback=options.pairs,
-    metavar="K=J",
-    help="Bind argument K to the storage of J.",
-)
-@click.option("--in", "inputs", metavar="FILE.npz", help="Arguments, under the keys arg0, arg1, ...")
+@invocation.flags
 @click.option(
     "--out",
     "outputs",
@@ -55,52 +32,17 @@ Pairs = list[tuple[int, str]]
 @click.option(
     "--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run."
 )
-@click.option(
-    "--grid", callback=options.sizes, metavar="X,Y,Z", help="Workgroups.  [default: as the kernel states, else 1]"
-)
-@click.option(
-    "--block", "workgroup", callback=options.sizes, metavar="X,Y,Z", help="Work-items in each.  [default: likewise]"
-)
-@click.option("--subgroup-size", type=click.Choice([32, 64]), help="Lanes of a wave.  [default: as on the target]")
-@click.option("--parallel", is_flag=True, help="Spread the outermost independent loops over the grid.")
-@click.option("--seed", default=0, show_default=True, help="Draws the order in which the simulator fires ops.")
-@click.option("--strict", is_flag=True, help="Make a leftover token an error.")
-@click.option(
-    "--memory-latency", type=click.IntRange(0), default=10, show_default=True, help="Cycles for a load or store."
-)
-@click.option(
-    "--max-event-steps",
-    type=click.IntRange(1),
-    default=25_000_000,
-    show_default=True,
-    help="Stop after this many firings.",
-)
-@click.option(
-    "--skip-check",
-    is_flag=True,
-    help="Take a graph that is not finalized or may race, and arguments that must not overlap but do.",
-)
+@click.option("--trace", callback=options.announced, metavar="OUT.json", help="Write firings and stalls for Perfetto.")
 @options.form()
 @options.settings
 @options.prints
 def run(
     file: str,
     graph: str | None,
-    scalars: Pairs,
-    memrefs: Pairs,
-    aliases: Pairs,
-    inputs: str | None,
+    invocation: Invocation,
     outputs: str | None,
     on: "Executor",
-    grid: tuple[int, ...] | None,
-    workgroup: tuple[int, ...] | None,
-    subgroup_size: int | None,
-    parallel: bool,
-    seed: int,
-    strict: bool,
-    memory_latency: int,
-    max_event_steps: int,
-    skip_check: bool,
+    trace: str | None,
     form: str,
     settings: "Settings",
 ) -> None:
@@ -111,45 +53,62 @@ def run(
     """
     from loomlog.inputs import Input
 
+    if on == "cpu":
+        fabric = {"--fifo-depth": invocation.fifo_depth, "--memory-ports": invocation.memory_ports}
+        _refuse_on_cpu({**fabric, "--latency": invocation.latencies, "--trace": trace})
+    is_reported = _leave_standard_output(outputs, trace)
     if outputs and is_standard_output(outputs):
         outputs = STANDARD_STREAM
-    given = Input(file, settings)
+    given, inputs = Input(file, settings), invocation.inputs
     is_in_place = inputs and permit_rewriting(inputs, outputs)
     if on == "cpu":
         toolchain.warm_up()
-    from loomlog.backend.simulator.options import Options
     from loomlog.running import outcomes
     from loomlog.running.arguments import Arguments
-    from loomlog.running.executable import Executable
 
-    executable = Executable(given, graph, on_grid=bool(grid or workgroup), parallel=parallel)
+    executable = invocation.executable(given, graph)
     try:
-        if not skip_check:
-            executable.check(on)
+        invocation.check(executable, on)
     except LoomlogError as error:
-        if form == "json" and outputs != STANDARD_STREAM:
+        if form == "json" and is_reported:
             write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostics).encode())
         raise
-    finally:
-        for note in executable.notes:
-            options.report(note)
     arguments = Arguments(executable.interface)
-    if inputs:
-        from loomlog.running.arrays import load_arguments
+    loaded, call, update, observers = invocation.load(arguments), invocation.call(arguments), None, []
+    if inputs and is_in_place:
         from loomlog.running.updates import Update
 
-        loaded = load_arguments(inputs, arguments, skipped={number for number, _ in (*scalars, *memrefs, *aliases)})
-    call = arguments.call(scalars, memrefs, aliases)
-    update = Update(inputs, loaded, arguments, call) if inputs and is_in_place else None
-    simulation = Options(seed, strict, memory_latency, max_event_steps)
-    outcome = executable.run(call, on, simulation, grid=grid, block=workgroup, subgroup_size=subgroup_size)
+        update = Update(inputs, loaded, arguments, call)
+    if trace:
+        from loomlog.backend.fabric.trace import Trace
+
+        observers.append((tracing := Trace(executable.graph, invocation.simulation)).add)
+    outcome = invocation.run(executable, call, on, observers)
     for diagnostic in outcome.diagnostics:
         options.report(diagnostic)
+    if trace:
+        write_output(trace, tracing.contents(call.launch))
     if outputs and outcome.status == "pass":
         from loomlog.running.arrays import saved_outcome
 
         write_output(outputs, update.contents(outcome) if update else saved_outcome(arguments, call, outcome))
-    if outputs != STANDARD_STREAM:
+    if is_reported:
         describe = outcomes.as_json if form == "json" else outcomes.as_text
         write_output(STANDARD_STREAM, describe(arguments, call, outcome).encode())
     sys.exit(outcome.status != "pass")
+
+
+def _refuse_on_cpu(flags: Mapping[str, object]) -> None:
+    for flag, value in flags.items():
+        if value:
+            raise click.UsageError(f"`{flag}` is for the simulator, since the CPU counts no cycles: drop `--on cpu`")
+
+
+def _leave_standard_output(*paths: str | None) -> bool:
+    """Whether none of these outputs takes it. No two may be one file."""
+    files = [path for path in paths if path]
+    taking = [path for path in files if is_standard_output(path)]
+    if len(taking) > 1:
+        raise click.UsageError("only one output can go to standard output")
+    note_outputs((Path(path), None) for path in files if path not in taking)
+    return not taking

@@ -49,6 +49,10 @@ class Executable:
             from loomlog.backend.codegen.host import run_on_host
 
             outcome = run_on_host(self.interface, call, rules)
+        elif options.fifo_depth:
+            from loomlog.backend.fabric.finite import simulate_finite
+
+            outcome = simulate_finite(self.interface, call, rules, options)
         else:
             from loomlog.backend.simulator.machine import simulate
 

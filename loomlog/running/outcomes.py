@@ -104,6 +104,7 @@ def _json(outcome: Outcome, by_kind: Tokens) -> str:
         "operation_fire_counts": dict(sorted((outcome.firings or {}).items())),
         "event_count": None if outcome.firings is None else outcome.firings.total(),
         "cycles": outcome.cycles,
+        **({} if outcome.fifo_slots is None else {"fifo_slots": outcome.fifo_slots}),
         "diagnostics": [str(diagnostic) for diagnostic in outcome.diagnostics],
     }
     return json.dumps(report, indent=2) + "\n"
@@ -113,6 +114,7 @@ def as_text(arguments: Arguments, call: Call, outcome: Outcome) -> str:
     lines: list[str] = [outcome.status]
     if outcome.firings is not None and outcome.cycles is not None:
         lines[0] += f": {counted(outcome.cycles, 'cycle')}, {counted(outcome.firings.total(), 'firing')}"
+        lines[0] += f", {counted(outcome.fifo_slots, 'queue slot')}" if outcome.fifo_slots else ""
     for each in _listings(arguments, call, outcome, for_people=True) if outcome.status == "pass" else ():
         listed = ", ".join(each.items + [f"... {each.size - len(each.items):,} more"] * (each.size > len(each.items)))
         lines.append(f"{each.key}: {each.type} = {listed if each.kind == 'value' else f'[{listed}]'}")
