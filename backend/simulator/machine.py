@@ -1,7 +1,9 @@
-"""Runs a launch: one workgroup after another, and the work-items of each by turns."""
+"""Chooses the simulator for a run. It starts on the plain one, and starts again natively if it proves long."""
 
 from collections import Counter
-from itertools import count
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import IndexType
 
@@ -9,12 +11,18 @@ from loomlog.backend.analysis import Rules
 from loomlog.backend.invocation.interface import Call, Interface, Outcome
 from loomlog.backend.invocation.scalars import Scalar
 from loomlog.backend.simulator import findings
-from loomlog.backend.simulator.accesses import Binding
-from loomlog.backend.simulator.collectives import fire_complete_groups, require_nobody_waits
 from loomlog.backend.simulator.options import Options
 from loomlog.backend.simulator.roots import Roots
-from loomlog.backend.simulator.work_item import Simulation, WorkItem
+from loomlog.backend.simulator.work_item import Simulation
+from loomlog.backend.simulator.workgroups import Machine
 from loomlog.diagnostics import LoomlogError
+
+if TYPE_CHECKING:
+    from loomlog.backend.simulator.log import Firings
+
+# Costs, as so many plain firings.
+_HAND_OVER, _HAND_OVER_PER_OP, _WIRING_PER_OP = 4000, 8, 2
+_FIRINGS_BETWEEN_REPORTS = 1 << 14
 
 
 def simulate(interface: Interface, call: Call, rules: Rules, options: Options) -> Outcome:
@@ -24,59 +32,85 @@ def simulate(interface: Interface, call: Call, rules: Rules, options: Options) -
             raise findings.too_many_items(interface.graph, call.launch.items, options.max_steps)
     except LoomlogError as error:
         return Outcome("blocked", diagnostics=[error.diagnostic], firings=Counter())
-    return _Machine(Simulation(interface, call, Roots(interface.graph, rules), options, index)).run()
+    attempts = _Attempts(interface, call, Roots(interface.graph, rules), options, index)
+    short = attempts.short() if options.engine == "auto" else None
+    return short or (attempts.native() if options.engine != "plain" else None) or attempts.plain()
 
 
-class _Machine:
-    def __init__(self, simulation: Simulation) -> None:
-        self._simulation, self._launch = simulation, simulation.call.launch
-        self._barriers = count()
-        self._culprit: int | None = None  # the work-item that is firing
+class _TooLong(Exception):
+    pass
 
-    def run(self) -> Outcome:
-        simulation, size, firings = self._simulation, self._launch.group_size, Counter[str]()
-        outcome = Outcome(firings=firings)
-        for first in range(0, self._launch.items, size):
-            workgroup_memory: dict[object, Binding] = {}
-            items = {number: WorkItem(simulation, number, workgroup_memory) for number in range(first, first + size)}
-            try:
-                self._run_workgroup(items)
-                for self._culprit, item in items.items():
-                    item.finish(outcome)
-            except LoomlogError as error:
-                is_race = error.diagnostic.code == "race"
-                failure, culprit = (error, None) if is_race else simulation.bad_read or (error, self._culprit)
-                outcome.status, outcome.cycles = "unsupported" if is_race else "blocked", None
-                outcome.diagnostics = [failure.diagnostic if culprit is None else self._launch.blamed(failure, culprit)]
-            for item in items.values():
-                item.retire(firings)
-            if outcome.status != "pass":
-                break
-        if simulation.log:
-            simulation.log.flush()
+
+class _Attempts:
+    """Each starts from the memory that the call was given, and only the one that ends the run has its log observed."""
+
+    def __init__(self, interface: Interface, call: Call, roots: Roots, options: Options, index: Scalar) -> None:
+        self._interface, self._call, self._roots, self._options, self._index = interface, call, roots, options, index
+        self._originals: list[tuple[bytearray, bytes]] | None = None
+
+    def _simulation(self, options: Options) -> Simulation:
+        for data, original in self._originals or ():
+            data[:] = original
+        return Simulation(self._interface, self._call, self._roots, options, self._index)
+
+    def _keep_originals(self, simulation: Simulation) -> None:
+        """What can be written is known once a work-item has been wired up."""
+        if self._originals is None:
+            storages = {simulation.bindings[port].storage for port in self._call.buffers}
+            changing = [*(storage.data for storage in storages if storage.is_written), *self._call.touched.values()]
+            self._originals = [(data, bytes(data)) for data in changing]
+
+    def short(self) -> Outcome | None:
+        """On the plain simulator, for about as long as it takes to hand a run over."""
+        options, ops, chunks = self._options, len(self._interface.graph.body.block.ops), list["Firings"]()
+        budget = _HAND_OVER + (_HAND_OVER_PER_OP - _WIRING_PER_OP * self._call.launch.items) * ops
+        if budget < ops * self._call.launch.items:
+            return None
+        simulation = self._simulation(replace(options, observer=options.observer and chunks.append))
+        before, bad_read = simulation.steps_left, simulation.bad_read
+
+        def on_sweep() -> None:
+            nonlocal before, bad_read
+            self._keep_originals(simulation)
+            if simulation.bad_read is not bad_read:  # which has cut the steps that are left
+                before, bad_read = simulation.steps_left, simulation.bad_read
+            if before - simulation.steps_left > budget:
+                raise _TooLong
+
+        simulation.on_sweep = on_sweep
+        try:
+            outcome = Machine(simulation).run()
+        except _TooLong:
+            return None
+        for chunk in chunks:
+            assert options.observer
+            options.observer(chunk)
         return outcome
 
-    def _run_workgroup(self, items: dict[int, WorkItem]) -> None:
-        collectives = [*zip(*(item.collectives for item in items.values()), strict=True)]
-        running = self._simulation.random.sample([*items], len(items)) if len(items) > 1 else [*items]
-        while running:
-            busy = []
-            for self._culprit in running:
-                busy += [self._culprit] * items[self._culprit].advance()
-            self._culprit = None
-            released = [member for everyone in collectives for member in fire_complete_groups(everyone, self._barriers)]
-            self._simulation.steps_left -= len(released)
-            running = [*dict.fromkeys(busy + released)] or self._release_earliest(items)
-        if self._simulation.bad_read:
-            raise self._simulation.bad_read[0]
-        for everyone in collectives:
-            require_nobody_waits(everyone, self._launch)
+    def native(self) -> Outcome | None:
+        """A quick run decides all but the errors that depend on the order of firings. An exact one finds those."""
+        from loomlog.backend.simulator.native.machine import NativeMachine
+        from loomlog.backend.simulator.native.tables import Undecided
 
-    @staticmethod
-    def _release_earliest(items: dict[int, WorkItem]) -> list[int]:
-        held = {number: item.held for number, item in items.items() if item.held is not None}
-        cycle = min(held.values(), default=None)
-        earliest = [number for number in held if held[number] == cycle]
-        for number in earliest:
-            items[number].release()
-        return earliest
+        for is_exact in (False, True):
+            with suppress(Undecided):
+                simulation = self._simulation(replace(self._options, observer=None))
+                machine = NativeMachine(simulation, is_exact)
+                self._keep_originals(simulation)
+                outcome = machine.run()
+                if self._options.observer:
+                    outcome = NativeMachine(self._simulation(self._options), is_exact).run()
+                return outcome
+        return None
+
+    def plain(self) -> Outcome:
+        options, simulation, reported = self._options, self._simulation(self._options), 0
+
+        def on_sweep() -> None:
+            nonlocal reported
+            firings = options.max_steps - simulation.steps_left
+            if options.progress and firings > reported + _FIRINGS_BETWEEN_REPORTS and not simulation.bad_read:
+                options.progress(reported := firings)
+
+        simulation.on_sweep = on_sweep
+        return Machine(simulation).run()

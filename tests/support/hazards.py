@@ -1,10 +1,11 @@
 """Random programs with code that is sound only where it stands: poison flags, divisions, and wide constants."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from random import Random
 from unittest.mock import patch
 
-from loomlog.backend.simulator import work_item
+from loomlog.backend.simulator import machine, work_item
 from support.nests import SIZE, WHOLE
 from support.sweeps import Sweep
 
@@ -38,7 +39,10 @@ def harmful_poison():
 
         return checked
 
-    with patch.object(work_item, "function_of", function_of):
+    def simulate(interface, call, rules, options, original=machine.simulate):
+        return original(interface, call, rules, replace(options, engine="plain"))  # native code has its own arithmetic
+
+    with patch.object(work_item, "function_of", function_of), patch.object(machine, "simulate", simulate):
         yield
 
 
