@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.graph_optimizer import overlap, values, wording
+from loomlog.backend.graph_optimizer import overlap, steering, values, wording
 from loomlog.backend.lowering.decisions import Decisions, refuse_constant_writes
 from loomlog.diagnostics import Diagnostic
 from loomlog.dialect import GraphOp
@@ -11,7 +11,7 @@ from loomlog.frontend.mlir.facts import Graphs
 
 
 def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]) -> list[GraphOp]:
-    """A flat graph for each structured one, which is of no further use."""
+    """A flat graph in the place of each structured one."""
     found = rules.entry("values").conclude(Graphs(graphs))
     refuse_constant_writes(found)
     made = list(wording.of_values(found))
@@ -22,4 +22,6 @@ def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]
     made += wording.of_order(decisions.found)
     remarks += sorted(made, key=lambda remark: remark.labels[0].span.start)
     waits = overlap.Waits(decisions.found)
-    return [overlap.Overlapping(graph, decisions, waits).run() for graph in graphs]
+    flat = [overlap.Overlapping(graph, decisions, waits).run() for graph in graphs]
+    steering.prune(rules.entry("steering").conclude(Graphs(flat)))
+    return flat

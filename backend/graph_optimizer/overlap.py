@@ -7,12 +7,12 @@ from typing import Any
 from xdsl.ir import Block, Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions
+from loomlog.backend.graph_optimizer.sharing import Compacting
 from loomlog.backend.lowering.decisions import STEMS, Decisions, Frontier, Source
 from loomlog.backend.lowering.emitter import Scope, Token
-from loomlog.backend.lowering.flatten import Flattening, State
+from loomlog.backend.lowering.flatten import State
 from loomlog.dialect import CarryOp, DemuxOp, GraphOp
 from loomlog.dialect.memory import AccessOp
-from loomlog.dialect.syntax import EVENT
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 
@@ -56,7 +56,7 @@ class Waits:
             self.crossing[op].append(_addresses(source))
 
 
-class Overlapping(Flattening):
+class Overlapping(Compacting):
     """In a window no loop holds back the execution event. The ends of loops are gathered, as those of accesses are."""
 
     def __init__(self, graph: GraphOp, decisions: Decisions, waits: Waits) -> None:
@@ -193,6 +193,3 @@ class Overlapping(Flattening):
         if events not in self._joins:
             self._joins[events] = self._emit.join(events, "g")
         return self._joins[events]
-
-    def _holds_back_exit(self, capture: SSAValue) -> bool:
-        return self._entry is None or capture.type != EVENT

@@ -47,7 +47,7 @@ def is_lowered(graph: GraphOp, rules: Rules) -> bool:
 
 
 def flattened(graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
-    """A flat graph for each structured one, with every order of the contract."""
+    """A flat graph in the place of each structured one, with every order of the contract."""
     decisions = Decisions(graphs, rules)
     return [Flattening(graph, decisions).run() for graph in graphs]
 
@@ -73,12 +73,7 @@ def lower(
     for graph in graphs:
         check_lowerable(graph)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
-    lowered = flatten(graphs, rules)
-    for graph, flat in zip(graphs, lowered, strict=True):
-        assert graph.parent
-        graph.parent.insert_op_before(flat, graph)
-        graph.parent.detach_op(graph)
-    return lowered
+    return flatten(graphs, rules)
 
 
 def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> None:

@@ -20,6 +20,8 @@ from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from loomlog.backend.lowering.emitter import Emitter, Scope, Token
 from loomlog.backend.lowering.refusals import refuse, reject
 from loomlog.dialect import marks
+from loomlog.frontend.mlir.builder import INDEX
+from loomlog.frontend.mlir.extensions.compute import OPS
 from loomlog.frontend.mlir.places import opcode
 from loomlog.frontend.mlir.shapes import Shape, footprint, row_major, shape_of, stated_strides
 
@@ -88,10 +90,8 @@ class Arithmetic:
         return self._emit.number(number, self._scope) if isinstance(number, int) else self._scope.take(number)
 
     def _combine(self, name: str, left: Term, right: Term) -> SSAValue:
-        result = self._emit.arith(name, left.value, right.value)
-        assert isinstance(result.owner, Operation)
-        result.owner.attributes |= claims([left, right])
-        return self._emit.name(result, "at")
+        op = self._emit.add(OPS[f"arith.{name}"], [left.value, right.value], [INDEX], {}, claims([left, right]))
+        return self._emit.name(op.results[0], "at")
 
     def add(self, a: Number, b: Number) -> Number:
         if isinstance(a, int) and isinstance(b, int):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Attribute, Block, Operation, SSAValue, TypedAttribute
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypedAttribute
 
 from loomlog import dialect
 from loomlog.dialect.memory import MemoryOp
@@ -15,7 +15,7 @@ from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.builder import INDEX, Builder, wrapped
 from loomlog.frontend.mlir.places import name_of, set_name
 
-_WIDEST_JOIN = 4
+WIDEST_JOIN = 4
 
 
 class Scope:
@@ -111,7 +111,7 @@ class Emitter(Builder):
 
     def join(self, values: Iterable[SSAValue], stem: str) -> SSAValue:
         """An event that comes after all of `values`, of which the first is an event."""
-        return self._tree(self.distinct(values), stem, _WIDEST_JOIN)
+        return self._tree(self.distinct(values), stem, WIDEST_JOIN)
 
     def _tree(self, values: list[SSAValue], stem: str, widest: int) -> SSAValue:
         if len(values) > widest:
@@ -130,10 +130,19 @@ class _ScopedBuilder(Builder):
     def literal(self, value: TypedAttribute) -> SSAValue:
         return self._emit.named(self._emit.constant(value, self._scope.execution), "c")[0]
 
-    def place(self, op: Operation) -> Operation:
+    def add(
+        self,
+        kind: type[Operation],
+        operands: Sequence[SSAValue],
+        types: Sequence[Attribute],
+        properties: Mapping[str, Attribute] = {},
+        attributes: Mapping[str, Attribute] = {},
+        regions: Sequence[Region] = (),
+    ) -> Operation:
+        op = self._emit.add(kind, operands, types, properties, attributes, regions)
         if not isinstance(op, MemoryOp):
             self._emit.named(op, op.name.rpartition(".")[2])
-        return super().place(op)
+        return op
 
 
 def _description(value: SSAValue) -> str:

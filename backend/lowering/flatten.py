@@ -53,9 +53,11 @@ class State(NamedTuple):
 
 
 class Flattening:
+    EMITTER = Emitter
+
     def __init__(self, graph: GraphOp, decisions: Decisions) -> None:
         self._graph, self._decisions = graph, decisions
-        self._emit = Emitter(Block(arg_types=graph.body.block.arg_types), graph)
+        self._emit = self.EMITTER(Block(arg_types=graph.body.block.arg_types), graph)
         self._top = Scope(self._emit.start)
         self._tokens: dict[SSAValue, Token] = {}
         self._done: dict[Source, SSAValue] = {graph.body.block: self._emit.start}
@@ -65,6 +67,7 @@ class Flattening:
         self._counter_type = IntegerType(index_width(graph))
 
     def run(self) -> GraphOp:
+        """The flat graph, which has taken the place of the structured one in its module."""
         graph, block = self._graph, self._emit.block
         for original, argument in zip(graph.body.block.args, block.args, strict=True):
             argument.location = original.location
@@ -78,6 +81,9 @@ class Flattening:
         inputs = [port._replace(value=self._tokens[port.value].value) for port in graph.inputs]
         flat = GraphOp.from_ports(graph.sym_name, block, inputs, outputs, graph.attributes)
         flat.location = graph.location
+        assert graph.parent
+        graph.parent.insert_op_before(flat, graph)
+        graph.parent.detach_op(graph)
         return flat
 
     def _token(self, value: SSAValue) -> Token:
@@ -243,9 +249,7 @@ class Flattening:
         bounds = self._take(op.operands[:3], scope)
         is_index = isinstance(counter.type, IndexType)
         if is_index:
-            bounds = [
-                emit.name(emit.arith("index_cast", bound, type=self._counter_type), stem_of(bound)) for bound in bounds
-            ]
+            bounds = [self._as_counter(bound) for bound in bounds]
         step_kind, predicate = (integer_of(op.attributes.get(name)) for name in scf.OVERRIDES)
         if predicate is None:
             predicate = PREDICATES.index("ult" if op.unsigned else "slt")
@@ -258,6 +262,9 @@ class Flattening:
         rings, header = self._rings(phase, self._state(op, op, scope, op.inits), carried)
         leaving, body = self._split(phase, header)
         return self._close(op, 0, phase, rings, body._replace(values=[counted, *body.values]), leaving, scope)
+
+    def _as_counter(self, bound: SSAValue) -> SSAValue:
+        return self._emit.name(self._emit.arith("index_cast", bound, type=self._counter_type), stem_of(bound))
 
     def _while(self, op: scf.WhileOp, scope: Scope) -> State:
         unknown = ForwardDeclaredValue(i1)

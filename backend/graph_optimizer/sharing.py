@@ -1,0 +1,97 @@
+"""Flattens with few ops: equal pure ones are made once, invariant ones outside, and constants where they are used."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+
+from xdsl.dialects.builtin import AnyFloat, IndexType, IntAttr, IntegerAttr, IntegerType
+from xdsl.dialects.ub import PoisonOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from loomlog import dialect
+from loomlog.backend.lowering.emitter import WIDEST_JOIN, Emitter, Scope, stem_of
+from loomlog.backend.lowering.flatten import Flattening, State
+from loomlog.frontend.mlir.constants import literal
+from loomlog.frontend.mlir.extensions import compute
+from loomlog.frontend.mlir.literals import FloatAttr
+from loomlog.frontend.mlir.places import name_of
+
+
+class SharingEmitter(Emitter):
+    """Hash-consing. Flags and claims are part of an op's key, so two ops become one only if they agree in those."""
+
+    def __init__(self, block: Block, origin: Operation) -> None:
+        super().__init__(block, origin)
+        self._made: dict[Hashable, Operation] = {}
+
+    def add(
+        self,
+        kind: type[Operation],
+        operands: Sequence[SSAValue],
+        types: Sequence[Attribute],
+        properties: Mapping[str, Attribute] = {},
+        attributes: Mapping[str, Attribute] = {},
+        regions: Sequence[Region] = (),
+    ) -> Operation:
+        if issubclass(kind, compute.ConstantOp):
+            return self.constant(properties["value"], self.start)
+        if issubclass(kind, PoisonOp | compute.UndefinedOp) and (zero := _zero(types[0])) is not None:
+            return self.constant(zero, self.start)
+        if not issubclass(kind, compute.ComputeOp | dialect.ConstantOp):
+            return super().add(kind, operands, types, properties, attributes, regions)
+        key = (kind, *operands, *types, *properties.items(), *attributes.items())
+        if (op := self._made.get(key)) is None:
+            op = self._made[key] = super().add(kind, operands, types, properties, attributes)
+        return op
+
+    def reserve_names(self) -> None:
+        """Those that the block has already."""
+        values = [*self.block.args, *(op.results[0] for op in self.block.ops if op.results)]
+        self._taken.update((name_of(value) or "").partition("#")[0] for value in values)
+
+    def name(self, value: SSAValue, stem: str) -> SSAValue:
+        return value if name_of(value) else super().name(value, stem)
+
+    def named(self, op: Operation, stem: str) -> Sequence[SSAValue]:
+        return op.results if name_of(op.results[0]) else super().named(op, stem)
+
+    def join(self, values: Iterable[SSAValue], stem: str) -> SSAValue:
+        """A tree of as few joins as their width allows."""
+        events = deque(self.distinct(values))
+        while len(events) > WIDEST_JOIN:
+            events.append(self.sync([events.popleft() for _ in range(WIDEST_JOIN)], stem)[0])
+        return super().join(events, stem)
+
+
+def _zero(type: Attribute) -> Attribute | None:
+    if isinstance(type, IntegerType | IndexType):
+        return IntegerAttr(0, type)
+    return FloatAttr(IntAttr(0), type) if isinstance(type, AnyFloat) else None
+
+
+class Compacting(Flattening):
+    """It leaves behind ops that nothing uses, for `Steering` to drop."""
+
+    EMITTER = SharingEmitter
+
+    def _region(
+        self, op: Operation, position: int, entry: State, outer: Scope, project: Callable[[SSAValue], SSAValue]
+    ) -> State:
+        def brought_in(value: SSAValue) -> SSAValue:
+            if isinstance(constant := value.owner, dialect.ConstantOp):
+                return self._emit.named(self._emit.copy(constant, [entry.execution]), stem_of(value))[0]
+            return project(value)
+
+        return super()._region(op, position, entry, outer, brought_in)
+
+    def _as_counter(self, bound: SSAValue) -> SSAValue:
+        op = bound.owner
+        if isinstance(op, dialect.ConstantOp) and (number := literal(bound)) is not None:
+            constant = self._emit.constant(IntegerAttr(number, self._counter_type, truncate_bits=True), op.operands[0])
+            return self._emit.named(constant, f"c{number}")[0]
+        if isinstance(op, compute.CastOp) and op.meaning == "index_cast" and op.operands[0].type == self._counter_type:
+            return op.operands[0]
+        return super()._as_counter(bound)
+
+    def _holds_back_exit(self, capture: SSAValue) -> bool:
+        """The false that ends the loop is enough to reset the `invariant`."""
+        return False
