@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -114,6 +114,16 @@ class Input:
         narrowed = copy(self)
         narrowed._only = graph
         return narrowed
+
+    def optimized(self, assume_noalias: bool) -> "Input":
+        """The same text under `-O`, for its graphs."""
+        other = copy(self)
+        other.settings = replace(self.settings, optimize=True, assume_noalias=assume_noalias)
+        if self.is_imported:
+            from loomlog.imports import Imports
+
+            other._imports = Imports(self._imports.program, self.settings.rules, assume_noalias, True)
+        return other
 
     def split(self) -> "list[Input]":
         """One for each code object, if it holds several. Whole, it can only say so."""

@@ -114,6 +114,7 @@ class Module:
         fifo_depth: int | None = None,
         memory_ports: int | None = None,
         latency: Mapping[str, int] | None = None,
+        profile: bool = False,
     ) -> Run:
         """Takes numbers and arrays, and changes none. An array that is given twice is one storage."""
         from loomlog.running.arguments import Arguments
@@ -125,6 +126,8 @@ class Module:
         check_sizes("grid", grid)
         check_sizes("block", block)
         simulation = simulation_of(on, seed, fifo_depth, memory_ports, latency)
+        if profile and on == "cpu":
+            raise ValueError("`profile` is for the simulator: the CPU counts no cycles")
         executable = Executable(self._input, graph, on_grid=bool(grid or block))
         executable.check(on)
         interface = executable.interface
@@ -134,6 +137,11 @@ class Module:
             raise ValueError(f"{message}: its parameters are ({types})")
         bound = Arguments(interface)
         call = call_with(bound, arguments)
+        if profile:
+            from loomlog.running.profiling import Profiling
+
+            profiling = Profiling(executable, call, simulation)
+            simulation = replace(simulation, observer=profiling.add)
         outcome = executable.run(call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size)
         if outcome.status != "pass":
             error = next(each for each in outcome.diagnostics if each.severity == "error")
@@ -142,4 +150,5 @@ class Module:
         # Copies, as these may be read-only, or views of one storage.
         results = [array.copy("A")[()] for array in result_arrays(interface, call, outcome).values()]
         memrefs = {number: array.copy("A") for number, array in memref_arrays(bound, call).items()}
-        return Run(results, memrefs, outcome.cycles, Diagnostics(outcome.diagnostics), outcome.fifo_slots)
+        loops = profiling.loops(outcome) if profile else None
+        return Run(results, memrefs, outcome.cycles, Diagnostics(outcome.diagnostics), outcome.fifo_slots, loops)

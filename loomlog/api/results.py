@@ -5,10 +5,13 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import starmap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loomlog.diagnostics import Diagnostic, counted
 from loomlog.questions import explanation
+
+if TYPE_CHECKING:
+    from loomlog.backend.fabric.profile.results import LoopProfile
 
 _MOST_IN_REPR = 20
 _MOST_IN_WARNING = 3
@@ -71,7 +74,7 @@ class Explanation(explanation.Explanation):
 class Run:
     """`memrefs` has the final contents of each array argument, by its position. `cycles` is None on the CPU.
 
-    `fifo_slots` is the sum of the depths of the queues, or None if they are unbounded.
+    `fifo_slots` is the sum of the depths of the queues, or None if they are unbounded. `loops` needs `profile`.
     """
 
     results: list[Any]
@@ -79,6 +82,7 @@ class Run:
     cycles: int | None
     warnings: list[Diagnostic]
     fifo_slots: int | None = None
+    loops: "list[LoopProfile] | None" = None
 
 
 def _warn(message: str, stacklevel: int) -> None:

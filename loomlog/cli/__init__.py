@@ -20,10 +20,10 @@ from loomlog.version import __version__
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
 _MODULES = {
-    **{name: name for name in ("check", "datalog", "diff", "query", "rules", "run", "test")},
+    **{name: name for name in ("check", "datalog", "diff", "draw", "query", "rules", "run", "test")},
     **dict.fromkeys(["lower", "fmt"], "mlir"),
     **dict.fromkeys(["build", "opt", "facts"], "products"),
-    **dict.fromkeys(["why", "shell", "draw"], "explore"),
+    **dict.fromkeys(["why", "shell"], "explore"),
     "report": "reports",
 }
 

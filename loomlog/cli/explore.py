@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from loomlog import signals
 from loomlog.cli import options
 from loomlog.diagnostics import Diagnostic
 from loomlog.files import STANDARD_STREAM, note_input, user_folder, write_output
@@ -105,39 +104,3 @@ def shell(file: str, own: tuple[Path, ...], level: Any, lowered: bool, settings:
     note_input(STANDARD_STREAM)
     history = user_folder("XDG_STATE_HOME", "~/.local/state") / "history"
     Shell(partial(_opened, file, level, lowered, own, settings), Console()).run(history)
-
-
-@click.command()
-@options.file
-@options.output
-@click.option(
-    "--format", "form", type=click.Choice(["svg", "dot"]), help="What to write.  [default: by the suffix, else svg]"
-)
-@click.option("--memory", is_flag=True, help="Show only the accesses, and what they wait for.")
-@click.option("--every-op", is_flag=True, help="Also show constants, steering and index arithmetic.")
-@options.graph
-@options.settings
-def draw(
-    file: str, output: str, form: str | None, memory: bool, every_op: bool, graph: str | None, settings: "Settings"
-) -> None:
-    """Draw the token graph. C, LLVM IR and structured MLIR are lowered first.
-
-    \b
-    Example: loomlog draw examples/smooth.mlir -o smooth.svg
-    """
-    suffix = Path(output).suffix.lower()
-    if memory and every_op:
-        raise click.UsageError("give only one of `--memory` and `--every-op`")
-    if not form and suffix not in ("", ".svg", ".dot", ".gv"):
-        raise click.UsageError("a picture is SVG or DOT: name it OUT.svg or OUT.dot, or give `--format`")
-    from loomlog.drawing.graphs import picture_of
-    from loomlog.inputs import Input
-
-    opened = Input(file, settings)
-    opened.require_graphs("`draw`")
-    detail: Any = "memory" if memory else "every op" if every_op else "usual"
-    picture = picture_of(opened.mlir(graph=graph).flat_graphs(graph), settings.rules, detail)
-    is_dot = form == "dot" or (not form and suffix in (".dot", ".gv"))
-    with signals.immediate():
-        drawn = picture.as_dot().encode() if is_dot else picture.as_svg()
-    write_output(output, drawn)

@@ -7,11 +7,13 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from loomlog.backend.simulator.options import MAX_COUNT, Options, Refusal
 from loomlog.cli import options
 
 if TYPE_CHECKING:
+    from loomlog.backend.fabric.profile.results import LoopProfile
     from loomlog.backend.invocation.interface import Call, Outcome
     from loomlog.backend.simulator.log import Firings
     from loomlog.inputs import Input
@@ -95,6 +97,18 @@ class Invocation:
                 return executable.run(call, on, simulation, **launch, subgroup_size=self.subgroup_size)
             except Refusal as refusal:
                 raise refusal.error from None
+
+    def profile(
+        self, executable: "Executable", call: "Call", observers: Sequence[Callable[["Firings"], None]] = ()
+    ) -> "tuple[Outcome, list[LoopProfile]]":
+        """As `run`, on the simulator."""
+        from loomlog.cli.progress import ProgressLine
+        from loomlog.running.profiling import Profiling
+
+        profiling = Profiling(executable, call, self.simulation)
+        outcome = self.run(executable, call, "simulator", [*observers, profiling.add])
+        with ProgressLine() as line:
+            return outcome, profiling.loops(outcome, line.show_firings)
 
 
 def _latencies(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, int]:
@@ -185,6 +199,15 @@ _FLAGS = [
         help="Take a graph that is not finalized or may race, and arguments that must not overlap but do.",
     ),
 ]
+
+
+def flags_given(context: click.Context) -> list[str]:
+    """Those of them that are on the command line."""
+    names = {field.name for field in fields(Invocation)}
+    own = (each for each in context.command.params if each.name in names)
+    return [
+        each.opts[0] for each in own if context.get_parameter_source(each.name or "") is ParameterSource.COMMANDLINE
+    ]
 
 
 def flags(command: Callable[..., None]) -> Callable[..., None]:

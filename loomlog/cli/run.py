@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 @click.option(
     "--on", type=click.Choice(["simulator", "cpu"]), default="simulator", show_default=True, help="Where to run."
 )
+@click.option("--profile", is_flag=True, help="Give each loop's initiation interval, and what limits it.")
 @click.option("--trace", callback=options.announced, metavar="OUT.json", help="Write firings and stalls for Perfetto.")
 @options.form()
 @options.settings
@@ -42,6 +43,7 @@ def run(
     invocation: Invocation,
     outputs: str | None,
     on: "Executor",
+    profile: bool,
     trace: str | None,
     form: str,
     settings: "Settings",
@@ -55,7 +57,7 @@ def run(
 
     if on == "cpu":
         fabric = {"--fifo-depth": invocation.fifo_depth, "--memory-ports": invocation.memory_ports}
-        _refuse_on_cpu({**fabric, "--latency": invocation.latencies, "--trace": trace})
+        _refuse_on_cpu({**fabric, "--latency": invocation.latencies, "--profile": profile, "--trace": trace})
     is_reported = _leave_standard_output(outputs, trace)
     if outputs and is_standard_output(outputs):
         outputs = STANDARD_STREAM
@@ -71,7 +73,7 @@ def run(
         invocation.check(executable, on)
     except LoomlogError as error:
         if form == "json" and is_reported:
-            write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostics).encode())
+            write_output(STANDARD_STREAM, outcomes.refusal_as_json(error.diagnostics, [] if profile else None).encode())
         raise
     arguments = Arguments(executable.interface)
     loaded, call, update, observers = invocation.load(arguments), invocation.call(arguments), None, []
@@ -83,7 +85,14 @@ def run(
         from loomlog.backend.fabric.trace import Trace
 
         observers.append((tracing := Trace(executable.graph, invocation.simulation)).add)
-    outcome = invocation.run(executable, call, on, observers)
+    if profile:
+        outcome, loops = invocation.profile(executable, call, observers)
+    else:
+        outcome, loops = invocation.run(executable, call, on, observers), None
+    if loops and form == "text":
+        from loomlog.running.profile_views import remarks_on
+
+        outcome.diagnostics[:0] = remarks_on(loops)
     for diagnostic in outcome.diagnostics:
         options.report(diagnostic)
     if trace:
@@ -94,7 +103,7 @@ def run(
         write_output(outputs, update.contents(outcome) if update else saved_outcome(arguments, call, outcome))
     if is_reported:
         describe = outcomes.as_json if form == "json" else outcomes.as_text
-        write_output(STANDARD_STREAM, describe(arguments, call, outcome).encode())
+        write_output(STANDARD_STREAM, describe(arguments, call, outcome, loops).encode())
     sys.exit(outcome.status != "pass")
 
 

@@ -9,12 +9,14 @@ from xdsl.dialects.builtin import IndexType, i1
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from loomlog.backend.analysis import Rules
+from loomlog.backend.fabric.profile.results import LoopProfile
 from loomlog.dialect import GraphOp
 from loomlog.dialect.control import DemuxOp, SyncOp
 from loomlog.dialect.streaming import CarryOp, InvariantOp, StreamOp
 from loomlog.drawing.dot import Attributes, Box, Picture
+from loomlog.drawing.limits import KEY, Marks
 from loomlog.frontend.mlir.facts import Graphs
-from loomlog.frontend.mlir.places import name_of, opcode, span_of
+from loomlog.frontend.mlir.places import name_of, op_of, opcode, span_of
 
 Detail = Literal["memory", "usual", "every op"]
 
@@ -32,10 +34,11 @@ _KEYS = {
 _CONSTANTS = ("dataflow.constant", "arith.constant")
 
 
-def picture_of(graphs: Sequence[GraphOp], rules: Rules, detail: Detail) -> Picture:
-    picture = Picture(Box({"label": _KEYS[detail], "labelloc": "b"}))
+def picture_of(graphs: Sequence[GraphOp], rules: Rules, detail: Detail, loops: Sequence[LoopProfile] = ()) -> Picture:
+    """It marks the intervals and limits of those `loops`."""
+    picture, marks = Picture(Box({"label": _KEYS[detail] + KEY * bool(loops), "labelloc": "b"})), Marks(loops)
     for number, graph in enumerate(graphs):
-        _Drawing(graph, rules, detail, picture, f"g{number}").draw()
+        _Drawing(graph, rules, detail, picture, f"g{number}", marks).draw()
     return picture
 
 
@@ -44,8 +47,10 @@ def _name(value: SSAValue) -> str:
 
 
 class _Drawing:
-    def __init__(self, graph: GraphOp, rules: Rules, detail: Detail, picture: Picture, prefix: str) -> None:
-        self._graph, self._detail, self._picture = graph, detail, picture
+    def __init__(
+        self, graph: GraphOp, rules: Rules, detail: Detail, picture: Picture, prefix: str, marks: Marks
+    ) -> None:
+        self._graph, self._detail, self._picture, self._marks = graph, detail, picture, marks
         rows = self._rows = rules.entry("drawing/waits" if detail == "memory" else "drawing/graph").conclude(
             Graphs([graph])
         )
@@ -67,13 +72,17 @@ class _Drawing:
         for op in graph.body.block.ops if detail == "usual" else ():
             if self._is_routine(op):
                 self._left_out.add(op)
+        self._left_out -= marks.ops.keys()
 
     def draw(self) -> None:
         self._picture.top.boxes.append(self._top)
         for op in self._graph.body.block.ops:
-            if op in self._acting if self._detail == "memory" else op not in self._left_out:
-                self._box(*self._rates.get(op, (op, 0))).nodes[self._ids[op]] = self._node(op)
+            if op in self._acting or op in self._marks.ops if self._detail == "memory" else op not in self._left_out:
+                self._box(*self._rates.get(op, (op, 0))).nodes[self._ids[op]] = self._marks.on(op, self._node(op))
                 self._picture.edges += [] if self._detail == "memory" else self._operands(op)
+        for (op, position), edge in self._marks.uses.items():
+            style = {"style": "dashed"} if (value := op.operands[position]) in self._events else {}
+            self._picture.edges.append(self._edge(op_of(value), op, position, edge | style))
         if self._detail == "memory":
             self._picture.edges += self._waits()
         for number, (partition, (line, fill)) in enumerate(self._colours.items()):
@@ -91,7 +100,7 @@ class _Drawing:
             box = outer = self._box(*self._outer.get(clock, (self._graph, 0)))
             if clock not in self._unboxed:
                 kind = "loop" if is_loop else ("else", "if")[bool(lane)] if clock.type == i1 else f"case {lane}"
-                label = f"{kind}, line {span_of(clock).position[0]}"
+                label = self._marks.captions.get(clock, f"{kind}, line {span_of(clock).position[0]}")
                 style = {"style": "rounded,filled", "fillcolor": "#0000000A"} if is_loop else {"style": "dashed"}
                 outer.boxes.append(box := Box({"label": label, "color": _CONTROL, **style}))
             self._boxes[key] = box
@@ -153,7 +162,7 @@ class _Drawing:
             is_phase = value in self._loops
             only_closes = value is not operand and operand not in self._events and isinstance(op, SyncOp)
             is_hidden = self._detail == "usual" and (is_phase or only_closes)
-            if is_storage or is_hidden or owner in self._left_out:
+            if is_storage or is_hidden or owner in self._left_out or (op, position) in self._marks.uses:
                 continue
             if isinstance(owner, SSAValue):
                 self._top.nodes[self._ids[owner]] = {"label": _name(owner), "shape": "plaintext"}
@@ -162,10 +171,14 @@ class _Drawing:
                 edge = {"color": self._colour(value)[0], "style": "dashed"}
             if (key := (owner, *edge.values())) not in drawn:
                 drawn.add(key)
-                if isinstance(op, CarryOp) and position == 2:  # reversed, so that a loop's body is below its start
-                    yield self._ids[op], self._ids[owner], edge | {"dir": "back"}
-                else:
-                    yield self._ids[owner], self._ids[op], edge
+                yield self._edge(owner, op, position, edge)
+
+    def _edge(
+        self, owner: Operation | SSAValue, op: Operation, position: int, edge: Attributes
+    ) -> tuple[str, str, Attributes]:
+        if isinstance(op, CarryOp) and position == 2:  # reversed, so that a loop's body is below its start
+            return self._ids[op], self._ids[owner], edge | {"dir": "back"}
+        return self._ids[owner], self._ids[op], edge
 
     def _waits(self) -> Iterator[tuple[str, str, Attributes]]:
         for op, earlier, kind in self._rows["drawn_wait"]:

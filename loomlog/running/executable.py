@@ -19,9 +19,14 @@ class Executable:
 
     def __init__(self, given: Input, name: str | None = None, *, on_grid: bool = False, parallel: bool = False) -> None:
         given.require_graphs("`run`")
-        self._settings, self._unit = given.settings, given.mlir(graph=name, parallel=parallel)
+        self._given, self._name, self._on_grid = given, name, on_grid
+        self.settings, self._unit = given.settings, given.mlir(graph=name, parallel=parallel)
         (self.graph,) = self._unit.flat_graphs(name, one=True, on_grid=on_grid)
-        self.notes = self._unit.notes
+        self.notes, self.remarks = self._unit.notes, self._unit.remarks
+        self.can_be_optimized = not parallel and self.graph not in self._unit.as_written
+
+    def optimized(self, assume_noalias: bool) -> "Executable":
+        return Executable(self._given.optimized(assume_noalias), self._name, on_grid=self._on_grid)
 
     def check(self, on: Executor) -> None:
         """Refuses a graph that was written flat, if it is not fit to run there."""
@@ -41,9 +46,9 @@ class Executable:
         block: Sequence[int] | None = None,
         subgroup_size: int | None = None,
     ) -> Outcome:
-        rules = self._settings.rules
+        rules = self.settings.rules
         sharing = Sharing(self.interface, call, rules)
-        lanes = subgroup_size or lanes_to_run(self.graph, self._settings.target)
+        lanes = subgroup_size or lanes_to_run(self.graph, self.settings.target)
         call.launch = launch_of(self.graph, _triple(grid), _triple(block), lanes)
         if on == "cpu":
             from loomlog.backend.codegen.host import run_on_host

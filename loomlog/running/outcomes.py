@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
+from loomlog.backend.fabric.profile.results import LoopProfile
 from loomlog.backend.invocation.address_space import AddressSpace
 from loomlog.backend.invocation.interface import Buffer, Call, Interface, Outcome
 from loomlog.backend.invocation.scalars import Number, Scalar, Vector
 from loomlog.diagnostics import Diagnostic, counted
+from loomlog.running import profile_views
 from loomlog.running.arguments import Arguments
 
 Tokens = dict[str, dict[str, list[str]]]  # by kind, and then by key
+Loops = Sequence[LoopProfile] | None  # if the run was profiled
 
 _MOST_SHOWN = 16
 
@@ -83,19 +86,19 @@ def texts(interface: Interface, call: Call, scalar: Scalar, payloads: Sequence[N
     return [*map(scalar.text, payloads)]
 
 
-def as_json(arguments: Arguments, call: Call, outcome: Outcome) -> str:
+def as_json(arguments: Arguments, call: Call, outcome: Outcome, loops: Loops = None) -> str:
     by_kind: Tokens = defaultdict(dict)
     for each in _listings(arguments, call, outcome, for_people=False):
         prefix = each.item_type and f"{each.item_type}:"
         by_kind[each.kind][each.key] = [prefix + text for text in each.items]
-    return _json(outcome, by_kind)
+    return _json(outcome, by_kind, loops)
 
 
-def refusal_as_json(diagnostics: list[Diagnostic]) -> str:
-    return _json(Outcome("blocked", diagnostics=diagnostics), defaultdict(dict))
+def refusal_as_json(diagnostics: list[Diagnostic], loops: Loops = None) -> str:
+    return _json(Outcome("blocked", diagnostics=diagnostics), defaultdict(dict), loops)
 
 
-def _json(outcome: Outcome, by_kind: Tokens) -> str:
+def _json(outcome: Outcome, by_kind: Tokens, loops: Loops) -> str:
     report = {
         "status": outcome.status,
         "final_outputs": ["none"] * (outcome.status == "pass") + [tokens[0] for tokens in by_kind["value"].values()],
@@ -105,12 +108,13 @@ def _json(outcome: Outcome, by_kind: Tokens) -> str:
         "event_count": None if outcome.firings is None else outcome.firings.total(),
         "cycles": outcome.cycles,
         **({} if outcome.fifo_slots is None else {"fifo_slots": outcome.fifo_slots}),
+        **({} if loops is None else {"loops": [*map(profile_views.as_data, loops)]}),
         "diagnostics": [str(diagnostic) for diagnostic in outcome.diagnostics],
     }
     return json.dumps(report, indent=2) + "\n"
 
 
-def as_text(arguments: Arguments, call: Call, outcome: Outcome) -> str:
+def as_text(arguments: Arguments, call: Call, outcome: Outcome, loops: Loops = None) -> str:
     lines: list[str] = [outcome.status]
     if outcome.firings is not None and outcome.cycles is not None:
         lines[0] += f": {counted(outcome.cycles, 'cycle')}, {counted(outcome.firings.total(), 'firing')}"
@@ -118,4 +122,5 @@ def as_text(arguments: Arguments, call: Call, outcome: Outcome) -> str:
     for each in _listings(arguments, call, outcome, for_people=True) if outcome.status == "pass" else ():
         listed = ", ".join(each.items + [f"... {each.size - len(each.items):,} more"] * (each.size > len(each.items)))
         lines.append(f"{each.key}: {each.type} = {listed if each.kind == 'value' else f'[{listed}]'}")
+    lines += [] if loops is None else profile_views.as_lines(loops)
     return "".join(f"{line}\n" for line in lines)

@@ -1,0 +1,1 @@
+"""The initiation interval of each loop in a run, and what sets it."""
