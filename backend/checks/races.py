@@ -20,6 +20,7 @@ _UNCHECKED = {
     "size": "it is not on its partition's chain of events, and there are too many accesses to compare in pairs",
 }
 _ONLY_EVENTS = "only a path from the `done` of one to the `ctrl` of the other orders them; data does not"
+_POST_AND_WAIT = "the last M iterations of one loop must post, and the first M of the other wait, and both must have M"
 
 
 def check_flat(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iterator[LoomlogError]:
@@ -38,6 +39,8 @@ def require_race_free(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) 
     """Code runs the ops in one order of many, so a graph that was given flat must compute the same in all."""
     check_finalized(graph, rules)
     for error in check_races(graph, rules, warnings):
+        if _POST_AND_WAIT in error.diagnostic.notes:  # code generation finds the other clashes of rates itself
+            raise error
         if error.diagnostic.code == "race":
             hint = "order them by an event, or give `--skip-check` if they never meet"
             raise LoomlogError.of(replace(error.diagnostic, help=hint))
@@ -51,6 +54,10 @@ def check_races(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Ite
         hint = "bring it into a branch with a `dataflow.demux`, and into a loop with a `dataflow.invariant` as well"
         message = f"this op takes {shown(value)} at another rate than its tokens come"
         yield LoomlogError("rate-clash", message, span_of(op), related=[made], help=hint)
+    for op, value in found["unbalanced"][:1]:
+        made = Label(span_of(value), f"{shown(value)} is posted here")
+        message = f"nothing proves that this op waits for as many events as {shown(value)} has"
+        yield LoomlogError("rate-clash", message, span_of(op), related=[made], notes=[_POST_AND_WAIT])
     writes = {op for (op,) in found["writes"]}
     races: dict[frozenset[Operation], Any] = {frozenset(pair): (*pair, None, 0) for pair in found["race"]}
     for row in found["race_across"]:

@@ -46,6 +46,7 @@ class Rates:
         self.outer: dict[SSAValue | Operation, Rate] = {
             choice: (clock, lane) for choice, clock, lane in rows["outer_rate"]
         }
+        self.posted: dict[Operation, SSAValue] = {wait: posted for _, posted, wait in rows["post_wait"]}
         self.runs: set[Operation] = {op for (op,) in rows["runs"]}
         self.demanded: set[SSAValue] = {value for (value,) in rows["demanded"]}
         self._lineages: dict[Rate, tuple[Rate, ...]] = {self.once: (self.once,)}

@@ -105,6 +105,8 @@ class _Scheduler:
 
     def _add_op(self, op: Operation, position: int) -> None:
         rates, needs = self._rates, list[SSAValue | _Task](op.operands)
+        if op in rates.posted:  # its other lane comes after all of the run that posts, which is the order of code
+            needs.remove(rates.posted[op])
         statement: Statement | None = None
         if isinstance(op, dialect.MuxOp) and op.output in rates.demanded:
             if rates.choice[op.selector] in rates.loops:

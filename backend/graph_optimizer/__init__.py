@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.graph_optimizer import overlap, steering, values, wording
+from loomlog.backend.graph_optimizer import overlap, post_wait, steering, values, wording
 from loomlog.backend.lowering.decisions import Decisions, refuse_constant_writes
 from loomlog.diagnostics import Diagnostic
 from loomlog.dialect import GraphOp
@@ -19,9 +19,9 @@ def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]
     for graph in graphs:
         rewrite.run(graph)
     decisions = Decisions(graphs, rules, "overlap")
-    made += wording.of_order(decisions.found)
+    made += [*wording.of_order(decisions.found), *wording.of_posts(decisions.found)]
     remarks += sorted(made, key=lambda remark: remark.labels[0].span.start)
-    waits = overlap.Waits(decisions.found)
-    flat = [overlap.Overlapping(graph, decisions, waits).run() for graph in graphs]
+    waits, posts = overlap.Waits(decisions.found), post_wait.Posts(decisions.found)
+    flat = [post_wait.Posting(graph, decisions, waits, posts).run() for graph in graphs]
     steering.prune(rules.entry("steering").conclude(Graphs(flat)))
     return flat

@@ -21,7 +21,7 @@ _ACQUIRE: Frontier = (None, "acquire")
 _NO_ADDRESS = -1
 
 
-def _stream(first: Operation) -> Frontier:
+def gathered_stream(first: Operation) -> Frontier:
     return first, "gathered"
 
 
@@ -45,11 +45,11 @@ class Waits:
             for name in ("waits_for_event", "waits_for_firings", "waits_for_entry", "leaves_window")
         )
         self.comparisons = _grouped(found["waits_if_equal"])
-        self.stream_of = {op: _stream(first) for op, first in found["gathered"]}
+        self.stream_of = {op: gathered_stream(first) for op, first in found["gathered"]}
         self.renews = {op for (op,) in found["replaces_gathered"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
         for op, first in found["stream_crosses"]:
-            self.crossing[op].append(_stream(first))
+            self.crossing[op].append(gathered_stream(first))
         for (op,) in found["holds_loop"]:
             self.crossing[op].append(_LOOPS_OVER)
         for op, source in found["address_crosses"]:
@@ -93,7 +93,7 @@ class Overlapping(Compacting):
         self._entry, self._emit.origin, last = None, op, self._emit.block.last_op
         ends = {frontier: [event] for frontier, event in before.items()}
         for partition, side, first in self._waits.exits[op]:
-            ends[partition, side].append(streams[_stream(first)])
+            ends[partition, side].append(streams[gathered_stream(first)])
         after = {frontier: self._emit.join(events, STEMS[frontier[1]]) for frontier, events in ends.items()}
         self._drop_if_unused(last)
         return State(streams.get(_LOOPS_OVER, execution), after, [])
@@ -130,7 +130,7 @@ class Overlapping(Compacting):
         guarded: dict[Token, list[Token]] = defaultdict(list)
         for other, source, body, lag in comparisons:
             guarded[self._as_it_stood(body, _addresses(source), lag)].append(
-                self._as_it_stood(body, _stream(other), lag)
+                self._as_it_stood(body, gathered_stream(other), lag)
             )
         for earlier, tokens in guarded.items():
             address = scope.take(earlier)
@@ -178,7 +178,7 @@ class Overlapping(Compacting):
             return super()._awaited(op, scope)
         waits = self._waits
         tokens = [self._events[earlier] for (earlier,) in waits.events[op]]
-        tokens += [self._as_it_stood(moment, _stream(other), lag) for other, moment, lag in waits.firings[op]]
+        tokens += [self._firings(op, *row) for row in waits.firings[op]]
         tokens = tokens or [Token(scope.execution, scope)]  # each of the others comes after the window's start
         tokens += [self._entry[partition, side] for partition, side in waits.entries[op]]
         by_scope: dict[Scope, list[SSAValue]] = defaultdict(list)
@@ -187,6 +187,9 @@ class Overlapping(Compacting):
                 by_scope[home].append(event)
         here = by_scope.pop(scope, [])
         return [*here, *(scope.take(Token(self._joined(*events), home)) for home, events in by_scope.items())]
+
+    def _firings(self, op: Operation, other: Operation, moment: Source, lag: int) -> Token:
+        return self._as_it_stood(moment, gathered_stream(other), lag)
 
     def _joined(self, *events: SSAValue) -> SSAValue:
         """Events of an outer scope are joined there, so that only one has to be brought in."""

@@ -88,3 +88,16 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
         others = f" (1 of {orders[loop]:,} such orders)" if orders[loop] > 1 else ""
         message = f"in this loop a {kinds[0]} waits for {own} in {when}{others}"
         yield _remark("order-kept", message, *labels, note=note, help=hint)
+
+
+def of_posts(found: Conclusions) -> Iterator[Diagnostic]:
+    for producer, consumer, offset, events, is_carried in found["posts_to"]:
+        run = "its own last run" if producer is consumer else "another"
+        labels = (
+            [] if producer is consumer else [_head(producer, "the last run of this one" if is_carried else "this one")]
+        )
+        note = (
+            f"iteration j needs only iteration j{f' + {offset}' * bool(offset)}, and up to {events} iterations overlap"
+        )
+        message = f"this loop follows {run} element by element"
+        yield _remark("loop-aligned", message, _head(consumer), *labels, note=note)

@@ -147,6 +147,9 @@ _RACES = {
     ("Ordered", ""): Phrase(
         "a chain of events orders {earlier} and {later}, whenever both run in one iteration", _PAIR
     ),
+    ("OrderedByPost", ""): Phrase(
+        "{later} waits for an event that the loop of {earlier} posts after the last iteration that it may meet", _PAIR
+    ),
     ("OrderedAcross", ""): Phrase(
         "between the iterations of the loop at {loop}, events order them wherever they may meet", {"loop": ""}
     ),

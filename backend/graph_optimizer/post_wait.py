@@ -1,0 +1,162 @@
+"""Post and wait: the last iterations of one loop each give an event to one of the first iterations of another.
+
+`rules/checks/races/post_counts.dl` proves from this arithmetic that the two counts are equal.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import IntegerType
+from xdsl.ir import Block, Operation, SSAValue
+
+from loomlog.backend.analysis import Conclusions
+from loomlog.backend.graph_optimizer.overlap import Overlapping, Waits, gathered_stream
+from loomlog.backend.lowering.decisions import Decisions, Frontier, Source
+from loomlog.backend.lowering.emitter import Scope, Token
+from loomlog.backend.lowering.flatten import State
+from loomlog.dialect import DemuxOp, GraphOp, StreamOp, marks
+from loomlog.dialect.depths import depths_attribute
+from loomlog.frontend.mlir.extensions import scf
+
+
+@dataclass
+class _Queue:
+    producer: Operation
+    consumer: Operation
+    offset: int
+    depth: int
+    is_carried: bool
+    streams: dict[Frontier, Source] = field(default_factory=dict)  # those posted, and where they have the whole run
+    wait: Operation = field(init=False)
+    ring: Operation = field(init=False)  # takes the count to the next iteration of the loop around both
+
+
+class _Loop(NamedTuple):
+    stream: StreamOp
+    step: int
+    outer: Scope
+    body: Scope
+
+
+class Posts:
+    """What the rules concluded about neighbouring loops, indexed for the rewriter."""
+
+    def __init__(self, found: Conclusions) -> None:
+        self.steps: dict[Operation | None, int] = dict(found["counter_step"])
+        queues = {row[:2]: _Queue(*row) for row in found["posts_to"]}
+        self.queue_of: dict[tuple[Operation, Operation], _Queue] = {}
+        for op, other, position, *loops in found["waits_for_post"]:
+            queue = self.queue_of[op, other] = queues[*loops]
+            queue.streams[gathered_stream(other)] = position
+        self.given: dict[Operation, list[_Queue]] = defaultdict(list)
+        self.taken: dict[Operation, list[_Queue]] = defaultdict(list)
+        for queue in queues.values():
+            self.given[queue.producer].append(queue)
+            self.taken[queue.consumer].append(queue)
+
+
+class Posting(Overlapping):
+    """A count needs the bounds of both loops, so the post is wired when the later of them is built."""
+
+    def __init__(self, graph: GraphOp, decisions: Decisions, waits: Waits, posts: Posts) -> None:
+        super().__init__(graph, decisions, waits)
+        self._posts = posts
+        self._outer: dict[Operation, Scope] = {}
+        self._loops: dict[Operation | None, _Loop] = {}
+
+    def _for(self, op: scf.ForOp, scope: Scope) -> State:
+        self._outer[op] = scope
+        return super()._for(op, scope)
+
+    def _ops(self, block: Block, scope: Scope) -> None:
+        if (op := block.parent_op()) is None or op not in self._posts.steps:
+            return super()._ops(block, scope)
+        entry = scope.execution.owner
+        assert isinstance(entry, DemuxOp) and isinstance(entry.selector.owner, StreamOp)
+        self._loops[op] = _Loop(entry.selector.owner, self._posts.steps[op], self._outer[op], scope)
+        for queue in self._posts.taken[op]:
+            if queue.is_carried:
+                self._wait(queue, self._count_before(queue))
+            else:
+                count = self._count(queue)
+                self._wait(queue, count)
+                self._post(queue, count)
+        super()._ops(block, scope)
+        self._emit.origin = op
+        for queue in self._posts.given[op]:
+            if queue.is_carried:
+                count = queue.ring.operands[2] = self._count_for_next(queue)
+                self._post(queue, count)
+        return None
+
+    def _firings(self, op: Operation, other: Operation, moment: Source, lag: int) -> Token:
+        if queue := self._posts.queue_of.get((op, other)):
+            return Token(queue.wait.results[0], self._loops[queue.consumer].body)
+        return super()._firings(op, other, moment, lag)
+
+    def _number(self, number: int, like: SSAValue, scope: Scope) -> SSAValue:
+        assert isinstance(like.type, IntegerType)
+        return self._emit.in_scope(scope).integer(number, like.type)
+
+    def _count(self, queue: _Queue) -> SSAValue:
+        """The least of the depth, the consumer's trips, and the producer's less the offset. Trips are rounded down."""
+        producer, consumer = self._loops[queue.producer], self._loops[queue.consumer]
+        scope = producer.outer
+        arith = self._emit.in_scope(scope).arith
+
+        def trips(loop: _Loop) -> SSAValue:
+            span = arith("subi", arith("maxsi", loop.stream.limit, loop.stream.init), loop.stream.init)
+            return span if loop.step == 1 else arith("divui", span, loop.stream.step)
+
+        count = trips(producer)
+        if queue.offset:
+            offset = self._number(queue.offset, count, scope)
+            count = arith("subi", arith("maxui", count, offset), offset)
+        if producer is not consumer:
+            count = arith("minui", count, trips(consumer))
+        return arith("minui", count, self._number(queue.depth, count, scope))
+
+    def _count_before(self, queue: _Queue) -> SSAValue:
+        """What was posted in the iteration before of the loop around both, and nothing in its first."""
+        around = self._loops[queue.consumer.parent_op()]
+        zero = self._number(0, self._loops[queue.consumer].stream.iv, around.outer)
+        queue.ring = self._emit.carry(around.stream.phase, zero, "posts")
+        return self._emit.demux(around.stream.phase, queue.ring.results[0], "posts")[1]
+
+    def _count_for_next(self, queue: _Queue) -> SSAValue:
+        """Nothing is posted in the last iteration of the loop around both."""
+        around, count = self._loops[queue.producer.parent_op()], self._count(queue)
+        emit, counter = self._emit.in_scope(around.body), around.stream.iv
+        following = emit.arith("addi", counter, self._number(around.step, counter, around.body))
+        another = emit.compare("slt", following, around.body.take(Token(around.stream.limit, around.outer)))
+        return emit.arith("select", another, count, self._number(0, count, around.body))
+
+    def _within(self, loop: _Loop, count: SSAValue, of_end: bool) -> SSAValue:
+        """Whether an iteration is one of the first `count`, or of the last."""
+        stream, arith = loop.stream, self._emit.in_scope(loop.outer).arith
+        span = count if loop.step == 1 else arith("muli", count, stream.step)
+        threshold = arith("subi", stream.limit, span) if of_end else arith("addi", stream.init, span)
+        inside = loop.body.take(Token(threshold, loop.outer))
+        return self._emit.in_scope(loop.body).compare("sge" if of_end else "slt", stream.iv, inside)
+
+    def _wait(self, queue: _Queue, count: SSAValue) -> None:
+        """The last post stands for the whole run, so later iterations repeat it. Only with no post is that awaited."""
+        emit, loop = self._emit, self._loops[queue.consumer]
+        whole_run = self._joined(*(self._as_it_stood(moment, each, 1).value for each, moment in queue.streams.items()))
+        has_posts = emit.in_scope(loop.outer).compare("ne", count, self._number(0, count, loop.outer))
+        lanes = emit.demux(has_posts, whole_run, "g")[0], emit.demux(has_posts, loop.outer.execution, "e")[1]
+        ring = emit.carry(loop.stream.phase, emit.mux(has_posts, lanes, "held"), "held")
+        waits = self._within(loop, count, of_end=False)
+        held = emit.demux(waits, emit.demux(loop.stream.phase, ring.results[0], "held")[1], "held")[0]
+        event = ring.operands[2] = emit.mux(waits, [held, held], "wait")  # until its post replaces lane 1
+        assert isinstance(event.owner, Operation)
+        queue.wait = event.owner
+        queue.wait.attributes[marks.LEAST_DEPTHS] = depths_attribute([None, None, queue.depth])
+
+    def _post(self, queue: _Queue, count: SSAValue) -> None:
+        emit, loop = self._emit, self._loops[queue.producer]
+        waiting, emit.origin = emit.origin, queue.producer
+        event = self._joined(*(self._streams[loop.body][each] for each in queue.streams))
+        queue.wait.operands[2] = emit.demux(self._within(loop, count, of_end=True), event, "post")[1]
+        emit.origin = waiting
