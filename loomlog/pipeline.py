@@ -91,6 +91,13 @@ class Unit:
             self.notes += spread(flat[op], self._rules)
         return [flat[op] for op in chosen]
 
+    def text_with(self, graph: GraphOp) -> str:
+        """After `flat_graphs`. A kernel has the name of its thread, so the threads and the other graphs must go."""
+        for scope in [*modules(self._module)] if marks.THREAD in graph.attributes else ():
+            for op in [op for op in scope.ops if isinstance(op, Entry | ThreadOp) and op is not graph]:
+                scope.body.block.detach_op(op)
+        return to_text(self._module)
+
     def check_as_written(self, *, for_code: bool) -> None:
         """After `flat_graphs`. The simulator finds a race as it happens, but generated code cannot."""
         for graph in self.as_written:

@@ -1,6 +1,7 @@
 """A flat graph as its caller sees it: arguments and results in source order, and what one call is given and gives."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -258,6 +259,21 @@ class Call:
         return replace(self, buffers=buffers, touched={port: each.copy() for port, each in self.touched.items()})
 
 
+@dataclass(frozen=True)
+class Stall(Diagnostic):
+    """Ops have stopped with work left. `full` has the numbers of the edges on which they lack room."""
+
+    full: Sequence[int] = ()
+
+
+class Sizing(NamedTuple):
+    """What a run takes with the depths that were found for its queues."""
+
+    fifo_slots: int
+    cycles: int
+    unbounded_cycles: int
+
+
 @dataclass
 class Outcome:
     """The buffers of the call have been changed in place. `results` is in the order of `Interface.results`."""
@@ -268,3 +284,8 @@ class Outcome:
     firings: Counter[str] | None = None
     cycles: int | None = None
     fifo_slots: int | None = None  # in all the queues of one work-item, if they are finite
+    sizing: Sizing | None = None
+
+    @property
+    def full_edges(self) -> set[int]:
+        return {edge for each in self.diagnostics if isinstance(each, Stall) for edge in each.full}

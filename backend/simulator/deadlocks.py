@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
+from loomlog.backend.invocation.interface import Stall
 from loomlog.backend.simulator.actors import Actor
 from loomlog.backend.simulator.flow import Fifo, Flow
 from loomlog.diagnostics import Label, LoomlogError, counted
@@ -85,13 +86,15 @@ def _for_room(waits: dict[Operation, _Wait]) -> LoomlogError | None:
     edges = [shown(wait.value) + " (full)" * bool(wait.full) for _, wait in chain[:_MOST_EDGES]]
     listed = ", ".join(edges) + f" and {len(chain) - len(edges):,} more" * (len(chain) > len(edges))
     labels = [Label(span_of(op), f"`{opcode(op)}` {_worded(wait)}") for op, wait in chain[:_MOST_EDGES]]
-    return LoomlogError(
+    error = LoomlogError(
         NO_ROOM,
         f"the graph deadlocks for lack of room, {'round the cycle of' if is_cycle else 'along the'} edges {listed}",
         *labels[0],
         related=labels[1:],
         notes=[] if is_cycle else [f"that never comes, so nothing empties the queue of {shown(chain[0][1].value)}"],
     )
+    error.diagnostic = Stall(**vars(error.diagnostic), full=[wait.full.number for _, wait in chain if wait.full])
+    return error
 
 
 def _worded(wait: _Wait) -> str:

@@ -1,10 +1,11 @@
 """Says what went wrong in a simulation, in terms of the source."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from xdsl.ir import Operation
 
 from loomlog.backend.invocation.faults import verb
+from loomlog.backend.invocation.interface import Stall
 from loomlog.backend.invocation.launch import Launch
 from loomlog.backend.simulator.accesses import Access
 from loomlog.backend.simulator.actors import Actor
@@ -85,13 +86,14 @@ def step_limit(busiest: Actor, limit: int) -> LoomlogError:
     )
 
 
-def leftovers(actors: Iterable[Actor], flow: Flow | None, strict: bool) -> list[Diagnostic]:
+def leftovers(actors: Sequence[Actor], flow: Flow | None, strict: bool) -> list[Diagnostic]:
     labels = [label for actor in actors for label in _left_in(actor, flow)]
     if not labels:
         return []
     notes = [f"and {len(labels) - MOST_LABELS:,} more"] if len(labels) > MOST_LABELS else []
     message = "the graph completed with tokens or state left over"
-    return [Diagnostic("error" if strict else "warning", "leftover", message, labels[:MOST_LABELS], notes)]
+    full = [fifo.number for actor in actors if flow and (fifo := flow.full(actor))]
+    return [Stall("error" if strict else "warning", "leftover", message, labels[:MOST_LABELS], notes, full=full)]
 
 
 def _left_in(actor: Actor, flow: Flow | None) -> Iterator[Label]:

@@ -115,6 +115,7 @@ class Module:
         memory_ports: int | None = None,
         latency: Mapping[str, int] | None = None,
         profile: bool = False,
+        size_fifos: bool = False,
     ) -> Run:
         """Takes numbers and arrays, and changes none. An array that is given twice is one storage."""
         from loomlog.running.arguments import Arguments
@@ -126,8 +127,10 @@ class Module:
         check_sizes("grid", grid)
         check_sizes("block", block)
         simulation = simulation_of(on, seed, fifo_depth, memory_ports, latency)
-        if profile and on == "cpu":
-            raise ValueError("`profile` is for the simulator: the CPU counts no cycles")
+        if (profile or size_fifos) and on == "cpu":
+            raise ValueError(
+                f"`{'profile' if profile else 'size_fifos'}` is for the simulator: the CPU counts no cycles"
+            )
         executable = Executable(self._input, graph, on_grid=bool(grid or block))
         executable.check(on)
         interface = executable.interface
@@ -142,6 +145,7 @@ class Module:
 
             profiling = Profiling(executable, call, simulation)
             simulation = replace(simulation, observer=profiling.add)
+        unchanged = call.copy() if size_fifos else call
         outcome = executable.run(call, on, simulation, grid=grid, block=block, subgroup_size=subgroup_size)
         if outcome.status != "pass":
             error = next(each for each in outcome.diagnostics if each.severity == "error")
@@ -151,4 +155,5 @@ class Module:
         results = [array.copy("A")[()] for array in result_arrays(interface, call, outcome).values()]
         memrefs = {number: array.copy("A") for number, array in memref_arrays(bound, call).items()}
         loops = profiling.loops(outcome) if profile else None
-        return Run(results, memrefs, outcome.cycles, Diagnostics(outcome.diagnostics), outcome.fifo_slots, loops)
+        sized = executable.sized(replace(unchanged, launch=call.launch), simulation)[1] if size_fifos else None
+        return Run(results, memrefs, outcome.cycles, Diagnostics(outcome.diagnostics), outcome.fifo_slots, loops, sized)

@@ -74,7 +74,8 @@ class Explanation(explanation.Explanation):
 class Run:
     """`memrefs` has the final contents of each array argument, by its position. `cycles` is None on the CPU.
 
-    `fifo_slots` is the sum of the depths of the queues, or None if they are unbounded. `loops` needs `profile`.
+    `fifo_slots` is the sum of the depths of the queues, or None if they are unbounded. `loops` needs `profile`, and
+    `sized`, the text of the graph with its depths, needs `size_fifos`.
     """
 
     results: list[Any]
@@ -83,6 +84,7 @@ class Run:
     warnings: list[Diagnostic]
     fifo_slots: int | None = None
     loops: "list[LoopProfile] | None" = None
+    sized: str | None = None
 
 
 def _warn(message: str, stacklevel: int) -> None:

@@ -14,7 +14,7 @@ from loomlog.cli import options
 
 if TYPE_CHECKING:
     from loomlog.backend.fabric.profile.results import LoopProfile
-    from loomlog.backend.invocation.interface import Call, Outcome
+    from loomlog.backend.invocation.interface import Call, Outcome, Sizing
     from loomlog.backend.simulator.log import Firings
     from loomlog.inputs import Input
     from loomlog.running.arguments import Arguments
@@ -109,6 +109,12 @@ class Invocation:
         outcome = self.run(executable, call, "simulator", [*observers, profiling.add])
         with ProgressLine() as line:
             return outcome, profiling.loops(outcome, line.show_firings)
+
+    def sized(self, executable: "Executable", call: "Call") -> "tuple[Sizing, str]":
+        from loomlog.cli.progress import ProgressLine
+
+        with ProgressLine() as line:
+            return executable.sized(call, replace(self.simulation, progress=lambda _: line.show("sizing the queues")))
 
 
 def _latencies(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, int]:

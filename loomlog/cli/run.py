@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,13 @@ if TYPE_CHECKING:
 )
 @click.option("--profile", is_flag=True, help="Give each loop's initiation interval, and what limits it.")
 @click.option("--trace", callback=options.announced, metavar="OUT.json", help="Write firings and stalls for Perfetto.")
+@click.option(
+    "--size-fifos",
+    "sized",
+    callback=options.announced,
+    metavar="OUT.mlir",
+    help="Write the graph with the depths that this run needs to keep its speed at `--fifo-depth 2`.",
+)
 @options.form()
 @options.settings
 @options.prints
@@ -45,6 +53,7 @@ def run(
     on: "Executor",
     profile: bool,
     trace: str | None,
+    sized: str | None,
     form: str,
     settings: "Settings",
 ) -> None:
@@ -57,8 +66,9 @@ def run(
 
     if on == "cpu":
         fabric = {"--fifo-depth": invocation.fifo_depth, "--memory-ports": invocation.memory_ports}
-        _refuse_on_cpu({**fabric, "--latency": invocation.latencies, "--profile": profile, "--trace": trace})
-    is_reported = _leave_standard_output(outputs, trace)
+        studies = {"--profile": profile, "--trace": trace, "--size-fifos": sized}
+        _refuse_on_cpu({**fabric, "--latency": invocation.latencies, **studies})
+    is_reported = _leave_standard_output(outputs, trace, sized)
     if outputs and is_standard_output(outputs):
         outputs = STANDARD_STREAM
     given, inputs = Input(file, settings), invocation.inputs
@@ -85,6 +95,7 @@ def run(
         from loomlog.backend.fabric.trace import Trace
 
         observers.append((tracing := Trace(executable.graph, invocation.simulation)).add)
+    unchanged = call.copy() if sized else call
     if profile:
         outcome, loops = invocation.profile(executable, call, observers)
     else:
@@ -97,6 +108,9 @@ def run(
         options.report(diagnostic)
     if trace:
         write_output(trace, tracing.contents(call.launch))
+    if sized and (outcome.status == "pass" or outcome.full_edges):
+        outcome.sizing, text = invocation.sized(executable, replace(unchanged, launch=call.launch))
+        write_output(sized, text.encode())
     if outputs and outcome.status == "pass":
         from loomlog.running.arrays import saved_outcome
 

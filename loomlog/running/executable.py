@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from loomlog.backend.codegen.mlir_targets import lanes_to_run
-from loomlog.backend.invocation.interface import Call, Interface, Outcome
+from loomlog.backend.invocation.interface import Call, Interface, Outcome, Sizing
 from loomlog.backend.invocation.launch import launch_of
 from loomlog.backend.simulator.options import Options
 from loomlog.inputs import Input
@@ -64,6 +64,14 @@ class Executable:
             outcome = simulate(self.interface, call, rules, options)
         outcome.diagnostics[:0] = [*call.warnings, *sharing.warnings()]
         return outcome
+
+    def sized(self, call: Call, options: Options) -> tuple[Sizing, str]:
+        """The text of the module, with depths for this call, which has its launch and has not been run."""
+        from loomlog.backend.fabric.reruns import Reruns
+        from loomlog.backend.fabric.sizing import size_fifos
+
+        sizing = size_fifos(Reruns(self.interface, call, self.settings.rules, options))
+        return sizing, self._unit.text_with(self.graph)
 
 
 def _triple(sizes: Sequence[int] | None) -> tuple[int, ...] | None:

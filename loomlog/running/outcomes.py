@@ -108,6 +108,7 @@ def _json(outcome: Outcome, by_kind: Tokens, loops: Loops) -> str:
         "event_count": None if outcome.firings is None else outcome.firings.total(),
         "cycles": outcome.cycles,
         **({} if outcome.fifo_slots is None else {"fifo_slots": outcome.fifo_slots}),
+        **({} if outcome.sizing is None else {"sized": outcome.sizing._asdict()}),
         **({} if loops is None else {"loops": [*map(profile_views.as_data, loops)]}),
         "diagnostics": [str(diagnostic) for diagnostic in outcome.diagnostics],
     }
@@ -122,5 +123,8 @@ def as_text(arguments: Arguments, call: Call, outcome: Outcome, loops: Loops = N
     for each in _listings(arguments, call, outcome, for_people=True) if outcome.status == "pass" else ():
         listed = ", ".join(each.items + [f"... {each.size - len(each.items):,} more"] * (each.size > len(each.items)))
         lines.append(f"{each.key}: {each.type} = {listed if each.kind == 'value' else f'[{listed}]'}")
+    if sizing := outcome.sizing:
+        figures = f"{counted(sizing.cycles, 'cycle')}, {counted(sizing.fifo_slots, 'queue slot')}"
+        lines.append(f"sized for `--fifo-depth 2`: {figures}; unbounded queues take {sizing.unbounded_cycles:,}")
     lines += [] if loops is None else profile_views.as_lines(loops)
     return "".join(f"{line}\n" for line in lines)
