@@ -1,7 +1,6 @@
 """Random programs with code that is sound only where it stands: poison flags, divisions, and wide constants."""
 
 from contextlib import contextmanager
-from dataclasses import replace
 from random import Random
 from unittest.mock import patch
 
@@ -39,10 +38,8 @@ def harmful_poison():
 
         return checked
 
-    def simulate(interface, call, rules, options, original=machine.simulate):
-        return original(interface, call, rules, replace(options, engine="plain"))  # native code has its own arithmetic
-
-    with patch.object(work_item, "function_of", function_of), patch.object(machine, "simulate", simulate):
+    # Native code has its own arithmetic, so every run stays on the plain simulator.
+    with patch.object(work_item, "function_of", function_of), patch.object(machine._Attempts, "native", lambda _: None):
         yield
 
 

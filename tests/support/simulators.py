@@ -1,6 +1,5 @@
 """Runs one call on the plain and on the native simulator, and requires all that can be seen of it to be the same."""
 
-import copy
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import patch
@@ -10,22 +9,18 @@ import numpy as np
 from loomlog.backend.invocation.interface import Buffer
 from loomlog.backend.simulator import machine
 from loomlog.backend.simulator.log import FIRING
+from loomlog.running.executable import Executable
+from support.driver import RULES
 
-_simulate, _plain = machine.simulate, machine._Attempts.plain
+_plain = machine._Attempts.plain
 _OTHER_SEEDS = range(100, 112)
 
 
-def _copied(call):
-    data = {id(buffer.data): bytearray(buffer.data) for buffer in call.buffers.values()}
-    buffers = {port: buffer._replace(data=data[id(buffer.data)]) for port, buffer in call.buffers.items()}
-    return replace(call, buffers=buffers, touched={port: copy.copy(each) for port, each in call.touched.items()})
-
-
-def _seen(interface, call, rules, options, logged):
+def _seen(interface, call, options, logged):
     chunks = [np.empty(0, FIRING)]
     observer = (lambda chunk: chunks.append(chunk.copy())) if logged else None
-    call = _copied(call)
-    outcome = _simulate(interface, call, rules, replace(options, observer=observer))
+    call = call.copy()
+    outcome = machine.simulate(interface, call, RULES, replace(options, observer=observer))
     log = np.concatenate(chunks)
     seen = {
         "status": outcome.status,
@@ -43,14 +38,14 @@ def _seen(interface, call, rules, options, logged):
     return seen
 
 
-def _compare(interface, call, rules, options, logged):
+def _compare(interface, call, options, logged):
     """Returns the engine that decided the native run. Of a failed run, only what no seed changes must agree."""
     with patch.object(machine._Attempts, "plain", autospec=True, side_effect=_plain) as fallback:
-        native = _seen(interface, call, rules, replace(options, engine="native"), logged)
-    plain = _seen(interface, call, rules, replace(options, engine="plain"), logged)
+        native = _seen(interface, call, replace(options, engine="native"), logged)
+    plain = _seen(interface, call, replace(options, engine="plain"), logged)
     different = {key for key in plain if native.get(key) != plain[key]}
     for seed in _OTHER_SEEDS if different and plain["status"] != "pass" else ():
-        other = _seen(interface, call, rules, replace(options, engine="plain", seed=seed), logged)
+        other = _seen(interface, call, replace(options, engine="plain", seed=seed), logged)
         different = {key for key in different if other.get(key) == plain[key]}
     assert not different, {key: (native.get(key), plain[key]) for key in different if key != "log"} or "log"
     return "plain" if fallback.called else "native"
@@ -58,14 +53,18 @@ def _compare(interface, call, rules, options, logged):
 
 @contextmanager
 def both_simulators(logged=False):
-    """Within this, each simulation is compared first. It gives the engine that decided each, with its diagnostics."""
-    runs = []
+    """Within this, each simulation is compared too. It gives the engine that decided each, with its diagnostics."""
+    runs, original = [], Executable.run
 
-    def simulate(interface, call, rules, options):
-        engine = _compare(interface, call, rules, options, logged)
-        outcome = _simulate(interface, call, rules, replace(options, engine="native"))
-        runs.append((engine, *(diagnostic.code for diagnostic in outcome.diagnostics)))
+    def run(executable, call, on, options, **launch):
+        given = call.copy()
+        outcome = original(executable, call, on, replace(options, engine="native"), **launch)
+        if on == "simulator":
+            touched = {port: bytearray(len(each)) for port, each in call.touched.items()}
+            given = replace(given, launch=call.launch, touched=touched)
+            engine = _compare(executable.interface, given, options, logged)
+            runs.append((engine, *(diagnostic.code for diagnostic in outcome.diagnostics)))
         return outcome
 
-    with patch.object(machine, "simulate", simulate):
+    with patch.object(Executable, "run", run):
         yield runs

@@ -19,7 +19,7 @@ def tokens_of(queue: Queue) -> Iterator[tuple[int, int]]:
     """The payload and the cycle of each that has not been taken."""
     if numbers := range(queue.head, queue.tail):
         mask, stride = queue.mask, TOKEN // 8
-        ring = words_at(queue.ring, stride * (mask + 1))
+        ring = words_at(queue + queue.ring, stride * (mask + 1))
         yield from ((ring[(at := stride * (number & mask))], ring[at + 1]) for number in numbers)
 
 

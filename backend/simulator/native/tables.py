@@ -15,6 +15,8 @@ from loomlog.backend.simulator.native.operations import Operations, commutes
 from loomlog.backend.simulator.native.runtime.collectives import Mode
 from loomlog.backend.simulator.native.runtime.state import (
     ACTOR,
+    FIRST_MASK,
+    FIRST_RING,
     NUMBER_BITS,
     QUEUE,
     Actor,
@@ -111,7 +113,7 @@ class Tables:
         for actor in (*self.offsets, end):
             self.first_inputs[actor] = offset
             for position, (value, (number, edge)) in enumerate(zip(actor.operands, edges, strict=False)):
-                queue = filled(Queue(self.image + offset), mask=-1, wake_at=-1, number=number)
+                queue = filled(Queue(self.image + offset), ring=FIRST_RING, mask=FIRST_MASK, wake_at=-1, number=number)
                 if actor is end:
                     queue.is_result, queue.is_drained = True, 0 <= position - values < streams
                 else:
@@ -206,7 +208,8 @@ class Tables:
             run,
             steps_left=min(options.max_steps, 1 << NUMBER_BITS),
             steps_after_bad_read=STEPS_AFTER_BAD_READ * size,
-            epoch=FIRINGS_PER_EPOCH if self._is_exact or options.memory_ports else 0,
+            epoch=FIRINGS_PER_EPOCH,
+            by_rounds=self._is_exact or bool(options.memory_ports),
             capacity=_CAPACITY_ALONE if size == 1 else _CAPACITY_IN_A_GROUP,
             is_exact=self._is_exact,
             is_timed=bool(self.template.flow),
@@ -219,6 +222,7 @@ class Tables:
             upcoming=zeroed(8 * size),
             storages=words([*self.bindings.private_storages, 0]),
             collectives=words([*(self.offsets[actor] for actor in self.template.collectives), 0]),
+            contenders=words([*(at for actor, at in self.offsets.items() if _KINDS[type(actor)] >= Kind.ALLOCATE), 0]),
             feeds=words([*feeds, 0]),
             commuting=words(self._commuting),
             values=zeroed(8 * self.widest),

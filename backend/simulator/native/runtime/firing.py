@@ -8,7 +8,7 @@ from loomlog.backend.simulator.native.runtime.queues import (
     front,
     give,
     has_all_tokens,
-    is_empty,
+    lacks_token,
     log_firing,
     take,
     time_arrival,
@@ -82,22 +82,22 @@ def fire(run: Run, item: Item, actor: Actor) -> int:
         low, is_active = 1 - lane, lane
     elif not was_active and (kind == Kind.CARRY or kind == Kind.INVARIANT):
         first = Queue(first + QUEUE)
-        if is_empty(first):
+        if lacks_token(actor, first):
             return Status.WAITS
         actor.value, last, is_active = front(first).payload, first, True
         values[0] = actor.value
-    elif is_empty(first):
+    elif lacks_token(actor, first):
         return Status.WAITS
     else:
         lane = front(first).payload
         if kind == Kind.DEMUX:
-            if is_empty(last):
+            if lacks_token(actor, last):
                 return Status.WAITS
             if not below(lane, high):
                 return Status.FAULT
             low, high, values[lane] = lane, lane + 1, front(last).payload
         elif kind == Kind.GATE:
-            if is_empty(last):
+            if lacks_token(actor, last):
                 return Status.WAITS
             low, high, is_active, values[0], values[1] = 1 - was_active, 1 + lane, lane, lane, front(last).payload
         elif kind == Kind.INVARIANT or (kind == Kind.CARRY and not lane):
@@ -107,7 +107,7 @@ def fire(run: Run, item: Item, actor: Actor) -> int:
                 if not below(lane, (last - first) // QUEUE):
                     return Status.FAULT
                 last = Queue(first + (lane + 1) * QUEUE)
-            if is_empty(last):
+            if lacks_token(actor, last):
                 return Status.WAITS
             stride, is_active, values[0] = last - first, was_active, front(last).payload
     if run.is_timed:

@@ -3,6 +3,8 @@
 from loomlog.backend.simulator.native.runtime.causality import drop, join, share
 from loomlog.backend.simulator.native.runtime.pool import allocate, release
 from loomlog.backend.simulator.native.runtime.state import (
+    ACTOR,
+    FIRST_MASK,
     QUEUE,
     RECORD,
     TOKEN,
@@ -18,12 +20,10 @@ from loomlog.backend.simulator.native.runtime.state import (
 from loomlog.datalog.machine.pointers import Words
 from loomlog.datalog.machine.subset import below, inline, native
 
-_SHORTEST_RING = 2
-
 
 @inline
 def token_at(queue: Queue, number: int) -> Token:
-    return Token(queue.ring + (number & queue.mask) * TOKEN)
+    return Token(queue + queue.ring + (number & queue.mask) * TOKEN)
 
 
 @inline
@@ -32,8 +32,11 @@ def front(queue: Queue) -> Token:
 
 
 @inline
-def is_empty(queue: Queue) -> int:
-    return queue.head == queue.tail
+def lacks_token(actor: Actor, queue: Queue) -> int:
+    if queue.head != queue.tail:
+        return False
+    actor.awaited = queue.producer
+    return True
 
 
 @inline
@@ -51,12 +54,18 @@ def end_rest(item: Item, actor: Actor) -> None:
         wake(item, actor)
 
 
+@native
+def end_rests(run: Run, item: Item) -> None:
+    for actor in range(item + run.actors, item + run.actors_end if item.resting else 0, ACTOR):
+        end_rest(item, Actor(actor))
+
+
 @inline
 def has_all_tokens(run: Run, item: Item, actor: Actor) -> int:
     """If so, their payloads are in `run.values`. An op without inputs fires once."""
     value = run.values
     for address in range(item + actor.first_input, item + actor.last_input + 1, QUEUE):
-        if is_empty(Queue(address)):
+        if lacks_token(actor, Queue(address)):
             return False
         value[0], value = front(Queue(address)).payload, Words(value + 8)
     return True if value != run.values else actor.cycle < 0
@@ -92,7 +101,7 @@ def time_room(run: Run, item: Item, actor: Actor, low: int, high: int) -> int:
         leaving = queue.tail - queue.depth
         if queue.depth and leaving >= queue.oldest:
             if leaving >= queue.head and not queue.is_drained:
-                queue.wake_at = queue.depth - 1
+                queue.wake_at, actor.awaited = queue.depth - 1, queue.consumer
                 return False
             cycle = token_at(queue, leaving).cycle + 1
             if cycle > enabled or (cycle == enabled and queue.number < room):
@@ -113,7 +122,7 @@ def is_enabled(run: Run, item: Item, actor: Actor) -> int:
 @native
 def resume_producer(run: Run, item: Item, queue: Queue) -> None:
     producer, queue.wake_at = Actor(item + queue.producer), -1
-    if not run.epoch:
+    if not run.is_exact:
         end_rest(item, producer)
     wake(item, producer)
 
@@ -136,6 +145,12 @@ def take(run: Run, item: Item, actor: Actor, first: int, last: int, stride: int,
     return past
 
 
+@inline
+def _release_ring(run: Run, queue: Queue) -> None:
+    if queue.mask != FIRST_MASK:
+        release(run, queue + queue.ring, (queue.mask + 1) * TOKEN)
+
+
 @native
 def make_space(run: Run, queue: Queue, cycle: int) -> int:
     """Forgets the taken tokens that cannot hold up a firing after `cycle`, or else doubles the ring."""
@@ -143,19 +158,17 @@ def make_space(run: Run, queue: Queue, cycle: int) -> int:
         queue.oldest <= queue.tail - queue.depth or token_at(queue, queue.oldest).cycle <= cycle
     ):
         queue.oldest += 1
-    length = queue.mask + 1
-    if 2 * (queue.tail - queue.oldest) < length:
+    if queue.tail - queue.oldest <= queue.mask:
         return True
-    mask = max(2 * length, _SHORTEST_RING) - 1
+    mask = 2 * queue.mask + 1
     ring = allocate(run, (mask + 1) * TOKEN)
     if not ring:
         return False
     for number in range(queue.oldest, queue.tail):
         old, new = token_at(queue, number), Token(ring + (number & mask) * TOKEN)
         new.payload, new.cycle, new.past = old.payload, old.cycle, old.past
-    if length:
-        release(run, queue.ring, length * TOKEN)
-    queue.ring, queue.mask = ring, mask
+    _release_ring(run, queue)
+    queue.ring, queue.mask = ring - queue, mask
     return True
 
 
@@ -188,9 +201,9 @@ def give(run: Run, item: Item, actor: Actor, low: int, high: int, past: Past) ->
             push(run, queue, payload, start, arrival, past)
             if queue.is_result:
                 continue
-            if not length or run.epoch:
+            if not length or run.is_exact:
                 wake(item, Actor(item + queue.consumer))
-            elif length >= run.capacity:
+            elif length >= run.capacity and not (run.by_rounds and actor.kind >= Kind.ACCESS):
                 queue.wake_at = run.capacity >> 1
                 rest(item, actor)
     drop(run, past)
@@ -223,5 +236,4 @@ def empty_queues(run: Run, item: Item) -> None:
         queue = Queue(address)
         for number in range(queue.head, queue.tail):
             drop(run, token_at(queue, number).past)
-        if queue.ring:
-            release(run, queue.ring, (queue.mask + 1) * TOKEN)
+        _release_ring(run, queue)

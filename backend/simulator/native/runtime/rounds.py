@@ -2,13 +2,14 @@
 
 from loomlog.backend.simulator.native.runtime.accesses import binding_of, fire_access
 from loomlog.backend.simulator.native.runtime.collectives import has_arrived
-from loomlog.backend.simulator.native.runtime.queues import is_enabled, wake
-from loomlog.backend.simulator.native.runtime.state import Actor, Item, Port, Run, Status
+from loomlog.backend.simulator.native.runtime.queues import end_rest, end_rests, is_enabled, wake
+from loomlog.backend.simulator.native.runtime.state import QUEUE, Actor, Item, Kind, Port, Queue, Run, Status
 from loomlog.datalog.machine.pointers import Words
 from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime import libc
 
 NEVER = (1 << 63) - 1
+_DEEPEST_SEARCH, _ANY = 1000, -1  # which bounds the stack, and what such a search then finds
 
 
 @inline
@@ -33,11 +34,53 @@ def _next_grant(run: Run, item: Item, pending: Words) -> int:
     return cycle
 
 
+@native
+def _holding_up(run: Run, item: Item, actor: Actor, cycle: int, depth: int) -> int:
+    """An op that rests, without whose rest `actor` might be enabled by `cycle`. It is 0 if there is none.
+
+    So it is 0 if any one token that it lacks needs a later cycle, or another access or a collective to fire first.
+    """
+    if actor.cycle >= cycle or (depth and actor.kind >= Kind.ALLOCATE):
+        return 0
+    if actor.is_resting:
+        return actor
+    if depth == _DEEPEST_SEARCH:
+        return _ANY
+    if actor.visited != run.rounds:
+        actor.visited, actor.held_up_by = run.rounds, 0
+        found = _holding_up(run, item, Actor(item + actor.awaited), cycle, depth + 1) if actor.awaited else 0
+        for address in range(item + actor.first_input, item + actor.last_input + 1, QUEUE):
+            queue = Queue(address)
+            if found and queue.head == queue.tail and queue.producer and actor.kind >= Kind.SYNC:
+                found = found if _holding_up(run, item, Actor(item + queue.producer), cycle, depth + 1) else 0
+        actor.held_up_by = found
+    return actor.held_up_by
+
+
+@inline
+def _is_too_early(run: Run, item: Item, cycle: int) -> int:
+    """Whether an op that rests could still let an access ask for a port by `cycle`. If it need not rest, it goes on."""
+    if run.is_exact:
+        return item.earliest_resting < cycle
+    contender = run.contenders
+    run.rounds += 1
+    while contender[0] and not item.first_woken:
+        actor = Actor(item + contender[0])
+        if not actor.is_pending and not (actor.kind >= Kind.BARRIER and has_arrived(run, item, contender[0])):
+            resting = _holding_up(run, item, actor, cycle, 0)
+            if resting == _ANY:
+                end_rests(run, item)
+            elif resting:
+                end_rest(item, Actor(resting))
+        contender = Words(contender + 8)
+    return item.first_woken
+
+
 @inline
 def _grant(run: Run, item: Item, pending: Words) -> int:
     """Moves those that start next to the front, and returns their number."""
     cycle, item.held = _next_grant(run, item, pending), -1
-    if not item.pending or (item.resting and item.earliest_resting < cycle):
+    if not item.pending or (item.resting and _is_too_early(run, item, cycle)):
         return 0
     collective = run.collectives
     while collective[0] and cycle > item.released:

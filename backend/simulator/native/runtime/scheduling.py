@@ -1,8 +1,8 @@
 """Runs a workgroup, in one of two orders.
 
-With an `epoch`, it is the plain simulator's, on which ports and the counts of a failed run depend. Otherwise an op
-fires for as long as it can, and rests when one of its queues is long. That capacity grows only if nothing else can
-fire, as in Parks's scheduling of process networks, so a loop's counter cannot fill memory by running ahead.
+An exact run keeps the plain simulator's epochs, on which the counts of a failed run depend. Otherwise an op fires for
+as long as it can, and rests when one of its queues is long. That capacity grows only if nothing else can fire, as in
+Parks's scheduling of process networks, so a loop's counter cannot fill memory by running ahead.
 """
 
 from loomlog.backend.simulator.native.runtime.causality import drop
@@ -14,7 +14,7 @@ from loomlog.backend.simulator.native.runtime.collectives import (
     run_next,
 )
 from loomlog.backend.simulator.native.runtime.firing import fire
-from loomlog.backend.simulator.native.runtime.queues import empty_queues, end_rest, front, is_empty, push, rest
+from loomlog.backend.simulator.native.runtime.queues import empty_queues, end_rests, front, push, rest
 from loomlog.backend.simulator.native.runtime.rounds import NEVER, fire_round
 from loomlog.backend.simulator.native.runtime.state import (
     ACTOR,
@@ -37,19 +37,13 @@ COMPLETE, HAS_LEFTOVERS, INCOMPLETE = range(3)
 
 
 @native
-def _end_rests(run: Run, item: Item) -> None:
-    for actor in range(item + run.actors, item + run.actors_end if item.resting else 0, ACTOR):
-        end_rest(item, Actor(actor))
-
-
-@native
 def _fire_woken(run: Run, item: Item) -> int:
     while item.first_woken:
         actor = Actor(item.first_woken)
         item.first_woken = actor.next
         if not actor.next:
             item.last_woken = item
-        if run.epoch and actor.kind == Kind.ACCESS:
+        if run.by_rounds and actor.kind == Kind.ACCESS:
             if not actor.is_pending:
                 actor.is_pending, Words(item + run.pending)[item.pending] = True, actor
                 item.pending += 1
@@ -66,7 +60,7 @@ def _fire_woken(run: Run, item: Item) -> int:
                 flush_full_log(run)
                 if run.stop:
                     return Status.STOPPED
-                if not run.epoch:
+                if not run.is_exact:
                     if run.steps_left < 0:
                         return Status.LIMIT
                 elif not actor.firings % run.epoch:
@@ -78,9 +72,10 @@ def _fire_woken(run: Run, item: Item) -> int:
 @inline
 def _advance(run: Run, item: Item) -> int:
     """One epoch, or else until it must wait."""
-    if not run.epoch:
+    if not run.by_rounds:
         return _fire_woken(run, item)
-    _end_rests(run, item)
+    if run.is_exact:
+        end_rests(run, item)
     while True:
         status = _fire_woken(run, item)
         if not status:
@@ -96,21 +91,23 @@ def _advance(run: Run, item: Item) -> int:
 
 @inline
 def _unblock(run: Run) -> None:
-    """Nothing can fire. Lets the earliest accesses that are held go on, or else the ops that rest."""
+    """Nothing can fire. Lets the ops that rest go on, or else the earliest accesses that are held."""
     cycle = NEVER
     for member in range(run.group_size):
-        if item_at(run, member).held >= 0:
-            cycle = min(cycle, item_at(run, member).held)
+        item = item_at(run, member)
+        if item.resting:
+            end_rests(run, item)
+            run_next(run, item)
+        elif item.held >= 0:
+            cycle = min(cycle, item.held)
+    if run.upcoming_count:
+        run.capacity *= 2
+        return
     for member in range(run.group_size):
         item = item_at(run, member)
         if item.held == cycle:
             item.released = cycle
             run_next(run, item)
-        elif item.resting:
-            _end_rests(run, item)
-            run_next(run, item)
-    if run.upcoming_count and not run.epoch:
-        run.capacity *= 2
 
 
 @inline
@@ -129,7 +126,7 @@ def _start(run: Run, item: Item, member: int) -> None:
     while feed[0]:
         push(run, Queue(item + feed[0]), feed[1], 0, 0, Past(0))
         feed = Words(feed + 16)
-    _end_rests(run, item)
+    end_rests(run, item)
     run_next(run, item)
 
 
@@ -143,7 +140,7 @@ def _take_turns(run: Run) -> int:
             status = _advance(run, item)
             if status:
                 return status
-            if item.resting and run.epoch:
+            if item.resting and run.is_exact:
                 run_next(run, item)
         collective = run.collectives
         while collective[0]:
@@ -179,7 +176,7 @@ def _ending(run: Run, item: Item) -> int:
         if queue.is_drained:
             continue
         if queue.is_result:
-            if is_empty(queue):
+            if queue.head == queue.tail:
                 return INCOMPLETE
             run.cycles = max(run.cycles, front(queue).cycle)
         if queue.tail - queue.head > queue.is_result:

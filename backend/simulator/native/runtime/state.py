@@ -58,7 +58,7 @@ class Token(Struct):
 class Queue(Struct):
     """Tokens are numbered as they come. The ring holds them from `oldest` on. From `head` on, none is taken."""
 
-    ring: int
+    ring: int  # its offset from this queue. The first ring follows directly.
     mask: int  # the length of the ring, less 1
     oldest: int
     head: int
@@ -151,6 +151,9 @@ class Actor(Struct):
     claims: Words  # an input and its extent, in turn, and then -1
     site: Site
     number: int
+    awaited: int  # the actor whose token or room it last lacked, or 0
+    visited: int  # by the search for one that rests, in the round of this number
+    held_up_by: int  # what that search found
     is_pending: int
     enabled: int  # of an access that waits for a port, and then the cycle that it is granted
     status: int  # of its last attempt, if that failed or was in a round of accesses
@@ -185,9 +188,11 @@ class Run(Struct):
     steps_left: int
     steps_after_bad_read: int
     # How it goes
-    epoch: int  # the firings after which an op rests, if it keeps the plain simulator's order, and else 0
+    is_exact: int  # whether it keeps the plain simulator's order and each read, and goes on after a bad one
+    epoch: int  # if so, the firings after which an op rests
     capacity: int  # otherwise, the length of a queue at which its producer rests
-    is_exact: int  # whether it keeps each read, and goes on after a bad one
+    by_rounds: int  # whether accesses wait until no other op can fire
+    rounds: int
     is_timed: int  # whether a firing needs more than the arrival of its tokens worked out
     ports: int
     log: int
@@ -212,6 +217,7 @@ class Run(Struct):
     storages: Words  # of those that are private, and then a 0
     pending: int
     collectives: Words  # and then a 0
+    contenders: Words  # the actors from `Kind.ALLOCATE` on, which bear on who is granted a port, and then a 0
     feeds: Words  # a queue and a payload, in turn, and then a 0
     commuting: Words  # by site: accesses with the same number here need no order, unless it is -1
     # The firing that is being made
@@ -244,4 +250,6 @@ def size_of(record: type[Struct]) -> int:
     return 8 * len(record.positions)
 
 
-PAST, TOKEN, QUEUE, ACTOR, RECORD = map(size_of, (Past, Token, Queue, Actor, Record))
+PAST, TOKEN, ACTOR, RECORD = map(size_of, (Past, Token, Actor, Record))
+FIRST_RING, FIRST_MASK = size_of(Queue), 1
+QUEUE = FIRST_RING + (FIRST_MASK + 1) * TOKEN
