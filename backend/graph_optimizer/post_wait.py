@@ -3,8 +3,11 @@
 `rules/checks/races/post_counts.dl` proves from this arithmetic that the two counts are equal.
 """
 
+import operator
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import IntegerType
@@ -17,7 +20,15 @@ from loomlog.backend.lowering.emitter import Scope, Token
 from loomlog.backend.lowering.flatten import State
 from loomlog.dialect import DemuxOp, GraphOp, StreamOp, marks
 from loomlog.dialect.depths import depths_attribute
+from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions import scf
+
+_FOLDED: dict[str, Callable[[int, int], int]] = {
+    **{"addi": operator.add, "subi": operator.sub, "muli": operator.mul, "divui": operator.floordiv},
+    **{"maxsi": max, "maxui": max, "minui": min},
+}
+_IDENTITIES = {("addi", 0), ("subi", 0), ("maxui", 0), ("muli", 1), ("divui", 1)}
+_SMALL = 2**31  # below which a number is the same with a sign and without, in any counter
 
 
 @dataclass
@@ -34,7 +45,6 @@ class _Queue:
 
 class _Loop(NamedTuple):
     stream: StreamOp
-    step: int
     outer: Scope
     body: Scope
 
@@ -43,7 +53,6 @@ class Posts:
     """What the rules concluded about neighbouring loops, indexed for the rewriter."""
 
     def __init__(self, found: Conclusions) -> None:
-        self.steps: dict[Operation | None, int] = dict(found["counter_step"])
         queues = {row[:2]: _Queue(*row) for row in found["posts_to"]}
         self.queue_of: dict[tuple[Operation, Operation], _Queue] = {}
         for op, other, position, *loops in found["waits_for_post"]:
@@ -54,6 +63,11 @@ class Posts:
         for queue in queues.values():
             self.given[queue.producer].append(queue)
             self.taken[queue.consumer].append(queue)
+        self.loops = {
+            *self.given,
+            *self.taken,
+            *(each.consumer.parent_op() for each in queues.values() if each.is_carried),
+        }
 
 
 class Posting(Overlapping):
@@ -70,11 +84,11 @@ class Posting(Overlapping):
         return super()._for(op, scope)
 
     def _ops(self, block: Block, scope: Scope) -> None:
-        if (op := block.parent_op()) is None or op not in self._posts.steps:
+        if (op := block.parent_op()) is None or op not in self._posts.loops:
             return super()._ops(block, scope)
         entry = scope.execution.owner
         assert isinstance(entry, DemuxOp) and isinstance(entry.selector.owner, StreamOp)
-        self._loops[op] = _Loop(entry.selector.owner, self._posts.steps[op], self._outer[op], scope)
+        self._loops[op] = _Loop(entry.selector.owner, self._outer[op], scope)
         for queue in self._posts.taken[op]:
             if queue.is_carried:
                 self._wait(queue, self._count_before(queue))
@@ -99,23 +113,26 @@ class Posting(Overlapping):
         assert isinstance(like.type, IntegerType)
         return self._emit.in_scope(scope).integer(number, like.type)
 
+    def _arith(self, scope: Scope, name: str, left: SSAValue, right: SSAValue) -> SSAValue:
+        """Most loops start at zero and step by one, and many have a constant limit."""
+        first, second = literal(left), literal(right)
+        if first is not None and second is not None and 0 <= first < _SMALL and 0 <= second < _SMALL:
+            return self._number(_FOLDED[name](first, second), left, scope)
+        if (name, second) in _IDENTITIES:
+            return left
+        return self._emit.in_scope(scope).arith(name, left, right)
+
     def _count(self, queue: _Queue) -> SSAValue:
         """The least of the depth, the consumer's trips, and the producer's less the offset. Trips are rounded down."""
         producer, consumer = self._loops[queue.producer], self._loops[queue.consumer]
-        scope = producer.outer
-        arith = self._emit.in_scope(scope).arith
-
-        def trips(loop: _Loop) -> SSAValue:
-            span = arith("subi", arith("maxsi", loop.stream.limit, loop.stream.init), loop.stream.init)
-            return span if loop.step == 1 else arith("divui", span, loop.stream.step)
-
-        count = trips(producer)
-        if queue.offset:
-            offset = self._number(queue.offset, count, scope)
-            count = arith("subi", arith("maxui", count, offset), offset)
-        if producer is not consumer:
-            count = arith("minui", count, trips(consumer))
-        return arith("minui", count, self._number(queue.depth, count, scope))
+        arith = partial(self._arith, producer.outer)
+        trips, awaiting = (
+            arith("divui", arith("subi", arith("maxsi", each.limit, each.init), each.init), each.step)
+            for each in (producer.stream, consumer.stream)
+        )
+        offset, depth = (self._number(number, trips, producer.outer) for number in (queue.offset, queue.depth))
+        count = arith("subi", arith("maxui", trips, offset), offset)
+        return arith("minui", count if awaiting is trips else arith("minui", count, awaiting), depth)
 
     def _count_before(self, queue: _Queue) -> SSAValue:
         """What was posted in the iteration before of the loop around both, and nothing in its first."""
@@ -127,16 +144,16 @@ class Posting(Overlapping):
     def _count_for_next(self, queue: _Queue) -> SSAValue:
         """Nothing is posted in the last iteration of the loop around both."""
         around, count = self._loops[queue.producer.parent_op()], self._count(queue)
-        emit, counter = self._emit.in_scope(around.body), around.stream.iv
-        following = emit.arith("addi", counter, self._number(around.step, counter, around.body))
-        another = emit.compare("slt", following, around.body.take(Token(around.stream.limit, around.outer)))
+        emit, stream = self._emit.in_scope(around.body), around.stream
+        step, limit = (around.body.take(Token(each, around.outer)) for each in (stream.step, stream.limit))
+        another = emit.compare("slt", emit.arith("addi", stream.iv, step), limit)
         return emit.arith("select", another, count, self._number(0, count, around.body))
 
     def _within(self, loop: _Loop, count: SSAValue, of_end: bool) -> SSAValue:
         """Whether an iteration is one of the first `count`, or of the last."""
-        stream, arith = loop.stream, self._emit.in_scope(loop.outer).arith
-        span = count if loop.step == 1 else arith("muli", count, stream.step)
-        threshold = arith("subi", stream.limit, span) if of_end else arith("addi", stream.init, span)
+        stream, arith = loop.stream, partial(self._arith, loop.outer)
+        span = arith("muli", count, stream.step)
+        threshold = arith("subi", stream.limit, span) if of_end else arith("addi", span, stream.init)
         inside = loop.body.take(Token(threshold, loop.outer))
         return self._emit.in_scope(loop.body).compare("sge" if of_end else "slt", stream.iv, inside)
 
