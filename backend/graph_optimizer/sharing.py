@@ -8,12 +8,13 @@ from xdsl.dialects.ub import PoisonOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from loomlog import dialect
-from loomlog.backend.lowering.emitter import WIDEST_JOIN, Emitter, Scope, stem_of
+from loomlog.backend.lowering.emitter import WIDEST_JOIN, Emitter, Scope, Token, stem_of
 from loomlog.backend.lowering.flatten import Flattening, State
+from loomlog.dialect.types import bit_width
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions import compute
 from loomlog.frontend.mlir.literals import FloatAttr
-from loomlog.frontend.mlir.places import name_of
+from loomlog.frontend.mlir.places import name_of, op_of
 
 
 class SharingEmitter(Emitter):
@@ -36,12 +37,18 @@ class SharingEmitter(Emitter):
             return self.constant(properties["value"], self.start)
         if issubclass(kind, PoisonOp | compute.UndefinedOp) and (zero := _zero(types[0])) is not None:
             return self.constant(zero, self.start)
-        if not issubclass(kind, compute.ComputeOp | dialect.ConstantOp):
+        if not issubclass(kind, compute.ComputeOp | dialect.ConstantOp | dialect.SyncOp):
             return super().add(kind, operands, types, properties, attributes, regions)
         key = (kind, *operands, *types, *properties.items(), *attributes.items())
         if (op := self._made.get(key)) is None:
             op = self._made[key] = super().add(kind, operands, types, properties, attributes)
         return op
+
+    def branch(self, selector: SSAValue, value: SSAValue, stem: str, lanes: int) -> Sequence[SSAValue]:
+        """Branches on one condition share it. A loop's own does not count, as its lane 0 is outside the loop."""
+        if (key := (dialect.DemuxOp, selector, value)) not in self._made:
+            self._made[key] = op_of(super().branch(selector, value, stem, lanes)[0])
+        return self._made[key].results
 
     def reserve_names(self) -> None:
         """Those that the block has already."""
@@ -73,6 +80,10 @@ class Compacting(Flattening):
 
     EMITTER = SharingEmitter
 
+    def _op(self, op: Operation, scope: Scope) -> None:
+        is_constant = isinstance(op, compute.ConstantOp)
+        super()._op(op, self._top if is_constant else scope.outer(self._decisions.hoisted_by.get(op, 0)))
+
     def _region(
         self, op: Operation, position: int, entry: State, outer: Scope, project: Callable[[SSAValue], SSAValue]
     ) -> State:
@@ -83,13 +94,26 @@ class Compacting(Flattening):
 
         return super()._region(op, position, entry, outer, brought_in)
 
+    def _index_bounds(self, bounds: Sequence[SSAValue], scope: Scope) -> list[SSAValue]:
+        """What is only ever a bound is converted once, before it is captured."""
+
+        def converted(bound: SSAValue) -> SSAValue:
+            home = self._token(bound).scope if bound in self._decisions.only_bounds else scope
+            return scope.take(Token(self._as_counter(home.take(self._token(bound))), home))
+
+        return [*map(converted, bounds)]
+
     def _as_counter(self, bound: SSAValue) -> SSAValue:
-        op = bound.owner
+        emit, op, counter = self._emit, bound.owner, self._counter_type
         if isinstance(op, dialect.ConstantOp) and (number := literal(bound)) is not None:
-            constant = self._emit.constant(IntegerAttr(number, self._counter_type, truncate_bits=True), op.operands[0])
-            return self._emit.named(constant, f"c{number}")[0]
-        if isinstance(op, compute.CastOp) and op.meaning == "index_cast" and op.operands[0].type == self._counter_type:
-            return op.operands[0]
+            constant = emit.constant(IntegerAttr(number, counter, truncate_bits=True), op.operands[0])
+            return emit.named(constant, f"c{number}")[0]
+        if isinstance(op, compute.CastOp) and op.meaning == "index_cast":
+            (source,) = op.operands
+            if source.type == counter:
+                return source
+            if bit_width(source.type) < counter.bitwidth:
+                return emit.name(emit.arith("extsi", source, type=counter), stem_of(source))
         return super()._as_counter(bound)
 
     def _holds_back_exit(self, capture: SSAValue) -> bool:

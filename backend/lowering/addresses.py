@@ -43,6 +43,9 @@ class Term(NamedTuple):
     value: SSAValue
     extent: Attribute | None = None
 
+    def taken(self, home: Scope, scope: Scope) -> "Term":
+        return self._replace(value=scope.take(Token(self.value, home)))
+
 
 def claims(terms: Iterable[Term]) -> dict[str, Attribute]:
     extents = [term.extent for term in terms]
@@ -109,14 +112,17 @@ class Arithmetic:
             return b if a == 1 else a
         return Token(self._combine("muli", Term(self.value(a)), Term(self.value(b))), self._scope)
 
-    def address(self, layout: Layout, subscripts: Sequence[SSAValue]) -> Term:
-        total = None if layout.offset == 0 else Term(self.value(layout.offset))
-        for subscript, size, stride in zip(subscripts, layout.sizes, layout.strides, strict=True):
+    def address(self, layout: Layout, subscripts: Sequence[Token]) -> Term:
+        """Each term is added in the scope of its subscript, which is within those of the earlier ones."""
+        home = subscripts[0].scope if subscripts else self._scope
+        total = None if layout.offset == 0 else Term(Arithmetic(self._emit, home).value(layout.offset))
+        for (subscript, scope), size, stride in zip(subscripts, layout.sizes, layout.strides, strict=True):
             term = Term(subscript, _extent(size))
             if stride != 1:
-                term = Term(self._combine("muli", term, Term(self.value(stride))))
-            total = term if total is None else Term(self._combine("addi", total, term))
-        return total or Term(self.value(0))
+                term = Term(self._combine("muli", term, Term(Arithmetic(self._emit, scope).value(stride))))
+            total = term if total is None else Term(self._combine("addi", total.taken(home, scope), term))
+            home = scope
+        return total.taken(home, self._scope) if total else Term(self.value(0))
 
     def layout(self, memory: Attribute, question_marks: Iterable[Number]) -> Layout | None:
         """From the type, and a number for each of its `?`. None if that is not enough."""

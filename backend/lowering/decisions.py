@@ -32,6 +32,13 @@ class Decisions:
         refuse_constant_writes(found)
         self.root_of: dict[SSAValue, SSAValue] = dict(found["root_of"])
         self.waits_for_execution: set[Operation] = {op for (op,) in found["waits_for_execution"]}
+        self.hoisted_by: dict[Operation, int] = {}  # the regions that it leaves, which only `-O` concludes
+        self.term_hoisted_by: dict[tuple[Operation, int], int] = {}  # the same for an access's term on one axis
+        self.only_bounds: set[SSAValue] = set()
+        if "hoisted_by" in found:
+            self.only_bounds = {value for (value,) in found["only_bound"]}
+            self.hoisted_by = dict(found["hoisted_by"])
+            self.term_hoisted_by = {(op, axis): levels for op, axis, levels in found["term_hoisted_by"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
         for op, partition in found["crosses"]:
             self.crossing[op] += [(partition, "write"), (partition, "read")]

@@ -28,6 +28,9 @@ class Scope:
         self._parent, self._project = parent, project
         self._captures: dict[SSAValue, SSAValue] = {}
 
+    def outer(self, levels: int) -> Scope:
+        return self._parent.outer(levels - 1) if levels and self._parent else self
+
     def take(self, token: Token) -> SSAValue:
         """Brings a value to this scope's rate, once for each level that it crosses."""
         if token.scope is self:
@@ -89,6 +92,10 @@ class Emitter(Builder):
 
     def demux(self, selector: SSAValue, value: SSAValue, stem: str, lanes: int = 2) -> Sequence[SSAValue]:
         return self.named(self.add(dialect.DemuxOp, [selector, value], [value.type] * lanes), stem)
+
+    def branch(self, selector: SSAValue, value: SSAValue, stem: str, lanes: int) -> Sequence[SSAValue]:
+        """A `demux` that ends no loop."""
+        return self.demux(selector, value, stem, lanes)
 
     def mux(self, selector: SSAValue, lanes: Sequence[SSAValue], stem: str) -> SSAValue:
         return self.named(self.add(dialect.MuxOp, [selector, *lanes], [lanes[0].type]), stem)[0]

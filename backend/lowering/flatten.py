@@ -1,6 +1,7 @@
 """Walks a structured graph once, and wires the events that the rules ask for."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -46,6 +47,11 @@ class State(NamedTuple):
         for value in self.values:
             set_name(value, None)
         return self
+
+    def split(self, demux: Callable[[SSAValue, str], Sequence[SSAValue]]) -> list["State"]:
+        """Each lane of each wire."""
+        lanes = map(demux, self.wires(), self.stems())
+        return [self.rewired(wires).unnamed() for wires in zip(*lanes, strict=True)]
 
     def rewired(self, wires: Iterable[SSAValue]) -> "State":
         execution, *rest = wires
@@ -192,24 +198,20 @@ class Flattening:
 
         return placed
 
-    def _split(self, selector: SSAValue, state: State, count: int = 2) -> list[State]:
-        """Each lane of each wire."""
-        lanes = [self._emit.demux(selector, *named, count) for named in zip(state.wires(), state.stems(), strict=True)]
-        return [state.rewired(wire[lane] for wire in lanes).unnamed() for lane in range(count)]
-
     def _select(self, op: Operation, scope: Scope, selector: SSAValue, regions: dict[int, int]) -> State:
         """`regions` has the position of the region for each lane."""
         captures: dict[SSAValue, Sequence[SSAValue]] = {}
+        demux = partial(self._emit.branch, selector, lanes=len(regions))
 
         def projection(lane: int) -> Callable[[SSAValue], SSAValue]:
             def project(value: SSAValue) -> SSAValue:
                 if value not in captures:
-                    captures[value] = self._emit.demux(selector, value, stem_of(value), len(regions))
+                    captures[value] = demux(value, stem_of(value))
                 return captures[value][lane]
 
             return project
 
-        states = self._split(selector, self._state(op, op, scope, []), len(regions))
+        states = self._state(op, op, scope, []).split(demux)
         for lane, position in regions.items():
             states[lane] = self._region(op, position, states[lane], scope, projection(lane))
         return self._merged(states, lambda lanes, stem: self._emit.mux(selector, lanes, stem)).unnamed()
@@ -246,10 +248,8 @@ class Flattening:
 
     def _for(self, op: scf.ForOp, scope: Scope) -> State:
         emit, (counter, *carried) = self._emit, op.body.block.args
-        bounds = self._take(op.operands[:3], scope)
         is_index = isinstance(counter.type, IndexType)
-        if is_index:
-            bounds = [self._as_counter(bound) for bound in bounds]
+        bounds = (self._index_bounds if is_index else self._take)(op.operands[:3], scope)
         step_kind, predicate = (integer_of(op.attributes.get(name)) for name in scf.OVERRIDES)
         if predicate is None:
             predicate = PREDICATES.index("ult" if op.unsigned else "slt")
@@ -260,8 +260,12 @@ class Flattening:
         counted = emit.arith("index_cast", emit.name(iv, "iv"), type=counter.type) if is_index else iv
 
         rings, header = self._rings(phase, self._state(op, op, scope, op.inits), carried)
-        leaving, body = self._split(phase, header)
+        leaving, body = header.split(partial(emit.demux, phase))
         return self._close(op, 0, phase, rings, body._replace(values=[counted, *body.values]), leaving, scope)
+
+    def _index_bounds(self, bounds: Sequence[SSAValue], scope: Scope) -> list[SSAValue]:
+        """As integers, since a `stream` counts no `index`."""
+        return [self._as_counter(bound) for bound in self._take(bounds, scope)]
 
     def _as_counter(self, bound: SSAValue) -> SSAValue:
         return self._emit.name(self._emit.arith("index_cast", bound, type=self._counter_type), stem_of(bound))
@@ -272,7 +276,7 @@ class Flattening:
         tested = self._region(op, 0, header.unnamed(), scope, lambda value: self._emit.invariant(unknown, value))
         phase, *passed = tested.values
         replace_uses(unknown, phase)
-        leaving, body = self._split(phase, tested._replace(values=passed))
+        leaving, body = tested._replace(values=passed).split(partial(self._emit.demux, phase))
         return self._close(op, 1, phase, rings, body, leaving, scope)
 
     def _rings(self, phase: SSAValue, state: State, names: Sequence[SSAValue]) -> tuple[list[Operation], State]:

@@ -175,7 +175,9 @@ class Memory:
                 check_contiguous(op, layout)
             lowering = VectorLowering(op, layout, self._emit, scope, take)
             return lowering.access(take(op.memory), ctrl, pads=self._folds_views)
-        address = Arithmetic(self._emit, scope).address(layout, [take(subscript) for subscript in op.indices])
+        homes = [scope.outer(self._decisions.term_hoisted_by.get((op, axis), 0)) for axis in range(len(op.indices))]
+        subscripts = [Token(home.take(self._token(each)), home) for each, home in zip(op.indices, homes, strict=True)]
+        address = Arithmetic(self._emit, scope).address(layout, subscripts)
         if not self._folds_views or layout == self._layouts.get(self._root(op, op.memory)):
             address = Term(address.value)  # the bounds of the storage say as much
         data = op.operands[: len(op.operands) - len(op.indices) - 1]

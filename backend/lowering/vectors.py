@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.lowering.addresses import Arithmetic, Layout, Number
-from loomlog.backend.lowering.emitter import Emitter, Scope
+from loomlog.backend.lowering.emitter import Emitter, Scope, Token
 from loomlog.backend.lowering.refusals import check_lane_count, refuse, reject, require_valid
 from loomlog.dialect.data_layout import AMDGPU
 from loomlog.dialect.syntax import EVENT
@@ -40,7 +40,7 @@ class VectorLowering:
         self, op: VectorAccess, layout: Layout, emit: Emitter, scope: Scope, take: Callable[[SSAValue], SSAValue]
     ) -> None:
         self._op, self._layout, self._take, self._name = op, layout, take, emit.name
-        self._emit, self._arithmetic = emit.in_scope(scope), Arithmetic(emit, scope)
+        self._emit, self._arithmetic, self._scope = emit.in_scope(scope), Arithmetic(emit, scope), scope
         self._type = op.parts["data"].type
         self._shape = lane_shape(self._type)
         assert isinstance(op.memory.type, MemRefType)
@@ -92,7 +92,8 @@ class VectorLowering:
         if offsets and layout.strides[-1] != 1:
             return self._row_major_addresses(subscripts, self._as_indices(offsets))
         # A lane that is masked off may lie anywhere, so no subscript is claimed to be in bounds.
-        first = self._arithmetic.address(layout._replace(sizes=(None,) * len(subscripts)), subscripts).value
+        tokens = [Token(subscript, self._scope) for subscript in subscripts]
+        first = self._arithmetic.address(layout._replace(sizes=(None,) * len(subscripts)), tokens).value
         if offsets:
             steps = [self._as_indices(offsets)]
         else:
