@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.parser import ForwardDeclaredValue
 
 from loomlog.backend.analysis import Conclusions
 from loomlog.backend.graph_optimizer.overlap import Overlapping, Waits, gathered_stream
@@ -22,6 +23,7 @@ from loomlog.dialect import DemuxOp, GraphOp, StreamOp, marks
 from loomlog.dialect.depths import depths_attribute
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.places import replace_uses
 
 _FOLDED: dict[str, Callable[[int, int], int]] = {
     **{"addi": operator.add, "subi": operator.sub, "muli": operator.mul, "divui": operator.floordiv},
@@ -37,10 +39,14 @@ class _Queue:
     consumer: Operation
     offset: int
     depth: int
-    is_carried: bool
+    level: Operation  # the loop that carries it to its next iteration, or else the graph
     streams: dict[Frontier, Source] = field(default_factory=dict)  # those posted, and where they have the whole run
     wait: Operation = field(init=False)
-    ring: Operation = field(init=False)  # takes the count to the next iteration of the loop around both
+    count: SSAValue = field(init=False)
+
+    @property
+    def is_carried(self) -> bool:
+        return not isinstance(self.level, GraphOp)
 
 
 class _Loop(NamedTuple):
@@ -63,11 +69,7 @@ class Posts:
         for queue in queues.values():
             self.given[queue.producer].append(queue)
             self.taken[queue.consumer].append(queue)
-        self.loops = {
-            *self.given,
-            *self.taken,
-            *(each.consumer.parent_op() for each in queues.values() if each.is_carried),
-        }
+        self.loops = {*self.given, *self.taken, *(each.level for each in queues.values() if each.is_carried)}
 
 
 class Posting(Overlapping):
@@ -77,7 +79,7 @@ class Posting(Overlapping):
         super().__init__(graph, decisions, waits)
         self._posts = posts
         self._outer: dict[Operation, Scope] = {}
-        self._loops: dict[Operation | None, _Loop] = {}
+        self._loops: dict[Operation, _Loop] = {}
 
     def _for(self, op: scf.ForOp, scope: Scope) -> State:
         self._outer[op] = scope
@@ -91,17 +93,18 @@ class Posting(Overlapping):
         self._loops[op] = _Loop(entry.selector.owner, self._outer[op], scope)
         for queue in self._posts.taken[op]:
             if queue.is_carried:
-                self._wait(queue, self._count_before(queue))
+                queue.count = ForwardDeclaredValue(self._loops[op].stream.iv.type)
+                self._wait(queue, self._carried_count(queue, queue.count, to_next=False))
             else:
-                count = self._count(queue)
-                self._wait(queue, count)
-                self._post(queue, count)
+                queue.count = self._count(queue)
+                self._wait(queue, queue.count)
+                self._post(queue, queue.count)
         super()._ops(block, scope)
         self._emit.origin = op
         for queue in self._posts.given[op]:
             if queue.is_carried:
-                count = queue.ring.operands[2] = self._count_for_next(queue)
-                self._post(queue, count)
+                replace_uses(queue.count, count := self._count(queue))
+                self._post(queue, self._carried_count(queue, count, to_next=True))
         return None
 
     def _firings(self, op: Operation, other: Operation, moment: Source, lag: int) -> Token:
@@ -134,20 +137,17 @@ class Posting(Overlapping):
         count = arith("subi", arith("maxui", trips, offset), offset)
         return arith("minui", count if awaiting is trips else arith("minui", count, awaiting), depth)
 
-    def _count_before(self, queue: _Queue) -> SSAValue:
-        """What was posted in the iteration before of the loop around both, and nothing in its first."""
-        around = self._loops[queue.consumer.parent_op()]
-        zero = self._number(0, self._loops[queue.consumer].stream.iv, around.outer)
-        queue.ring = self._emit.carry(around.stream.phase, zero, "posts")
-        return self._emit.demux(around.stream.phase, queue.ring.results[0], "posts")[1]
-
-    def _count_for_next(self, queue: _Queue) -> SSAValue:
-        """Nothing is posted in the last iteration of the loop around both."""
-        around, count = self._loops[queue.producer.parent_op()], self._count(queue)
-        emit, stream = self._emit.in_scope(around.body), around.stream
-        step, limit = (around.body.take(Token(each, around.outer)) for each in (stream.step, stream.limit))
-        another = emit.compare("slt", emit.arith("addi", stream.iv, step), limit)
-        return emit.arith("select", another, count, self._number(0, count, around.body))
+    def _carried_count(self, queue: _Queue, count: SSAValue, to_next: bool) -> SSAValue:
+        """The loop that carries the posts takes none into its first iteration, and none out of its last."""
+        (stream, outer, body), scope = self._loops[queue.level], self._loops[queue.consumer].outer
+        emit = self._emit.in_scope(body)
+        if to_next:
+            step, limit = (body.take(Token(each, outer)) for each in (stream.step, stream.limit))
+            test = emit.compare("slt", emit.arith("addi", stream.iv, step), limit)
+        else:
+            test = emit.compare("ne", stream.iv, body.take(Token(stream.init, outer)))
+        zero = self._number(0, count, scope)
+        return self._emit.in_scope(scope).arith("select", scope.take(Token(test, body)), count, zero)
 
     def _within(self, loop: _Loop, count: SSAValue, of_end: bool) -> SSAValue:
         """Whether an iteration is one of the first `count`, or of the last."""
@@ -160,7 +160,8 @@ class Posting(Overlapping):
     def _wait(self, queue: _Queue, count: SSAValue) -> None:
         """The last post stands for the whole run, so later iterations repeat it. Only with no post is that awaited."""
         emit, loop = self._emit, self._loops[queue.consumer]
-        whole_run = self._joined(*(self._as_it_stood(moment, each, 1).value for each, moment in queue.streams.items()))
+        runs = [self._as_it_stood(moment, stream, 1) for stream, moment in queue.streams.items()]
+        whole_run = loop.outer.take(Token(self._joined(*(run.value for run in runs)), runs[0].scope))
         has_posts = emit.in_scope(loop.outer).compare("ne", count, self._number(0, count, loop.outer))
         lanes = emit.demux(has_posts, whole_run, "g")[0], emit.demux(has_posts, loop.outer.execution, "e")[1]
         ring = emit.carry(loop.stream.phase, emit.mux(has_posts, lanes, "held"), "held")

@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from loomlog.backend.analysis import Conclusions
 from loomlog.backend.analysis.obstacles import OBSTACLES, UNEXAMINED, Mention
 from loomlog.diagnostics import Diagnostic, Label, counted
-from loomlog.dialect import marks
+from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.advice import noalias_in
 from loomlog.frontend.mlir.places import name_of, shown, span_of
@@ -91,10 +91,12 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
 
 
 def of_posts(found: Conclusions) -> Iterator[Diagnostic]:
-    for producer, consumer, offset, events, is_carried in found["posts_to"]:
+    for producer, consumer, offset, events, level in found["posts_to"]:
         run = "its own last run" if producer is consumer else "another"
         labels = (
-            [] if producer is consumer else [_head(producer, "the last run of this one" if is_carried else "this one")]
+            []
+            if producer is consumer
+            else [_head(producer, "this one" if isinstance(level, GraphOp) else "the last run of this one")]
         )
         note = (
             f"iteration j needs only iteration j{f' + {offset}' * bool(offset)}, and up to {events} iterations overlap"

@@ -88,9 +88,10 @@ class Neighbours:
         head = f"scf.for %{name} = %{first} to %{limit} step %{step}{'' if type == 'index' else f' : {type}'}"
         self._block(head, f"for {name} in range({first}, {limit}, {step})", lambda: body(name))
 
-    def _maybe_guarded(self, value, type, body):
-        if not self._chance(0.1):
+    def _maybe_guarded(self, value, body, probability=0.1):
+        if not self._chance(probability):
             return body()
+        type = self._counter
         test = self._value(f"arith.cmpi ne, %{value}, %{self._number(2, type)} : {type}", f"{value} != 2")
         return self._block(f"scf.if %{test}", f"if {test}", body)
 
@@ -101,8 +102,13 @@ class Neighbours:
             self._for(
                 pick([0, 0, 1, -1]), pick(["t", "t", 3]), step, self._counter, lambda i: self._outer(depth - 1, i)
             )
-        for _ in range(pick([0, 0, 1]) if depth else pick([1, 2, 2, 3]) if counter else pick([2, 3])):
-            self._maybe_guarded(counter or "t", self._counter, lambda: self._sweep(counter))
+        sweeps = pick([0, 0, 1]) if depth else pick([1, 2, 2, 3]) if counter else pick([2, 3])
+        if sweeps:
+            self._maybe_guarded(pick(["n", "n", counter or "t"]), lambda: self._sweeps(sweeps, counter), 0.25)
+
+    def _sweeps(self, total, outer):
+        for _ in range(total):
+            self._maybe_guarded(self._random.choice(["m", outer or "t"]), lambda: self._sweep(outer))
 
     def _sweep(self, outer):
         pick, type = self._random.choice, self._counter
@@ -122,7 +128,7 @@ class Neighbours:
         if self._layout != "vector" and self._chance(0.7):
             self._for(0, self._random.choice([2, COLUMNS]), 1, "index", lambda j: self._update(row, j))
         else:
-            self._maybe_guarded(counter, self._counter, lambda: self._update(row, None))
+            self._maybe_guarded(counter, lambda: self._update(row, None))
 
     def _element(self, array, row, column):
         column = column or self._number(1, "index")
