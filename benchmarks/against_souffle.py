@@ -10,41 +10,23 @@ from hashlib import sha256
 from pathlib import Path
 from random import Random
 from statistics import geometric_mean, median
-from typing import NamedTuple
 
-from common import LOOMLOG, output_of, print_machine, print_table
+from common import LOOMLOG, Run, measured, output_of, print_machine, print_table
 from workload_facts import WORKLOADS
 
 from loomlog.datalog.fact_files import delimiter_of, format_rows, is_on
 from loomlog.datalog.parser import parse
 from loomlog.files import read_source
 
-# A child's peak starts at its parent's, so each command is started by a small process of its own.
-_LAUNCHER = """
-import os, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
-sys.exit(status != 0)
-"""
-
-
-class Run(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
 
 def measure(command: Sequence[str | Path], facts: Path) -> tuple[Run, bytes]:
     """Also returns a digest of all the results, whatever their order."""
     with tempfile.TemporaryDirectory() as output:
-        *printed, figures = output_of(
-            [sys.executable, "-S", "-c", _LAUNCHER, *command, "-F", facts, "-D", output]
-        ).splitlines()
+        run, printed = measured([*command, "-F", facts, "-D", output])
         digest = sha256(b"\n".join(sorted(printed)))
         for path in sorted(Path(output).iterdir()):
             digest.update(b"\n".join([path.name.encode(), *sorted(path.read_bytes().splitlines())]))
-    return Run(*map(float, figures.split())), digest.digest()
+    return run, digest.digest()
 
 
 def prepare(name: str, folder: Path, souffle: str) -> dict[str, list[str | Path]]:

@@ -12,11 +12,27 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 LOOMLOG = [sys.executable, "-m", "loomlog"]
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
 
 os.environ["LOOMLOG_NO_CACHE"] = "1"  # or each round after the first would time the cache of results
+
+# A child's peak starts at its parent's, so each command is started by a small process of its own.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+sys.exit(status != 0)
+"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
 
 
 def kernels(description: str | None) -> list[Path]:
@@ -27,6 +43,12 @@ def kernels(description: str | None) -> list[Path]:
 
 def output_of(command: Sequence[str | Path], given: bytes = b"") -> bytes:
     return subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout
+
+
+def measured(command: Sequence[str | Path]) -> tuple[Run, list[bytes]]:
+    """As a whole process. Also returns the lines that it prints."""
+    *printed, figures = output_of([sys.executable, "-S", "-c", _LAUNCHER, *command]).splitlines()
+    return Run(*map(float, figures.split())), printed
 
 
 def seconds(job: Callable[[], object]) -> float:
