@@ -265,6 +265,20 @@ def test_atomics_whose_order_shows_are_left_to_the_seed(kind, uses_old, engine):
     assert {compared(program, 0, 3, 4, [1], seed=seed) for seed in range(3)} == {(engine,)}
 
 
+def test_a_failure_among_updates_that_commute_is_found_natively():
+    example = grids.examples()["histogram"]
+    with patch.object(machine.Machine, "_run_workgroup", side_effect=AssertionError):
+        failure = Program(grids.source("histogram"), check=False).failure(
+            *example.values, grid=example.grid, max_steps=30_000
+        )
+    assert failure.code == "limit"
+
+
+def test_cycles_that_may_not_fit_in_a_word_are_left_to_the_plain_simulator():
+    program = Program(ACCUMULATING.replace("T", "i32"), check=False)
+    assert compared(program, [0] * 4, [0], 2, logged=False, memory_latency=2**62) == ("plain",)
+
+
 ACCUMULATING = """func.func @f(%m: memref<4xT>, %sum: memref<1xT>, %n: index) {
   affine.for %round = 0 to %n {
     affine.for %i = 0 to 4 {

@@ -1,7 +1,6 @@
 """Chooses the simulator for a run. It starts on the plain one, and starts again natively if it proves long."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -88,19 +87,21 @@ class _Attempts:
         return outcome
 
     def native(self) -> Outcome | None:
-        """A quick run decides all but the errors that depend on the order of firings. An exact one finds those."""
+        """A run that fails is made again, with the care that it takes to say why."""
         from loomlog.backend.simulator.native.machine import NativeMachine
-        from loomlog.backend.simulator.native.tables import Undecided
+        from loomlog.backend.simulator.native.tables import Care, Undecided
 
-        for is_exact in (False, True):
-            with suppress(Undecided):
-                simulation = self._simulation(replace(self._options, observer=None))
-                machine = NativeMachine(simulation, is_exact)
+        care: Care | None = Care.RESULTS
+        while care is not None:
+            simulation = self._simulation(replace(self._options, observer=None))
+            try:
+                machine = NativeMachine(simulation, care)
                 self._keep_originals(simulation)
                 outcome = machine.run()
-                if self._options.observer:
-                    outcome = NativeMachine(self._simulation(self._options), is_exact).run()
-                return outcome
+            except Undecided as undecided:
+                care = undecided.care
+            else:
+                return NativeMachine(self._simulation(self._options), care).run() if self._options.observer else outcome
         return None
 
     def plain(self) -> Outcome:

@@ -3,6 +3,7 @@
 import ctypes
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from loomlog.backend.invocation.scalars import Scalar
 from loomlog.backend.simulator import accesses, actors
@@ -26,9 +27,7 @@ class Host:
     def __init__(self, simulation: Simulation, tables: Tables) -> None:
         self.error: BaseException | None = None
         self._tables, self._run, self._scalar = tables, tables.run, simulation.interface.scalar
-        self._observer, self._callback = simulation.options.observer, _Callback(self._call)
-        self._run.host = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
-        self._values = words_at(self._run.values, tables.widest)
+        self._observer, self._values = simulation.options.observer, words_at(self._run.values, tables.widest)
         self._actors = {offset: actor for actor, offset in tables.offsets.items()}
         self._types: dict[actors.Actor, tuple[list[Scalar], list[Scalar]]] = {}
         self._given = tables.payloads.handles  # of constants and arguments
@@ -40,17 +39,25 @@ class Host:
             self._run.log = self._run.log_end = tables.blocks.zeroed(RECORD * (CHUNK + spare))
             self._run.log_limit = self._run.log + RECORD * (CHUNK - 1)
 
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """The callback is not kept, or the run's memory would wait for a search for cycles."""
+        callback = _Callback(self._call)
+        self._run.host = ctypes.c_void_p.from_buffer_copy(callback).value or 0
+        yield
+        self._flush_log()
+
     def _call(self, item: int, actor: int) -> int:
         try:
             if actor:
                 return self._fire(item, actor)
-            self.flush_log()
+            self._flush_log()
         except BaseException as error:  # nothing may unwind through native code
             self.error, self._run.stop = error, memory.Status.FUNCTOR
             return Status.STOPPED
         return Status.OK
 
-    def flush_log(self) -> None:
+    def _flush_log(self) -> None:
         if self._observer:
             import numpy as np
 

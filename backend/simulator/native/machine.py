@@ -13,7 +13,7 @@ from loomlog.backend.simulator.native.runtime.pool import release_all
 from loomlog.backend.simulator.native.runtime.scheduling import HAS_LEFTOVERS, INCOMPLETE, run_workgroup, worst_ending
 from loomlog.backend.simulator.native.runtime.state import NUMBER_BITS, Actor, Item, Status
 from loomlog.backend.simulator.native.snapshots import items_of, snapshot
-from loomlog.backend.simulator.native.tables import Tables, Undecided
+from loomlog.backend.simulator.native.tables import Care, Tables, Undecided
 from loomlog.backend.simulator.synchronization import Fence
 from loomlog.backend.simulator.work_item import Simulation, WorkItem
 from loomlog.backend.simulator.workgroups import Machine
@@ -26,11 +26,11 @@ _RELAXED = {"unordered", "monotonic"}
 
 
 class NativeMachine(Machine):
-    """Raises `Undecided` at any sign of an error that depends on the order of firings, unless it `is_exact`."""
+    """Raises `Undecided` at any sign of an error that it does not take the `care` to report."""
 
-    def __init__(self, simulation: Simulation, is_exact: bool) -> None:
+    def __init__(self, simulation: Simulation, care: Care) -> None:
         super().__init__(simulation)
-        self._tables = Tables(simulation, is_exact)
+        self._tables = Tables(simulation, care)
         self._run, self._host = self._tables.run, Host(simulation, self._tables)
         self._natives, self._all_steps = items_of(self._run), self._run.steps_left
         self._positions = [
@@ -44,8 +44,8 @@ class NativeMachine(Machine):
 
         def work() -> memory.Status:
             try:
-                run_launch()
-                self._host.flush_log()
+                with self._host.serving():
+                    run_launch()
             except _Stopped:
                 return memory.Status(run.stop)
             finally:
@@ -83,8 +83,12 @@ class NativeMachine(Machine):
         run, status = self._run, run_workgroup(self._run)
         if run.stop:
             raise _Stopped
-        if status and (not run.is_exact or (status == Status.RACE and self._may_be_no_race())):
+        if status == Status.RACE and not run.keeps_each_read:
+            raise Undecided(Care.RACES)
+        if status == Status.RACE and self._may_be_no_race():
             raise Undecided
+        if status and not run.is_in_order:
+            raise Undecided(Care.ORDER)
         if run.bad_actor:
             self._simulation.on_uninitialized(self._access(run.bad_item, run.bad_actor, None, run.bad_offset))
         if status:

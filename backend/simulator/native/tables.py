@@ -1,6 +1,7 @@
 """Makes the records of a native run from the actors of one plain work-item, its template."""
 
 from collections import defaultdict
+from enum import IntEnum
 from itertools import accumulate
 
 from xdsl.ir import SSAValue
@@ -18,10 +19,12 @@ from loomlog.backend.simulator.native.runtime.state import (
     FIRST_MASK,
     FIRST_RING,
     NUMBER_BITS,
+    PAST,
     QUEUE,
     Actor,
     Item,
     Kind,
+    Past,
     Port,
     Queue,
     Run,
@@ -60,16 +63,28 @@ _CAPACITY_ALONE, _CAPACITY_IN_A_GROUP = 32, 4
 _SIZES_OF_WORDS = (1, 2, 4, 8)
 
 
+class Care(IntEnum):
+    """What a run does as the plain simulator would. Each costs more memory than the one before."""
+
+    RESULTS = 0  # also deadlocks and leftovers, which no order of firings changes
+    ORDER = 1  # also any other error but a race
+    RACES = 2
+
+
 class Undecided(Exception):
-    """This run of the native simulator cannot say what the plain one would."""
+    """This run cannot say what the plain simulator would. One with more `care` may, if that is given."""
+
+    def __init__(self, care: Care | None = None) -> None:
+        self.care = care
 
 
 class Tables:
-    def __init__(self, simulation: Simulation, is_exact: bool) -> None:
+    def __init__(self, simulation: Simulation, care: Care) -> None:
         self.template, self.blocks, self.payloads = WorkItem(simulation, 0, {}), Blocks(), Payloads()
-        self._simulation, self._is_exact, self._scalar = simulation, is_exact, simulation.interface.scalar
+        self._simulation, self._care, self._scalar = simulation, care, simulation.interface.scalar
         self._operations, plain = Operations(self.blocks), [*self.template.actors.values()]
-        if simulation.index.bits > WORD_BITS or not all(map(self._is_native, plain)):
+        self._most_steps = min(simulation.options.max_steps, 1 << NUMBER_BITS)
+        if not (self._fits_in_words() and all(map(self._is_native, plain))):
             raise Undecided
         self.widest = max(3, *(len(side) for op in simulation.firing for side in (op.operands, op.results)))
         self.sites = [actor for actor in plain if isinstance(actor, accesses.Access)]
@@ -102,14 +117,24 @@ class Tables:
     def queue(self, item: int, actor: actors.Actor, position: int) -> Queue:
         return Queue(item + self.first_inputs[actor] + QUEUE * position)
 
+    def _fits_in_words(self) -> bool:
+        """Whether subscripts, cycles and keys do."""
+        netlist = self._simulation.netlist
+        largest = max((max(netlist.latencies) + 2) * self._most_steps, len(netlist.ops) << NUMBER_BITS)
+        return self._simulation.index.bits <= WORD_BITS and largest.bit_length() < WORD_BITS - 1
+
     def _is_native(self, actor: actors.Actor) -> bool:
         selects = isinstance(actor, actors.Mux | actors.Demux | actors.Stream)
         return type(actor) in _KINDS and not (selects and self._scalar(actor.operands[0]).bits > WORD_BITS)
 
     def _write_queues(self, offset: int) -> None:
-        netlist, end = self._simulation.netlist, self.template.end
+        netlist, end, terminator = (
+            self._simulation.netlist,
+            self.template.end,
+            self._simulation.interface.graph.terminator,
+        )
         edges = enumerate(netlist.edges)
-        values, streams = (len(getattr(end.op, side)) for side in ("values", "streams"))
+        values, streams = len(terminator.values), len(terminator.streams)
         for actor in (*self.offsets, end):
             self.first_inputs[actor] = offset
             for position, (value, (number, edge)) in enumerate(zip(actor.operands, edges, strict=False)):
@@ -190,7 +215,7 @@ class Tables:
 
     def _commuting_number(self, op: AccessOp, native: Actor) -> int:
         """The order of like updates does not show, if nothing uses the values that they read."""
-        if self._is_exact or not commutes(op.contract.kind or "") or self._targets[op.results[0]]:
+        if self._care == Care.RACES or not commutes(op.contract.kind or "") or self._targets[op.results[0]]:
             return CONFLICTING
         return native.operation.code + (self._scalar(op.memory).lane.bits << 8)
 
@@ -204,20 +229,22 @@ class Tables:
             for payload in payloads
             for number in (offset, self.payloads.word(self._scalar(port), payload))
         ]
+        is_in_order = self._care >= Care.ORDER
         filled(
             run,
-            steps_left=min(options.max_steps, 1 << NUMBER_BITS),
+            steps_left=self._most_steps,
             steps_after_bad_read=STEPS_AFTER_BAD_READ * size,
             epoch=FIRINGS_PER_EPOCH,
-            by_rounds=self._is_exact or bool(options.memory_ports),
+            by_rounds=is_in_order or bool(options.memory_ports),
             capacity=_CAPACITY_ALONE if size == 1 else _CAPACITY_IN_A_GROUP,
-            is_exact=self._is_exact,
+            is_in_order=is_in_order,
+            keeps_each_read=self._care == Care.RACES,
             is_timed=bool(self.template.flow),
             ports=min(options.memory_ports or 0, 1 << NUMBER_BITS),
             items=zeroed(size * run.item_size),
             group_size=size,
             subgroup_size=launch.subgroup_size,
-            order=words(simulation.random.sample(range(size), size) if self._is_exact else range(size)),
+            order=words(simulation.random.sample(range(size), size) if is_in_order else range(size)),
             running=zeroed(8 * size),
             upcoming=zeroed(8 * size),
             storages=words([*self.bindings.private_storages, 0]),
@@ -226,7 +253,7 @@ class Tables:
             feeds=words([*feeds, 0]),
             commuting=words(self._commuting),
             values=zeroed(8 * self.widest),
-            own=words([1, 0, 2, 0, 0]),
+            own=filled(Past(zeroed(PAST + 16)), references=1, count=2),
             firings=zeroed(8 * len(simulation.netlist.ops)),
             free_blocks=zeroed(8 * WORD_BITS),
         )

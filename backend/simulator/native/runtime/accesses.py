@@ -49,8 +49,6 @@ def _act(run: Run, item: Item, actor: Actor) -> int:
         if not below(slot, site.slot_count) or not site.slots[slot]:
             return Status.WAITS
         binding, offset = Binding(site.slots[slot]), values[0] - (2 * slot + 1 << site.slot_bits - 1)
-        if offset < 0 or offset > storage_of(binding).size - site.size:
-            return Status.WAITS
     else:
         element = signed(values[0], site.address_sign)
         if element < binding.first or element >= binding.elements:
@@ -58,6 +56,8 @@ def _act(run: Run, item: Item, actor: Actor) -> int:
         offset = binding.origin + element * site.size
         if binding.touched:
             binding.touched[element - binding.first] |= site.mark
+    if offset < 0 or offset > storage_of(binding).size - site.size:
+        return Status.WAITS
     address, stored = storage_of(binding).data + offset, values[1]
     if site.reads:
         given, old = values[0], _load(address, site.size) & site.mask

@@ -122,7 +122,7 @@ def is_enabled(run: Run, item: Item, actor: Actor) -> int:
 @native
 def resume_producer(run: Run, item: Item, queue: Queue) -> None:
     producer, queue.wake_at = Actor(item + queue.producer), -1
-    if not run.is_exact:
+    if not run.is_in_order:
         end_rest(item, producer)
     wake(item, producer)
 
@@ -201,7 +201,7 @@ def give(run: Run, item: Item, actor: Actor, low: int, high: int, past: Past) ->
             push(run, queue, payload, start, arrival, past)
             if queue.is_result:
                 continue
-            if not length or run.is_exact:
+            if not length or run.is_in_order:
                 wake(item, Actor(item + queue.consumer))
             elif length >= run.capacity and not (run.by_rounds and actor.kind >= Kind.ACCESS):
                 queue.wake_at = run.capacity >> 1

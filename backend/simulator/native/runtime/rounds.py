@@ -60,7 +60,7 @@ def _holding_up(run: Run, item: Item, actor: Actor, cycle: int, depth: int) -> i
 @inline
 def _is_too_early(run: Run, item: Item, cycle: int) -> int:
     """Whether an op that rests could still let an access ask for a port by `cycle`. If it need not rest, it goes on."""
-    if run.is_exact:
+    if run.is_in_order:
         return item.earliest_resting < cycle
     contender = run.contenders
     run.rounds += 1

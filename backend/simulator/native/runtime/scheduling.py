@@ -1,6 +1,6 @@
 """Runs a workgroup, in one of two orders.
 
-An exact run keeps the plain simulator's epochs, on which the counts of a failed run depend. Otherwise an op fires for
+One has the plain simulator's epochs, on which the counts of a failed run depend. In the other, an op fires for
 as long as it can, and rests when one of its queues is long. That capacity grows only if nothing else can fire, as in
 Parks's scheduling of process networks, so a loop's counter cannot fill memory by running ahead.
 """
@@ -60,7 +60,7 @@ def _fire_woken(run: Run, item: Item) -> int:
                 flush_full_log(run)
                 if run.stop:
                     return Status.STOPPED
-                if not run.is_exact:
+                if not run.is_in_order:
                     if run.steps_left < 0:
                         return Status.LIMIT
                 elif not actor.firings % run.epoch:
@@ -74,7 +74,7 @@ def _advance(run: Run, item: Item) -> int:
     """One epoch, or else until it must wait."""
     if not run.by_rounds:
         return _fire_woken(run, item)
-    if run.is_exact:
+    if run.is_in_order:
         end_rests(run, item)
     while True:
         status = _fire_woken(run, item)
@@ -140,7 +140,7 @@ def _take_turns(run: Run) -> int:
             status = _advance(run, item)
             if status:
                 return status
-            if item.resting and run.is_exact:
+            if item.resting and run.is_in_order:
                 run_next(run, item)
         collective = run.collectives
         while collective[0]:

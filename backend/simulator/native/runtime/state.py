@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from loomlog.datalog.machine.pointers import Bytes, Struct, Words
 
-NUMBER_BITS = 40  # a firing of an access has a key: its site, and below that its number among the site's firings
+NUMBER_BITS = 44  # a firing of an access has a key: its site, and below that its number among the site's firings
 
 
 class Kind(IntEnum):
@@ -188,7 +188,8 @@ class Run(Struct):
     steps_left: int
     steps_after_bad_read: int
     # How it goes
-    is_exact: int  # whether it keeps the plain simulator's order and each read, and goes on after a bad one
+    keeps_each_read: int
+    is_in_order: int  # whether it keeps the plain simulator's order, and goes on after a bad read
     epoch: int  # if so, the firings after which an op rests
     capacity: int  # otherwise, the length of a queue at which its producer rests
     by_rounds: int  # whether accesses wait until no other op can fire

@@ -1,8 +1,8 @@
 """Who touched each granule of a storage last, and whether an access comes after them.
 
 A cell has the last write, and the accesses since then that need no order among themselves: reads, or updates that
-commute. An exact run keeps each. Otherwise there is one range of keys for each site, which may have more than the
-accesses to this cell. So memory is bounded, and a race is never missed, but only an exact run can confirm one.
+commute. They are kept as one range of keys for each site, which may have more than the accesses to this cell.
+So memory is bounded, and a race is never missed, but it takes a run that keeps each read to confirm one.
 """
 
 from loomlog.backend.simulator.native.runtime.causality import covers, with_key
@@ -93,7 +93,7 @@ def _visit(run: Run, cell: Cell, key: int, item: int, commuting: int) -> int:
         run.earlier_key, run.earlier_item = cell.write, cell.item
         return False
     visit, own, is_ordered = cell.visits, Visit(0), True
-    while visit and (commuting == CONFLICTING or not run.is_exact):
+    while visit and (commuting == CONFLICTING or not run.keeps_each_read):
         site = visit.first >> NUMBER_BITS
         if commuting != max(run.commuting[site], READING):
             if not covers(run.after, visit.first, visit.last):
@@ -139,5 +139,5 @@ def touch(run: Run, item: Item, actor: Actor, binding: Binding, offset: int, wri
     if site.reads and not is_initialized and not run.bad_actor:
         run.bad_item, run.bad_actor, run.bad_offset = item, actor, offset
         run.steps_left = min(run.steps_left, run.steps_after_bad_read)
-        return Status.OK if run.is_exact else Status.BAD_READ
+        return Status.OK if run.is_in_order else Status.BAD_READ
     return Status.OK
