@@ -21,7 +21,8 @@ def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]
     decisions = Decisions(graphs, rules, "overlap")
     made += [*wording.of_order(decisions.found), *wording.of_posts(decisions.found)]
     remarks += sorted(made, key=lambda remark: remark.labels[0].span.start)
-    waits, posts = overlap.Waits(decisions.found), post_wait.Posts(decisions.found)
+    waits = overlap.Waits(decisions.found)
+    posts = post_wait.Posts(decisions.found, waits)
     flat = [post_wait.Posting(graph, decisions, waits, posts).run() for graph in graphs]
     steering.prune(rules.entry("steering").conclude(Graphs(flat)))
     return flat

@@ -21,7 +21,7 @@ _ACQUIRE: Frontier = (None, "acquire")
 _NO_ADDRESS = -1
 
 
-def gathered_stream(first: Operation) -> Frontier:
+def _stream(first: Operation) -> Frontier:
     return first, "gathered"
 
 
@@ -45,11 +45,11 @@ class Waits:
             for name in ("waits_for_event", "waits_for_firings", "waits_for_entry", "leaves_window")
         )
         self.comparisons = _grouped(found["waits_if_equal"])
-        self.stream_of = {op: gathered_stream(first) for op, first in found["gathered"]}
+        self.stream_of = {op: _stream(first) for op, first in found["gathered"]}
         self.renews = {op for (op,) in found["replaces_gathered"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)
         for op, first in found["stream_crosses"]:
-            self.crossing[op].append(gathered_stream(first))
+            self.crossing[op].append(_stream(first))
         for (op,) in found["holds_loop"]:
             self.crossing[op].append(_LOOPS_OVER)
         for op, source in found["address_crosses"]:
@@ -64,7 +64,6 @@ class Overlapping(Compacting):
         self._waits = waits
         self._entry: dict[Frontier, Token] | None = None  # the frontiers before the window that is being built
         self._streams: dict[Scope, dict[Frontier, SSAValue]] = {}
-        self._joins: dict[tuple[SSAValue, ...], SSAValue] = {}
         self._events: dict[Operation, Token] = {}
         self._moments: dict[tuple[Source, Frontier, int], Token] = {}
 
@@ -78,32 +77,21 @@ class Overlapping(Compacting):
         self._remember(op, after.frontiers, scope)
         if isinstance(op, scf.ForOp | scf.WhileOp):
             self._gather(_LOOPS_OVER, after.execution, scope)
-        elif isinstance(after.execution.owner, Operation):
-            self._merges.append(after.execution.owner)
         return after._replace(execution=scope.execution)
 
     def _window(self, op: ExecuteRegionOp, scope: Scope) -> State:
-        execution, last = scope.execution, self._emit.block.last_op
+        execution = scope.execution
         before = self._state(op, op, scope, []).frontiers
-        self._drop_if_unused(last)
         scope.execution = self._emit.join([execution, before.get(_ACQUIRE, execution)], "e")
         self._entry = {frontier: Token(event, scope) for frontier, event in before.items()}
         streams = self._streams[scope] = {}
         super()._ops(op.body.block, scope)
-        self._entry, self._emit.origin, last = None, op, self._emit.block.last_op
+        self._entry, self._emit.origin = None, op
         ends = {frontier: [event] for frontier, event in before.items()}
         for partition, side, first in self._waits.exits[op]:
-            ends[partition, side].append(streams[gathered_stream(first)])
+            ends[partition, side].append(streams[_stream(first)])
         after = {frontier: self._emit.join(events, STEMS[frontier[1]]) for frontier, events in ends.items()}
-        self._drop_if_unused(last)
         return State(streams.get(_LOOPS_OVER, execution), after, [])
-
-    def _drop_if_unused(self, last: Operation | None) -> None:
-        """The ops that were made after `last`."""
-        made = last.next_op if last else self._emit.block.first_op
-        while made:
-            self._merges.append(made)
-            made = made.next_op
 
     def _ops(self, block: Block, scope: Scope) -> None:
         if self._entry is not None:
@@ -130,7 +118,7 @@ class Overlapping(Compacting):
         guarded: dict[Token, list[Token]] = defaultdict(list)
         for other, source, body, lag in comparisons:
             guarded[self._as_it_stood(body, _addresses(source), lag)].append(
-                self._as_it_stood(body, gathered_stream(other), lag)
+                self._as_it_stood(body, self._waits.stream_of[other], lag)
             )
         for earlier, tokens in guarded.items():
             address = scope.take(earlier)
@@ -189,10 +177,8 @@ class Overlapping(Compacting):
         return [*here, *(scope.take(Token(self._joined(*events), home)) for home, events in by_scope.items())]
 
     def _firings(self, op: Operation, other: Operation, moment: Source, lag: int) -> Token:
-        return self._as_it_stood(moment, gathered_stream(other), lag)
+        return self._as_it_stood(moment, self._waits.stream_of[other], lag)
 
     def _joined(self, *events: SSAValue) -> SSAValue:
         """Events of an outer scope are joined there, so that only one has to be brought in."""
-        if events not in self._joins:
-            self._joins[events] = self._emit.join(events, "g")
-        return self._joins[events]
+        return self._emit.join(events, "g")

@@ -15,7 +15,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.parser import ForwardDeclaredValue
 
 from loomlog.backend.analysis import Conclusions
-from loomlog.backend.graph_optimizer.overlap import Overlapping, Waits, gathered_stream
+from loomlog.backend.graph_optimizer.overlap import Overlapping, Waits
 from loomlog.backend.lowering.decisions import Decisions, Frontier, Source
 from loomlog.backend.lowering.emitter import Scope, Token
 from loomlog.backend.lowering.flatten import State
@@ -58,12 +58,12 @@ class _Loop(NamedTuple):
 class Posts:
     """What the rules concluded about neighbouring loops, indexed for the rewriter."""
 
-    def __init__(self, found: Conclusions) -> None:
+    def __init__(self, found: Conclusions, waits: Waits) -> None:
         queues = {row[:2]: _Queue(*row) for row in found["posts_to"]}
         self.queue_of: dict[tuple[Operation, Operation], _Queue] = {}
         for op, other, position, *loops in found["waits_for_post"]:
             queue = self.queue_of[op, other] = queues[*loops]
-            queue.streams[gathered_stream(other)] = position
+            queue.streams[waits.stream_of[other]] = position
         self.given: dict[Operation, list[_Queue]] = defaultdict(list)
         self.taken: dict[Operation, list[_Queue]] = defaultdict(list)
         for queue in queues.values():
