@@ -22,19 +22,27 @@ Cycles = NDArray[np.int64]
 
 @dataclass
 class Circuit:
-    """The totals of all the laps round one cycle of the graph, which is in `loop`. `held` is by op."""
+    """The totals of all the laps round one cycle of the graph, which is in `loop`.
 
+    Its `steps` go back in time. `held` is by op.
+    """
+
+    steps: Sequence[Step]
     loop: Loop
     laps: int = 0
     cycles: int = 0
     iterations: int = 0
     held: Counter[int] = field(default_factory=Counter)
 
+    @property
+    def pace(self) -> float:
+        return self.cycles / max(self.iterations, 1)
+
 
 class Clock:
     """An op that takes or gives each of a loop's conditions.
 
-    Critical paths to it go round `circuits`, whose steps go back in time. `spent` has their cycles in each loop.
+    Critical paths to it go round `circuits`. `spent` has their cycles in each loop.
     """
 
     def __init__(self, op: int, loop: Loop, loops: Loops) -> None:
@@ -91,7 +99,8 @@ class Clock:
             return 1
         since = int(middle[0])
         path = self._path(batch, int(run["item"][0]), _leader(starts, len(run) - quarter - 1), since, most_steps)
-        closed = [*laps(path)]
+        unconditional = self._loop.unconditional
+        closed = [*laps(path, unconditional)]
         for lap in closed:
             self._count(lap, times)
         untraced = path[-1].start - since if path else 0
@@ -101,7 +110,7 @@ class Clock:
             self.spent[other] += untraced * times
         if period := _period(gaps):
             return float(gaps[:period].mean())
-        own = [*laps([visit for visit in path if visit.step.op in self._loop.unconditional])]
+        own = [*laps([visit for visit in path if visit.step.op in unconditional], unconditional)]
         cycles = sum(lap.cycles for lap in own)
         if own and (meets_restart or untraced <= 0) and cycles >= sum(lap.cycles for lap in closed):
             return cycles / sum(lap.firings for lap in own)
@@ -130,7 +139,7 @@ class Clock:
         loop = self._loop if self._loop in loops else min(loops, key=lambda loop: len(loop.nest))
         self.spent[loop] += lap.cycles * times
         least = steps.index(min(steps))
-        circuit = self.circuits.setdefault((*steps[least:], *steps[:least]), Circuit(loop))
+        circuit = self.circuits.setdefault((*steps[least:], *steps[:least]), Circuit(steps, loop))
         circuit.laps += times
         circuit.cycles += lap.cycles * times
         circuit.iterations += times * (lap.firings if self._around.get(steps[0].op, loop) is loop else 1)

@@ -39,7 +39,7 @@ def listed(items: Sequence[str]) -> str:
 
 
 class Wording:
-    """For one cycle of the graph, whose `steps` go back in time."""
+    """For one cycle of the graph."""
 
     def __init__(
         self,
@@ -47,11 +47,11 @@ class Wording:
         options: Options,
         accesses: Mapping[int, Access],
         loops: Loops,
-        steps: Sequence[Step],
         circuit: Circuit,
     ) -> None:
         self._netlist, self._options, self._accesses = netlist, options, accesses
         self._around, self._loop, self._ops = loops.around, circuit.loop, netlist.ops
+        steps = circuit.steps
         headers = [at for at, step in enumerate(steps) if step.op in self._loop.header]
         first = headers[0] + 1 if headers else 0
         self._steps = [*steps[first:], *steps[:first]][::-1]
@@ -119,9 +119,9 @@ class Wording:
             labels = self._labels([(later, self._waits(later, earlier)) for later, earlier in orders])
             return self._on_path("recurrence", text, labels, advice, details, is_order=True)
         slow, through = self._slowest(), self._carried()
-        text = f"recurrence through {through or 'events'}" + (f": {listed(slow)}" if slow else "")
+        text = f"recurrence through {through or 'control'}" + (f": {listed(slow)}" if slow else "")
         advice = f"this is a true dependence; {advice}" if through else advice
-        details = {"through": (through or "events").replace("`", "")}
+        details = {"through": (through or "control").replace("`", "")}
         return self._on_path("recurrence", text, self._labels([]), advice, details, is_order=not through)
 
     def _on_path(
@@ -195,15 +195,16 @@ class Wording:
 
     def _labels(self, waits: Sequence[tuple[int, str]]) -> list[Label]:
         """For those `waits` of ops, and for each place whose ops take time on the path."""
-        places: dict[Span, list[int]] = defaultdict(list)
+        texts: dict[Span, list[str]] = defaultdict(list)
+        timed: dict[Span, list[int]] = defaultdict(list)
+        for op, text in waits:
+            texts[span_of(self._ops[op])].append(f"{self._noun(op)} {text}")
         for op in self._latencies:
-            places[span_of(self._ops[op])].append(op)
-        labels = [Label(span_of(self._ops[op]), f"{self._noun(op)} {text}") for op, text in waits]
-        for span, (slowest, *others) in places.items():
-            cycles = counted(sum(self._latencies[op] for op in (slowest, *others)), "cycle")
-            subject = f" and {counted(len(others), 'more op')} take" if others else " takes"
-            labels.append(Label(span, f"{self._noun(slowest)}{subject} {cycles}"))
-        return labels
+            timed[span_of(self._ops[op])].append(op)
+        for span, ops in timed.items():
+            cycles = counted(sum(self._latencies[op] for op in ops), "cycle")
+            texts[span].append(cycles + f" in {len(ops)} ops" * (len(ops) > 1))
+        return [Label(span, "; ".join(each)) for span, each in texts.items()]
 
     def _waits(self, later: int, earlier: int) -> str:
         return f"waits for {'itself' if later == earlier else self._mention(earlier)}"

@@ -1,7 +1,7 @@
 """Critical paths: from a firing, back along what came last for each."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -81,16 +81,24 @@ class Batch:
             op, start = cause, earlier
 
 
-def laps(path: Sequence[Visit]) -> Iterator[Lap]:
-    """Each is cut out as it closes, so that a lap of an outer loop is without those of its inner loops."""
-    open_visits: list[tuple[Visit, int]] = []  # each with the cycles since the next
+def laps(path: Sequence[Visit], unconditional: Container[int]) -> Iterator[Lap]:
+    """Each is cut out as it closes, so a lap is without those that interrupt it, such as an inner loop's.
+
+    The `unconditional` ops fire once in each iteration of one loop.
+    """
+    open_visits: list[tuple[Visit, int, int]] = []  # each with the cycles since the next, and the iterations cut so far
     depths: dict[int, int] = {}  # of their ops
+    cut = 0
     for visit, earlier in zip(path, [*path[1:], *path[-1:]], strict=True):
         if (depth := depths.get(visit.step.op)) is not None:
-            visits, cycles = zip(*open_visits[depth:], strict=True)
+            visits, cycles, cuts = zip(*open_visits[depth:], strict=True)
             del open_visits[depth:]
             for each in visits:
                 del depths[each.step.op]
-            yield Lap([*visits], sum(cycles), visits[0].ordinal - visit.ordinal)
+            firings = visits[0].ordinal - visit.ordinal
+            if visit.step.op in unconditional:
+                firings -= cut - cuts[0]
+                cut += firings
+            yield Lap([*visits], sum(cycles), firings)
         depths[visit.step.op] = len(open_visits)
-        open_visits.append((visit, visit.start - earlier.start))
+        open_visits.append((visit, visit.start - earlier.start, cut))

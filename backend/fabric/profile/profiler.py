@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.fabric.profile.intervals import Clock
+from loomlog.backend.fabric.profile.intervals import Circuit, Clock
 from loomlog.backend.fabric.profile.limits import Access, Wording, listed
 from loomlog.backend.fabric.profile.loops import Loop, Loops
 from loomlog.backend.fabric.profile.paths import Batch
@@ -90,31 +90,33 @@ class Profiler:
         if (clock.interval or 1) == 1:
             return None, [], "nothing"
         own, total = clock.spent[loop], clock.spent.total()
-        limit = self._limit(loop, [loop]) if own >= _NOTABLE * total else None
+        circuits = [each for each in clock.circuits.values() if each.loop is loop and each.pace > 1]
+        limit = self._limit(circuits) if own >= _NOTABLE * total else None
         if limit and 2 * own >= total:
             return limit, [], limit.kind
         awaited = [other for other, _ in clock.spent.most_common() if other is not loop][:1]
         if awaited and loop not in awaited[0].nest:
             return limit, awaited, "loop"
         inner = {each: self._steady_cycles(each) for each in loop.inner}
-        if 2 * sum(inner.values()) < self._steady_cycles(loop) and (between := self._limit(loop, [*clock.spent])):
-            return between, [], between.kind  # it holds up the inner loop only from one short run to the next
+        if 2 * sum(inner.values()) < self._steady_cycles(loop) and (between := self._limit(self._between(loop))):
+            return between, [], between.kind
         busiest = [each for each in inner if inner[each] > _NOTABLE * max(inner.values())]
         return limit, sorted(busiest, key=lambda each: -inner[each]), "loop" if busiest else "nothing"
 
     def _steady_cycles(self, loop: Loop) -> float:
         return self._totals(loop)[1] * (self._slowest(loop).interval or 1)
 
-    def _limit(self, loop: Loop, among: Sequence[Loop]) -> Limit | None:
-        """Of the cycles of the graph in those loops, the one that `loop` spends most time on."""
-        clock = self._slowest(loop)
-        slow = [
-            pair for pair in clock.circuits.items() if pair[1].loop in among and pair[1].cycles > pair[1].iterations
-        ]
-        if not slow:
+    def _between(self, outer: Loop) -> list[Circuit]:
+        """The cycles of the graph that hold up an inner loop only from one short run to the next."""
+        circuits = (each for each in self._slowest(outer).circuits.values() if outer in each.loop.nest[:-1])
+        return [each for each in circuits if each.pace > 2 * (self._slowest(each.loop).interval or 1)]
+
+    def _limit(self, circuits: Sequence[Circuit]) -> Limit | None:
+        """For the one on which most time is spent."""
+        if not circuits:
             return None
-        steps, circuit = max(slow, key=lambda pair: pair[1].cycles)
-        wording = Wording(self._netlist, self._options, self._accesses, self._loops, steps, circuit)
+        circuit = max(circuits, key=lambda each: each.cycles)
+        wording = Wording(self._netlist, self._options, self._accesses, self._loops, circuit)
         return wording.limit(self._slowest(circuit.loop).interval or 1, self._totals(circuit.loop)[1])
 
     def _named(self, loop: Loop, others: Sequence[Loop]) -> str:
