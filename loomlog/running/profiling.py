@@ -115,7 +115,7 @@ def _advised(key: tuple[Place, int], trials: Sequence[_Trial]) -> LoopProfile:
             best = other
     kept = [each for each in trials[-1].remarks if each.code == "order-kept" and _place(each.labels[0].span) == key[0]]
     if kept and best.limit and best.limit.is_order:
-        reason = kept[0].notes[0] if kept[0].notes else kept[0].message
+        reason = kept[0].notes[0] if kept[0].notes else kept[0].message.rpartition(": ")[2]
         notes.append(f"`-O` keeps an order here: {reason}")
         advice = f"this is a true dependence; {advice}" if reason.startswith(_CERTAIN) else advice
     return replace(loop, limit=replace(loop.limit, notes=notes, advice="; ".join(gains) or advice))

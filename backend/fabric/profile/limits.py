@@ -207,7 +207,7 @@ class Wording:
         return [Label(span, "; ".join(each)) for span, each in texts.items()]
 
     def _waits(self, later: int, earlier: int) -> str:
-        return f"waits for {'itself' if later == earlier else self._mention(earlier)}"
+        return f"waits for {'itself in an earlier iteration' if later == earlier else self._mention(earlier)}"
 
     def _noun(self, number: int) -> str:
         op = self._ops[number]
