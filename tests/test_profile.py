@@ -125,6 +125,21 @@ def test_a_queue_may_hold_up_only_the_outer_loop():
     assert (outer["kind"], inner["initiation_interval"]) == ("queue", 1)
 
 
+@pytest.mark.parametrize("n", [4, 15])
+def test_an_order_between_runs_limits_the_outer_loop(n):
+    update = loop(load("x", "a[%i]"), "%y = arith.addi %x, %one : i32", store("y", "a[%i]"))
+    outer, inner = loops(function(loop(update, counter="j", limit=12)), n, "-O")
+    assert summary([outer, inner]) == [(5, 12, 21, "recurrence"), (6, 12 * n, 1, "nothing")]
+    assert "the load of `%a` at line 7 waits for the store of `%a` at line 9" in outer["limited_by"]
+
+
+def test_a_loop_that_only_waits_for_another():
+    first = product("p", store("cube", "a[%i]"))
+    _, second = loops(function(first, loop(*COPY)), 40, f"{FAST} --latency arith.muli=3")
+    assert summary([second]) == [(10, 40, 6, "loop")]
+    assert second["limited_by"] == "other loop at line 5, which a recurrence limits"
+
+
 def test_iterations_that_alternate():
     text = function(
         loop(
@@ -226,6 +241,7 @@ def test_no_loop_and_no_flag():
 def test_a_failed_run_has_the_iterations_that_it_finished():
     text = function(loop(load("x", "a[%i + 480]"), store("x", "b[%i]")))
     (found,) = loops(text, 100, status=1)
+    assert summary(loops(text.replace("480", "512"), 100, status=1)) == [(5, 0, None, "nothing")]
     assert found["initiation_interval"] == 20 and 30 <= found["iterations"] <= 32
 
 
@@ -262,7 +278,7 @@ def test_c_has_its_own_lines(tmp_path):
     )
     result = loomlog(f"run {path} --memref 0=0,0,1,2,3,4,5,6 --arg 1=7 --profile")
     assert "loop at line 3: 7 iterations, interval 11, limited by the recurrence" in result.stdout
-    assert re.search(r"4 \| +p = next\[p\];\n.*the load of `%next` takes 10 cycles", result.stderr)
+    assert re.search(r"4 \| +p = next\[p\];\n.*- 10 cycles", result.stderr)
 
 
 def test_a_grid_sums_its_work_items():

@@ -50,6 +50,8 @@ def draw_page() -> None:
 
 
 command("draw", "examples/scale.mlir", "-o", str(folder / "graph.svg"))
+scaled = ["--memref=0=1,2,3,4,5,6,7,8", "--memref=1=0,0,0,0,0,0,0,0", "--arg=2=2"]
+command("draw", "examples/scale.mlir", "--profile", *scaled, "-o", str(folder / "profile.svg"))
 with tempfile.TemporaryDirectory() as scratch:
     shutil.copytree("examples/hip", scratch, dirs_exist_ok=True)
     with chdir(scratch):

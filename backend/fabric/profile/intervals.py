@@ -136,7 +136,9 @@ class Clock:
     def _count(self, lap: Lap, times: int) -> None:
         steps = [visit.step for visit in lap.visits]
         loops = dict.fromkeys(self._around.get(step.op, self._loop) for step in steps)
-        loop = self._loop if self._loop in loops else min(loops, key=lambda loop: len(loop.nest))
+        nests = [each.nest for each in loops]
+        around_all = [each for each in nests[0] if all(each in nest for nest in nests)]
+        loop = self._loop if self._loop in loops else (around_all or nests[0])[-1]
         self.spent[loop] += lap.cycles * times
         least = steps.index(min(steps))
         circuit = self.circuits.setdefault((*steps[least:], *steps[:least]), Circuit(steps, loop))

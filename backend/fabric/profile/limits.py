@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import NoneType
 from xdsl.ir import SSAValue
 
 from loomlog.backend.fabric.profile.intervals import Circuit
-from loomlog.backend.fabric.profile.loops import Loops
+from loomlog.backend.fabric.profile.loops import Loop, Loops
 from loomlog.backend.fabric.profile.paths import OWN_FIRING, Step
 from loomlog.backend.fabric.profile.results import Limit, Use, figure, place_of
 from loomlog.backend.lowering.emitter import stem_of
@@ -39,7 +39,7 @@ def listed(items: Sequence[str]) -> str:
 
 
 class Wording:
-    """For one cycle of the graph."""
+    """For one cycle of the graph, which holds up the loop that is `limited`."""
 
     def __init__(
         self,
@@ -48,10 +48,11 @@ class Wording:
         accesses: Mapping[int, Access],
         loops: Loops,
         circuit: Circuit,
+        limited: Loop,
     ) -> None:
         self._netlist, self._options, self._accesses = netlist, options, accesses
         self._around, self._loop, self._ops = loops.around, circuit.loop, netlist.ops
-        steps = circuit.steps
+        steps, self._is_inner = circuit.steps, circuit.loop is not limited
         headers = [at for at, step in enumerate(steps) if step.op in self._loop.header]
         first = headers[0] + 1 if headers else 0
         self._steps = [*steps[first:], *steps[:first]][::-1]
@@ -142,6 +143,7 @@ class Wording:
             if (edge := self._edge(step))
         ]
         notes = [f"this path takes {figure(self._cycles, 'cycle')} for {figure(self._iterations, 'iteration')}"]
+        notes[0] += f" of the loop at line {self._loop.line}" * self._is_inner
         for op, cycles in self._held.items():
             awaited = "a port" if op in self._accesses else "other work-items"
             notes.append(f"of those, {self._mention(op)} waits {figure(cycles)} for {awaited}")

@@ -1,7 +1,8 @@
 """Reads the log of a run, a batch at a time, and says how fast each loop went and why."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,15 @@ from loomlog.dialect.memory import AccessOp
 
 BATCH = 1 << 18  # firings
 _NOTABLE = 0.25  # of an interval
+_SLOWER = 1.1  # than an interval, by more than its sample may be off
+
+
+class _Cause(NamedTuple):
+    """A loop's own `limit`, if that takes a notable part of its time, and the loops that it mostly waits for."""
+
+    kind: str
+    limit: Limit | None = None
+    others: Sequence[Loop] = ()
 
 
 class Profiler:
@@ -52,27 +62,11 @@ class Profiler:
     def loops(self) -> list[LoopProfile]:
         """Each just before those in it."""
         self._measure(is_last=True)
-        causes = {loop: self._causes(loop) for loop in self._loops.each}
-
-        def root_cause(loop: Loop, seen: Sequence[Loop] = ()) -> str:
-            limit, others, kind = causes[loop]
-            if kind == "loop" and loop not in seen:
-                return root_cause(others[0], [*seen, loop])
-            return f"a {limit.kind}" if limit else "nothing"
-
+        causes = {loop: self._cause(loop) for loop in self._loops.each}
         profiles = []
-        for loop, (limit, others, kind) in causes.items():
-            interval, (runs, iterations) = self._slowest(loop).interval, self._totals(loop)
-            if kind == "loop":
-                text = f"{self._named(loop, others)}, which {root_cause(others[0])} limits"
-                text += f"; and for {figure(limit.cycles, 'cycle')}, the {limit.text}" if limit else ""
-            elif limit:
-                text = limit.text
-            elif interval is None:
-                text = "nothing: no run has iterations enough to time" if iterations else "nothing: it has no iteration"
-            else:
-                text = f"nothing: {'an iteration starts in each cycle' if interval == 1 else 'it waits for its inputs'}"
-            figures = loop.line, iterations, interval, text, kind, runs, len(loop.nest) - 1
+        for loop, (kind, limit, others) in causes.items():
+            text, (runs, iterations) = self._limited_by(loop, causes), self._totals(loop)
+            figures = loop.line, iterations, self._interval(loop), text, kind, runs, len(loop.nest) - 1
             profiles.append(LoopProfile(*figures, loop.span, loop.phase, limit, [each.line for each in others]))
         return profiles
 
@@ -84,40 +78,61 @@ class Profiler:
     def _slowest(self, loop: Loop) -> Clock:
         return max(self._clocks[loop], key=lambda clock: (clock.interval or 0, bool(clock.spent)))
 
-    def _causes(self, loop: Loop) -> tuple[Limit | None, list[Loop], str]:
-        """Its own limit if that is notable, the loops that it mostly waits for, and the kind of the greater."""
+    def _interval(self, loop: Loop) -> float | None:
+        """In a run that fails, a counter may have gone on alone."""
+        return self._slowest(loop).interval if self._totals(loop)[1] > 1 else None
+
+    def _cause(self, loop: Loop) -> _Cause:
+        if (self._interval(loop) or 1) == 1:
+            return _Cause("nothing")
         clock = self._slowest(loop)
-        if (clock.interval or 1) == 1:
-            return None, [], "nothing"
-        own, total = clock.spent[loop], clock.spent.total()
-        circuits = [each for each in clock.circuits.values() if each.loop is loop and each.pace > 1]
-        limit = self._limit(circuits) if own >= _NOTABLE * total else None
-        if limit and 2 * own >= total:
-            return limit, [], limit.kind
-        awaited = [other for other, _ in clock.spent.most_common() if other is not loop][:1]
-        if awaited and loop not in awaited[0].nest:
-            return limit, awaited, "loop"
-        inner = {each: self._steady_cycles(each) for each in loop.inner}
-        if 2 * sum(inner.values()) < self._steady_cycles(loop) and (between := self._limit(self._between(loop))):
-            return between, [], between.kind
-        busiest = [each for each in inner if inner[each] > _NOTABLE * max(inner.values())]
-        return limit, sorted(busiest, key=lambda each: -inner[each]), "loop" if busiest else "nothing"
+        spent, circuits = clock.spent.copy(), []
+        for circuit in clock.circuits.values():
+            if circuit.pace > 1 and (circuit.loop is loop or self._spans_runs(circuit, loop)):
+                circuits.append(circuit)
+                spent[circuit.loop] -= circuit.cycles
+                spent[loop] += circuit.cycles
+        share = spent.pop(loop, 0) / max(clock.spent.total(), 1)
+        limit = (
+            self._limit(loop, max(circuits, key=lambda each: each.cycles)) if circuits and share >= _NOTABLE else None
+        )
+        if limit and share >= 0.5:
+            return _Cause(limit.kind, limit)
+        for awaited, _ in spent.most_common(1):
+            if loop not in awaited.nest:
+                return _Cause("loop", limit, [next((each for each in awaited.nest if each not in loop.nest), awaited)])
+        cycles = {inner: self._totals(inner)[1] * (self._interval(inner) or 1) for inner in loop.inner}
+        busiest = [inner for inner in cycles if cycles[inner] > _NOTABLE * max(cycles.values())]
+        return _Cause("loop" if busiest else "nothing", limit, sorted(busiest, key=lambda inner: -cycles[inner]))
 
-    def _steady_cycles(self, loop: Loop) -> float:
-        return self._totals(loop)[1] * (self._slowest(loop).interval or 1)
+    def _spans_runs(self, circuit: Circuit, outer: Loop) -> bool:
+        """Whether it is in an inner loop, but holds that up only from one iteration of `outer` to another."""
+        nest, (runs, iterations) = circuit.loop.nest, self._totals(circuit.loop)
+        if outer not in nest or 2 * circuit.iterations * runs < iterations * circuit.laps:
+            return False
+        paces = dict.fromkeys(nest[len(outer.nest) :], circuit.cycles / circuit.laps) | {circuit.loop: circuit.pace}
+        return all(pace > _SLOWER * (self._interval(loop) or 1) for loop, pace in paces.items())
 
-    def _between(self, outer: Loop) -> list[Circuit]:
-        """The cycles of the graph that hold up an inner loop only from one short run to the next."""
-        circuits = (each for each in self._slowest(outer).circuits.values() if outer in each.loop.nest[:-1])
-        return [each for each in circuits if each.pace > 2 * (self._slowest(each.loop).interval or 1)]
+    def _limit(self, loop: Loop, circuit: Circuit) -> Limit:
+        wording = Wording(self._netlist, self._options, self._accesses, self._loops, circuit, loop)
+        return wording.limit(self._interval(circuit.loop) or 1, self._totals(circuit.loop)[1])
 
-    def _limit(self, circuits: Sequence[Circuit]) -> Limit | None:
-        """For the one on which most time is spent."""
-        if not circuits:
-            return None
-        circuit = max(circuits, key=lambda each: each.cycles)
-        wording = Wording(self._netlist, self._options, self._accesses, self._loops, circuit)
-        return wording.limit(self._slowest(circuit.loop).interval or 1, self._totals(circuit.loop)[1])
+    def _limited_by(self, loop: Loop, causes: Mapping[Loop, _Cause]) -> str:
+        (_, limit, others), interval = causes[loop], self._interval(loop)
+        if others:
+            chain = [loop]
+            while (awaited := causes[chain[-1]].others) and awaited[0] not in chain:
+                chain.append(awaited[0])
+            root = causes[chain[-1]].limit
+            own = f"; and for {figure(limit.cycles, 'cycle')}, the {limit.text}" if limit else ""
+            return f"{self._named(loop, others)}, which {f'a {root.kind}' if root else 'nothing'} limits{own}"
+        if limit:
+            return limit.text
+        if interval is None:
+            return "nothing: it has too few iterations to time"
+        return (
+            "nothing: an iteration starts in each cycle" if interval == 1 else "nothing that recurs in so short a run"
+        )
 
     def _named(self, loop: Loop, others: Sequence[Loop]) -> str:
         lines = [*dict.fromkeys(str(other.line) for other in others)]
