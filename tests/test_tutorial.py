@@ -49,6 +49,7 @@ def words(line):
         "diff.md",
         "diagnostics.md",
         "ml.md",
+        "profiling.md",
     ],
 )
 def test_each_command_prints_the_lines_that_are_shown(name):

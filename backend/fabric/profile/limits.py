@@ -68,17 +68,17 @@ class Wording:
             own = [op for op in users if op in waits or self._around.get(op) is self._loop]
             demand = sum(self._accesses[op].firings for op in own) / max(iterations, 1)
             ports = self._options.memory_ports or 1
-            if own and (demand >= _SATURATED * ports * interval or 2 * sum(waits.values()) >= self._cycles):
-                return self._port(own, demand, ports, interval)
+            is_saturated = demand >= _SATURATED * ports * interval
+            if is_saturated or 2 * sum(waits.values()) >= self._cycles:
+                return self._port(own, demand, ports, interval, is_contested=own != users and not is_saturated)
         return self._queue() if any(step.is_room for step in self._steps) else self._recurrence()
 
-    def _port(self, users: Sequence[int], demand: float, ports: int, interval: float) -> Limit:
+    def _port(self, users: Sequence[int], demand: float, ports: int, interval: float, *, is_contested: bool) -> Limit:
         names = [*dict.fromkeys(shown(self._accesses[op].root) for op in users)]
         count = figure(round(demand, 2))
         share = f"{count} access{'es share' if count != '1' else ' has'} {counted(ports, 'port')}"
-        is_contested = demand < _SATURATED * ports * interval
         text = f"port of {listed(names)}: in each iteration, {share}" + ", which other loops use too" * is_contested
-        needed = max(ceil(demand * (interval * ports / demand if is_contested else 1)), ports + 1)
+        needed = max(ceil(interval * ports if is_contested else demand), ports + 1)
         advice = f"give the storage more ports, as with `--memory-ports {needed}`"
         labels = [Label(span_of(self._ops[op]), f"{self._noun(op)} takes a port") for op in users]
         details = {"storage": [name.strip("`") for name in names], "ports": ports, "accesses": round(demand, 3)}
