@@ -1,11 +1,15 @@
 """`-O` lets a loop follow its neighbour element by element, and `check` proves that from the text."""
 
+import re
+from functools import cache
+
 import numpy as np
 import pytest
 
 from loomlog.dialect import marks
 from support import neighbours
-from support.driver import Program, lines_of, lower, unit
+from support.asking import answers, loomlog, session
+from support.driver import Program, build, errors, lines_of, lower, refusal, unit
 
 ARRAYS = ", ".join(f"%{name}: memref<?xi64> {{llvm.noalias}}" for name in "abc")
 
@@ -37,7 +41,7 @@ def function(body):
     return f"func.func @f(%n: index, %m: index, %t: index, {ARRAYS}) {{\n{constants}\n{body}\nreturn\n}}"
 
 
-SIBLINGS = function(sweep("%a", "%b") + ahead("%b", "%c", 2, limit="%m"))
+SIBLINGS = function(sweep("%a", "%b") + ahead("%b", "%a", 2, limit="%m"))
 ITSELF = function(repeated(sweep("%a", "%a")))
 BOTH = function(repeated(ahead("%a", "%b", 1) + ahead("%b", "%a", 1)))
 
@@ -46,8 +50,13 @@ def arguments(n, m, t):
     return [*np.int64([n, m, t]), *np.arange(3 * 110).reshape(3, -1)]
 
 
+@cache
+def optimized(text):
+    return lower(text, optimize=True)
+
+
 def queues(text):
-    return lower(text, optimize=True).count(marks.LEAST_DEPTHS)
+    return optimized(text).count(marks.LEAST_DEPTHS)
 
 
 def cycles(text, *sizes):
@@ -66,7 +75,7 @@ def test_a_second_loop_costs_only_its_latency_and_its_offset():
 
 @pytest.mark.parametrize("text", [SIBLINGS, ITSELF, BOTH], ids=["siblings", "itself", "both"])
 def test_any_trips_finish_with_short_queues_and_leave_no_token(text):
-    plain, program = Program(text), Program(lower(text, optimize=True))
+    plain, program = Program(text), Program(optimized(text))
     for sizes in [(0, 5, 2), (5, 0, 0), (1, 1, 1), (2, 7, 2), (3, 2, 3), (33, 35, 2), (100, 40, 2), (-(2**63), 3, 2)]:
         expected = plain.run(*arguments(*sizes))
         for options in ({"fifo_depth": 2}, {"on": "cpu"}):
@@ -74,7 +83,7 @@ def test_any_trips_finish_with_short_queues_and_leave_no_token(text):
 
 
 def test_the_queue_needs_the_depth_that_it_states():
-    text = lower(BOTH, optimize=True).replace("unit, 32 : i64]", "unit, 2 : i64]")
+    text = optimized(BOTH).replace("unit, 32 : i64]", "unit, 2 : i64]")
     assert Program(text).failure(*arguments(40, 0, 2), fifo_depth=2).code == "no-room"
 
 
@@ -95,6 +104,64 @@ LOADED_LIMIT = "%l = memref.load %b[%c0] : memref<?xi64>\n%limit = arith.index_c
 )
 def test_the_whole_run_is_awaited_without_a_proof(body):
     assert not queues(function(body))
+
+
+@pytest.mark.parametrize(("value", "expected"), [("%m", 1), ("%s", 0)])
+def test_posts_pass_a_branch_only_if_all_iterations_take_it_alike(value, expected):
+    guarded = f"%test = arith.cmpi ne, {value}, %c1 : index\nscf.if %test {{{sweep('%a', '%a')}\n}}"
+    assert queues(function(repeated(guarded))) == expected
+
+
+def mutated(text, pattern, replacement):
+    flat, edits = re.subn(pattern, replacement, optimized(text), count=1)
+    assert edits
+    return flat
+
+
+MUTATIONS = {
+    "a post too few": (SIBLINGS, "cmpi sge", "cmpi sgt", "rate-clash"),
+    "a wait too many": (SIBLINGS, "cmpi slt", "cmpi sle", "rate-clash"),
+    "more than the consumer's trips": (SIBLINGS, r"(minui (\S+)), %maxsi\S+", r"\1, \2", "rate-clash"),
+    "trips of an empty loop": (SIBLINGS, "arith.maxsi", "arith.maxui", "rate-clash"),
+    "posts from the last iteration": (ITSELF, r"cmpi slt, %addi", "cmpi sle, %addi", "rate-clash"),
+    "waits in the first iteration": (ITSELF, r"cmpi ne, %iv", "cmpi eq, %iv", "rate-clash"),
+    "too small an offset": (SIBLINGS, "const_value = 2 : i64", "const_value = 1 : i64", "race"),
+    "a subscript further on": (SIBLINGS, "const_value = 2 : index", "const_value = 3 : index", "race"),
+    "a post before the store": (ITSELF, r"(%post\S+ = dataflow.demux \S+) \S+", r"\1 %done.1", "race"),
+    "a post of one store alone": (SIBLINGS, r"(%post\S+ = dataflow.demux \S+) \S+", r"\1 %done.2", "race"),
+    "no fallback": (SIBLINGS, r"(%g\S+ = dataflow.demux %cmpi\S+) \S+", r"\1 %start", "race"),
+    "the fallback in the wrong case": (SIBLINGS, "cmpi ne", "cmpi eq", "race"),
+    "a load that does not wait": (SIBLINGS, r"(load %b\S+) %wait.1", r"\1 %e.4#1", "race"),
+}
+
+
+@pytest.mark.parametrize("name", MUTATIONS)
+def test_check_and_build_refuse_what_the_simulator_shows_to_be_wrong(name):
+    *edit, code = MUTATIONS[name]
+    flat = mutated(*edit)
+    assert errors(flat)[0].code == refusal(build, flat).code == code
+    program, sizes = Program(flat, check=False), [(9, 9, 3), (9, 3, 2), (2, 9, 2), (-1, 9, 2)]
+    assert any(program.attempt(*arguments(*each))[0].status != "pass" for each in sizes)
+
+
+def test_a_wait_may_come_before_its_post_in_the_text():
+    head, graph, *ops, end, brace, last = optimized(SIBLINGS).strip().splitlines()
+    assert not errors("\n".join([head, graph, *reversed(ops), end, brace, last]))
+
+
+def test_why_names_the_post_that_orders_two_accesses():
+    flat = optimized(SIBLINGS)
+    store, load = (flat[: flat.index(access)].count("\n") + 1 for access in ("store %b", "load %b"))
+    said = " ".join(loomlog(f"why - 'race({store}, {load})'", given=flat).stdout.split())
+    assert f"line {load} waits for an event that the loop of line {store} posts" in said
+
+
+def test_a_post_is_carried_by_the_outer_loop_alone():
+    flat = optimized(ITSELF)
+    outer = flat[: flat.index("dataflow.stream")].count("\n") + 1
+    assert re.fullmatch(
+        rf"dataflow.stream@{outer}:\d+ \S+load\S+ \S+store\S+", answers(session(flat), "waits_across(L, A, B)")
+    )
 
 
 def test_remarks_name_both_loops_and_the_offset():
