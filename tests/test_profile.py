@@ -96,7 +96,7 @@ def summary(found):
         (distant(3), "-O", 7, "recurrence", "the load of `%a` at line 6 waits for the store of `%a` at line 8"),
         (distant(8), "-O", 2.625, "recurrence", "memory order"),
         (loop(*THREE), "-O --memory-ports 1", 3, "port", "`%a`: in each iteration, 3 accesses share 1 port"),
-        (loop(*THREE, load("w", "a[%i + 3]")), "--memory-ports 2", 2, "port", "4 accesses share 2 ports"),
+        (loop(*THREE), "--memory-ports 2", 1.5, "port", "3 accesses share 2 ports"),
         (loop(COPY[0]), "-O --fifo-depth 2", 6, "queue", "depth 2 from `dataflow.stream` at line 5"),
         (loop(COPY[0]), "-O --fifo-depth 5", 2.4, "queue", "waits for the load of `%a` at line 6"),
     ],
@@ -117,6 +117,11 @@ def test_the_restart_of_an_inner_loop_does_not_blur_its_interval(fabric):
     assert (found["runs"], found["level"], outer["kind"], outer["other_loops"]) == (10, 1, "loop", [6])
     assert outer["limited_by"].startswith("inner loop at line 6, which a recurrence limits")
     assert 96 <= outer["initiation_interval"] <= 110
+
+
+@pytest.mark.parametrize(("distance", "n"), [(2, 8), (3, 8), (4, 12), (6, 16), (8, 20)])
+def test_short_runs(distance, n):
+    assert summary(loops(function(distant(distance)), n, "-O")) == [(5, n, 21 / distance, "recurrence")]
 
 
 def test_a_queue_may_hold_up_only_the_outer_loop():

@@ -91,7 +91,7 @@ class Clock:
         return cycles / iterations if iterations else None
 
     def _run_interval(self, batch: Batch, run: Firings, most_steps: int, times: int) -> float | None:
-        """Of the middle half of a run, of which there are so many `times`. None if a restart hides it."""
+        """Of the middle half of a run, of which there are so many `times`. None if its start hides that."""
         starts, quarter = run["start"], len(run) // 4
         middle = starts[quarter : len(run) - quarter]
         gaps = np.diff(middle)
@@ -114,16 +114,19 @@ class Clock:
         cycles = sum(lap.cycles for lap in own)
         if own and (meets_restart or untraced <= 0) and cycles >= sum(lap.cycles for lap in closed):
             return cycles / sum(lap.firings for lap in own)
-        return None if meets_restart else float(gaps.mean())
+        is_filling = quarter and path and not closed and self._restarts(path[-1])
+        return None if meets_restart or is_filling else float(gaps.mean())
 
     def _path(self, batch: Batch, item: int, start: int, since: int, most_steps: int) -> list[Visit]:
-        """Back to the cycle `since`, or further if it has no lap by then, but never into another run."""
+        """Its laps last as long as it is from `since` to `start`, but it never goes into another run."""
         path: list[Visit] = []
-        ops = set()
+        first_visits: dict[int, int] = {}
+        end = None
         for visit in batch.path(self._op, item, start):
             path.append(visit)
-            ops.add(visit.step.op)
-            if len(path) == most_steps or self._restarts(visit) or (visit.start <= since and len(ops) < len(path)):
+            if end is None and (first := first_visits.setdefault(visit.step.op, visit.start)) != visit.start:
+                end = first - (start - since)
+            if len(path) == most_steps or self._restarts(visit) or (end is not None and visit.start <= end):
                 break
         return path
 

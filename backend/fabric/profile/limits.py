@@ -66,7 +66,7 @@ class Wording:
             storage = self._accesses[max(waits, key=waits.__getitem__)].storage
             users = [op for op, access in self._accesses.items() if access.storage == storage and access.firings]
             own = [op for op in users if op in waits or self._around.get(op) is self._loop]
-            demand = sum(self._accesses[op].firings for op in own) / max(iterations, 1)
+            demand = sum(min(self._accesses[op].firings / max(iterations, 1), 1) for op in own)
             ports = self._options.memory_ports or 1
             is_saturated = demand >= _SATURATED * ports * interval
             if is_saturated or 2 * sum(waits.values()) >= self._cycles:
@@ -83,7 +83,8 @@ class Wording:
         labels = [Label(span_of(self._ops[op]), f"{self._noun(op)} takes a port") for op in users]
         details = {"storage": [name.strip("`") for name in names], "ports": ports, "accesses": round(demand, 3)}
         ops = {self._ops[op]: self._netlist.latencies[op] for op in users}
-        return Limit("port", text, interval, 1, ops, [], labels[:_MOST_LABELS], advice, details=details)
+        cycles = max(interval, round(demand / ports, 3))  # the middle of a run may have had fewer than its share
+        return Limit("port", text, cycles, 1, ops, [], labels[:_MOST_LABELS], advice, details=details)
 
     def _queue(self) -> Limit:
         """Of a row of full queues, the last is the one to deepen: its consumer waits for the longer way."""

@@ -22,6 +22,7 @@ from loomlog.dialect.memory import AccessOp
 
 BATCH = 1 << 18  # firings
 _NOTABLE = 0.25  # of an interval
+_RESTART = 2  # the firings in which a `carry` starts and ends a run
 _SLOWER = 1.1  # than an interval, by more than its sample may be off
 
 
@@ -66,7 +67,10 @@ class Profiler:
         profiles = []
         for loop, (kind, limit, others) in causes.items():
             text, (runs, iterations) = self._limited_by(loop, causes), self._totals(loop)
-            figures = loop.line, iterations, self._interval(loop), text, kind, runs, len(loop.nest) - 1
+            interval = self._interval(loop)
+            if interval and limit and kind == "port":
+                interval = max(interval, limit.cycles)
+            figures = loop.line, iterations, interval, text, kind, runs, len(loop.nest) - 1
             profiles.append(LoopProfile(*figures, loop.span, loop.phase, limit, [each.line for each in others]))
         return profiles
 
@@ -81,6 +85,11 @@ class Profiler:
     def _interval(self, loop: Loop) -> float | None:
         """In a run that fails, a counter may have gone on alone."""
         return self._slowest(loop).interval if self._totals(loop)[1] > 1 else None
+
+    def _cycles(self, loop: Loop) -> float:
+        """Of all its runs, at its interval."""
+        runs, iterations = self._totals(loop)
+        return iterations * (self._interval(loop) or 1) + runs * _RESTART
 
     def _cause(self, loop: Loop) -> _Cause:
         if (self._interval(loop) or 1) == 1:
@@ -98,10 +107,11 @@ class Profiler:
         )
         if limit and share >= 0.5:
             return _Cause(limit.kind, limit)
+        cycles = {inner: self._cycles(inner) for inner in loop.inner}
+        is_explained = _SLOWER * max(cycles.values(), default=0) >= self._cycles(loop)
         for awaited, _ in spent.most_common(1):
-            if loop not in awaited.nest:
+            if loop not in awaited.nest and not is_explained:
                 return _Cause("loop", limit, [next((each for each in awaited.nest if each not in loop.nest), awaited)])
-        cycles = {inner: self._totals(inner)[1] * (self._interval(inner) or 1) for inner in loop.inner}
         busiest = [inner for inner in cycles if cycles[inner] > _NOTABLE * max(cycles.values())]
         return _Cause("loop" if busiest else "nothing", limit, sorted(busiest, key=lambda inner: -cycles[inner]))
 
