@@ -8,7 +8,7 @@ from loomlog.reports.changed_waits import ChangedWaits, WaitComparer
 from loomlog.reports.counterparts import counterparts
 from loomlog.reports.data import LANE_METRICS, LEVELS, Kernel, Report, machine_of
 from loomlog.reports.loops import hottest_first
-from loomlog.reports.metrics import HIGHER_IS_BETTER, Metric, metrics_of
+from loomlog.reports.metrics import GRAPH_OPS, HIGHER_IS_BETTER, Metric, metrics_of
 
 # A report that was saved without one of these keys of `machine` has none of its figures.
 _LATER_FIGURES = {"accesses": LANE_METRICS, "loops": ("multiply_adds", "peak_live_vgprs")}
@@ -51,7 +51,8 @@ class Pair(NamedTuple):
         lacking = {
             name for key, names in _LATER_FIGURES.items() if any(key not in m for m in machines) for name in names
         }
-        comparable = (metric for metric in metrics if metric.name not in lacking)
+        comparable = [metric for metric in metrics if metric.name not in lacking]
+        comparable += [GRAPH_OPS] * all("graph" in side for side in self.sides)
         return [change for change in map(self.change, comparable) if change.old != change.new]
 
     def loop_changes(self) -> list[Change]:

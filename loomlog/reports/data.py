@@ -147,6 +147,13 @@ class OrderedAccess(TypedDict):
     loops: list[LoopWaits]
 
 
+class Graph(TypedDict):
+    """The ops of a token graph, but for its return. `by_kind` goes by their names, the commonest first."""
+
+    ops: int
+    by_kind: dict[str, int]
+
+
 class Kernel(TypedDict):
     """Any defined function. `notes` say why a level is missing."""
 
@@ -157,6 +164,7 @@ class Kernel(TypedDict):
     argument_names: NotRequired[dict[str, str]]
     ir: NotRequired[Traffic]
     machine: NotRequired[Machine]
+    graph: NotRequired[Graph]
     waits: NotRequired[list[OrderedAccess]]
     notes: NotRequired[list[str]]
 

@@ -83,7 +83,7 @@ def _compiled(kernels: Iterable[Kernel]) -> set[str]:
 
 def _cannot_have(function: Kernel, metric: Metric, compiled: Container[str]) -> bool:
     """A function that is inlined everywhere has no code, and one that is called has no launch."""
-    if "ir" in metric.levels:
+    if metric.levels != ["machine"]:
         return False
     if "machine" in function:
         return metric.name in KERNEL_METRICS and is_callee(function["machine"])

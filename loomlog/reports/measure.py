@@ -83,8 +83,8 @@ def measure_compiled(item: Item, settings: Settings, is_whole: bool = True) -> l
 
 def _measured(given: Input, is_whole: bool) -> list[Measured]:
     measured = [function for each in given.split() for function in _measured_part(each, is_whole)]
-    if is_whole and measured and given.language == "mlir":
-        _add_waits(given, [each.figures for each in measured])
+    if measured and given.language == "mlir":
+        _add_graphs(given, [each.figures for each in measured], is_whole)
     return measured
 
 
@@ -107,9 +107,9 @@ def _measured_part(given: Input, is_whole: bool) -> list[Measured]:
     return _functions(given, given.target, levels, notes, given.argument_names())
 
 
-def _add_waits(given: Input, kernels: list[Kernel]) -> None:
-    """Those of the lowered graphs, so that `-O` counts, and structured MLIR compares with a flat graph."""
-    from loomlog.reports.waits import waits_of
+def _add_graphs(given: Input, kernels: list[Kernel], with_waits: bool) -> None:
+    """The ops and waits of the lowered graphs, so that `-O` counts, and structured MLIR compares with a flat graph."""
+    from loomlog.reports.graphs import size_of, waits_of
 
     try:
         graphs = given.built_graphs or given.examined().flat_graphs()
@@ -122,7 +122,10 @@ def _add_waits(given: Input, kernels: list[Kernel]) -> None:
         waiting.setdefault(kernel["name"], []).append(kernel)
     for graph in graphs:
         if namesakes := waiting.get(graph.sym_name.data):
-            namesakes.pop(0)["waits"] = waits_of(graph, given.settings.rules)
+            kernel = namesakes.pop(0)
+            kernel["graph"] = size_of(graph)
+            if with_waits:
+                kernel["waits"] = waits_of(graph, given.settings.rules)
 
 
 def _functions(

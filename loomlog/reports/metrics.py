@@ -31,6 +31,8 @@ class Metric(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Metric | None":
+        if text == str(GRAPH_OPS):
+            return GRAPH_OPS
         level, _, rest = text.partition(".")
         level, rest = (level, rest) if level in LEVELS else ("machine" * (text in SHORT_NAMES), text)
         match SHORT_NAMES.get(rest, rest).split("."):
@@ -49,6 +51,8 @@ class Metric(NamedTuple):
 
     @property
     def levels(self) -> list[str]:
+        if self == GRAPH_OPS:
+            return [self.level]
         in_ir = self.group not in _MACHINE_CLASSES if self.view == "mix" else self.name in TRAFFIC_METRICS
         has_it = {"ir": in_ir, "machine": self.view != "by_root" and (self.view, self.group) != ("mix", "fence")}
         return [level for level in LEVELS if has_it[level] and self.level in ("", level)]
@@ -69,6 +73,9 @@ class Metric(NamedTuple):
             group = figures.get(self.view, {}).get(roots.get(self.group, self.group), 0)
             value = group[self.name] if group and self.name else group
         return value
+
+
+GRAPH_OPS = Metric("graph", "", "", "ops")
 
 
 def _argument_names(kernel: Mapping[str, Any], metric: Metric) -> dict[str, str]:

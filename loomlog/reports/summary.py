@@ -17,6 +17,7 @@ _NOTABLE = (
     *(f"{level}.{name}" for level in ("ir", "machine") for name in (*_TRAFFIC, "unclassified")),
     *(f"machine.{name}" for name in ("mix.wait", "mix.barrier", "conflict_cycles", "unknown_conflicts")),
     *(f"machine.{name}" for name in ("cache_lines", "unknown_cache_lines", "vgprs", "lds_bytes", "instructions")),
+    "graph.ops",
 )
 _MOST_MINOR = 4
 

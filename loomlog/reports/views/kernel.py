@@ -102,6 +102,9 @@ def _remarks(kernel: Kernel) -> Iterator[Row]:
         "mix": text(_tally(machine.get("mix", {}))),
     }
     yield from ((title, words) for title, words in code.items() if words)
+    if graph := kernel.get("graph"):
+        kinds = _tally({name.removeprefix("dataflow."): count for name, count in graph["by_kind"].items()})
+        yield "graph", text(counted(graph["ops"], "op") + f": {kinds}" * bool(kinds))
     levels = [(level, kernel[level]) for level in LEVELS if level in kernel]
     external = [
         f"{traffic['external_effects']:,} in {level}" for level, traffic in levels if traffic["external_effects"]

@@ -1,12 +1,19 @@
-"""What each access of a token graph waits for, as a report keeps it."""
+"""What a report keeps of a token graph: its size, and what each access waits for."""
+
+from collections import Counter
 
 from xdsl.ir import Operation
 
 from loomlog.backend.analysis import Rules
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.facts import Graphs
-from loomlog.frontend.mlir.places import name_of, span_of
-from loomlog.reports.data import LoopWaits, OrderedAccess
+from loomlog.frontend.mlir.places import name_of, opcode, span_of
+from loomlog.reports.data import Graph, LoopWaits, OrderedAccess
+
+
+def size_of(graph: GraphOp) -> Graph:
+    kinds = Counter(opcode(op) for op in graph.body.block.ops if op is not graph.terminator)
+    return Graph(ops=kinds.total(), by_kind=dict(sorted(kinds.items(), key=lambda kind: (-kind[1], kind[0]))))
 
 
 def waits_of(graph: GraphOp, rules: Rules) -> list[OrderedAccess]:
