@@ -21,6 +21,7 @@ from loomlog.frontend.mlir.extensions.llvm_globals import AddressOfOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, VIEWS, AddressOp, AssumeAlignmentOp, CastOp
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp, GlobalOp
 from loomlog.frontend.mlir.facts.rows import Add, Node
+from loomlog.frontend.mlir.facts.tokens import STEERING
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import op_of
 from loomlog.frontend.mlir.symbols import definition_of
@@ -44,6 +45,8 @@ def observe_type(value: SSAValue, add: Add) -> None:
 
 
 def observe(op: Operation, add: Add) -> None:
+    if type(op) in STEERING:
+        return
     if isinstance(op, (*VIEWS, ServiceOp, OffsetOp)) or _renames_pointer(op):
         add("view", op.results[0], op.operands[0])
         if isinstance(op, CastOp | AssumeAlignmentOp):

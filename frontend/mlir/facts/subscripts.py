@@ -16,6 +16,7 @@ from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.facts.rows import Add
+from loomlog.frontend.mlir.facts.tokens import STEERING
 from loomlog.frontend.mlir.shapes import shape_of, static_strides
 
 _SIGNS = {"add": 1, "sub": -1}
@@ -23,7 +24,9 @@ _LARGEST = 2**31  # so that a stride times an extent cannot overflow in a rule
 
 
 def observe(op: Operation, add: Add) -> None:
-    if isinstance(op, (ComputeOp, *CONSTANTS)):
+    if type(op) in STEERING:
+        pass
+    elif isinstance(op, (ComputeOp, *CONSTANTS)):
         add("pure", op)
         if any(flag in op.properties for flag in POISON_FLAGS):
             add("poison_flags", op)

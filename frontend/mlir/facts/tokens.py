@@ -10,6 +10,9 @@ from loomlog.frontend.mlir.extensions.assertion import AssertOp
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.facts.rows import Add
 
+# Most ops of a flat graph. To look one up here is much quicker than to fail a row of `isinstance` tests.
+STEERING = frozenset([dialect.CarryOp, dialect.InvariantOp, dialect.DemuxOp, dialect.MuxOp, dialect.SyncOp])
+
 
 def observe(op: Operation, add: Add) -> None:
     match op:
