@@ -1,18 +1,19 @@
 """Simulated cycles and op counts of each kernel, by the contract and under `-O`, and the time that `-O` takes."""
 
+import argparse
 import gc
 import re
 import resource
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import LOOMLOG, kernels, print_machine, print_table
+from common import LOOMLOG, output_of, print_machine, print_table
 from numpy.typing import NDArray
 from scaling import nests, straight
 
@@ -23,6 +24,7 @@ from loomlog.diagnostics import Source
 from loomlog.files import read_source
 from loomlog.inputs import Input, Settings
 from loomlog.pipeline import Unit
+from loomlog.reports.graphs import size_of
 from loomlog.running.arguments import Arguments
 from loomlog.running.arrays import load_arguments
 from loomlog.running.executable import Executable
@@ -30,6 +32,7 @@ from loomlog.running.executable import Executable
 ROUNDS = 3
 SIZES = {"doitgen": 8, "histogram": 300}  # the others get 9
 RULES = Rules()
+REFINED = re.compile(rb"loomlog\.least_depths|%past\.")
 
 
 def data(path: Path) -> list[NDArray[np.generic]]:
@@ -62,11 +65,7 @@ def simulated(path: Path, saved: Path, noalias: bool, optimize: bool) -> tuple[i
     call = arguments.call([], [], [])
     outcome = executable.run(call, "simulator", Options(strict=True))
     assert outcome.status == "pass" and outcome.cycles, outcome.diagnostics
-    return (
-        outcome.cycles,
-        len(executable.graph.body.block.ops),
-        [bytes(buffer.data) for buffer in call.buffers.values()],
-    )
+    return outcome.cycles, size_of(executable.graph)["ops"], [bytes(buffer.data) for buffer in call.buffers.values()]
 
 
 def cycles(paths: list[Path], saved: Path) -> None:
@@ -84,6 +83,41 @@ def cycles(paths: list[Path], saved: Path) -> None:
         ["geometric mean", *(c for found in gains.values() for c in ("", "", f"{geometric_mean(found):.2f}", ""))]
     )
     print_table(["kernel", "`--assume-noalias`", "`-O`", "gain", "ops", "may alias", "`-O`", "gain", "ops"], rows)
+
+
+def optimized_by(program: Sequence[str], path: Path, flags: Sequence[str]) -> bytes:
+    return output_of([*program, "lower", "-O", "--no-remarks", path, *flags])
+
+
+def ops_in(text: bytes) -> int:
+    return sum(size_of(graph)["ops"] for graph in Unit(Source("lowered", text.decode()), RULES).flat_graphs())
+
+
+def beside(peer: str, paths: list[Path]) -> None:
+    """A kernel's order is refined if it compares addresses or posts events, either of which takes ops."""
+    rows: list[list[object]] = [[path.stem] for path in paths]
+    means: dict[str, list[object]] = {"geometric mean": [], "of those that are not refined": []}
+    for flags in (["--assume-noalias"], []):
+        ratios: dict[bool, list[float]] = {False: [], True: []}
+        for row, path in zip(rows, paths, strict=True):
+            theirs, ours = (optimized_by(program, path, flags) for program in ([peer], LOOMLOG))
+            before, after, is_refined = ops_in(theirs), ops_in(ours), bool(REFINED.search(ours))
+            ratios[is_refined].append(after / before)
+            row += [before, f"{after}{'*' * is_refined}", f"{after / before:.2f}"]
+        for cells, found in zip(means.values(), (ratios[False] + ratios[True], ratios[False]), strict=True):
+            cells += ["", "", f"{geometric_mean(found):.2f}" if found else ""]
+    rows += [[title, *cells] for title, cells in means.items()]
+    print_table(
+        ["ops; * is refined", "peer, `--assume-noalias`", "ours", "ratio", "peer, may alias", "ours", "ratio"], rows
+    )
+    jobs = (
+        [partial(optimized_by, program, path, ["--assume-noalias"]) for program in ([peer], LOOMLOG)] for path in paths
+    )
+    slowdowns = [ours / theirs for theirs, ours in (cpu_seconds(*pair) for pair in jobs)]
+    print_table(
+        ["`lower -O` over the peer's", "geometric mean", "worst"],
+        [["whole process", f"{geometric_mean(slowdowns):.2f}", f"{max(slowdowns):.2f}"]],
+    )
 
 
 def cpu_seconds(*jobs: Callable[[], object]) -> list[float]:
@@ -137,10 +171,15 @@ def growth() -> None:
 
 
 if __name__ == "__main__":
-    given = kernels(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kernels", nargs="+", type=Path, help="MLIR files, with one function in each")
+    parser.add_argument("--peer", help="another `loomlog` command, to compare ops and times with")
+    options = parser.parse_args()
     gc.set_threshold(*GC_THRESHOLDS)
     print_machine()
     with TemporaryDirectory() as scratch:
-        cycles(given, Path(scratch, "in.npz"))
-    times(given)
+        cycles(options.kernels, Path(scratch, "in.npz"))
+    if options.peer:
+        beside(options.peer, options.kernels)
+    times(options.kernels)
     growth()
