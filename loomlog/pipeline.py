@@ -21,6 +21,7 @@ from loomlog.backend.raising import raise_graphs
 from loomlog.datalog.syntax import Row
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import GraphOp, marks
+from loomlog.dialect.depths import drop_outdated_depths
 from loomlog.dialect.threads import ThreadOp
 from loomlog.dialect.types import is_pointer
 from loomlog.frontend.mlir.facts import Graphs
@@ -28,7 +29,7 @@ from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.kernels import rename_duplicate_kernels, skipped_hosts
 from loomlog.frontend.mlir.parser import parse
-from loomlog.frontend.mlir.places import span_of
+from loomlog.frontend.mlir.places import name_uniquely, span_of
 from loomlog.frontend.mlir.printer import to_text
 from loomlog.frontend.mlir.targets import NamedTarget, targets_in
 
@@ -96,6 +97,7 @@ class Unit:
         for scope in [*modules(self._module)] if marks.THREAD in graph.attributes else ():
             for op in [op for op in scope.ops if isinstance(op, Entry | ThreadOp) and op is not graph]:
                 scope.body.block.detach_op(op)
+        name_uniquely(graph.body.block)
         return to_text(self._module)
 
     def check_as_written(self, *, for_code: bool) -> None:
@@ -149,7 +151,10 @@ class Unit:
 
     def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
         flatten = partial(optimized, remarks=self.remarks) if self._optimize else lowering.flattened
-        return lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten, not self._parallel)
+        flat = lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten, not self._parallel)
+        for op in (op for graph in flat for op in graph.body.block.ops):
+            drop_outdated_depths(op)
+        return flat
 
     def _kernels(self, threads: Sequence[ThreadOp]) -> list[GraphOp]:
         for error in self._boundary.noalias_violations() if threads else ():

@@ -50,6 +50,7 @@ def words(line):
         "diagnostics.md",
         "ml.md",
         "profiling.md",
+        "fabric.md",
     ],
 )
 def test_each_command_prints_the_lines_that_are_shown(name):

@@ -9,6 +9,8 @@ from loomlog.backend.invocation.interface import Call, Interface, Outcome
 from loomlog.backend.simulator.machine import simulate
 from loomlog.backend.simulator.options import Options
 
+_FIRINGS_PER_OP = 40  # with fewer, a run takes the plain simulator less time than the native one needs to set out
+
 
 class Reruns:
     """Make it before a run has changed the storage of `call`."""
@@ -18,8 +20,12 @@ class Reruns:
         self.options = replace(options, observer=None)
 
     def run(self, **changed: Any) -> Outcome:
-        """With those options changed."""
-        return simulate(self.interface, self._call.copy(), self._rules, replace(self.options, **changed))
+        """With those options changed. The first that passes shows which simulator suits the rest."""
+        outcome = simulate(self.interface, self._call.copy(), self._rules, replace(self.options, **changed))
+        if self.options.engine == "auto" and outcome.status == "pass" and outcome.firings:
+            is_long = outcome.firings.total() > _FIRINGS_PER_OP * len(self.interface.graph.body.block.ops)
+            self.options = replace(self.options, engine="native" if is_long else "plain")
+        return outcome
 
 
 def least(is_enough: Callable[[int], bool], too_few: int) -> int:

@@ -1,6 +1,6 @@
 """Finds small depths that keep the speed of unbounded queues.
 
-All start at the least depth. Each round runs the call, and deepens the queues whose room is on its critical path.
+All start as shallow as is safe. Each round runs the call, and deepens the queues whose room is on its critical path.
 Depths only grow, so no data can deadlock the result that would not deadlock the start.
 """
 
@@ -21,11 +21,11 @@ from loomlog.dialect import marks
 from loomlog.dialect.depths import depths_attribute
 from loomlog.dialect.memory import AccessOp
 
-_LEAST_DEPTH = 2
+_DEPTH = 2  # of the queues that state none
 _AIM, _BOUND = 1.01, 1.1  # times the unbounded cycles
 _LEAST_GROWTH, _MOST_GROWTH = 1.5, 4
-_PATIENCE = 12  # rounds within the bound that bring nothing better
-_MOST_ROUNDS = 120  # after these, all queues grow together
+_PATIENCE = 24  # rounds within the bound that bring nothing better
+_MOST_ROUNDS = 200  # after these, all queues grow together
 _WINDOWS, _WINDOW = 4, 1 << 17  # the firings that are kept of a long run
 _GOLDEN_RATIO = 1.618034  # its multiples spread evenly
 
@@ -37,12 +37,12 @@ class _Candidate(NamedTuple):
 
     @property
     def cost(self) -> int:
-        """One percent of the cycles is worth two percent of the slots."""
-        return sum(self.depths) * self.cycles**2
+        """One percent of the cycles is worth four percent of the slots."""
+        return sum(self.depths) * self.cycles**4
 
 
 def size_fifos(reruns: Reruns) -> Sizing:
-    """States the depths in the graph, for a fabric whose own queues have the least depth."""
+    """States the depths in the graph, for a fabric whose own queues hold two tokens."""
     unbounded = reruns.run(fifo_depth=None, strict=False)
     netlist = Netlist(reruns.interface.graph, reruns.options)
     best = _search(reruns, netlist, unbounded)
@@ -58,7 +58,11 @@ def _cycles(outcome: Outcome) -> int:
 
 def _search(reruns: Reruns, netlist: Netlist, unbounded: Outcome) -> _Candidate:
     target, firings, best = _cycles(unbounded), sum((unbounded.firings or {}).values()), None
-    depths = [max(_LEAST_DEPTH, least or 0) for least in netlist.stated(marks.LEAST_DEPTHS)]
+    # A lowered function can run in the order of its source. Only the queues that say so then hold several tokens.
+    # A thread may hold graphs that were written flat.
+    attributes = reruns.interface.graph.attributes
+    safe = 1 if marks.FUNCTION in attributes and marks.THREAD not in attributes else _DEPTH
+    depths = [max(safe, least or 0) for least in netlist.stated(marks.LEAST_DEPTHS)]
     for turn in count():
         sample = _Sample(firings, turn)
         outcome = reruns.run(depths=depths, observer=sample.add, strict=False)
@@ -89,7 +93,7 @@ def _grown(depths: Sequence[int], edges: set[int], factor: float) -> list[int]:
 def _state(depths: Sequence[int], netlist: Netlist) -> None:
     stated: dict[int, list[int | None]] = {}
     for edge, depth in zip(netlist.edges, depths, strict=True):
-        if depth > _LEAST_DEPTH:
+        if depth != _DEPTH:
             stated.setdefault(edge.consumer, [None] * len(netlist.ops[edge.consumer].operands))[edge.operand] = depth
     for number, op in enumerate(netlist.ops):
         op.attributes.pop(marks.DEPTHS, None)
@@ -117,7 +121,10 @@ class _Sample:
         self._seen += len(firings)
 
     def windows(self) -> Iterator[Firings]:
-        return (np.concatenate(parts) for parts in self._parts if parts)
+        """Gives them up, since a simulation that is over may hold its observer until garbage is collected."""
+        while self._parts:
+            if parts := self._parts.pop():
+                yield np.concatenate(parts)
 
 
 def _critical_rooms(firings: Firings, netlist: Netlist) -> Iterator[int]:

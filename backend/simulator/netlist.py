@@ -1,6 +1,6 @@
 """A flat graph as hardware: numbered ops with their latencies, and numbered edges with their depths."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -13,7 +13,7 @@ from loomlog.dialect.depths import stated_depths
 from loomlog.dialect.memory import MemoryOp
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
-from loomlog.frontend.mlir.extensions import compute, gpu
+from loomlog.frontend.mlir.extensions import compute, gpu, new_context
 from loomlog.frontend.mlir.extensions.assertion import AssertOp
 
 PORT = -1  # in place of the number of a producer
@@ -22,6 +22,13 @@ FIRING_OPS = (
     *(dialect.SyncOp, dialect.MuxOp, dialect.DemuxOp, dialect.CarryOp, dialect.InvariantOp, dialect.GateOp),
     *(dialect.StreamOp, MemoryOp, BitsOp, GroupingOp, compute.ComputeOp, gpu.PositionOp, gpu.ShuffleOp, AssertOp),
 )
+
+
+@cache
+def kind_named(name: str) -> str:
+    """Ops that compute the same are one kind of hardware, as `arith.addf` and `llvm.fadd` are."""
+    op = new_context().get_op(name)
+    return (issubclass(op, compute.ComputeOp) and op.meaning) or name
 
 
 class Edge(NamedTuple):
@@ -39,9 +46,12 @@ class Netlist:
     def __init__(self, graph: dialect.GraphOp, options: Options) -> None:
         self._options, self.ops = options, [*graph.body.block.ops]
         self.numbers = {op: number for number, op in enumerate(self.ops)}
-        self.latencies = [options.latencies.get(op.name, self._default_latency(op)) for op in self.ops]
+        self._by_kind = {kind_named(name): cycles for name, cycles in sorted(options.latencies.items(), reverse=True)}
+        self.latencies = [*map(self._latency, self.ops)]
 
-    def _default_latency(self, op: Operation) -> int:
+    def _latency(self, op: Operation) -> int:
+        if self._by_kind and (kind := kind_named(op.name)) in self._by_kind:
+            return self._options.latencies.get(op.name, self._by_kind[kind])
         if isinstance(op, MemoryOp):
             return self._options.memory_latency
         if isinstance(op, (*CONSTANTS, compute.ConversionOp, BitsOp)):

@@ -1,6 +1,7 @@
 """Where each op and value was written, and under what name."""
 
 from collections.abc import Iterator
+from itertools import count, groupby
 from typing import NoReturn, cast
 from weakref import WeakKeyDictionary, ref
 
@@ -68,6 +69,26 @@ def name_of(value: SSAValue) -> str | None:
 
 def set_name(value: SSAValue, name: str | None) -> None:
     value._name = name  # xDSL's setter refuses `%0`, and takes the suffix off `%x_1`
+
+
+def name_uniquely(block: Block) -> None:
+    """So that it can be printed, after ops were added or copied in. Names that will do are kept."""
+    taken = {name_of(argument) for argument in block.args}
+    stems = {op: [(name_of(result) or "").partition("#")[0] for result in op.results] for op in block.ops}
+    written = taken.union(*stems.values())
+    fresh = (name for number in count(1) if (name := f"v.{number}") not in written)
+    for op, own in stems.items():
+        is_printable = [*map(name_of, op.results)] == _numbered(own) and all(own) and taken.isdisjoint(own)
+        if not is_printable and any(name_of(result) or result.uses for result in op.results):
+            for result, name in zip(op.results, _numbered([next(fresh)] * len(own)), strict=True):
+                set_name(result, name)
+        taken.update(own)
+
+
+def _numbered(stems: list[str]) -> list[str]:
+    """Results that share a name are told apart as `pair#0` and `pair#1`."""
+    groups = [(stem, len([*members])) for stem, members in groupby(stems)]
+    return [f"{stem}#{position}" if size > 1 else stem for stem, size in groups for position in range(size)]
 
 
 def replace_uses(old: SSAValue, new: SSAValue) -> None:

@@ -22,6 +22,13 @@ def depths_attribute(depths: Sequence[int | None]) -> Attribute:
     return ArrayAttr(UnitAttr() if depth is None else IntegerAttr(depth, i64) for depth in depths)
 
 
+def drop_outdated_depths(op: Operation) -> None:
+    """Lowering keeps the attributes of an op to which it gives other operands."""
+    for mark in (marks.DEPTHS, marks.LEAST_DEPTHS):
+        if mark in op.attributes and len(stated_depths(op, mark)) != len(op.operands):
+            del op.attributes[mark]
+
+
 def verify_depths(op: Operation) -> None:
     for mark in (marks.DEPTHS, marks.LEAST_DEPTHS):
         if (stated := op.attributes.get(mark)) is None:

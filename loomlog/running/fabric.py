@@ -1,9 +1,9 @@
 """Checks the description of a fabric, for the command and the API alike."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from numbers import Integral
 
-from loomlog.backend.simulator.netlist import FIRING_OPS
+from loomlog.backend.simulator.netlist import FIRING_OPS, kind_named
 from loomlog.backend.simulator.options import MAX_LATENCY
 from loomlog.diagnostics import Diagnostic, did_you_mean
 from loomlog.dialect import GraphOp
@@ -25,9 +25,12 @@ def check_latency(name: str, cycles: object) -> int:
     return check_count(f"the latency of `{name}`", cycles, 0, MAX_LATENCY)
 
 
-def unused_latencies(graph: GraphOp, names: Iterable[str]) -> list[Diagnostic]:
-    """C, for one, multiplies with `llvm.fmul`, and not with `arith.mulf`."""
-    present = {op.name for op in graph.body.block.ops}
+def unused_latencies(graph: GraphOp, names: Collection[str]) -> list[Diagnostic]:
+    present = {kind_named(op.name) for op in graph.body.block.ops} if names else set()
     message = "the graph has no `{}`, so its latency changes nothing"
     hint = "`loomlog lower` shows its ops"
-    return [Diagnostic("remark", "latency", message.format(name), help=hint) for name in names if name not in present]
+    return [
+        Diagnostic("remark", "latency", message.format(name), help=hint)
+        for name in names
+        if kind_named(name) not in present
+    ]
