@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,7 +79,7 @@ def reset_peak() -> int:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows):
+    for row in chain([header, ["---", *["--:"] * (len(header) - 1)]], rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
     print()
 

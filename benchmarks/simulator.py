@@ -1,6 +1,8 @@
 """Whole-process time and peak memory of `run`, with race detection, beside another `loomlog`, such as a release."""
 
 import argparse
+import subprocess
+import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -30,6 +32,7 @@ PRODUCT = """func.func @product(%a: memref<?x?xf32>, %b: memref<?x?xf32>, %c: me
 TILED, TILE = Path(__file__).parents[1] / "examples/matmul.mlir", 16
 OPTIMIZED = ("-O", "--assume-noalias")
 TURNS = 5
+PATIENCE = 120  # seconds, for one run of the peer
 
 
 class Case(NamedTuple):
@@ -43,6 +46,7 @@ CASES = {
     "2 x 2 x 2": Case(2, peer_turns=TURNS),
     "6 x 6 x 6": Case(6, peer_turns=TURNS),
     "32 x 32 x 32": Case(32),
+    "32 x 32 x 32, `-O`": Case(32, OPTIMIZED),
     "64 x 64 x 64": Case(64),
     "64 x 64 x 64, `-O`": Case(64, OPTIMIZED),
     "64 x 64 x 64, in tiles on a grid": Case(64, ("--grid", "4,4"), is_tiled=True),
@@ -60,29 +64,44 @@ def run(loomlog: list[str], case: Case, folder: Path) -> tuple[Run, str]:
     return figures, printed[0].decode().split()[-2]
 
 
-def row(case: Case, peer: list[str], folder: Path) -> list[str]:
+def run_peer(peer: str, case: Case, folder: Path) -> list[Run]:
+    """Nothing, if it takes too long."""
+    start = time.perf_counter()
+    try:
+        return [run(["timeout", str(PATIENCE), peer], case, folder)[0]]
+    except subprocess.CalledProcessError:
+        if time.perf_counter() - start < PATIENCE:
+            raise
+        return []
+
+
+def median_of(runs: list[Run]) -> Run:
+    return Run(*map(median, zip(*runs, strict=True)))
+
+
+def row(case: Case, peer: str, folder: Path) -> list[str]:
     """The two take turns, after a small run of each that fills its cache."""
     small = case._replace(size=TILE, flags=() if case.is_tiled else case.flags)
-    for loomlog in (LOOMLOG, peer):
+    for loomlog in (LOOMLOG, [peer]):
         run(loomlog, small, folder)
     own, other = [], []
     for turn in range(TURNS):
         figures, firings = run(LOOMLOG, case, folder)
         own.append(figures)
-        if turn < case.peer_turns:
-            other.append(run(peer, case, folder)[0])
-    ours, *theirs = (Run(*map(median, zip(*runs, strict=True))) for runs in (own, other) if runs)
+        other += run_peer(peer, case, folder) if turn < case.peer_turns else []
+    ours = median_of(own)
     cells = [firings, f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}"]
-    for each in theirs:
-        cells += [f"{each.seconds:.2f}", f"{each.megabytes:.0f}"]
-        cells += [f"{each.seconds / ours.seconds:.2f}", f"{each.megabytes / ours.megabytes:.2f}"]
-    return cells + [""] * (0 if theirs else 4)
+    if not other:
+        return cells + ([f"> {PATIENCE}", "", f"> {PATIENCE / ours.seconds:.0f}", ""] if case.peer_turns else [""] * 4)
+    theirs = median_of(other)
+    ratios = theirs.seconds / ours.seconds, theirs.megabytes / ours.megabytes
+    return [*cells, f"{theirs.seconds:.2f}", f"{theirs.megabytes:.0f}", *(f"{ratio:.2f}" for ratio in ratios)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", help="the other `loomlog` command")
-    command = [parser.parse_args().peer]
+    command = parser.parse_args().peer
     print_machine()
     with TemporaryDirectory() as scratch:
         Path(scratch, "product.mlir").write_text(PRODUCT)
