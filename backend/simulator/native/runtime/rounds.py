@@ -9,7 +9,8 @@ from loomlog.datalog.machine.subset import inline, native
 from loomlog.datalog.runtime import libc
 
 NEVER = (1 << 63) - 1
-_DEEPEST_SEARCH, _ANY = 1000, -1  # which bounds the stack, and what such a search then finds
+_DEEPEST_SEARCH = 1000  # which bounds the stack
+_ANY = -1  # in place of an op that rests, where the search has not reached one
 
 
 @inline
@@ -36,9 +37,9 @@ def _next_grant(run: Run, item: Item, pending: Words) -> int:
 
 @native
 def _holding_up(run: Run, item: Item, actor: Actor, cycle: int, depth: int) -> int:
-    """An op that rests, without whose rest `actor` might be enabled by `cycle`. It is 0 if there is none.
+    """An op that rests, and so keeps `actor` from being enabled by `cycle`.
 
-    So it is 0 if any one token that it lacks needs a later cycle, or another access or a collective to fire first.
+    It is 0 if any one token that `actor` lacks needs a later cycle, or another access or a collective to fire first.
     """
     if actor.cycle >= cycle or (depth and actor.kind >= Kind.ALLOCATE):
         return 0
@@ -59,7 +60,7 @@ def _holding_up(run: Run, item: Item, actor: Actor, cycle: int, depth: int) -> i
 
 @inline
 def _is_too_early(run: Run, item: Item, cycle: int) -> int:
-    """Whether an op that rests could still let an access ask for a port by `cycle`. If it need not rest, it goes on."""
+    """Whether an op that rests could still let an access ask for a port by `cycle`."""
     if run.is_in_order:
         return item.earliest_resting < cycle
     contender = run.contenders
