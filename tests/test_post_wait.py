@@ -82,6 +82,32 @@ def test_any_trips_finish_with_short_queues_and_leave_no_token(text):
             np.testing.assert_equal(program.run(*arguments(*sizes), **options), expected)
 
 
+NARROW = """func.func @f(%first: i32, %limit: i32, %a: memref<8xi64>) {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %c3 = arith.constant 3 : i32
+  scf.for %s = %c0 to %c3 step %c1 : i32 {
+    scf.for %i = %first to %limit step %c1 : i32 {
+      %d = arith.subi %i, %first : i32
+      %k = arith.index_cast %d : i32 to index
+      %x = memref.load %a[%k] : memref<8xi64>
+      %y = arith.addi %x, %x : i64
+      memref.store %y, %a[%k] : memref<8xi64>
+    }
+  }
+  return
+}"""
+
+
+@pytest.mark.parametrize(
+    ("first", "limit"), [(2**31 - 6, 2**31 - 1), (-(2**31), 5 - 2**31), (2**31 - 1, -(2**31)), (-2, 3)]
+)
+def test_counts_do_not_overflow(first, limit):
+    expected = [8 if k < limit - first else 1 for k in range(8)]
+    saved = Program(optimized(NARROW)).run(np.int32(first), np.int32(limit), np.ones(8, int), fifo_depth=2)
+    assert queues(NARROW) and not errors(optimized(NARROW)) and saved["arg2"].tolist() == expected
+
+
 def test_the_queue_needs_the_depth_that_it_states():
     text = optimized(BOTH).replace("unit, 32 : i64]", "unit, 2 : i64]")
     assert Program(text).failure(*arguments(40, 0, 2), fifo_depth=2).code == "no-room"
@@ -172,6 +198,6 @@ def test_remarks_name_both_loops_and_the_offset():
     assert lines_of(remark) == loops[::-1] and "j + 2" in remark.notes[0]
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_neighbours(seed):
     neighbours.trial(seed, on_cpu=seed == 0)

@@ -20,7 +20,7 @@ _UNCHECKED = {
     "size": "it is not on its partition's chain of events, and there are too many accesses to compare in pairs",
 }
 _ONLY_EVENTS = "only a path from the `done` of one to the `ctrl` of the other orders them; data does not"
-_POST_AND_WAIT = "the last M iterations of one loop must post, and the first M of the other wait, and both must have M"
+_POST_AND_WAIT = "the last M iterations of one loop must post, and the first M of the other wait; each needs M or more"
 
 
 def check_flat(graph: GraphOp, rules: Rules, warnings: list[Diagnostic]) -> Iterator[LoomlogError]:

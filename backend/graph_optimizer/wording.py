@@ -92,14 +92,10 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
 
 def of_posts(found: Conclusions) -> Iterator[Diagnostic]:
     for producer, consumer, offset, events, level in found["posts_to"]:
-        run = "its own last run" if producer is consumer else "another"
-        labels = (
-            []
-            if producer is consumer
-            else [_head(producer, "this one" if isinstance(level, GraphOp) else "the last run of this one")]
-        )
-        note = (
-            f"iteration j needs only iteration j{f' + {offset}' * bool(offset)}, and up to {events} iterations overlap"
-        )
-        message = f"this loop follows {run} element by element"
-        yield _remark("loop-aligned", message, _head(consumer), *labels, note=note)
+        labels, run = [_head(consumer)], "its own last run"
+        if producer is not consumer:
+            run = "another" if isinstance(level, GraphOp) else "the last run of another"
+            labels.append(_head(producer, "this one"))
+        needed = f"j + {offset}" if offset else "j"
+        note = f"iteration j needs only the iterations up to {needed}, and as many as {events} overlap"
+        yield _remark("loop-aligned", f"this loop follows {run} element by element", *labels, note=note)
