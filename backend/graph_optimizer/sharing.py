@@ -1,11 +1,11 @@
 """Flattens with few ops: equal pure ones are made once, invariant ones outside, and constants where they are used."""
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from xdsl.dialects.builtin import AnyFloat, IndexType, IntAttr, IntegerAttr, IntegerType
 from xdsl.dialects.ub import PoisonOp
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.lowering.emitter import WIDEST_JOIN, Emitter, Scope, Token, stem_of
@@ -24,25 +24,18 @@ class SharingEmitter(Emitter):
         super().__init__(block, origin)
         self._made: dict[Hashable, Operation] = {}
 
-    def add(
-        self,
-        kind: type[Operation],
-        operands: Sequence[SSAValue],
-        types: Sequence[Attribute],
-        properties: Mapping[str, Attribute] = {},
-        attributes: Mapping[str, Attribute] = {},
-        regions: Sequence[Region] = (),
-    ) -> Operation:
-        if issubclass(kind, compute.ConstantOp):
-            return self.constant(properties["value"], self.start)
-        if issubclass(kind, PoisonOp | compute.UndefinedOp) and (zero := _zero(types[0])) is not None:
+    def place(self, op: Operation) -> Operation:
+        """Gives the op that stands for `op`. Any value may stand for poison, and zero needs no steering."""
+        if isinstance(op, compute.ConstantOp):
+            return self.constant(op.properties["value"], self.start)
+        if isinstance(op, PoisonOp | compute.UndefinedOp) and (zero := _zero(op.results[0].type)) is not None:
             return self.constant(zero, self.start)
-        if not issubclass(kind, compute.ComputeOp | dialect.ConstantOp | dialect.SyncOp):
-            return super().add(kind, operands, types, properties, attributes, regions)
-        key = (kind, *operands, *types, *properties.items(), *attributes.items())
-        if (op := self._made.get(key)) is None:
-            op = self._made[key] = super().add(kind, operands, types, properties, attributes)
-        return op
+        if isinstance(op, compute.ComputeOp | dialect.ConstantOp | dialect.SyncOp):
+            key = (type(op), *op.operands, *op.result_types, *op.properties.items(), *op.attributes.items())
+            if (equal := self._made.setdefault(key, op)) is not op:
+                op.drop_all_references()
+                return equal
+        return super().place(op)
 
     def branch(self, selector: SSAValue, value: SSAValue, stem: str, lanes: int) -> Sequence[SSAValue]:
         """Branches on one condition share it. A loop's own does not count, as its lane 0 is outside the loop."""
@@ -76,7 +69,7 @@ def _zero(type: Attribute) -> Attribute | None:
 
 
 class Compacting(Flattening):
-    """It leaves behind ops that nothing uses, for `Steering` to drop."""
+    """It leaves behind ops that nothing uses, for `steering.prune` to drop."""
 
     EMITTER = SharingEmitter
 

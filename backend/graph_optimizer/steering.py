@@ -59,7 +59,7 @@ class _Completion:
             for event in complete:
                 join = op_of(event)
                 join.operands[0] = finished
-                emit.place(emit.block.detach_op(join))
+                emit.block.add_op(emit.block.detach_op(join))
         segments = [old.values, old.streams, old.memories, complete]
         emit.place(ReturnOp.build(operands=segments, attributes=old.attributes))
         erase(old)

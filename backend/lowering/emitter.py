@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypedAttribute
+from xdsl.ir import Attribute, Block, Operation, SSAValue, TypedAttribute
 
 from loomlog import dialect
 from loomlog.dialect.memory import MemoryOp
@@ -137,19 +137,11 @@ class _ScopedBuilder(Builder):
     def literal(self, value: TypedAttribute) -> SSAValue:
         return self._emit.named(self._emit.constant(value, self._scope.execution), "c")[0]
 
-    def add(
-        self,
-        kind: type[Operation],
-        operands: Sequence[SSAValue],
-        types: Sequence[Attribute],
-        properties: Mapping[str, Attribute] = {},
-        attributes: Mapping[str, Attribute] = {},
-        regions: Sequence[Region] = (),
-    ) -> Operation:
-        op = self._emit.add(kind, operands, types, properties, attributes, regions)
-        if not isinstance(op, MemoryOp):
-            self._emit.named(op, op.name.rpartition(".")[2])
-        return op
+    def place(self, op: Operation) -> Operation:
+        placed = self._emit.place(op)
+        if not isinstance(placed, MemoryOp):
+            self._emit.named(placed, placed.name.rpartition(".")[2])
+        return placed
 
 
 def _description(value: SSAValue) -> str:
