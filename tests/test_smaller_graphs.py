@@ -132,6 +132,38 @@ def test_branches_on_one_condition_share_their_steering():
     firings(two)
 
 
+@pytest.mark.parametrize("otherwise", ["", "store %w, B[%i, %i]", "%y = load A[%c0, %c0]\nstore %y, A[%i, %i]"])
+def test_a_branch_may_come_to_share_the_condition_of_its_loop(otherwise):
+    text = function(f"""%end = scf.while (%i = %c0) : (index) -> index {{
+          %below = arith.cmpi ult, %i, %n : index
+          %other = arith.cmpi ne, %i, %r : index
+          %p = arith.andi %below, %other : i1
+          scf.if %p {{
+            store %v, A[%c0, %i]
+          }} else {{
+            {otherwise}
+          }}
+          %more = arith.andi %below, %other : i1
+          scf.condition(%more) %i : index
+        }} do {{
+        ^bb0(%j: index):
+          %next = arith.addi %j, %c1 : index
+          scf.yield %next : index
+        }}""")
+    assert [firings(text, r=r)["arith.andi"] for r in (0, 5)] == [1, 6]
+
+
+def test_the_condition_of_a_loop_may_leave_it():
+    text = function("""scf.while : () -> () {
+          store %v, A[%r, %r]
+          %more = arith.cmpi eq, %w, %v : i32
+          scf.condition(%more)
+        } do {
+          scf.yield
+        }""")
+    assert firings(text)["dataflow.store"] == 1
+
+
 def test_completion_takes_one_ring_for_each_loop_however_many_arrays_it_reads():
     body = "%x = load A[%i, %j]\n%y = load B[%i, %j]\n%z = arith.addi %x, %y : i32\nstore %z, B[%i, %j]"
     text = function(loop(loop(body, counter="%j")))
