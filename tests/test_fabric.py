@@ -164,7 +164,7 @@ def test_a_firing_that_gives_several_tokens_needs_room_for_one():
     assert cycles(program, *values, fifo_depth=1) > cycles(program, *values, fifo_depth=8) == cycles(program, *values)
 
 
-@pytest.mark.parametrize("seed", needs.share(range(160), 13))
+@pytest.mark.parametrize("seed", needs.share(range(160), 17))
 def test_no_lowered_function_deadlocks_for_lack_of_room(seed):
     """Not even at depth 1, from which sizing starts. Deeper queues cannot add a deadlock."""
     source = Scatter(seed) if seed % 4 == 0 else random_program(seed)

@@ -117,7 +117,7 @@ def test_every_command_accepts_and_keeps_the_depths():
     assert module.run(*SAMPLES, size_fifos=True).sized == written
 
 
-@pytest.mark.parametrize("seed", needs.share(range(12), 12, start=5))
+@pytest.mark.parametrize("seed", needs.share(range(12), 12, start=4))
 def test_a_sized_graph_runs_on_other_data(seed):
     source = Scatter(seed)
     module = loomlog.loads(source.text, optimize=True, assume_noalias=True)

@@ -53,7 +53,7 @@ class Fifo:
 
 
 class Plan(NamedTuple):
-    """An op's next firing. The first five are as in the log."""
+    """An op's next firing. The numbers are as in the log."""
 
     enabled: int
     ready: int
@@ -106,10 +106,8 @@ class Flow:
 
     def full(self, actor: Actor) -> Fifo | None:
         """An edge on which it lacks room, if it lacks nothing else."""
-        wanted = (
-            (fifo for result in actor.gives() for fifo in self._bounded[actor][result]) if actor.has_tokens() else ()
-        )
-        return next((fifo for fifo in wanted if fifo.room is None), None)
+        results = actor.gives() if actor.has_tokens() else ()
+        return next((fifo for result in results for fifo in self._bounded[actor][result] if fifo.room is None), None)
 
     def prepare(self, actor: Actor) -> Plan | None:
         """If it can fire, makes that firing start no earlier than it may."""

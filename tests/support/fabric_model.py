@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import IntegerAttr, MemRefType
 
 _ACCESSES = {f"dataflow.{name}" for name in ("load", "store", "atomic_rmw", "cmpxchg")}
 _INSTANT = {"mux", "demux", "carry", "invariant", "gate", "sync", "constant", "pack", "unpack", "poison", "thread_id"}
-_CASTS = ("cast", "castui", "trunci", "truncf", "extsi", "extui", "extf", "tofp", "tosi", "toui")
+_CASTS = ("_cast", "bitcast", "castui", "trunci", "truncf", "extsi", "extui", "extf", "tofp", "tosi", "toui")
 
 
 def logged(program, *values, **options):
