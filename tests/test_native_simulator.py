@@ -203,6 +203,22 @@ def test_failures_agree(code):
     assert compared(program, 9, [0] * 4, fifo_depth=2) == ("native", code)
 
 
+@pytest.mark.parametrize(("size", "steps", "code"), [(2000, 10**6, "out-of-range"), (3000, 5000, "limit")])
+def test_a_late_failure_is_reported_with_no_second_run(size, steps, code):
+    program = Program("""func.func @f(%a: memref<?xi32>) {
+      %one = arith.constant 1 : i32
+      affine.for %i = 0 to 3000 {
+        affine.store %one, %a[%i] : memref<?xi32>
+      }
+      return
+    }""")
+    expected = program.failure([0] * size, engine="plain", max_steps=steps)
+    tables = patch.object(machine, "Tables", side_effect=machine.Tables)
+    with patch.object(machine, "_LONGEST_REPLAY", 100), tables as made:
+        found = program.failure([0] * size, engine="native", max_steps=steps)
+    assert (found.code, found.message, made.call_count) == (code, expected.message, 1)
+
+
 def test_an_assertion_is_blamed_before_the_op_that_it_guards():
     text = """func.func @f(%n: i32) -> i32 {
       %zero = arith.constant 0 : i32

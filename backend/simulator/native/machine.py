@@ -23,6 +23,7 @@ from loomlog.dialect.memory import MemoryOp
 from loomlog.frontend.mlir.extensions.gpu import PositionOp
 
 _RELAXED = {"unordered", "monotonic"}
+_LONGEST_REPLAY = 30_000_000  # firings. One in the plain order keeps the tokens of counters that run ahead.
 
 
 class NativeMachine(Machine):
@@ -87,7 +88,8 @@ class NativeMachine(Machine):
             raise Undecided(Care.RACES)
         if status == Status.RACE and self._may_be_no_race():
             raise Undecided
-        if status and not run.is_in_order:
+        is_late = status != Status.BAD_READ and self._all_steps - run.steps_left > _LONGEST_REPLAY
+        if status and not (run.is_in_order or is_late):
             raise Undecided(Care.ORDER)
         if run.bad_actor:
             self._simulation.on_uninitialized(self._access(run.bad_item, run.bad_actor, None, run.bad_offset))
