@@ -38,7 +38,7 @@ def measured(path: Path, noalias: bool, optimize: bool) -> Figures:
         return run.cycles, run.fifo_slots
 
     cycles, slots = finite(loomlog.loads(unbounded.sized), 2)
-    depth = least(lambda depth: finite(module, depth)[0] <= cycles, 1)
+    depth = least(lambda depth: finite(module, depth)[0] <= cycles, 0)
     return Figures(unbounded.cycles, finite(module, 2)[0], cycles, slots, depth, finite(module, depth)[1])
 
 

@@ -201,3 +201,21 @@ def test_remarks_name_both_loops_and_the_offset():
 @pytest.mark.parametrize("seed", range(6))
 def test_random_neighbours(seed):
     neighbours.trial(seed, on_cpu=seed == 0)
+
+
+def test_a_loop_takes_posts_only_from_the_three_that_ran_last():
+    chain = [sweep(f"%{'abc'[k % 3]}", f"%{'abc'[(k + 1) % 3]}") for k in range(8)]
+    assert queues(function("".join(chain))) - queues(function("".join(chain[:-1]))) == 3
+    assert not errors(lower(function("".join(chain)), optimize=True))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        sweep("%a", "%a", before="%s0 = memref.load %b[%i] : memref<?xi64>\n memref.store %s0, %b[%m] : memref<?xi64>"),
+        sweep("%a", "%a") + "\n%z = memref.load %a[%s] : memref<?xi64>\n memref.store %z, %a[%m] : memref<?xi64>",
+    ],
+    ids=["serial iterations", "an access between the runs"],
+)
+def test_a_loop_posts_nothing_to_itself_if_its_next_run_could_start_no_sooner(body):
+    assert (queues(ITSELF), queues(function(repeated(body)))) == (1, 0)
