@@ -5,9 +5,9 @@ from typing import Any
 
 from loomlog.datalog.codegen.access import Access
 from loomlog.datalog.codegen.arithmetic import Arithmetic
-from loomlog.datalog.machine.subset import call, fetch_and_add
+from loomlog.datalog.machine.subset import fetch_and_add
 from loomlog.datalog.planning.steps import Test
-from loomlog.datalog.runtime import numerals, patterns, sets, strings, symbols
+from loomlog.datalog.runtime import functors, numerals, patterns, sets, strings, symbols
 from loomlog.datalog.runtime.driver import Run
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.sorting import ORDERS
@@ -81,7 +81,7 @@ class Terms:
     def _in_python(self, name: str, operands: list[str]) -> str:
         access = self._access
         access.is_pure, cells = False, access.on_stack(operands)
-        access.pass_on(access.call(call, access.field(access.run, Run, "host"), self._hosted.index(name), cells))
+        access.pass_on(access.call(functors.apply, access.run, self._hosted.index(name), cells))
         return access.cell(cells, 1)
 
     def _in_order(self, operator: str, a: str, b: str) -> str:
