@@ -15,6 +15,7 @@ from loomlog.datalog.syntax import (
     Directive,
     Functor,
     Name,
+    Pragma,
     Program,
     Relation,
     TypeDeclaration,
@@ -28,7 +29,7 @@ _HINTS = {"btree", "btree_delete", "brie", "inline", "no_inline", "magic", "no_m
 _DIRECTIVE_QUALIFIERS = ("input", "output", "printsize")
 _QUALIFIERS = {"eqrel", "overridable", *_HINTS, *_DIRECTIVE_QUALIFIERS}
 # Pragmas that change what is read or written. The others tune Soufflé, and leave the results as they are.
-_REFUSED_PRAGMAS = {"fact-dir", "output-dir", "include-dir", "macro", "provenance", "libraries", "library-dir"}
+_REFUSED_PRAGMAS = {"fact-dir", "output-dir", "include-dir", "macro", "provenance"}
 
 
 def parse(source: Source, include_folders: Sequence[Path] = (), macros: Sequence[str] = ()) -> Program:
@@ -45,7 +46,11 @@ def parse_tokens(tokens: list[Token], sources: list[Source]) -> Program:
     content = instantiate(top)
     program.types, program.relations = _by_name(content.types), _by_name(content.relations)
     program.functors, program.rules, program.directives = _by_name(parser.functors), content.rules, content.directives
-    chosen, excluded = (parser.pragmas.get(key, set()) for key in ("magic-transform", "magic-transform-exclude"))
+    program.pragmas = parser.pragmas
+    chosen, excluded = (
+        {name.strip() for pragma in program.pragmas if pragma.key == key for name in pragma.value.split(",")}
+        for key in ("magic-transform", "magic-transform-exclude")
+    )
     for name, relation in program.relations.items():
         if chosen & {name, "*"} and name not in excluded and "no_magic" not in relation.qualifiers:
             program.relations[name] = relation._replace(qualifiers=relation.qualifiers | {"magic"})
@@ -65,7 +70,7 @@ class _Parser(RuleParser):
     def __init__(self, tokens: list[Token], symbols: dict[str, int]) -> None:
         super().__init__(tokens, symbols)
         self.functors: list[Functor] = []
-        self.pragmas: dict[str, set[str]] = {}
+        self.pragmas: list[Pragma] = []
 
     def item(self, scope: Component) -> None:
         self.skip_annotations()
@@ -122,10 +127,11 @@ class _Parser(RuleParser):
     def _pragma(self) -> None:
         if self.next.kind != "string":
             self.fail("an option in quotes")
+        start = self.next.span
         if (key := string_value(self.take())) in _REFUSED_PRAGMAS:
             unsupported(f"the pragma `{key}`", self.last.span)
         value = string_value(self.take()) if self.next.kind == "string" else ""
-        self.pragmas.setdefault(key, set()).update(name.strip() for name in value.split(","))
+        self.pragmas.append(Pragma(key, value, self.since(start)))
 
     def _relations(self, scope: Component) -> None:
         names = self.separated(lambda: self.name("a relation name"))
@@ -182,9 +188,8 @@ class _Parser(RuleParser):
 
         name, parameters = self.name("a functor name"), self.bracketed(parameter)
         self.expect(":")
-        self.functors.append(Functor(name, parameters, self.qualified_name("a type")))
-        if self.peek(1).text != "(":
-            self.accept("stateful")
+        result = self.qualified_name("a type")
+        self.functors.append(Functor(name, parameters, result, self.peek(1).text != "(" and self.accept("stateful")))
 
     def _reference(self) -> Reference:
         name = self.name("a component")

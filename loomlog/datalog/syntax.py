@@ -161,6 +161,7 @@ class Functor(NamedTuple):
     name: Name
     parameters: tuple[Name, ...]
     result: Name
+    stateful: bool = False
 
 
 class Directive(NamedTuple):
@@ -169,6 +170,12 @@ class Directive(NamedTuple):
     kind: str
     relation: Name
     options: dict[str, str]
+
+
+class Pragma(NamedTuple):
+    key: str
+    value: str
+    span: Span
 
 
 @dataclass
@@ -182,6 +189,7 @@ class Program:
     rules: list[Rule] = field(default_factory=list)
     directives: list[Directive] = field(default_factory=list)
     symbols: dict[str, int] = field(default_factory=dict)  # the string constants, numbered
+    pragmas: list[Pragma] = field(default_factory=list)
 
     def named_by(self, *kinds: str) -> list[str]:
         return list(dict.fromkeys(d.relation.text for d in self.directives if d.kind in kinds))
@@ -197,6 +205,7 @@ def joined(first: Program, second: Program) -> Program:
         rules=first.rules + second.rules,
         directives=first.directives + second.directives,
         symbols={text: number for number, text in enumerate(first.symbols | second.symbols)},
+        pragmas=first.pragmas + second.pragmas,
     )
 
 

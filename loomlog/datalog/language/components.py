@@ -97,7 +97,7 @@ class _Instantiation:
             message = f"`{name.text}` takes {counted(len(parameters), 'parameter')}, not {len(reference.arguments)}"
             raise LoomlogError("datalog-type", message, name.span)
         given = {p.text: binding.get(a.text, a.text) for p, a in zip(parameters, reference.arguments, strict=True)}
-        return self.content(component, {**binding, **given}, depth + 1)
+        return self.content(component, given, depth + 1)
 
 
 def _find(name: str, scope: Component | None, binding: Binding) -> Component | None:

@@ -58,6 +58,7 @@ class Inference:
         self._spread(with_hints=False)
         if any(isinstance(node, Variable) and node.name not in self._variables for node in nodes):
             self._spread(with_hints=True)
+            self._default_casts([node for node in nodes if isinstance(node, Cast)])
             self._default()
         self.untyped = [node for node in nodes if isinstance(node, Variable) and node.name not in self._variables]
 
@@ -137,6 +138,13 @@ class Inference:
             elif known := self.of(node):
                 self._give(node, known, narrows=False)
 
+    def _default_casts(self, casts: Sequence[Cast]) -> None:
+        """A cast says nothing of what is inside it, so this comes after every other hint."""
+        for cast in casts:
+            if not self.of(cast.term):
+                self._give(cast.term, _exactly(self._types.resolve(cast.type), cast.span), narrows=False)
+                self._spread(with_hints=True)
+
     def _default(self) -> None:
         """What is made of whole numbers alone is a `number`."""
         for comparison in self._comparisons:
@@ -156,8 +164,8 @@ class Inference:
         if isinstance(term, Variable):
             self._narrow(term, new if narrows else new._replace(type=None), narrows)
         elif isinstance(term, Cast):
-            inner = Known(self._types.resolve(term.type).primitive, None, term.span)
-            self._give(term.term, inner, narrows=False)
+            if isinstance(term.term, Record):
+                self._give(term.term, _exactly(self._types.resolve(term.type), term.span), narrows=False)
         elif isinstance(term, Record):
             fields = self.branch(term).fields if term.branch else self._types.records.get(new.primitive, ())
             self._give_all(term.arguments, fields, narrows and self._is_matched(term, new))

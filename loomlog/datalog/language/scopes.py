@@ -4,7 +4,7 @@ A witness is a variable that the outside uses and only a `min` or `max` gives a 
 matched again outside, with its target equal to the result.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -36,13 +36,19 @@ def resolve_scopes(rule: Rule) -> Rule:
 
 
 class _Scope:
-    """`own` maps the names that this scope declares to their unique names."""
+    """`own` maps the names that this scope declares to their unique names. It does not see the outer `hidden` ones."""
 
     def __init__(
-        self, outer: "_Scope | None", own: dict[str, str], body: Sequence[Literal], numbers: Iterator[int]
+        self,
+        outer: "_Scope | None",
+        own: dict[str, str],
+        body: Sequence[Literal],
+        numbers: Iterator[int],
+        hidden: Collection[str] = (),
     ) -> None:
-        self._outer, self._own, self._body, self._numbers = outer, own, body, numbers
-        self._ungrounded = own.keys() - grounded_by(body, variables(*body) - own.keys())
+        self._outer, self._own, self._body, self._numbers, self._hidden = outer, own, body, numbers, hidden
+        self._given = variables(*body) - own.keys()
+        self._ungrounded = own.keys() - grounded_by(body, self._given)
         self._added: list[Literal] = []
 
     def body(self) -> tuple[Literal, ...]:
@@ -50,7 +56,13 @@ class _Scope:
         return (*written, *self._added)
 
     def _owner(self, name: str) -> "_Scope | None":
-        return self if name in self._own else self._outer and self._outer._owner(name)
+        if name in self._own:
+            return self
+        return self._outer._owner(name) if self._outer and name not in self._hidden else None
+
+    def _results_of(self, aggregate: Aggregate) -> set[str]:
+        """What has no value without it. As in Soufflé, the two `x` of `x = max y : { r(x, y) }` are not one."""
+        return self._own.keys() - self._ungrounded - grounded_by(self._body, self._given, without=aggregate)
 
     def resolved(self, node: Node) -> Node:
         return with_parts(node, self._term)
@@ -66,7 +78,7 @@ class _Scope:
         """The aggregate's target and body with new names for `own`, and the outer variables that they use."""
         number = next(self._numbers)
         names = {name: f"{name}'{number}" for name in own}
-        inner = _Scope(self, names, aggregate.body, self._numbers)
+        inner = _Scope(self, names, aggregate.body, self._numbers, self._results_of(aggregate))
         target = aggregate.target and inner._term(aggregate.target)
         body = inner.body()
         return target, body, variables(*body, *([target] if target else [])) & self._visible()
@@ -75,7 +87,8 @@ class _Scope:
         return {*self._own.values(), *(self._outer._visible() if self._outer else ())}
 
     def _aggregate(self, aggregate: Aggregate) -> Term:
-        owners = {name: self._owner(name) for name in variables(*contents(aggregate))}
+        results = self._results_of(aggregate)
+        owners = {name: None if name in results else self._owner(name) for name in variables(*contents(aggregate))}
         # As in Soufflé, a variable of the target is local even where the rule has one of that name.
         own = {name for name, owner in owners.items() if not owner} | variables(
             *contents(aggregate)[len(aggregate.body) :]
