@@ -13,6 +13,7 @@ from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import note_input, read_source
 
 if TYPE_CHECKING:
+    from loomlog.datalog.outline import Outline
     from loomlog.datalog.syntax import Program
 
 _FOLDER = click.Path(path_type=Path, allow_dash=True)
@@ -60,37 +61,44 @@ def datalog(
     from loomlog.datalog.engine import Engine
     from loomlog.datalog.inputs import load_inputs, note_inputs
     from loomlog.datalog.machine import cache
+    from loomlog.datalog.outline import outline_of
     from loomlog.datalog.outputs import announce_outputs, write_outputs
     from loomlog.datalog.parser import parse
 
     if engine == "souffle" and (profile or functors):
         raise click.UsageError("`--profile` and `--functors` need `--engine native`")
     program = parse(read_source(program_file), include_dir, " ".join(macro).split())
-    note_inputs(program, fact_dir)
+    outline = outline_of(program)
+    note_inputs(outline.transfers, fact_dir)
     if functors:
         note_input(functors)
-    announce_outputs(program, output_dir)
+    announce_outputs(program, outline.transfers, output_dir)
     warn = cache.show_warning = (lambda _: None) if no_warn else options.report
     if engine == "souffle":
-        _run_on_souffle(program, fact_dir, output_dir, jobs, warn)
+        _run_on_souffle(program, outline, fact_dir, output_dir, jobs, warn)
         return
     functions = _functions_in(functors) if functors else {}
-    native = Engine(program, program.named_by("output"), counted=program.named_by("printsize"), functors=functions)
+    native = Engine(program, outline.outputs, counted=outline.counted, functors=functions, outline=outline)
     for warning in feedback.empty_relations(program):
         warn(warning)
     with native.database() as database:
-        load_inputs(program, native.types, fact_dir, database, warn)
+        load_inputs(program, outline.needed_inputs(), outline.types, fact_dir, database, warn)
         with ProgressLine() as line:
             database.evaluate(jobs, profile, lambda progress: line.show(feedback.progress_text(progress)))
         for warning in database.warnings:
             warn(warning)
-        write_outputs(program, output_dir, database)
+        write_outputs(program, outline.transfers, output_dir, database)
     if profile:
         click.echo(feedback.profile_table(database.costs), err=True, nl=False)
 
 
 def _run_on_souffle(
-    program: "Program", fact_dir: Path, output_dir: Path, threads: int, warn: Callable[[Diagnostic], None]
+    program: "Program",
+    outline: "Outline",
+    fact_dir: Path,
+    output_dir: Path,
+    threads: int,
+    warn: Callable[[Diagnostic], None],
 ) -> None:
     from loomlog.datalog.inputs import load_inputs
     from loomlog.datalog.outputs import write_outputs
@@ -98,9 +106,9 @@ def _run_on_souffle(
 
     engine = SouffleEngine(program, program.named_by("output", "printsize"), threads=threads)
     database = SouffleDatabase(engine)
-    load_inputs(program, engine.types, fact_dir, database, warn)
+    load_inputs(program, outline.needed_inputs(), outline.types, fact_dir, database, warn)
     database.evaluate()
-    write_outputs(program, output_dir, database)
+    write_outputs(program, outline.transfers, output_dir, database)
 
 
 def _functions_in(path: str) -> Mapping[str, Callable[..., Any]]:

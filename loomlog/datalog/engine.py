@@ -7,9 +7,9 @@ from loomlog.datalog.execution.database import Database
 from loomlog.datalog.execution.host import Functors
 from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import Values
-from loomlog.datalog.outline import Outline, outline_of
+from loomlog.datalog.outline import Outline, functor_calls, outline_of
 from loomlog.datalog.stated import declared
-from loomlog.datalog.syntax import Call, Program, Row, walk_all
+from loomlog.datalog.syntax import Program, Row
 from loomlog.diagnostics import LoomlogError
 
 Facts = Mapping[str, Collection[Row]]
@@ -39,8 +39,8 @@ class Engine:
             if name not in self.types.columns:
                 declared(program, name, None)
         self._compilation: Compilation = (OnDemand if optimize else InAdvance)(program, outline, wanted, counted)
-        self._functors = functors or {}
-        if self.types.functors:
+        self._functors = {name: function for name, function in (functors or {}).items() if callable(function)}
+        if not self._functors.keys() >= {*outline.called}:
             check_functors(program, self._functors)
 
     def database(self) -> Database:
@@ -72,18 +72,11 @@ def evaluate(database: Database, only: str | None = None) -> None:
 
 def check_functors(program: Program, functors: Functors | None) -> None:
     """`functors` is None where the user has no way to give any."""
-    for rule in program.rules if program.functors else ():
-        for call in walk_all([rule.head, *rule.body]):
-            if not isinstance(call, Call) or not call.functor.startswith("@"):
-                continue
-            if functors is None:
-                message, advice = "only `loomlog datalog` can call a functor of your own", "compute it by rules"
-                raise LoomlogError("datalog-unsupported", message, call.span, help=advice)
-            if not callable(functors.get(call.functor[1:])):
-                raise LoomlogError(
-                    "datalog-unsupported",
-                    f"there is no Python function for `{call.functor}`",
-                    call.span,
-                    notes=["functors in shared libraries are not supported"],
-                    help=f"define `{call.functor[1:]}` in a file, and give that with `--functors`",
-                )
+    for name, call in functor_calls(program).items():
+        if functors is None:
+            message, advice = "only `loomlog datalog` can call a functor of your own", "compute it by rules"
+            raise LoomlogError("datalog-unsupported", message, call.span, help=advice)
+        if name not in functors:
+            message = f"there is no Python function for `{call.functor}`"
+            advice = f"define `{name}` in a file, and give that with `--functors`"
+            raise LoomlogError("datalog-unsupported", message, call.span, help=advice)

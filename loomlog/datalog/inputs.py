@@ -1,15 +1,16 @@
 """Carries out `.input` directives."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TextIO
 
 from loomlog.datalog.fact_files import Options, delimiter_of, is_blank, is_on, placed_rows
 from loomlog.datalog.line_endings import ends_inside_cell, with_newlines
-from loomlog.datalog.planning.strata import needs_of, reachable
-from loomlog.datalog.syntax import Directive, Program, Row
+from loomlog.datalog.syntax import Program, Row
+from loomlog.datalog.transfers import Transfer
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
 from loomlog.files import STANDARD_STREAM, decoded, is_present, note_input, read_bytes, read_source, shown_name
@@ -23,43 +24,47 @@ class FactSink(Protocol):
     def add_lines(self, name: str, lines: str, options: Options) -> int: ...
 
 
-def note_inputs(program: Program, folder: Path) -> None:
+def note_inputs(transfers: Iterable[Transfer], folder: Path) -> None:
     """Also those that this run will not need: they are the user's facts all the same."""
-    for directive in program.directives:
+    for directive in transfers:
         if directive.kind == "input":
             note_input(_path(directive, folder) or STANDARD_STREAM)
 
 
-def _path(directive: Directive, folder: Path) -> Path | None:
+def _path(directive: Transfer, folder: Path) -> Path | None:
     """None for standard input."""
     options = directive.options
-    name = options.get("filename", f"{options.get('name', directive.relation.text)}.facts")
+    name = options.get("filename", f"{options.get('name', directive.relation)}.facts")
     return None if options.get("IO") == "stdin" else folder / name
 
 
 def load_inputs(
-    program: Program, types: Types, folder: Path, sink: FactSink, warn: Callable[[Diagnostic], None]
+    program: Program,
+    inputs: Iterable[Transfer],
+    types: Types,
+    folder: Path,
+    sink: FactSink,
+    warn: Callable[[Diagnostic], None],
 ) -> None:
-    """As in Soufflé, an input that no output needs is not read."""
-    needed = reachable(needs_of(program.rules), program.named_by("output", "printsize"))
-    for directive in program.directives:
-        if directive.kind != "input" or directive.relation.text not in needed:
-            continue
-        options, span = directive.options, directive.relation.span
+    """The `program` is looked at only for places."""
+    for directive in inputs:
+        options = directive.options
         newline = "" if is_on(options, "rfc4180") else None  # a quoted cell keeps its carriage returns
         if not (path := _path(directive, folder)):
-            source = decoded(
-                shown_name(STANDARD_STREAM), read_bytes(STANDARD_STREAM, span, most=None), span, newline=""
-            )
-            _load(directive, types, source.name, io.StringIO(source.text, newline), sink, warn)
+            try:
+                source = decoded(shown_name(STANDARD_STREAM), read_bytes(STANDARD_STREAM, most=None), newline="")
+            except LoomlogError as error:
+                raise type(error).of(replace(error.diagnostic, labels=[Label(directive.span(program))])) from error
+            _load(program, directive, types, source.name, io.StringIO(source.text, newline), sink, warn)
             continue
         if is_on(options, "optional") and not is_present(path) and is_present(folder):
             continue
         try:
             opener = _unpacked if path.suffix == ".gz" else open
             with opener(path, encoding="utf-8-sig", newline=newline) as file:
-                _load(directive, types, str(path), file, sink, warn)
+                _load(program, directive, types, str(path), file, sink, warn)
         except (OSError, UnicodeDecodeError) as error:
+            span = directive.span(program)
             if path.suffix != ".gz":
                 read_source(path, span, most=None)  # says what is wrong, and where
             raise LoomlogError(
@@ -80,7 +85,8 @@ def _unpacked(path: Path, *, encoding: str, newline: str | None) -> Iterator[Tex
 
 
 def _load(
-    directive: Directive,
+    program: Program,
+    directive: Transfer,
     types: Types,
     file_name: str,
     file: TextIO,
@@ -88,7 +94,7 @@ def _load(
     warn: Callable[[Diagnostic], None],
 ) -> None:
     """A portion at a time, so that a large file is never all in memory."""
-    name, options, primitives = directive.relation.text, directive.options, types.primitives(directive.relation.text)
+    name, options, primitives = directive.relation, directive.options, types.primitives(directive.relation)
     has_quotes, previous = is_on(options, "rfc4180"), ""
     skipped = _skip_header(file_name, file, primitives, options) if is_on(options, "headers") else 0
     doubts: list[tuple[Span, bool]] = []
@@ -107,7 +113,7 @@ def _load(
     if not has_quotes and [*primitives] == ["symbol"] and isinstance(file.newlines, tuple) and "\r" in file.newlines:
         message = f"{file_name} has a carriage return that could end a row of `{name}`, or be part of its symbol"
         advice = "give all lines the same ending; a symbol can have one in quotes, with `rfc4180=true`"
-        raise LoomlogError("facts", message, directive.relation.span, help=advice)
+        raise LoomlogError("facts", message, directive.span(program), help=advice)
     for place, is_row in doubts:
         message = f"this blank line is {'read as' if is_row else 'not read as'} a row of `{name}`"
         advice = 'remove it; a blank symbol is beyond doubt as `""`, with `rfc4180=true`'

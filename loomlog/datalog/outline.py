@@ -6,7 +6,8 @@ from typing import NamedTuple
 from loomlog.datalog.machine import library
 from loomlog.datalog.planning.strata import Needs, needs_of, reachable
 from loomlog.datalog.stated import stated_row
-from loomlog.datalog.syntax import Program, Row
+from loomlog.datalog.syntax import Call, Program, Row, walk_all
+from loomlog.datalog.transfers import Transfer, transfers_of
 from loomlog.datalog.types import Types
 
 
@@ -18,9 +19,17 @@ class Outline(NamedTuple):
     inputs: list[str]
     outputs: list[str]
     needs: Needs
+    counted: list[str]  # by `.printsize`
+    transfers: list[Transfer]
+    called: list[str]  # the user's functors that some rule calls
 
     def inputs_of(self, relations: Iterable[str]) -> set[str]:
         return reachable(self.needs, relations).intersection(self.inputs)
+
+    def needed_inputs(self) -> list[Transfer]:
+        """As in Soufflé, an input that no output needs is not read."""
+        needed = self.inputs_of([*self.outputs, *self.counted])
+        return [each for each in self.transfers if each.kind == "input" and each.relation in needed]
 
 
 def outline_of(program: Program) -> Outline:
@@ -30,7 +39,19 @@ def outline_of(program: Program) -> Outline:
             stated.setdefault(rule.head.relation, []).append(row)
     needs = {name: [*dict.fromkeys(needed)] for name, needed in needs_of(program.rules).items()}
     inputs, outputs = program.named_by("input"), program.named_by("output")
-    return Outline(_identity(program), types, [*program.symbols], stated, inputs, outputs, needs)
+    counted, transfers, called = program.named_by("printsize"), transfers_of(program), [*functor_calls(program)]
+    symbols = [*program.symbols]
+    return Outline(_identity(program), types, symbols, stated, inputs, outputs, needs, counted, transfers, called)
+
+
+def functor_calls(program: Program) -> dict[str, Call]:
+    """The first call of each of the user's functors."""
+    calls: dict[str, Call] = {}
+    for rule in program.rules if program.functors else ():
+        for node in walk_all([rule.head, *rule.body]):
+            if isinstance(node, Call) and node.functor.startswith("@"):
+                calls.setdefault(node.functor[1:], node)
+    return calls
 
 
 def stored_outline(program: Program) -> Outline:

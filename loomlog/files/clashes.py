@@ -6,7 +6,7 @@ Whichever of the two is noted second raises. Outside `guarded`, as in the Python
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ from loomlog.diagnostics import LoomlogError, Span
 from loomlog.files.descriptors import STANDARD_STREAM, descriptor_of
 
 _Identity = tuple[int, int]
+Place = Callable[[], Span] | None  # asked only for a message
 
 
 class Clash(LoomlogError):
@@ -77,12 +78,12 @@ def note_input(path: str | Path, mentioned_at: Span | None = None) -> None:
             raise _destroys(output, name, mentioned_at)
 
 
-def note_output(path: str | Path, mentioned_at: Span | None = None) -> None:
+def note_output(path: str | Path, place: Place = None) -> None:
     if not (files := _files.get()) or not (identity := _identity(path, sys.stdout)):
         return
     name = "standard output" if path == STANDARD_STREAM else str(path)
     if identity in files.read:
-        raise _destroys(name, files.read[identity], mentioned_at)
+        raise _destroys(name, files.read[identity], place() if place else None)
     if descriptor_of(path):
         files.streamed.setdefault(identity, name)
     else:
@@ -90,18 +91,18 @@ def note_output(path: str | Path, mentioned_at: Span | None = None) -> None:
         if identity == _identity(STANDARD_STREAM, sys.stderr):
             files.streamed.setdefault(identity, "standard error")
     if identity in files.replaced and identity in files.streamed:
-        raise _shared(files.replaced[identity], files.streamed[identity], mentioned_at)
+        raise _shared(files.replaced[identity], files.streamed[identity], place)
 
 
-def note_outputs(outputs: Iterable[tuple[Path, Span | None]]) -> None:
+def note_outputs(outputs: Iterable[tuple[Path, Place]]) -> None:
     """Of files that are written together. A descriptor, a pipe or a device takes one after the other."""
     seen: dict[str, Path] = {}
-    for path, mentioned_at in outputs:
-        note_output(path, mentioned_at)
+    for path, place in outputs:
+        note_output(path, place)
         if descriptor_of(path) or (os.path.exists(path) and not _identity(path, sys.stdout)):  # noqa: PTH110
             continue
         if (real := os.path.realpath(path)) in seen:
-            raise _shared(str(path), str(seen[real]), mentioned_at)
+            raise _shared(str(path), str(seen[real]), place)
         seen[real] = path
 
 
@@ -121,6 +122,7 @@ def _destroys(output: str, given: str, place: Span | None) -> Clash:
     return Clash("file", f"cannot write {output}: {cause}", place, help="write to another file")
 
 
-def _shared(output: str, other: str, place: Span | None) -> Clash:
+def _shared(output: str, other: str, place: Place) -> Clash:
     cause = "two outputs name it" if output == other else f"it is the same file as {other}, which is an output too"
-    return Clash("file", f"cannot write {output}: {cause}", place, help="give each output a file of its own")
+    span = place() if place else None
+    return Clash("file", f"cannot write {output}: {cause}", span, help="give each output a file of its own")

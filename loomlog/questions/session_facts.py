@@ -1,13 +1,13 @@
 """The input relations of a session."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from loomlog.datalog.fact_files import Options
 from loomlog.datalog.inputs import load_inputs
-from loomlog.datalog.syntax import Directive, Program, Row
+from loomlog.datalog.syntax import Program, Row
+from loomlog.datalog.transfers import transfers_of
 from loomlog.datalog.types import Types
 from loomlog.dependencies import note_unrepeatable
 from loomlog.frontend.subject import Subject
@@ -47,11 +47,10 @@ class SessionFacts:
     def for_program(self, program: Program) -> Mapping[str, list[Row]]:
         """With the files that the user's `.input`s name, which are beside their rules."""
         read = _Rows()
-        for each in program.directives:
-            if each.kind == "input" and not self._library.is_bundled(each.relation.span):
+        for each in transfers_of(program):
+            if each.kind == "input" and not self._library.is_bundled(span := each.span(program)):
                 note_unrepeatable()  # those files may change
-                alone = replace(program, rules=[], directives=[each, Directive("output", each.relation, {})])
-                load_inputs(alone, Types(program), Path(each.relation.span.source.name).parent, read, lambda _: None)
+                load_inputs(program, [each], Types(program), Path(span.source.name).parent, read, lambda _: None)
         return _Facts({**self._later, **self._at_once, **read})
 
 
