@@ -5,7 +5,7 @@ from loomlog.datalog.machine.subset import inline, native, scratch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.compounds import ENUMERATION, SUM, Form, Shape
 from loomlog.datalog.runtime.memory import enlarge
-from loomlog.datalog.runtime.numerals import read_number
+from loomlog.datalog.runtime.numerals import after_spaces, read_number
 from loomlog.datalog.runtime.reading import Reader
 from loomlog.datalog.runtime.sets import intern_row
 from loomlog.datalog.runtime.symbols import Symbols, intern, length_of, text_of
@@ -22,13 +22,6 @@ class _Open(Struct):
 
 
 _OPEN_BYTES = 8 * len(_Open.__annotations__)
-
-
-@inline
-def _after_spaces(text: Bytes, end: int) -> Bytes:
-    while text < end and text[0] == ord(" "):
-        text = Bytes(text + 1)
-    return text
 
 
 @native
@@ -91,7 +84,7 @@ def read_compound(reader: Reader, shape: Shape, text: Bytes, end: int, cell: Wor
     """Returns whether it took all of the text. Without recursion, as a list is as deep as it is long."""
     symbols, value, form, free = reader.symbols, _Open(0), Form(0), 0
     while True:
-        text = _after_spaces(text, end)
+        text = after_spaces(text, end)
         if shape.kind > SYMBOL:
             tag, outer = _tag_at(symbols, shape, text, end), value - reader.stack if value else -1
             if tag < 0:
@@ -108,16 +101,16 @@ def read_compound(reader: Reader, shape: Shape, text: Bytes, end: int, cell: Wor
             if shape.kind == SYMBOL:
                 text = Bytes(_read_symbol(symbols, text, end, Bytes(text_of(symbols, form.closer))[0], field))
             else:
-                text = Bytes(read_number(text, shape.kind, field))
+                text = Bytes(read_number(text, end, shape.kind, field))
             if not text or text > end:
                 return False
             value.filled += 1
-        text = _after_spaces(text, end)
+        text = after_spaces(text, end)
         while value.filled == form.arity:
             word = _closed(value, form)
             if not value.shape or not _starts_with(symbols, text, end, form.closer):
                 return False
-            text = _after_spaces(Bytes(text + length_of(symbols, form.closer)), end)
+            text = after_spaces(Bytes(text + length_of(symbols, form.closer)), end)
             if value.outer < 0:
                 cell[0] = word
                 return text == end

@@ -3,12 +3,13 @@
 from loomlog.datalog.machine.pointers import Bytes, Words
 from loomlog.datalog.machine.subset import below, inline, native, read_float, scratch, trailing_zeros, write_float
 from loomlog.datalog.runtime import libc
-from loomlog.datalog.runtime.sorting import FLOAT, SIGNED
+from loomlog.datalog.runtime.sorting import FLOAT, SIGNED, UNSIGNED
 from loomlog.datalog.runtime.symbols import Symbols, intern, length_of, text_of
 
 MOST_DIGITS = 32  # bytes, for any number in a file
 _MOST_FIXED_DIGITS = 320  # for a float without an exponent
 _ROOM = _MOST_FIXED_DIGITS // 8 + 1  # words
+_MOST_READ_DIGITS, _MOST_READ_BITS = 30, 80  # as in `cells.py`
 _EIGHT_DIGITS = 10**8
 _INFINITE = 0x7FF  # as a float's exponent
 _EXACT_STYLE, _FIXED_STYLE = (int.from_bytes(style, "little") for style in (b"%.17g", b"%f"))
@@ -86,17 +87,76 @@ def _read_decimal_float(text: Bytes, result: Words) -> int:
 
 
 @inline
-def read_number(text: Bytes, kind: int, result: Words) -> int:
-    """Takes only the plain forms. Returns the end of the number, or 0."""
+def read_plain_number(text: Bytes, kind: int, result: Words) -> int:
+    """Returns the end of the number, or 0."""
     return _read_decimal_float(text, result) if kind == FLOAT else _read_whole_number(text, kind, result)
+
+
+@inline
+def _digit(byte: int) -> int:
+    """Its value, or 16 if it is no digit in any base. Without a branch, as letters come at random."""
+    is_letter = below((byte | 32) - ord("a"), 6)
+    return (byte & 15) + 9 * is_letter + 16 * (1 - (is_letter | below(byte - ord("0"), 10)))
+
+
+@inline
+def _read_digits(text: Bytes, base: int, most: int, result: Words) -> int:
+    """From one to `most` of them, which must fit in a word. Returns their end, or 0."""
+    length, value, digit = 0, 0, _digit(text[0])
+    while digit < base:
+        if below(-1 // base, value) or below(base * value + digit, digit):
+            return 0
+        value, length, digit = base * value + digit, length + 1, _digit(text[length + 1])
+    result[0] = value
+    return text + length if below(length - 1, most) else 0
+
+
+@inline
+def _read_any_float(text: Bytes, digits: Bytes, result: Words) -> int:
+    end, first = scratch(1), digits[0] | 32
+    result[0] = read_float(text, end)
+    if below(digits[0] - ord("0"), 10) or digits[0] == ord("."):
+        is_taken = (result[0] >> 52 & _INFINITE != _INFINITE) & (digits[1] | 32 != ord("x"))
+    else:
+        is_taken = (first == ord("i")) | ((first == ord("n")) & (end[0] == digits + 3))
+    return end[0] if is_taken and end[0] > digits else 0
+
+
+@inline
+def after_spaces(text: Bytes, end: int) -> Bytes:
+    while text < end and text[0] == ord(" "):
+        text = Bytes(text + 1)
+    return text
+
+
+@native
+def read_number(text: Bytes, limit: int, kind: int, result: Words) -> int:
+    """Takes every spelling that `cells.py` does, and the spaces around it up to `limit`. Returns their end, or 0."""
+    text = after_spaces(text, limit)
+    is_negative, prefix = text[0] == ord("-"), text[1] if text[0] == ord("0") and kind == UNSIGNED else 0
+    digits = Bytes(text + (is_negative | (text[0] == ord("+"))))
+    if kind == FLOAT:
+        end = _read_any_float(text, digits, result)
+    elif prefix == ord("x"):
+        end = _read_digits(Bytes(text + 2), 16, _MOST_READ_DIGITS, result)
+    elif prefix == ord("b"):
+        end = _read_digits(Bytes(text + 2), 2, _MOST_READ_BITS, result)
+    else:
+        end = _read_digits(digits, 10, _MOST_READ_DIGITS, result)
+        if below((1 << 63) - 1 + is_negative, result[0]) if kind == SIGNED else is_negative:
+            return 0
+        result[0] = -result[0] if is_negative else result[0]
+    return after_spaces(Bytes(end), limit) if end else 0
 
 
 @native
 def from_symbol(symbols: Symbols, symbol: int, kind: int, result: Words) -> int:
-    """Returns whether the symbol is a plain number, and nothing else."""
+    """Returns whether the symbol is a plain, hexadecimal or binary number, and nothing else."""
     text, length = Bytes(scratch(_ROOM)), length_of(symbols, symbol)
     if length >= _MOST_FIXED_DIGITS:
         return False
     libc.memmove(text, text_of(symbols, symbol), length)
     text[length] = 0
-    return read_number(text, kind, result) == text + length
+    if kind != FLOAT and text[0] == ord("0") and read_number(text, text, UNSIGNED, result) == text + length:
+        return (kind == UNSIGNED) | (result[0] >= 0)
+    return read_plain_number(text, kind, result) == text + length

@@ -4,7 +4,7 @@ from loomlog.datalog.machine.pointers import Bytes, Struct, Words
 from loomlog.datalog.machine.subset import call, inline, native, prefetch, scratch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status
-from loomlog.datalog.runtime.numerals import read_number
+from loomlog.datalog.runtime.numerals import after_spaces, read_number, read_plain_number
 from loomlog.datalog.runtime.symbols import Symbols, intern_hashed, text_hash, text_of
 from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, home, row_at
 from loomlog.datalog.runtime.writing import SYMBOL
@@ -18,7 +18,7 @@ class Reader(Struct):
     kinds: Words  # for each of those, a kind, `SKIPPED`, or the `Shape` of a record or branch
     targets: Words  # and its column in the relation
     width: int  # of the relation
-    allows_more: int  # columns
+    allows_more: int  # columns, besides blank ones
     skips_empty_lines: int
     has_quotes: int
     has_brackets: int  # a delimiter inside them does not count
@@ -160,14 +160,15 @@ def parse_rows(reader: Reader, text: Bytes, limit: int, cells: Words) -> int:
         kind, cell = SKIPPED, cells
         if column < reader.columns:
             kind, cell = reader.kinds[column], Words(cells + 8 * reader.targets[column])
-        if kind < SYMBOL and text[0] != ord('"'):
-            end = read_number(text, kind, cell)
-            after[0] = end
-        else:
+        end = read_plain_number(text, kind, cell) if kind < SYMBOL else 0
+        after[0] = end
+        if not end or not (Bytes(end)[0] == ord("\n") or _is_delimiter(reader, end)):
             end = _end_of_cell(reader, text, limit, after)
-            if not end or (kind < SYMBOL and read_number(text, kind, cell) != end):
+            if not end or (kind < SYMBOL and read_number(text, end, kind, cell) != end):
                 return -1
-        if not end or (kind > SKIPPED and not call(reader.read_compound, reader, kind, text, end, cell)):
+        if kind > SKIPPED and not call(reader.read_compound, reader, kind, text, end, cell):
+            return -1
+        if column >= reader.columns and not reader.allows_more and after_spaces(text, end) != end:
             return -1
         if kind == SYMBOL:
             if waiting == _SYMBOLS_AT_ONCE:
@@ -180,8 +181,7 @@ def parse_rows(reader: Reader, text: Bytes, limit: int, cells: Words) -> int:
         if _is_delimiter(reader, after[0]):
             text = Bytes(after[0] + reader.delimiter_length)
             continue
-        is_whole = column >= reader.columns if reader.allows_more else column == reader.columns
-        if not is_whole or Bytes(after[0])[0] != ord("\n"):
+        if column < reader.columns or Bytes(after[0])[0] != ord("\n"):
             return -1
         text, cells, column = Bytes(after[0] + 1), Words(cells + 8 * reader.width), 0
         count, reader.done = count + 1, reader.done + 1
