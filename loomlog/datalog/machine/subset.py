@@ -78,7 +78,22 @@ def scratch(words: int) -> Words:
 
 @intrinsic
 def fetch_and_add(address: int, step: int) -> int:
-    """Atomic."""
+    """Atomic, and no access to memory moves past it. Returns the word that was there."""
+
+
+@intrinsic
+def compare_and_swap(address: int, expected: int, word: int) -> int:
+    """Likewise. Stores the word only if the one that was there is as expected."""
+
+
+@intrinsic
+def load_acquire(address: int) -> int:
+    """Atomic, and no later access moves before it."""
+
+
+@intrinsic
+def store_release(address: int, word: int) -> None:
+    """Atomic, and no earlier access moves after it."""
 
 
 @intrinsic

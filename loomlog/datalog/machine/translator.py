@@ -128,7 +128,15 @@ class Module:
             case "scratch":
                 return f.value(f"ptrtoint ptr {f.slot(f'[{first} x i64]')} to i64")
             case "fetch_and_add":
-                return f.value(f"atomicrmw add ptr {pointer(f, first)}, i64 {last} monotonic")
+                return f.value(f"atomicrmw add ptr {pointer(f, first)}, i64 {last} seq_cst")
+            case "compare_and_swap":
+                both = f.value(f"cmpxchg ptr {pointer(f, first)}, {words(arguments[1:])} seq_cst seq_cst")
+                return f.value(f"extractvalue {{i64, i1}} {both}, 0")
+            case "load_acquire":
+                return f.value(f"load atomic i64, ptr {pointer(f, first)} acquire, align 8")
+            case "store_release":
+                f.do(f"store atomic i64 {last}, ptr {pointer(f, first)} release, align 8")
+                return "0"
             case "address_of":
                 return first
             case "read_float":
