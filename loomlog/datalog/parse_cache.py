@@ -9,7 +9,6 @@ from typing import Any
 
 from loomlog.datalog.language.lexer import Lexer, tokens_in
 from loomlog.datalog.machine import library
-from loomlog.datalog.planning.strata import needs_of
 from loomlog.datalog.syntax import Program
 from loomlog.diagnostics import Source, Span
 
@@ -24,9 +23,12 @@ class _Unparsed(Program):
         return vars(self)[name]
 
 
-def parse_lazily(source: Source, include_folders: Sequence[Path] = ()) -> Program:
-    """Its files are read now. They are parsed when anything but `sources` is first used, which may then raise."""
-    lexer, program = Lexer(include_folders, ()), _Unparsed.__new__(_Unparsed)
+def parse_lazily(source: Source, include_folders: Sequence[Path] = (), macros: Sequence[str] = ()) -> Program:
+    """Its files are read now. They are parsed when anything but `sources` is first used, which may then raise.
+
+    The texts of its `sources` identify it, since they include what the preprocessor gave.
+    """
+    lexer, program = Lexer(include_folders, macros, use_cache=True), _Unparsed.__new__(_Unparsed)
     program.segments, program.sources = lexer.segments(source), lexer.sources
     return program
 
@@ -42,6 +44,8 @@ def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Pr
     numbers = {source: number for number, source in enumerate(sources)}
 
     def parsed() -> bytes:
+        from loomlog.datalog.planning.strata import needs_of
+
         file, program = io.BytesIO(), _parsed(segments, [])
         needs_of(program.rules)  # each rule then keeps its atoms, which every user of the program asks for
         _Writer(file, numbers).dump(program)

@@ -52,17 +52,17 @@ class Token(NamedTuple):
 
 
 class Lexer:
-    """`sources` gathers all the text that went into the tokens."""
+    """`sources` gathers all the text that went into the tokens. With `use_cache`, macros are expanded only once."""
 
-    def __init__(self, include_folders: Sequence[Path], macros: Sequence[str]) -> None:
+    def __init__(self, include_folders: Sequence[Path], macros: Sequence[str], *, use_cache: bool = False) -> None:
         self.sources: list[Source] = []
-        self._folders, self._macros = include_folders, macros
+        self._folders, self._macros, self._use_cache = include_folders, macros, use_cache
         self._included_once: set[object] = set()
         self._is_wanted: Callable[[Source], bool] = lambda _: True
 
     def fork(self, is_wanted: Callable[[Source], bool] | None = None) -> "Lexer":
         """Goes on from here, apart from this one. A file that is not wanted is skipped, with all that it includes."""
-        other = Lexer(self._folders, self._macros)
+        other = Lexer(self._folders, self._macros, use_cache=self._use_cache)
         other._included_once, other._is_wanted = {*self._included_once}, is_wanted or self._is_wanted
         return other
 
@@ -80,9 +80,9 @@ class Lexer:
             return
         pieces = [source]
         if self._macros or _needs_preprocessor(source.text):
-            from loomlog.datalog.language.preprocessor import preprocess
+            from loomlog.datalog.language.expansions import expanded, expanded_cached
 
-            pieces = preprocess(source, self._folders, self._macros)
+            pieces = (expanded_cached if self._use_cache else expanded)(source, self._folders, self._macros)
             self.sources += pieces
             skipped = {piece.name for piece in pieces if not self._is_wanted(piece)}
             pieces = [piece for piece in pieces if piece.name not in skipped]

@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 
 import pcpp
 
+from loomlog.datalog.language.expansions import Expansion, included, is_includable
 from loomlog.datalog.language.lexer import MAX_INCLUDE_DEPTH
 from loomlog.diagnostics import LoomlogError, Source, Span
-from loomlog.files import is_present, read_source
 
 
-def preprocess(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> list[Source]:
-    """One source for each stretch of text that comes from one file. A macro is `NAME` or `NAME=VALUE`."""
+def preprocess(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> Expansion:
+    """A macro is `NAME` or `NAME=VALUE`."""
     preprocessor = _Preprocessor(source)
     for folder in folders:
         preprocessor.add_path(str(folder))
@@ -29,10 +29,12 @@ def preprocess(source: Source, folders: Sequence[Path], macros: Sequence[str]) -
         tokens = list(iter(preprocessor.token, None))
     except (IndexError, AttributeError, TypeError):  # how pcpp fails on a directive that lacks its operand
         preprocessor.refuse("this directive is incomplete")
-    return [
+    pieces = [
         Source(preprocessor.file(path).name, "".join(_on_their_lines(stretch)))
         for path, stretch in groupby(tokens, lambda token: token.source)
     ]
+    is_dated = any(now in piece.text for now in preprocessor.date_and_time for piece in pieces)
+    return Expansion(pieces, preprocessor.lookups, is_dated)
 
 
 def _on_their_lines(tokens: Iterator[Any]) -> Iterator[str]:
@@ -48,6 +50,8 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         super().__init__()
         self._main = main
         self._included: dict[str, Source] = {}
+        self.lookups: list[tuple[str, Source | None]] = []
+        self.date_and_time = [self.macros[name].value[0].value.strip('"') for name in ("__DATE__", "__TIME__")]
 
     def add_path(self, path: str) -> None:
         self.path.append(path)
@@ -68,15 +72,15 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         raise LoomlogError("datalog-preprocessor", msg[:1].lower() + msg[1:], self._line(file, line))
 
     def on_file_open(self, is_system_include: bool, includepath: str) -> io.StringIO:
-        if not is_present(Path(includepath)) or os.path.isdir(includepath):  # noqa: PTH112, which can raise
+        if not is_includable(includepath):
+            self.lookups.append((includepath, None))
             raise FileNotFoundError(includepath)
         place = self._line(self.lastdirective.source, self.lastdirective.lineno)
         if self.include_depth > MAX_INCLUDE_DEPTH:
             message = f"files are included more than {MAX_INCLUDE_DEPTH} deep"
             raise LoomlogError("limit", message, place, help="a file that includes itself needs `#pragma once`")
-        path = Path(includepath)
-        source = read_source(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path, place)
-        self._included[includepath] = source
+        source = self._included[includepath] = included(includepath, place)
+        self.lookups.append((includepath, source))
         return io.StringIO(source.text)
 
     def on_directive_unknown(self, directive: Any, toks: list[Any], ifpassthru: bool, precedingtoks: object) -> bool:
