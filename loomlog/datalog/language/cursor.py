@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
-from loomlog.datalog.language.lexer import Token
+from loomlog.datalog.language.lexer import Token, stray_error
 from loomlog.datalog.language.signatures import RESERVED
 from loomlog.datalog.syntax import Name
 from loomlog.diagnostics import LoomlogError, Span
@@ -36,8 +36,13 @@ class Cursor:
         return self.next.text == text and bool(self.take())
 
     def fail(self, wanted: str) -> NoReturn:
+        self._refuse_stray()
         found = "the end of the text" if self.next.kind == "end" else f"`{self.next.text}`"
         raise LoomlogError("datalog-syntax", f"expected {wanted}, found {found}", self.next.span)
+
+    def _refuse_stray(self) -> None:
+        if self.next.kind == "stray":
+            raise stray_error(self.next)
 
     def expect(self, text: str) -> Span:
         if not self.accept(text):
@@ -85,4 +90,5 @@ class Cursor:
             self.take()
             self.accept("!")
             for _ in range(self.bracket_length()):
+                self._refuse_stray()
                 self.take()

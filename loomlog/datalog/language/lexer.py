@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, starmap
 from pathlib import Path
@@ -31,7 +30,7 @@ _TOKEN = re.compile(
       | (?P<number>(?:0x[0-9a-fA-F]+|0b[01]+|[0-9]+)u?)
       | (?P<string>{_STRING})
       | (?P<end>\Z)
-      | (?P<stray>/\*|.)
+      | (?P<stray>/\*|.) (?:(?<=/\*).*|(?<=")[^\n]*)?
     )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
@@ -130,20 +129,30 @@ def _needs_preprocessor(text: str) -> bool:
 
 
 def tokens_in(segments: Sequence[Span]) -> list[Token]:
-    return [*chain.from_iterable(starmap(scan, segments)), Token("end", "", segments[-1])]
+    """What is no token has the kind "stray", so that the parser can report it and go on."""
+    return [*chain.from_iterable(starmap(_scan, segments)), Token("end", "", segments[-1])]
 
 
-def scan(source: Source, start: int = 0, end: int = sys.maxsize) -> Iterator[Token]:
+def scan(source: Source, start: int = 0) -> Iterator[Token]:
+    for token in _scan(source, start, len(source.text)):
+        if token.kind == "stray":
+            raise stray_error(token)
+        yield token
+
+
+def stray_error(token: Token) -> LoomlogError:
+    return LoomlogError("datalog-syntax", _UNCLOSED.get(token.text, f"unexpected character {token.text!r}"), token.span)
+
+
+def _scan(source: Source, start: int, end: int) -> Iterator[Token]:
     new = tuple.__new__  # a named tuple's own constructor is a Python function, and takes twice as long
-    for found in _TOKEN.finditer(source.text, start, end):
+    text = source.text
+    for found in _TOKEN.finditer(text, start, end):
         kind = found.lastgroup or "end"
         if kind == "end":
             return
-        token = new(Token, (kind, found[kind], new(Span, (source, found.start(kind), found.end()))))
-        if kind == "stray":
-            message = _UNCLOSED.get(token.text, f"unexpected character {token.text!r}")
-            raise LoomlogError("datalog-syntax", message, token.span)
-        yield token
+        first, last = found.span(kind)
+        yield new(Token, (kind, text[first:last], new(Span, (source, first, last))))
 
 
 def words_in(text: str) -> set[str]:
