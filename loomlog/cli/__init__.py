@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from loomlog import signals
-from loomlog.cli import streams
+from loomlog.cli import process, streams
 from loomlog.cli.options import report
 from loomlog.datalog.machine import cache
 from loomlog.diagnostics import LoomlogError
@@ -39,6 +39,8 @@ class _Commands(click.Group):
         return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> object:
+        if prepare_process := ctx.obj:  # only `main` gives one, since it has the process to itself
+            prepare_process()
         try:
             with guarded():
                 return super().invoke(ctx)
@@ -82,8 +84,13 @@ def commands() -> None:
 
 
 def main() -> None:
-    streams.install()
+    streams.install()  # these keep nothing back, so there is nothing to flush
     atexit.register(signals.unwind_on_termination())  # first, so that it runs last
     atexit.register(gc.freeze)  # or Python ends by searching everything for garbage
     gc.set_threshold(*GC_THRESHOLDS)
-    commands(prog_name="loomlog")
+    try:
+        commands(prog_name="loomlog", obj=process.prepare)
+    except SystemExit as ending:
+        if isinstance(ending.code, int) and "datalog" not in sys.argv:  # functors may have left files open
+            process.skip_teardown(ending.code)
+        raise
