@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from loomlog.backend.analysis import Analysis, Rules, programs_for
 from loomlog.datalog.engine import Engine
-from loomlog.datalog.planning.strata import needs_of
+from loomlog.datalog.language.strata import needs_of
 from loomlog.datalog.souffle import SouffleEngine
 from loomlog.datalog.syntax import Program
 from loomlog.diagnostics import LoomlogError, Source

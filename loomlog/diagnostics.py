@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from loomlog.dependencies import note_unrepeatable
 
 SEVERITIES = ("error", "warning", "remark")  # the gravest first
+MAX_ERRORS = 50
 _MAY_NOT_RECUR = ("system", "file", "limit", "tool", "worker", "interrupted", "internal")
 
 
@@ -151,6 +152,51 @@ class LoomlogError(Exception):
 
     def __reduce__(self) -> tuple[object, ...]:
         return LoomlogError.of, (*self.diagnostics,)
+
+
+class Errors:
+    """Gathers errors, to raise them as one. `with errors:` takes the one that its block raises, and goes on.
+
+    A place has one error of each code, however often its text is used. They come in the order of `sources`.
+    """
+
+    def __init__(self, sources: Sequence[Source] = ()) -> None:
+        self._sources = sources
+        self._found: dict[object, Diagnostic] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, LoomlogError):
+            self.add(error)
+        return isinstance(error, LoomlogError)
+
+    def add(self, *errors: LoomlogError) -> None:
+        """Raises at once when there are too many."""
+        for each in (each for error in errors for each in error.diagnostics):
+            self._found.setdefault((each.code, str(each.labels[0].span) if each.labels else each.message), each)
+        if len(self._found) > MAX_ERRORS:
+            self.raise_any()
+
+    def raise_any(self) -> None:
+        if not self._found:
+            return
+        files = {name: number for number, name in enumerate(dict.fromkeys(each.name for each in self._sources))}
+
+        def place(diagnostic: Diagnostic) -> tuple[int, ...]:
+            if not diagnostic.labels:
+                return (len(files) + 1,)
+            span = diagnostic.labels[0].span
+            return files.get(span.source.name, len(files)), *span.position
+
+        found = sorted(self._found.values(), key=place)
+        if len(found) > MAX_ERRORS:
+            found[MAX_ERRORS:] = [Diagnostic("error", "limit", f"there are more errors than these {MAX_ERRORS}")]
+        raise LoomlogError.of(*found) from None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

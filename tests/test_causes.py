@@ -8,7 +8,7 @@ import pytest
 
 from loomlog.backend.analysis import BUNDLED
 from loomlog.datalog.language.checker import check
-from loomlog.datalog.planning.strata import check_stratification
+from loomlog.datalog.language.strata import check_stratification
 from loomlog.datalog.syntax import Constant, walk_all
 from loomlog.datalog.types import Types
 from loomlog.inputs import Input, Settings

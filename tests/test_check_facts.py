@@ -8,8 +8,8 @@ import networkx as nx
 import pytest
 
 from loomlog.backend.analysis import BUNDLED
+from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.parser import parse
-from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.files import read_source
 from loomlog.frontend.mlir.literals import DenseAttr
 from loomlog.inputs import Input, Settings

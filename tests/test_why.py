@@ -8,7 +8,7 @@ import pytest
 
 from loomlog.datalog.asking.conditions import Fact
 from loomlog.datalog.engine import Engine
-from loomlog.datalog.planning.strata import needs_of, reachable
+from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.questions.explanation import explain
 from loomlog.questions.explanation_display import explanation_as_text
 from support.asking import VIEWS, loomlog, session

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from loomlog.datalog.language.strata import Needs, needs_of, reachable
 from loomlog.datalog.machine import library
-from loomlog.datalog.planning.strata import Needs, needs_of, reachable
 from loomlog.datalog.stated import stated_row
 from loomlog.datalog.syntax import Call, Program, Row, walk_all
 from loomlog.datalog.transfers import Transfer, transfers_of

@@ -10,7 +10,6 @@ from pathlib import Path
 from loomlog.datalog.execution.values import encoded
 from loomlog.datalog.fact_files import Options, format_rows, read_rows, require_readable
 from loomlog.datalog.language.checker import check
-from loomlog.datalog.planning.strata import check_stratification
 from loomlog.datalog.printer import flat_name, print_program
 from loomlog.datalog.stated import declared
 from loomlog.datalog.syntax import PRIMITIVES, Program, Row
@@ -29,7 +28,7 @@ class SouffleEngine:
         self._threads = threads
         for name in wanted:
             declared(program, name, None)
-        check_stratification([rule for _, rule in check(program, self.types)])  # to point into the user's own files
+        check(program, self.types)  # to point into the user's own files
         for functor in program.functors.values():
             raise LoomlogError("datalog-unsupported", "Soufflé cannot call a Python functor", functor.name.span)
         for declaration in program.types.values():

@@ -115,6 +115,14 @@ Literal = Atom | Comparison
 Node = TypeVar("Node", bound=Term | Literal)
 
 
+class JoinOrder(NamedTuple):
+    """One part of a `.plan`."""
+
+    version: int
+    atoms: tuple[int, ...]  # numbered from 1
+    span: Span
+
+
 @dataclass(eq=False, repr=False)
 class Rule:
     """`a <= b :- c.` has no terms in its head, and the body `a, b, c`."""
@@ -123,6 +131,8 @@ class Rule:
     body: tuple[Literal, ...]
     span: Span
     subsumes: bool = False
+    plan: tuple[JoinOrder, ...] = ()  # it is checked, and then ignored
+    counter: Span | None = None  # of an `autoinc`, so that finding those takes no walk through every rule
 
     @cached_property
     def atoms(self) -> list[Atom]:

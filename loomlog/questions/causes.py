@@ -12,8 +12,8 @@ from loomlog.backend.analysis.obstacles import Mention
 from loomlog.datalog.asking.conditions import ANY, Fact
 from loomlog.datalog.engine import Engine
 from loomlog.datalog.language.lexer import Lexer
+from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.parse_cache import parse_segments_cached
-from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.syntax import Program, Row, Variant, joined
 from loomlog.diagnostics import Label, Source, Span, counted
 from loomlog.files import read_source

@@ -135,6 +135,7 @@ REFUSALS = {
     "datalog-type": ("A term does not fit its place, or an atom has the wrong number of columns.", _MEND_RULES),
     "datalog-grounding": ("Nothing gives a variable a value.", _MEND_RULES),
     "datalog-stratification": ("A relation depends on itself through a negation or an aggregate.", _MEND_RULES),
+    "datalog-inline": ("A relation is `inline`, and cannot be inlined.", _MEND_RULES),
     "datalog-unsupported": ("Soufflé has this feature, and loomlog's engine does not.", _MEND_RULES),
     "datalog-fault": ("A rule divides by zero, or a conversion or functor fails.", _MEND_RULES),
 }

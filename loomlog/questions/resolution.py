@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from loomlog.datalog.language.checker import check, check_atoms
 from loomlog.datalog.language.grounding import check_grounding
 from loomlog.datalog.language.scopes import resolve_scopes
-from loomlog.datalog.planning.strata import check_stratification
 from loomlog.datalog.syntax import (
     Atom,
     Literal,
-    Program,
     Rule,
     walk_all,
 )
@@ -49,19 +47,9 @@ class Resolver:
                 if is_recursive and not is_bundled(relation.name.span) and not relation.qualifiers:
                     program.relations[rule.head.relation] = relation._replace(qualifiers=frozenset({"magic"}))
         if typed.definitions or not self.library.is_checked:
-            self._check_own(program, types)
+            check(program, types, lambda rule: not is_bundled(rule.span))  # ours are checked when they are compiled
             self.library.is_checked = True
         return linked
-
-    def _check_own(self, program: Program, types: Types) -> None:
-        """Our rules are checked when they are compiled, but an `inline` one is part of the rules that use it."""
-        inline = {name for name, relation in program.relations.items() if "inline" in relation.qualifiers}
-        own = [rule for rule in program.rules if rule.head.relation in inline or not self.library.is_bundled(rule.span)]
-        check(replace(program, rules=own), types)
-        try:
-            check_stratification(program.rules)
-        except LoomlogError:  # inlining may yet remove that cycle
-            check_stratification([rule for _, rule in check(program, types)])
 
     def check_relations(self, linked: Linked, literals: Sequence[Literal], head: Atom | None = None) -> None:
         program = linked.program

@@ -16,9 +16,9 @@ from loomlog.datalog.execution.database import Database
 from loomlog.datalog.execution.host import hosted_names
 from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import Values
+from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.machine import library
 from loomlog.datalog.machine.loader import Object
-from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.printer import print_program
 from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.stated import stated_row

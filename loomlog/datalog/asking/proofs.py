@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from loomlog.datalog.asking.conditions import ANY, Bindings, Condition, Fact, Form, fact_of
 from loomlog.datalog.asking.model import Goal, Model
-from loomlog.datalog.planning.strata import components
+from loomlog.datalog.language.strata import components
 from loomlog.datalog.stated import stated_row
 from loomlog.datalog.syntax import Atom, Comparison, Row, Rule, Variable, Wildcard, positive_atoms
 

@@ -11,7 +11,7 @@ from loomlog.datalog.execution.host import Functors, Host
 from loomlog.datalog.execution.values import UNFIT, Values
 from loomlog.datalog.execution.watch import watched
 from loomlog.datalog.fact_files import Options
-from loomlog.datalog.planning.strata import reachable
+from loomlog.datalog.language.strata import reachable
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.tables import MAX_ROWS
 from loomlog.datalog.stated import declared

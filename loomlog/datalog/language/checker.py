@@ -1,17 +1,18 @@
-"""Checks a whole program, with Soufflé's verdicts."""
+"""Checks a program, with Soufflé's verdicts: once as a whole, and then each rule by itself."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from loomlog.datalog.language.elaboration import Elaboration
-from loomlog.datalog.language.grounding import check_grounding
+from loomlog.datalog.language.grounding import check_grounding, pattern_names
 from loomlog.datalog.language.inference import check_count
 from loomlog.datalog.language.inlining import Inliner
 from loomlog.datalog.language.scopes import resolve_scopes
+from loomlog.datalog.language.whole_program import check_program
 from loomlog.datalog.stated import declared, stated_row
-from loomlog.datalog.syntax import Atom, Literal, Program, Relation, Rule, walk_all
+from loomlog.datalog.syntax import Atom, Literal, Program, Rule, walk_all
 from loomlog.datalog.types import Types
-from loomlog.diagnostics import Label, LoomlogError
+from loomlog.diagnostics import Errors, Label, LoomlogError
 
 
 class CheckedRule(NamedTuple):
@@ -19,32 +20,62 @@ class CheckedRule(NamedTuple):
     rule: Rule
 
 
-def check(program: Program, types: Types) -> list[CheckedRule]:
-    """Returns the rules that are not plain facts, elaborated."""
-    for directive in program.directives:
-        declared(program, directive.relation.text, directive.relation.span)
-    for relation in program.relations.values():
-        _check_qualifiers(relation, types)
-    rules = {number: rule for number, rule in enumerate(program.rules) if stated_row(rule, types) is None}
-    for rule in rules.values():
-        _check_rule(program, rule)
-    inliner, checked = Inliner(program), []
-    for number, written in rules.items():
-        if not inliner.is_only_inlined(written.head.relation):
-            for rule in map(resolve_scopes, inliner.expand(written)):
-                check_grounding(rule.body, rule.head.arguments)
-                checked.append(CheckedRule(number, Elaboration(program, types, rule).rule))
+def check(program: Program, types: Types, is_wanted: Callable[[Rule], bool] = lambda _: True) -> list[CheckedRule]:
+    """Returns the wanted rules that are not plain facts, elaborated. An error has all the others that were found."""
+    errors, checker, checked = Errors(program.sources), RuleChecker(program, types), []
+    with errors:
+        check_program(program, types)
+    for number, written in enumerate(program.rules):
+        if is_wanted(written):
+            with errors:
+                checked += [CheckedRule(number, rule) for rule in checker.check(written)]
+    errors.raise_any()
     return checked
 
 
-def _check_qualifiers(relation: Relation, types: Types) -> None:
-    if "eqrel" not in relation.qualifiers:
-        return
-    primitives = types.primitives(relation.name.text)
-    if len(primitives) != 2 or primitives[0] != primitives[1]:
-        raise LoomlogError("datalog-type", "an `eqrel` has two columns of one type", relation.name.span)
-    if relation.choice_domains:
-        raise LoomlogError("datalog-unsupported", "`choice-domain` on an `eqrel` is not supported", relation.name.span)
+class RuleChecker:
+    """What it makes of a rule depends only on the program's types and functors, on that rule and its `inlined_rules`,
+    and on the declarations of the relations that those mention.
+    """
+
+    def __init__(self, program: Program, types: Types) -> None:
+        self._program, self._types, self._inliner = program, types, Inliner(program)
+        self._sound: set[Rule] = set()
+
+    def inlined_rules(self, rule: Rule) -> list[Rule]:
+        """Those of the `inline` relations that it mentions, also in its head, and of those that they mention."""
+        return self._inliner.rules_behind(rule)
+
+    def check(self, written: Rule) -> list[Rule]:
+        """Elaborated. There is none for a plain fact, or if its relation is only ever inlined."""
+        if stated_row(written, self._types) is not None:
+            return []
+        resolved = self._resolved(written)
+        if not (inlined := self.inlined_rules(written)):
+            return [self._elaborated(resolved)]
+        for rule in (written, *inlined):
+            if rule not in self._sound:
+                self._check_before_inlining(rule)
+                self._sound.add(rule)
+        if self._inliner.is_only_inlined(written.head.relation):
+            return []
+        return [self._elaborated(rule) for rule in self._inliner.expand(resolved)]
+
+    def _resolved(self, written: Rule) -> Rule:
+        _check_rule(self._program, written)
+        return resolve_scopes(written)
+
+    def _elaborated(self, rule: Rule, given: Collection[str] = ()) -> Rule:
+        check_grounding(rule.body, rule.head.arguments, given)
+        return Elaboration(self._program, self._types, rule, given).rule
+
+    def _check_before_inlining(self, written: Rule) -> None:
+        """The variables in the head of an `inline` relation may get their values from the rule that uses it."""
+        if stated_row(written, self._types) is None:
+            rule = self._resolved(written)
+            self._inliner.check_uses(written)
+            is_inline = self._inliner.is_inline(rule.head.relation)
+            self._elaborated(rule, pattern_names(rule.head.arguments) if is_inline else ())
 
 
 def check_atoms(program: Program, literals: Iterable[Literal]) -> None:

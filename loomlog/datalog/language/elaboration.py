@@ -3,7 +3,7 @@
 What comes out has no casts or branches. Each constant is an `int`, and each operation says which primitive it works on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
@@ -36,7 +36,7 @@ from loomlog.diagnostics import Label, LoomlogError
 
 
 class Elaboration:
-    def __init__(self, program: Program, types: Types, rule: Rule) -> None:
+    def __init__(self, program: Program, types: Types, rule: Rule, given: Iterable[str] = ()) -> None:
         self._program, self._types = program, types
         self._inference = Inference(types, rule)
         while self._inference.untyped:
@@ -46,7 +46,7 @@ class Elaboration:
         head = rule.head if rule.subsumes else self._atom(rule.head, must_fit=True)
         self.rule = replace(rule, head=head, body=self._body(rule.body))
         if self._lost_a_pattern:
-            check_grounding(self.rule.body, self.rule.head.arguments)
+            check_grounding(self.rule.body, self.rule.head.arguments, given)
 
     def _body(self, body: Sequence[Literal]) -> tuple[Literal, ...]:
         literals: list[Literal] = []

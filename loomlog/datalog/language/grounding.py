@@ -53,14 +53,14 @@ def _matches(body: Sequence[Literal]) -> list[tuple[Term, Term]]:
     return [(target, source) for a, b in pairs for target, source in ((a, b), (b, a)) if not has_wildcard(source)]
 
 
-def _names(terms: Iterable[Term]) -> set[str]:
+def pattern_names(terms: Iterable[Term]) -> set[str]:
     return {leaf.name for leaf in pattern_leaves(terms) if isinstance(leaf, Variable)}
 
 
 def grounded_by(body: Sequence[Literal], given: Iterable[str] = (), without: Aggregate | None = None) -> set[str]:
-    grounded = {*given, *_names(term for atom in positive_atoms(body) for term in atom.arguments)}
+    grounded = {*given, *pattern_names(term for atom in positive_atoms(body) for term in atom.arguments)}
     matches = [(target, source) for target, source in _matches(body) if not without or without not in walk([source])]
-    equations = [(_names([target]), variables(source)) for target, source in matches]
+    equations = [(pattern_names([target]), variables(source)) for target, source in matches]
     while solved := {name for names, needed in equations if needed <= grounded for name in names} - grounded:
         grounded |= solved
     return grounded

@@ -4,15 +4,16 @@ Such a relation leaves variables to be grounded by the rule that uses it. For an
 taken if the relation has one rule, which costs no code and may save a large table.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count, product
 from math import prod
-from typing import Any
+from typing import Any, NoReturn
 
 from loomlog.datalog.language.grounding import check_grounding, has_wildcard
 from loomlog.datalog.language.rule_parser import MAX_ALTERNATIVES
 from loomlog.datalog.language.scopes import resolve_scopes
+from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.syntax import (
     SAME_BITS,
     Aggregate,
@@ -26,100 +27,117 @@ from loomlog.datalog.syntax import (
     Term,
     Variable,
     Wildcard,
+    calls,
     rewritten,
+    variables,
     walk_all,
+    with_parts,
 )
-from loomlog.diagnostics import LoomlogError
+from loomlog.diagnostics import Label, LoomlogError, Span
+
+NO_INLINE = "take `inline` off its declaration"
 
 Bodies = list[tuple[Literal, ...]]
 
 
 class Inliner:
     def __init__(self, program: Program) -> None:
-        self._program, self._numbers = program, count()
+        self._program = program
         self._written: dict[str, list[Rule]] = {
             name: []
             for name, relation in program.relations.items()
             if "inline" in relation.qualifiers and "eqrel" not in relation.qualifiers and not relation.choice_domains
         }
-        for name in {
-            *program.named_by("input", "output", "printsize"),
-            *(r.head.relation for r in program.rules if r.subsumes),
-        }:
-            self._written.pop(name, None)
         for rule in program.rules:
             self._written.get(rule.head.relation, []).append(rule)
-        self._expanded: dict[str, list[Rule] | None] = {}
+        self._needs = needs_of(rule for rules in self._written.values() for rule in rules)
+        self._expanded: dict[str, list[Rule]] = {}
         self._open: set[str] = set()
+
+    def rules_behind(self, rule: Rule) -> list[Rule]:
+        names = reachable(self._needs, self._written.keys() & {atom.relation for atom in (rule.head, *rule.atoms)})
+        return [each for name in sorted(names) for each in self._written.get(name, ())]
+
+    def is_inline(self, relation: str) -> bool:
+        return relation in self._written and not any(rule.subsumes for rule in self._written[relation])
+
+    def check_uses(self, rule: Rule) -> None:
+        """Refuses what Soufflé cannot inline."""
+        if rule.counter and self.is_inline(rule.head.relation):
+            self._refuse(rule.head.relation, "a rule of it has `autoinc`", rule.counter)
+        for atom in (atom for atom in rule.atoms if self.is_inline(atom.relation)):
+            if atom not in rule.body:
+                self._refuse(atom.relation, "it is used in an aggregate", atom.span)
+            if calls([atom], "autoinc"):
+                self._refuse(atom.relation, "it is given `autoinc`", atom.span)
+            if atom.negated and any(map(has_wildcard, atom.arguments)):
+                self._refuse(atom.relation, "it is negated with a `_`", atom.span)
+            for each in self._written[atom.relation] if atom.negated else ():
+                named = {node.name for node in walk_all([each.head]) if isinstance(node, Variable)}
+                for node in walk_all(each.body):
+                    if isinstance(node, Variable) and node.name not in named:
+                        cause = "it is negated, and a rule of it has a variable that is not in the head"
+                        self._refuse(atom.relation, cause, atom.span, Label(node.span, "this one"))
+
+    def _refuse(self, relation: str, cause: str, span: Span, *related: Label) -> NoReturn:
+        message = f"`{relation}` cannot be inlined, since {cause}"
+        declaration = Label(self._program.relations[relation].name.span, "declared here")
+        raise LoomlogError("datalog-inline", message, span, related=[*related, declaration], help=NO_INLINE)
 
     def is_only_inlined(self, relation: str) -> bool:
         self._rules_of(relation)
         return relation in self._open
 
     def expand(self, rule: Rule) -> list[Rule]:
-        if rule.subsumes or not any(atom.relation in self._written for atom in rule.atoms):
+        """Its scopes must be resolved, since inlining would change which variables are an aggregate's own."""
+        if not any(atom.relation in self._written for atom in rule.atoms):
             return [rule]
-        rule = replace(
-            rule,
-            head=rewritten(rule.head, self._within_aggregate),
-            body=tuple(rewritten(literal, self._within_aggregate) for literal in rule.body),
-        )
-        return [replace(rule, body=body) for body in self._bodies(rule.body, in_aggregate=False)]
-
-    def _rules_of(self, relation: str) -> list[Rule] | None:
-        """None unless the relation is inline. That includes while it is being expanded, so recursion ends."""
-        if relation in self._written and relation not in self._expanded:
-            self._expanded[relation] = None
-            rules = [expanded for rule in self._written[relation] for expanded in self.expand(rule)]
-            if not any(
-                isinstance(node, Atom) and node.relation == relation for r in rules for node in walk_all(r.body)
-            ):
-                self._expanded[relation] = rules
-                if not all(map(_is_grounded, rules)):
-                    self._open.add(relation)
-        return self._expanded.get(relation)
-
-    def _within_aggregate(self, node: Any) -> Any:
-        if not isinstance(node, Aggregate):
-            return node
-        body, *others = self._bodies(node.body, in_aggregate=True)
-        if others:
-            message = "an aggregate over an inline relation with several rules, not all grounded, is not supported"
-            raise LoomlogError("datalog-unsupported", message, node.span)
-        return replace(node, body=body)
-
-    def _bodies(self, body: Sequence[Literal], in_aggregate: bool) -> Bodies:
-        choices = [self._literal(literal, in_aggregate) for literal in body]
+        numbers, kept = count(), 2 * rule.subsumes
+        choices = [[rule.body[:kept]], *(self._literal(literal, numbers) for literal in rule.body[kept:])]
         if prod(map(len, choices)) > MAX_ALTERNATIVES:
             message = f"inlining gives this rule more than {MAX_ALTERNATIVES:,} alternatives"
-            raise LoomlogError("limit", message, body[0].span)
-        return [sum(choice, ()) for choice in product(*choices)]
+            raise LoomlogError("limit", message, rule.body[0].span)
+        return [replace(rule, body=sum(choice, ())) for choice in product(*choices)]
 
-    def _literal(self, literal: Literal, in_aggregate: bool) -> Bodies:
+    def _rules_of(self, relation: str) -> list[Rule]:
+        """None unless the relation is inline. That includes while it is being expanded, so recursion ends."""
+        if relation not in self._expanded and self.is_inline(relation):
+            self._expanded[relation] = []
+            rules = [each for rule in self._written[relation] for each in self.expand(resolve_scopes(rule))]
+            self._expanded[relation] = rules
+            if not all(map(_is_grounded, rules)):
+                self._open.add(relation)
+        return self._expanded.get(relation, [])
+
+    def _literal(self, literal: Literal, numbers: Iterator[int]) -> Bodies:
         if not isinstance(literal, Atom) or not (rules := self._rules_of(literal.relation)):
             return [(literal,)]
-        if literal.relation not in self._open and (in_aggregate or literal.negated or not _is_plain(rules)):
+        if literal.relation not in self._open and (literal.negated or not _is_plain(rules)):
             return [(literal,)]
-        bodies = [self._instance(rule, literal) for rule in rules]
+        bodies = [self._instance(rule, literal, numbers) for rule in rules]
         if not literal.negated:
             return bodies
-        span = literal.span
-        return [tuple(Comparison("=", Constant(0, span), Aggregate("count", None, b, span), span) for b in bodies)]
+        span, captured = literal.span, frozenset(variables(literal))
+        counts = (Aggregate("count", None, body, span, captured) for body in bodies)
+        return [tuple(Comparison("=", Constant(0, span), each, span) for each in counts)]
 
-    def _instance(self, rule: Rule, use: Atom) -> tuple[Literal, ...]:
-        number = next(self._numbers)
+    def _instance(self, rule: Rule, use: Atom, numbers: Iterator[int]) -> tuple[Literal, ...]:
+        suffix = f"'inline{next(numbers)}"
 
         def renamed(node: Any) -> Any:
-            return Variable(f"{node.name}'inline{number}", node.span) if isinstance(node, Variable) else node
+            if isinstance(node, Aggregate):
+                return replace(node, captured=frozenset(name + suffix for name in node.captured))
+            return Variable(node.name + suffix, node.span) if isinstance(node, Variable) else node
 
-        def named(node: Any) -> Any:
-            return Variable(f"_'inline{next(self._numbers)}", node.span) if isinstance(node, Wildcard) else node
+        def named(term: Term) -> Term:
+            if isinstance(term, Wildcard):
+                return Variable(f"_'inline{next(numbers)}", term.span)
+            return with_parts(term, named)
 
         equations = []
         columns = self._program.relations[use.relation].columns
         for argument, parameter, column in zip(use.arguments, rule.head.arguments, columns, strict=True):
-            given: Term = rewritten(argument, named) if has_wildcard(argument) else argument
-            taken = rewritten(parameter, renamed)
+            given, taken = named(argument), rewritten(parameter, renamed)
             given = Cast(given, column.type, given.span) if use.negated else given  # only a match narrows a type
             equations.append(Comparison("=", given, Cast(taken, column.type, taken.span), argument.span, SAME_BITS))
         return (*equations, *(rewritten(literal, renamed) for literal in rule.body))
@@ -130,7 +148,6 @@ def _is_plain(rules: Sequence[Rule]) -> bool:
 
 
 def _is_grounded(rule: Rule) -> bool:
-    rule = resolve_scopes(rule)
     try:
         check_grounding(rule.body, rule.head.arguments)
     except LoomlogError:

@@ -16,12 +16,14 @@ from loomlog.datalog.syntax import (
     Cast,
     Comparison,
     Constant,
+    JoinOrder,
     Literal,
     Record,
     Rule,
     Term,
     Variable,
     Wildcard,
+    walk_all,
 )
 from loomlog.diagnostics import LoomlogError, Span, counted
 
@@ -40,19 +42,22 @@ class RuleParser(Cursor):
     def __init__(self, tokens: list[Token], symbols: dict[str, int]) -> None:
         super().__init__(tokens)
         self._symbols = symbols
-        self._parts = 0
+        self._parts, self._has_counter = 0, False
 
     def rules(self) -> list[Rule]:
-        self._parts = 0
+        self._parts, self._has_counter = 0, False
         heads = self.separated(self._head)
-        if len(heads) == 1 and self.accept("<="):
-            compared = (heads[0], self._atom())
-            bodies, span = self._rule_body(heads[0].span)
-            return [Rule(replace(heads[0], arguments=()), (*compared, *body), span, subsumes=True) for body in bodies]
+        compared = (heads[0], self._atom()) if len(heads) == 1 and self.accept("<=") else ()
         if len(heads) > 1 and self.next.text != ":-":
             self.fail("`:-`")
-        bodies, span = self._rule_body(heads[0].span)
-        return [Rule(head, body, span) for head in heads for body in bodies]
+        bodies: Alternatives = self._disjunction() if self.accept(":-") else [()]
+        if not self.accept("."):
+            self.fail("`,` or `.`" if bodies[0] else "`:-` or `.`")
+        span = self.since(heads[0].span)
+        plan = self.separated(self._join_order) if bodies[0] and self.accept(".plan") else ()
+        heads = (replace(heads[0], arguments=()),) if compared else heads
+        rules = [Rule(head, compared + body, span, bool(compared), plan) for head in heads for body in bodies]
+        return [replace(rule, counter=_counter_in(rule)) for rule in rules] if self._has_counter else rules
 
     def goal(self) -> Alternatives:
         """A body on its own, up to the end."""
@@ -66,24 +71,15 @@ class RuleParser(Cursor):
         self.skip_annotations()
         return self._atom()
 
-    def _rule_body(self, start: Span) -> tuple[Alternatives, Span]:
-        bodies: Alternatives = self._disjunction() if self.accept(":-") else [()]
-        if not self.accept("."):
-            self.fail("`,` or `.`" if bodies[0] else "`:-` or `.`")
-        span = self.since(start)
-        if self.accept(".plan"):
-            self.separated(self._join_order)
-        return bodies, span
-
-    def _join_order(self) -> None:
-        self._whole_number()
+    def _join_order(self) -> JoinOrder:
+        start, version = self.next.span, self._whole_number()
         self.expect(":")
-        self.bracketed(self._whole_number)
+        return JoinOrder(version, self.bracketed(self._whole_number), self.since(start))
 
-    def _whole_number(self) -> None:
+    def _whole_number(self) -> int:
         if self.next.kind != "number":
             self.fail("a number")
-        self.take()
+        return _magnitude(self.take(), self.last.span)
 
     def _count_part(self) -> None:
         self._parts += 1
@@ -209,6 +205,7 @@ class RuleParser(Cursor):
                 fields = self.bracketed(self._term) if self.next.text == "(" else ()
                 return Record(fields, self.since(first.span), branch)
             case "$":
+                self._has_counter = True
                 return Call("autoinc", (), first.span)
             case "@":
                 if self.next.text == "@":
@@ -219,6 +216,7 @@ class RuleParser(Cursor):
             case operator if operator in PREFIX:
                 return Call(PREFIX[operator], (self._term(signatures.PREFIX_POWER),), self.since(first.span))
             case functor if functor in signatures.NAMED:
+                self._has_counter |= functor == "autoinc"
                 arity = len(signatures.FIXED[functor].parameters) if functor in signatures.FIXED else 0
                 least, most = {"range": (2, 3), "cat": (1, MAX_RULE_PARTS)}.get(functor, (arity, arity))
                 return Call(functor, self._arguments(first, least, most), self.since(first.span))
@@ -266,7 +264,16 @@ def _number(token: Token, span: Span, sign: int) -> Constant:
         if max(octets) > 255:
             raise LoomlogError("datalog-syntax", "each part of an IP address is at most 255", span)
         return Constant(int.from_bytes(bytes(octets), signed=True), span)
+    return Constant(sign * _magnitude(token, span), span, "unsigned" if token.text.endswith("u") else None)
+
+
+def _magnitude(token: Token, span: Span) -> int:
     digits = token.text.removesuffix("u")
     if len(digits) > 80 or (value := int(digits, {"0x": 16, "0b": 2}.get(digits[:2], 10))) not in UNSIGNED:
         raise LoomlogError("datalog-type", "this number does not fit in 64 bits", span)
-    return Constant(sign * value, span, None if digits == token.text else "unsigned")
+    return value
+
+
+def _counter_in(rule: Rule) -> Span | None:
+    found = (node for node in walk_all([rule.head, *rule.body]) if isinstance(node, Call))
+    return next((call.span for call in found if call.functor == "autoinc"), None)

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.planning.clauses import Clause, Clauses
 from loomlog.datalog.planning.factoring import factored
 from loomlog.datalog.planning.ordering import MAGIC
-from loomlog.datalog.planning.strata import needs_of, reachable
 from loomlog.datalog.schedule import Schema
 from loomlog.datalog.syntax import Atom, Constant, Literal, Rule, Variable, Wildcard, calls, positive_atoms
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from loomlog.datalog.language.checker import check
+from loomlog.datalog.language.strata import components, needs_of
 from loomlog.datalog.planning.clauses import Clause, Clauses, members_of, subsumed_of
 from loomlog.datalog.planning.ordering import Statistics
 from loomlog.datalog.planning.plan import Plan, plan_rule
-from loomlog.datalog.planning.strata import check_stratification, components, needs_of
 from loomlog.datalog.schedule import Job, Storage, runtime_symbol
 from loomlog.datalog.syntax import Atom, Program, positive_atoms
 from loomlog.datalog.types import Types
@@ -57,7 +57,6 @@ class Stages:
 
     def __init__(self, program: Program, types: Types, wanted: Collection[str], counted: Collection[str]) -> None:
         checked = check(program, types)
-        check_stratification([rule for _, rule in checked])
         self._clauses = clauses = Clauses(program, types, checked, counted)
         self._limits = {d.relation.text: int(d.options["n"]) for d in program.directives if d.kind == "limitsize"}
         for directive in program.directives:

@@ -53,12 +53,16 @@ def reachable(needs: Mapping[T, Sequence[T]], roots: Iterable[T]) -> set[T]:
 
 
 def check_stratification(rules: Sequence[Rule]) -> None:
-    needs = needs_of(rules)
+    """One error for each group of relations that need each other."""
+    needs, found = needs_of(rules), dict[int, LoomlogError]()
     group = {name: number for number, names in enumerate(components(needs, needs)) for name in names}
     for rule in rules:
         for atom in rule.atoms:
-            if group[atom.relation] == group[rule.head.relation] and (atom.negated or atom not in rule.body):
-                raise _unstratified(rule.head.relation, atom, needs)
+            number = group[atom.relation]
+            if number == group[rule.head.relation] and (atom.negated or atom not in rule.body) and number not in found:
+                found[number] = _unstratified(rule.head.relation, atom, needs)
+    if found:
+        raise LoomlogError.of(*(error.diagnostic for error in found.values()))
 
 
 def _unstratified(head: str, atom: Atom, needs: Needs) -> LoomlogError:
