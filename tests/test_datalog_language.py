@@ -209,7 +209,7 @@ def test_functors_are_python_functions():
 )
 def test_a_functor_that_fails_names_its_rule(function, fragment):
     text = TYPES + ".functor f(number): number .decl out(a: number)\nout(@f(b)) :- e(2, b). // here"
-    diagnostic = refusal(printed, text, functors={"f": function})
+    diagnostic = refusal(printed, text, functors={"f": function} if function else {})
     assert fragment in diagnostic.message
     assert lines_of(diagnostic) == [marked_line(text)]
 

@@ -190,7 +190,14 @@ def test_every_code_that_can_be_chosen_is_documented():
 
     assert codes(faults) - {"regression", "test"} <= BUNDLED_CODES <= codes(text)
     refusals = codes(text.partition("### Refusals")[2].partition("### Remarks")[0])
-    assert refusals - BUNDLED_CODES == {"not-parallel", "interrupted", "cluster", "cache", "datalog-pattern"}
+    assert refusals - BUNDLED_CODES == {
+        "not-parallel",
+        "interrupted",
+        "cluster",
+        "cache",
+        "datalog-pattern",
+        "datalog-library",
+    }
     bundled = "".join(path.read_text() for path in (PROJECT / "rules").rglob("*.dl"))
     assert {*re.findall(r'^diagnostic(?:\("\w+", |_remark\()"([^"]+)"', bundled, re.MULTILINE)} <= BUNDLED_CODES
 

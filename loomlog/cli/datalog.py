@@ -1,9 +1,9 @@
 """The engine alone, with Soufflé's flags and files."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +13,7 @@ from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import note_input, read_source
 
 if TYPE_CHECKING:
+    from loomlog.datalog.execution.host import Functors
     from loomlog.datalog.outline import Outline
     from loomlog.datalog.syntax import Program
 
@@ -37,6 +38,10 @@ def _threads(context: click.Context, parameter: click.Parameter, value: str) -> 
 @click.option("-M", "--macro", multiple=True, metavar="MACROS", help="Define macros, as in 'A B=2'.")
 @click.option("-j", "--jobs", default="1", callback=_threads, metavar="N", help="Use N threads, or `auto`.")
 @click.option("-w", "--no-warn", is_flag=True, help="Show no warnings.")
+@click.option("-l", "--libraries", multiple=True, metavar="NAME", help="Take functors from libNAME.so.")
+@click.option(
+    "-L", "--library-dir", type=_FOLDER, multiple=True, metavar="DIR", help="Look here for it, or for libfunctors.so."
+)
 @click.option("--functors", metavar="FILE.py", help="Take user-defined functors from this Python file.")
 @click.option("--profile", is_flag=True, help="Show each rule's time and new tuples, on standard error.")
 @options.engine
@@ -48,6 +53,8 @@ def datalog(
     macro: tuple[str, ...],
     jobs: int,
     no_warn: bool,
+    libraries: tuple[str, ...],
+    library_dir: tuple[Path, ...],
     functors: str | None,
     profile: bool,
     engine: str,
@@ -74,10 +81,15 @@ def datalog(
         note_input(functors)
     announce_outputs(program, outline.transfers, output_dir)
     warn = cache.show_warning = (lambda _: None) if no_warn else options.report
+    functions, library_files = _functions_in(functors) if functors else {}, []
+    if missing := [name for name in outline.called if name not in functions]:
+        from loomlog.datalog.execution.libraries import Libraries
+
+        found = Libraries(program, outline, libraries, library_dir, missing)
+        functions, library_files = {**functions, **found.functions}, found.files
     if engine == "souffle":
-        _run_on_souffle(program, outline, fact_dir, output_dir, jobs, warn)
+        _run_on_souffle(program, outline, library_files, fact_dir, output_dir, jobs, warn)
         return
-    functions = _functions_in(functors) if functors else {}
     native = Engine(program, outline.outputs, counted=outline.counted, functors=functions, outline=outline)
     for warning in feedback.empty_relations(program):
         warn(warning)
@@ -95,6 +107,7 @@ def datalog(
 def _run_on_souffle(
     program: "Program",
     outline: "Outline",
+    libraries: list[str],
     fact_dir: Path,
     output_dir: Path,
     threads: int,
@@ -104,17 +117,17 @@ def _run_on_souffle(
     from loomlog.datalog.outputs import write_outputs
     from loomlog.datalog.souffle import SouffleDatabase, SouffleEngine
 
-    engine = SouffleEngine(program, program.named_by("output", "printsize"), threads=threads)
+    engine = SouffleEngine(program, program.named_by("output", "printsize"), threads=threads, libraries=libraries)
     database = SouffleDatabase(engine)
     load_inputs(program, outline.needed_inputs(), outline.types, fact_dir, database, warn)
     database.evaluate()
     write_outputs(program, outline.transfers, output_dir, database)
 
 
-def _functions_in(path: str) -> Mapping[str, Callable[..., Any]]:
+def _functions_in(path: str) -> "Functors":
     import runpy
 
     try:
-        return runpy.run_path(path)
+        return {name: value for name, value in runpy.run_path(path).items() if callable(value)}
     except Exception as error:
         raise LoomlogError("file", f"cannot load {path}: {type(error).__name__}: {error}") from error

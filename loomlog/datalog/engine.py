@@ -39,7 +39,7 @@ class Engine:
             if name not in self.types.columns:
                 declared(program, name, None)
         self._compilation: Compilation = (OnDemand if optimize else InAdvance)(program, outline, wanted, counted)
-        self._functors = {name: function for name, function in (functors or {}).items() if callable(function)}
+        self._functors = functors or {}
         if not self._functors.keys() >= {*outline.called}:
             check_functors(program, self._functors)
 

@@ -21,7 +21,8 @@ class Outline(NamedTuple):
     needs: Needs
     counted: list[str]  # by `.printsize`
     transfers: list[Transfer]
-    called: list[str]  # the user's functors that some rule calls
+    called: dict[str, bool]  # the user's functors that some rule calls, and whether each is stateful
+    pragmas: list[tuple[str, str]]
 
     def inputs_of(self, relations: Iterable[str]) -> set[str]:
         return reachable(self.needs, relations).intersection(self.inputs)
@@ -39,9 +40,13 @@ def outline_of(program: Program) -> Outline:
             stated.setdefault(rule.head.relation, []).append(row)
     needs = {name: [*dict.fromkeys(needed)] for name, needed in needs_of(program.rules).items()}
     inputs, outputs = program.named_by("input"), program.named_by("output")
-    counted, transfers, called = program.named_by("printsize"), transfers_of(program), [*functor_calls(program)]
-    symbols = [*program.symbols]
-    return Outline(_identity(program), types, symbols, stated, inputs, outputs, needs, counted, transfers, called)
+    return Outline(
+        *(_identity(program), types, [*program.symbols], stated, inputs, outputs, needs),
+        counted=program.named_by("printsize"),
+        transfers=transfers_of(program),
+        called={name: program.functors[name].stateful for name in functor_calls(program) if name in program.functors},
+        pragmas=[(pragma.key, pragma.value) for pragma in program.pragmas],
+    )
 
 
 def functor_calls(program: Program) -> dict[str, Call]:

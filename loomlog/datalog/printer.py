@@ -13,6 +13,7 @@ from loomlog.datalog.syntax import (
     Column,
     Comparison,
     Constant,
+    Functor,
     Literal,
     Program,
     Record,
@@ -39,6 +40,7 @@ def quoted(symbol: str) -> str:
 
 def print_program(program: Program) -> Iterator[str]:
     yield from map(_type, program.types.values())
+    yield from map(_functor, program.functors.values())
     yield from map(_relation, program.relations.values())
     for rule in program.rules:
         if rule not in _printed:
@@ -55,6 +57,13 @@ def _type(declaration: TypeDeclaration) -> str:
     branches = " | ".join(f"{flat_name(name.text)} {{{_columns(fields)}}}" for name, fields in declaration.branches)
     definition = f"[{_columns(declaration.fields)}]" if declaration.form == "record" else members or branches
     return f".type {flat_name(declaration.name.text)} {'<:' if declaration.form == 'subtype' else '='} {definition}"
+
+
+def _functor(functor: Functor) -> str:
+    parameters = ", ".join(f"a{number}: {flat_name(type.text)}" for number, type in enumerate(functor.parameters))
+    return (
+        f".functor {functor.name.text}({parameters}): {flat_name(functor.result.text)}{' stateful' * functor.stateful}"
+    )
 
 
 def _relation(relation: Relation) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from loomlog.datalog.execution.values import encoded
 from loomlog.datalog.fact_files import Options, format_rows, read_rows, require_readable
 from loomlog.datalog.language.checker import check
+from loomlog.datalog.outline import functor_calls
 from loomlog.datalog.printer import flat_name, print_program
 from loomlog.datalog.stated import declared
 from loomlog.datalog.syntax import PRIMITIVES, Program, Row
@@ -21,16 +22,27 @@ _MOST_NOTES = 12
 
 
 class SouffleEngine:
-    """Used like `Engine`. `optimize` changes nothing: Soufflé's interpreter always runs."""
+    """Used like `Engine`. `optimize` changes nothing: Soufflé's interpreter always runs.
 
-    def __init__(self, program: Program, wanted: Sequence[str], *, optimize: bool = True, threads: int = 1) -> None:
+    `libraries` are the files that have the functors.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        wanted: Sequence[str],
+        *,
+        optimize: bool = True,
+        threads: int = 1,
+        libraries: Sequence[str] = (),
+    ) -> None:
         self.program, self.wanted, self.types = program, wanted, Types(program)
-        self._threads = threads
+        self._threads, self._libraries = threads, libraries
         for name in wanted:
             declared(program, name, None)
         check(program, self.types)  # to point into the user's own files
-        for functor in program.functors.values():
-            raise LoomlogError("datalog-unsupported", "Soufflé cannot call a Python functor", functor.name.span)
+        for call in () if libraries else functor_calls(program).values():
+            raise LoomlogError("datalog-unsupported", "Soufflé cannot call a Python functor", call.span)
         for declaration in program.types.values():
             if declaration.branches and "." in declaration.name.text:
                 message = "with `--engine souffle`, an algebraic data type inside a component is not supported"
@@ -71,9 +83,11 @@ class SouffleEngine:
             for name, rows in inputs.items():
                 (folder / f"{flat_name(name)}.facts").write_bytes(encoded(format_rows(rows, ",", quoted=True)))
             (folder / "program.dl").write_bytes("".join(f"{line}\n" for line in self._text(inputs)).encode())
-            self._souffle(
-                "--no-preprocessor", "-w", f"-j{self._threads}", "-F", folder, "-D", folder, folder / "program.dl"
-            )
+            flags = ["--no-preprocessor", "-w", f"-j{self._threads}", *(f"-{flag}{folder}" for flag in "FDL")]
+            for number, library in enumerate(self._libraries):  # Soufflé takes no paths
+                (folder / f"lib{number}.so").symlink_to(Path(library).absolute())
+                flags.append(f"-l{number}")
+            self._souffle(*flags, folder / "program.dl")
             return {name: self._read(name, folder / f"{flat_name(name)}.csv") for name in self.wanted}
 
     def _read(self, name: str, path: Path) -> list[Row]:

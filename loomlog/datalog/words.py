@@ -4,6 +4,7 @@ import struct
 
 from loomlog.datalog.syntax import NUMBERS, UNSIGNED
 
+EMPTY_RECORD = 1  # as in Soufflé, also the payload of a branch without fields
 FORMATS = {"number": "q", "unsigned": "Q", "float": "d"}
 
 

@@ -1,19 +1,30 @@
-"""The functors that native code leaves to Python: regular expressions, rare conversions, and the user's own."""
+"""The functors that a rule's code leaves to others: regular expressions, rare conversions, and the user's own."""
 
 import ctypes
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from math import isinf
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from loomlog.datalog.execution.store import Arena
 from loomlog.datalog.execution.values import UNFIT, Values
+from loomlog.datalog.runtime.functors import Hosted
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.syntax import Program
 from loomlog.datalog.types import Types
 from loomlog.datalog.words import fits
 
-Functors = Mapping[str, Callable[..., Any]]
+if TYPE_CHECKING:
+    from loomlog.datalog.execution.library_calls import LibraryCalls
+
+
+class LibraryFunction(NamedTuple):
+    address: int
+    is_stateful: bool
+
+
+Functors = Mapping[str, Callable[..., Any] | LibraryFunction]
 
 _BUILT_IN = {
     "match": (("symbol", "symbol"), "number"),
@@ -49,11 +60,11 @@ class Host:
     """After native code returns `FUNCTOR`, `failure` says why."""
 
     def __init__(self, types: Types, values: Values, functors: Functors) -> None:
-        self.failure = ""
+        self._failure = ""
         self.bad_patterns: list[str] = []
         self.matchers: dict[int, Callable[[bytes], object]] = {}  # which native code then calls itself
         self._values, self._pattern = values, cache(self._compile)
-        functions: dict[str, Callable[..., Any]] = {
+        functions: dict[str, Any] = {
             "match": self._match,
             "to_number": lambda text: _leading_number(text, "number"),
             "to_unsigned": lambda text: _leading_number(text, "unsigned"),
@@ -64,7 +75,26 @@ class Host:
             primitives = tuple(parameter.primitive for parameter in parameters)
             self._functions.append((name, functors.get(name[1:], NotImplemented), primitives, result.primitive))
         self._callback = _Callback(self._call)
-        self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        self._arena = Arena()
+        self._libraries: LibraryCalls | None = None
+        self.address = hosted = self._arena.new(
+            Hosted,
+            in_python=ctypes.cast(self._callback, ctypes.c_void_p).value or 0,
+            functions=self._arena.words([0] * len(self._functions)),
+        )
+        if any(isinstance(function, LibraryFunction) for function in functors.values()):
+            from loomlog.datalog.execution import library_calls
+
+            self._libraries = libraries = library_calls.LibraryCalls(types, values)
+            hosted.in_library = libraries.caller
+            for number, (_, function, takes, gives) in enumerate(self._functions):
+                if isinstance(function, LibraryFunction):
+                    hosted.functions[number] = libraries.function(number, *function, takes, gives)
+
+    @property
+    def failure(self) -> str:
+        in_library = self._libraries and self._libraries.failure([name for name, *_ in self._functions])
+        return in_library or self._failure
 
     def _compile(self, symbol: int) -> re.Pattern[bytes] | None:
         from loomlog.datalog.execution.patterns import compiled
@@ -95,9 +125,9 @@ class Host:
         except MemoryError:
             return Status.MEMORY
         except _Refused as refusal:
-            self.failure = str(refusal)
+            self._failure = str(refusal)
         except BaseException as error:  # nothing may unwind through native code
-            self.failure = f"calls `{name}`, which raised {type(error).__name__}: {error}"
+            self._failure = f"calls `{name}`, which raised {type(error).__name__}: {error}"
         else:
             return Status.OK
         return Status.FUNCTOR

@@ -13,7 +13,7 @@ from loomlog.datalog.runtime.tables import Table
 from loomlog.datalog.schedule import record_table
 from loomlog.datalog.syntax import Row, Variant
 from loomlog.datalog.types import Type, Types
-from loomlog.datalog.words import FORMATS, from_word
+from loomlog.datalog.words import EMPTY_RECORD, FORMATS, from_word
 
 # What makes a value unfit for its column.
 UNFIT = (TypeError, ValueError, OverflowError, KeyError, AttributeError)
@@ -114,7 +114,7 @@ class Values:
         tag = self.types.branches[value.branch].tag
         if self.types.is_enumeration(primitive):
             return tag
-        return self._pack([tag, self._pack(fields) if fields[1:] else fields[0] if fields else 0])
+        return self._pack([tag, self._pack(fields) if fields[1:] else fields[0] if fields else EMPTY_RECORD])
 
     def rows(self, cells: "array[int]", count: int, primitives: Sequence[str]) -> list[Row]:
         width = len(primitives)

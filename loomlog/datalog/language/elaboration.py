@@ -31,7 +31,7 @@ from loomlog.datalog.syntax import (
     variables,
 )
 from loomlog.datalog.types import Type, Types, root
-from loomlog.datalog.words import fits, to_word
+from loomlog.datalog.words import EMPTY_RECORD, fits, to_word
 from loomlog.diagnostics import Label, LoomlogError
 
 
@@ -149,7 +149,8 @@ class Elaboration:
         tag = Constant(branch.tag, record.span)
         if self._types.is_enumeration(primitive):
             return tag
-        payload = Record(fields, record.span) if fields[1:] else fields[0] if fields else Constant(0, record.span)
+        empty = Constant(EMPTY_RECORD, record.span)
+        payload = Record(fields, record.span) if fields[1:] else fields[0] if fields else empty
         return Record((tag, payload), record.span)
 
     def _call(self, call: Call, primitive: str, reason: str) -> Term:

@@ -30,6 +30,10 @@ class Bytes(Array):
     element = ctypes.c_uint8
 
 
+class Pair(Pointer):
+    """As the result of a native function that only C calls: two words, which it returns as a struct."""
+
+
 class Field:
     def __init__(self, position: int, type: type[int]) -> None:
         self.position, self.type = position, type

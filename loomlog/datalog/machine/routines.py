@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 Kind = Literal["native", "inline", "external", "intrinsic"]
+C_WORDS, C_DOUBLES = 18, 8  # what `call_c` passes; more doubles than this would not be in registers
 
 
 class Int32(int):

@@ -107,6 +107,14 @@ def call(address: int, *arguments: int) -> int:
 
 
 @intrinsic
+def call_c(address: int, words: Words, doubles: Words) -> int:
+    """Calls a C function that takes some of `C_WORDS` words and `C_DOUBLES` doubles, mixed in any way.
+
+    If it returns a double, that replaces the first of the doubles.
+    """
+
+
+@intrinsic
 def read_float(text: int, end: Words) -> int:
     """The bits of what `strtod` reads."""
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from loomlog.datalog.machine.definitions import definition_of, is_word_type, quoted, refuse
-from loomlog.datalog.machine.pointers import Array, Field, Pointer
-from loomlog.datalog.machine.routines import Int32, Routine
+from loomlog.datalog.machine.pointers import Array, Field, Pair, Pointer
+from loomlog.datalog.machine.routines import C_DOUBLES, C_WORDS, Int32, Routine
 from loomlog.diagnostics import counted
 from loomlog.llvm_text import Function, Loop
 
@@ -28,6 +28,7 @@ _ON_FLOATS = {  # the type of the operands, that of the result, and the instruct
     "double_of_integer": ("i64", "double", "sitofp i64 {} to double"),
     "integer_of_double": ("double", "i64", "fptosi double {} to i64"),
 }
+_PAIR = "{i64, i64}"
 _NOT_GLOBAL = object()
 
 
@@ -60,6 +61,18 @@ def _to_word(f: Function, value: str, type: str) -> str:
     return f.value(f"bitcast {type} {value} to i64")
 
 
+def _call_c(f: Function, address: str, integers: str, doubles: str) -> str:
+    """Words and doubles have separate registers, also as results, and a function ignores those it does not take."""
+    given = [
+        f"{type} {f.value(f'load {type}, ptr {pointer(f, start, 8 * position)}')}"
+        for type, start, count in (("i64", integers, C_WORDS), ("double", doubles, C_DOUBLES))
+        for position in range(count)
+    ]
+    both = "{i64, double} " + f.value(f"call {{i64, double}} {pointer(f, address)}({', '.join(given)})")
+    f.do(f"store double {f.value(f'extractvalue {both}, 1')}, ptr {pointer(f, doubles)}")
+    return f.value(f"extractvalue {both}, 0")
+
+
 class Module:
     """The text of an LLVM module, with a declaration for each function that it uses and does not define."""
 
@@ -71,8 +84,8 @@ class Module:
         missing = [text for symbol, text in self._declarations.items() if symbol not in self._functions]
         return "".join([*missing, *map(str, self._functions.values())])
 
-    def function(self, symbol: str, parameters: Sequence[str]) -> Function:
-        self._functions[symbol] = Function(f"i64 @{symbol}({words(parameters)}) nounwind")
+    def function(self, symbol: str, parameters: Sequence[str], result: str = "i64") -> Function:
+        self._functions[symbol] = Function(f"{result} @{symbol}({words(parameters)}) nounwind")
         return self._functions[symbol]
 
     def declare(self, result: str, symbol: str, parameters: Sequence[str]) -> str:
@@ -86,8 +99,12 @@ class Module:
 
     def define(self, routine: Routine) -> None:
         parameters = [f"%p{position}" for position in range(routine.function.__code__.co_argcount)]
-        f = self.function(routine.symbol, parameters)
-        f.terminate(f"ret i64 {_Body(self, f, routine).write(parameters)}")
+        type = _PAIR if routine.result is Pair else "i64"
+        f = self.function(routine.symbol, parameters, type)
+        result = _Body(self, f, routine).write(parameters)
+        if routine.result is Pair:
+            result = f.value(f"load {type}, ptr {pointer(f, result)}")
+        f.terminate(f"ret {type} {result}")
 
     def address(self, f: Function, routine: Routine) -> str:
         self.declare("i64", routine.symbol, ["i64"] * len(definition_of(routine).args.args))
@@ -115,6 +132,8 @@ class Module:
                 type = "double" if name == "call_on_doubles" else "float"
                 given = ", ".join(f"{type} {_from_word(f, word, type)}" for word in arguments[1:])
                 return _to_word(f, f.value(f"call {type} {pointer(f, first)}({given})"), type)
+            case "call_c":
+                return _call_c(f, *arguments)
             case "below":
                 return f.value(f"zext i1 {f.value(f'icmp ult i64 {first}, {last}')} to i64")
             case "leading_zeros":

@@ -10,6 +10,7 @@ from loomlog.datalog.runtime.reading import Reader
 from loomlog.datalog.runtime.sets import intern_row
 from loomlog.datalog.runtime.symbols import Symbols, intern, length_of, text_of
 from loomlog.datalog.runtime.writing import SYMBOL
+from loomlog.datalog.words import EMPTY_RECORD
 
 
 class _Open(Struct):
@@ -67,7 +68,7 @@ def _closed(value: _Open, form: Form) -> int:
     if value.shape.kind == ENUMERATION:
         return value.tag
     if not form.arity:
-        fields[0] = 0
+        fields[0] = 0 if form.table else EMPTY_RECORD
     word = intern_row(form.table, fields) + 1 if form.table else fields[0]
     has_failed = (form.table != 0) & (word == 0)
     if value.shape.kind == SUM:

@@ -48,18 +48,36 @@ def intern(symbols: Symbols, text: int, length: int) -> int:
     return intern_hashed(symbols, text, length, text_hash(text, length))
 
 
-@native
-def intern_hashed(symbols: Symbols, text: int, length: int, tag: int) -> int:
+@inline
+def _slot_of(symbols: Symbols, text: int, length: int, tag: int) -> int:
+    """The position of the text's slot, or of the empty one that it would get."""
     table = symbols.table
-    if table.count >= table.room and reserve(table, 1):
-        return -1
     position = home(table.size, tag)
     while table.slots[position]:
         if table.slots[position] & HIGH_HALF == tag:
             symbol = (table.slots[position] & LOW_HALF) - 1
             if length_of(symbols, symbol) == length and not libc.memcmp(text_of(symbols, symbol), text, length):
-                return symbol
+                break
         position = next_slot(table.size, position)
+    return position
+
+
+@inline
+def find(symbols: Symbols, text: int, length: int) -> int:
+    """Here -1 means that there is no such symbol."""
+    if not symbols.table.count:
+        return -1
+    return (symbols.table.slots[_slot_of(symbols, text, length, text_hash(text, length))] & LOW_HALF) - 1
+
+
+@native
+def intern_hashed(symbols: Symbols, text: int, length: int, tag: int) -> int:
+    table = symbols.table
+    if table.count >= table.room and reserve(table, 1):
+        return -1
+    position = _slot_of(symbols, text, length, tag)
+    if table.slots[position]:
+        return (table.slots[position] & LOW_HALF) - 1
     space, symbol = free_space(symbols, length), table.count
     if not space:
         return -1
