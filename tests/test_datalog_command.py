@@ -215,7 +215,7 @@ def test_a_run_stops_before_the_machine_has_no_memory(monkeypatch):
 
 def test_the_cache(tmp_path, monkeypatch):
     def run(term):
-        return printed(f".decl out(a: number) out({term}).")
+        return printed(f".decl out(a: number) out({term}).", optimize=False)
 
     run("0 + 0")  # the runtime stays loaded from here on
     compiled, compile = [], compiler.llvm.parse_assembly
@@ -243,4 +243,4 @@ def test_processes_share_a_cache_and_then_need_no_compiler(monkeypatch):
 
 def test_llvms_loader_serves_other_processors(monkeypatch):
     monkeypatch.setattr(loader._File, "is_simple", False)
-    assert printed('.decl out(a: symbol) out(cat("x", to_string(2 ^ range(1, 3)))).') == "x2|x4"
+    assert printed('.decl out(a: symbol) out(cat("x", to_string(2 ^ range(1, 3)))).', optimize=False) == "x2|x4"

@@ -4,7 +4,7 @@ import pytest
 
 from loomlog.datalog.codegen import lookahead
 from loomlog.datalog.engine import Engine
-from loomlog.datalog.execution import compilation
+from loomlog.datalog.execution import evaluation, tiers
 from loomlog.datalog.parser import parse
 from loomlog.diagnostics import Source
 from support.needs import IS_FULL_SWEEP
@@ -14,9 +14,11 @@ from support.programs import INPUTS, RandomProgram
 @pytest.mark.parametrize("seed", range(60 if IS_FULL_SWEEP else 30))
 def test_engine_agrees_with_clingo(seed, monkeypatch):
     program = RandomProgram(seed)
-    if seed % 10 == 1:  # as if the relations were large
-        monkeypatch.setattr(compilation, "_LEAST_OPTIMIZED_ROWS", 0)
-        monkeypatch.setattr(compilation, "_LEAST_BUDGET", 0)
+    if seed % 10 in (1, 3):  # as if the relations were large
+        monkeypatch.setattr(tiers, "FUEL_UNTIL_PLANNED", 12)
+        monkeypatch.setattr(evaluation, "_LEAST_BUDGET", 0)
+    if seed % 10 == 1:
+        monkeypatch.setattr(tiers, "FUEL_UNTIL_COMPILED", 0)
         monkeypatch.setattr(lookahead, "CACHED_ROWS", 0)
     derived = Engine(
         parse(Source("random.dl", "\n".join(program.souffle))), list(program.arities), optimize=seed % 2

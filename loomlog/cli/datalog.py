@@ -68,14 +68,14 @@ def datalog(
     from loomlog.datalog.engine import Engine
     from loomlog.datalog.inputs import load_inputs, note_inputs
     from loomlog.datalog.machine import cache
-    from loomlog.datalog.outline import outline_of
+    from loomlog.datalog.outline import stored_outline
     from loomlog.datalog.outputs import announce_outputs, write_outputs
-    from loomlog.datalog.parser import parse
+    from loomlog.datalog.parse_cache import parse_lazily
 
     if engine == "souffle" and (profile or functors):
         raise click.UsageError("`--profile` and `--functors` need `--engine native`")
-    program = parse(read_source(program_file), include_dir, " ".join(macro).split())
-    outline = outline_of(program)
+    program = parse_lazily(read_source(program_file), include_dir, " ".join(macro).split())
+    outline = stored_outline(program)
     note_inputs(outline.transfers, fact_dir)
     if functors:
         note_input(functors)
@@ -91,12 +91,12 @@ def datalog(
         _run_on_souffle(program, outline, library_files, fact_dir, output_dir, jobs, warn)
         return
     native = Engine(program, outline.outputs, counted=outline.counted, functors=functions, outline=outline)
-    for warning in feedback.empty_relations(program):
+    for warning in () if no_warn else feedback.stored_empty_relations(program, outline.identity):
         warn(warning)
     with native.database() as database:
         load_inputs(program, outline.needed_inputs(), outline.types, fact_dir, database, warn)
         with ProgressLine() as line:
-            database.evaluate(jobs, profile, lambda progress: line.show(feedback.progress_text(progress)))
+            database.evaluate(jobs, profile, lambda now: line.show_lazily(lambda: feedback.progress_text(now())))
         for warning in database.warnings:
             warn(warning)
         write_outputs(program, outline.transfers, output_dir, database)

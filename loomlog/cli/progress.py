@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
@@ -25,6 +26,9 @@ class ProgressLine:
         self._stack.close()
 
     def show(self, state: str) -> None:
+        self.show_lazily(lambda: state)
+
+    def show_lazily(self, state: Callable[[], str]) -> None:
         elapsed = time.monotonic() - self._started
         if elapsed < _QUIET_SECONDS or not sys.stderr.isatty():
             return
@@ -33,7 +37,7 @@ class ProgressLine:
 
         from loomlog.render import plain
 
-        text = Text(f"{elapsed:.0f} s: {plain(state)}")
+        text = Text(f"{elapsed:.0f} s: {plain(state())}")
         if not self._status:
             self._status = self._stack.enter_context(Console(stderr=True).status(text))
         self._status.update(text)

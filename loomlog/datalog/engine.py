@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from loomlog.datalog.execution.compilation import Compilation, InAdvance, OnDemand
+from loomlog.datalog.execution.compilation import in_advance, in_tiers
 from loomlog.datalog.execution.database import Database
 from loomlog.datalog.execution.host import Functors
 from loomlog.datalog.execution.store import Shapes, Store
@@ -18,9 +18,9 @@ Facts = Mapping[str, Collection[Row]]
 class Engine:
     """A checked program. It computes only what the relations in `wanted` need, and the sizes of those in `counted`.
 
-    With `optimize`, each stratum is planned and compiled when its inputs are known. Without, the whole program is
-    compiled at once and several times sooner, which is the better trade for small inputs. Given its `outline`,
-    a program that was compiled before is not looked at.
+    With `optimize`, rules are interpreted, and those that turn out hot are planned and compiled for the input. Without,
+    the whole program is compiled at once, in its written order. Given its `outline`, a program that was run before is
+    not looked at.
     """
 
     def __init__(
@@ -38,14 +38,18 @@ class Engine:
         for name in (*wanted, *counted):
             if name not in self.types.columns:
                 declared(program, name, None)
-        self._compilation: Compilation = (OnDemand if optimize else InAdvance)(program, outline, wanted, counted)
         self._functors = functors or {}
+        if optimize:
+            in_python = [f"@{name}" for name, function in self._functors.items() if callable(function)]
+            self._compilation = in_tiers(program, outline, wanted, counted, with_effects=["autoinc", *in_python])
+        else:
+            self._compilation = in_advance(program, outline, wanted, counted)
         if not self._functors.keys() >= {*outline.called}:
             check_functors(program, self._functors)
 
     def database(self) -> Database:
         """It has the facts that the program states. Use it in a `with` statement."""
-        store = Store(Shapes(self._compilation.storage.schemas, self._compilation.narrow))
+        store = Store(Shapes(self._compilation.storage.schemas, narrow=bool(self._compilation.tiers)))
         values = Values(store, self.types, self._outline.symbols)
         database = Database(self.program, self._compilation, self._functors, values, self.types)
         for name, rows in self._outline.stated.items():

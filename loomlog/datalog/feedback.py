@@ -1,20 +1,40 @@
 """What the `datalog` command tells people besides results: warnings, progress and the profile."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 
 from loomlog.datalog.execution.database import Cost, Progress
+from loomlog.datalog.machine import library
 from loomlog.datalog.syntax import Program
-from loomlog.diagnostics import Diagnostic, Label, counted
+from loomlog.diagnostics import Diagnostic, Label, Span, counted
 
 
 def empty_relations(program: Program, excused: Iterable[str] = ()) -> Iterator[Diagnostic]:
+    return starmap(_always_empty, _first_uses_of_empty(program, excused))
+
+
+def stored_empty_relations(program: Program, identity: str) -> Iterator[Diagnostic]:
+    """With a warm cache, it looks at nothing but the program's sources."""
+
+    def find() -> list[tuple[str, int, int, int]]:
+        return [(name, program.sources.index(span.source), *span[1:]) for name, span in _first_uses_of_empty(program)]
+
+    for name, source, start, end in library.cached(("empty", identity), find):
+        yield _always_empty(name, Span(program.sources[source], start, end))
+
+
+def _first_uses_of_empty(program: Program, excused: Iterable[str] = ()) -> Iterator[tuple[str, Span]]:
     filled = {*excused, *program.named_by("input"), *(rule.head.relation for rule in program.rules)}
     for rule in program.rules:
         for atom in rule.atoms:
             if atom.relation not in filled:
                 filled.add(atom.relation)
-                message = f"`{atom.relation}` is always empty: it has no rule, no fact and no `.input`"
-                yield Diagnostic("warning", "datalog-empty", message, [Label(atom.span)])
+                yield atom.relation, atom.span
+
+
+def _always_empty(relation: str, use: Span) -> Diagnostic:
+    message = f"`{relation}` is always empty: it has no rule, no fact and no `.input`"
+    return Diagnostic("warning", "datalog-empty", message, [Label(use)])
 
 
 def profile_table(costs: Sequence[Cost]) -> str:

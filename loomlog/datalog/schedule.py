@@ -78,13 +78,32 @@ def runtime_symbol(name: str) -> str:
     return f"loomlog.datalog.runtime.{name}"
 
 
+class Symbol(NamedTuple):
+    text: str
+
+
+Operand = str | IndexKey | Symbol | int  # a string is the name of a table
+
+
+class Interpreted(NamedTuple):
+    """The bytecode of a pass, and what it takes to plan that again or to compile it."""
+
+    bytecode: bytes
+    variables: int  # the registers between the frame and the operands
+    clause: bytes  # see `packing.py`; this and the next two make a `Pass`
+    growing: tuple[str, ...]
+    delta: int | None
+    has_choice: bool  # sizes could give it another plan
+    calls: tuple[str, ...]  # the functors that may have effects
+
+
 class Job(NamedTuple):
     """One pass of one rule, or a function of the runtime. It adds to `head`."""
 
     function: str
     rule: int  # -1 if it is not for any one rule
     head: str
-    operands: tuple[str | IndexKey | int, ...]
+    operands: tuple[Operand, ...]
     source: str | None = None  # the relation of the outermost loop
     only_new: bool = False  # of the source's rows
     delta: str | None = None  # the job can be skipped if this has no new rows,
@@ -92,6 +111,7 @@ class Job(NamedTuple):
     needs_old_rows: tuple[str, ...] = ()  # or if one of these has only new rows
     probed: tuple[str, ...] = ()  # it looks up whole rows in these
     may_be_shared: bool = False  # among threads
+    interpreted: Interpreted | None = None
 
 
 class Stage(NamedTuple):

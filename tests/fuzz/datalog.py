@@ -12,7 +12,7 @@ import atheris
 
 with atheris.instrument_imports(include=["loomlog.datalog.language", "loomlog.datalog.planning", "loomlog.questions"]):
     from loomlog.datalog.parser import parse
-    from loomlog.datalog.planning.stages import Stages
+    from loomlog.datalog.preparation import prepared
     from loomlog.datalog.types import Types
     from loomlog.diagnostics import LoomlogError, Source
     from loomlog.questions.display import answers_as_json
@@ -27,9 +27,7 @@ opened = cache(session)
 def programs(text):
     if "include" not in text:  # it would read whatever file the text names
         program = parse(Source("fuzz.dl", text))
-        stages = Stages(program, Types(program), list(program.relations), ())
-        for stratum in stages.strata:
-            stages.plan(stratum, None)
+        prepared(program, Types(program), list(program.relations), ())
 
 
 def goals(text):

@@ -11,11 +11,11 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from loomlog.datalog.engine import Facts, check_functors, evaluate
-from loomlog.datalog.execution.compilation import Code
+from loomlog.datalog.execution.compilation import Compilation
 from loomlog.datalog.execution.database import Database
-from loomlog.datalog.execution.host import hosted_names
 from loomlog.datalog.execution.store import Shapes, Store
 from loomlog.datalog.execution.values import Values
+from loomlog.datalog.hosted import hosted_names
 from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.machine import library
 from loomlog.datalog.machine.loader import Object
@@ -60,35 +60,21 @@ class Goal(NamedTuple):
     recurs: bool = True  # its code is worth keeping on disk
 
 
-class _CompiledPart:
-    """The code for a part of the program. Every cell has 64 bits, so that all parts agree on a table's layout."""
-
-    narrow = False
-
-    def __init__(self, storage: Storage, code: Object | None, stages: list[Stage]) -> None:
-        self.storage, self._stages = storage, stages
-        self.computed = {job.head for stage in stages for job in (*stage.once, *stage.repeated)}
-        self._image = library.load(code) if code else None
-
-    def code(self, stratum: int, store: Store) -> Code:
-        return Code(self._stages[stratum], self._image)
-
-
-_loaded: dict[str, _CompiledPart] = {}  # for all models, the most recently used last
+_loaded: dict[str, Compilation] = {}  # for all models, the most recently used last
 
 
 def _compiled(
     program: Program, types: Types, wanted: Collection[str], recurs: bool
 ) -> tuple[Storage, Object | None, list[Stage]]:
-    from loomlog.datalog.codegen.stages import compile_stages
-    from loomlog.datalog.planning.stages import Stages
+    """Every cell has 64 bits, so that all parts agree on a table's layout."""
+    from loomlog.datalog.codegen.objects import compile_stages
+    from loomlog.datalog.planning.stages import Stages, checked_clauses
 
-    stages = Stages(program, types, wanted, ())
-    planned = [stages.plan(stratum, None) for stratum in stages.strata]
+    stages = Stages(program, checked_clauses(program, types, ()), wanted, ())
     schemas = {name: each._replace(may_narrow=False, numbered=True) for name, each in stages.storage.schemas.items()}
-    storage = stages.storage._replace(schemas=schemas, dead_after=[[] for _ in planned])
+    storage = stages.storage._replace(schemas=schemas, dead_after=[[] for _ in stages.strata])
     shapes = Shapes(schemas, False)
-    return storage, *compile_stages(planned, shapes, hosted_names(program), optimize=False, recurs=recurs)
+    return storage, *compile_stages(stages, shapes, hosted_names(types), program.symbols, recurs=recurs)
 
 
 class Model:
@@ -254,18 +240,20 @@ class Model:
             for name, rows in facts.items():
                 database.add_rows(name, rows)
             evaluate(database)
-            self._complete |= {*wanted, *compiled.computed} & self.program.relations.keys()
+            computed = (job.head for stage in compiled.stages for job in (*stage.once, *stage.repeated))
+            self._complete |= {*wanted, *computed} & self.program.relations.keys()
             return database.rows(_ANSWER) if _ANSWER in wanted else []
         finally:
             for name in schemas.keys() - self._complete:
                 self._store.forget(name)
 
-    def _compiled_part(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> _CompiledPart:
+    def _compiled_part(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> Compilation:
         directives = [(kind, relation.text, options) for kind, relation, options in part.directives]
         key = library.digest(("part", list(print_program(part)), directives, part.symbols, wanted))
         if not (compiled := _loaded.pop(key, None)):
             make = partial(_compiled, part, types, wanted, recurs)
-            compiled = _CompiledPart(*(library.cached(key, make) if recurs else make()))
+            storage, code, stages = library.cached(key, make) if recurs else make()
+            compiled = Compilation(storage, stages, library.load(code) if code else None)
         _loaded[key] = compiled
         if len(_loaded) > _MOST_LOADED:
             del _loaded[next(iter(_loaded))]

@@ -8,7 +8,7 @@ from loomlog.datalog.runtime import indexes, sets, tables
 from loomlog.datalog.runtime.driver import Run, Worker
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.tables import NARROW, NEVER_NARROW, Table
-from loomlog.datalog.schedule import IndexKey, IndexLayout, Layout, index_layout
+from loomlog.datalog.schedule import IndexKey, IndexLayout, Layout, Operand, index_layout
 
 Layouts = Callable[[str], Layout]
 
@@ -19,7 +19,7 @@ class Access:
     def __init__(self, module: Module, symbol: str, layouts: Layouts, optimize: bool) -> None:
         self.module, self.layouts, self.optimize = module, layouts, optimize
         self.f = module.function(symbol, ["%worker", "%operands", "%first", "%end"])
-        self.operands: dict[str | IndexKey, int] = {}
+        self.operands: dict[Operand, int] = {}
         self.probed: dict[str, None] = {}
         self.is_pure = True  # it changes nothing but its head
         self._narrow: set[str] = set()
@@ -59,7 +59,7 @@ class Access:
     def field(self, struct: str, kind: type, name: str) -> str:
         return self.f.value(f"load i64, ptr {self.place(struct, kind, name)}")
 
-    def operand(self, key: str | IndexKey) -> str:
+    def operand(self, key: Operand) -> str:
         position = self.operands.setdefault(key, len(self.operands))
         return self.f.value(f"load i64, ptr {pointer(self.f, '%operands', 8 * position)}")
 
@@ -109,9 +109,6 @@ class Access:
         return self.row_words(
             layout, [key[c] if layout.is_wide(c) else self._as_narrow_key(key[c]) for c in sorted(key)]
         )
-
-    def is_whole_row(self, relation: str, key: Mapping[int, object]) -> bool:
-        return bool(key) and len(key) == len(self.layouts(relation).places)
 
     def has_row(self, relation: str, key: Mapping[int, str]) -> str:
         f, layout, table = self.f, self.layouts(relation), self.operand(relation)

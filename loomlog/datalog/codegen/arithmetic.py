@@ -43,6 +43,12 @@ class Arithmetic:
                 return self._word(self._double(a, primitive), functor.removeprefix("to_"))
             case "negate":
                 return f.value(f"xor i64 {a}, {-(2**63)}" if primitive == "float" else f"sub i64 0, {a}")
+            case "direction":
+                return self._direction(primitive, a, b)
+            case "precedes":
+                return f.value(f"zext i1 {self.precedes(primitive, *operands)} to i64")
+            case "advance":
+                return self._advance(primitive, *operands)
         if primitive == "float":
             if functor == "/" and b == "0":  # LLVM would fold 0.0 / 0.0, to a NaN unlike that of the processor
                 f.do(f"store volatile i64 0, ptr {(zero := f.slot('i64'))}")
@@ -50,6 +56,25 @@ class Arithmetic:
             result = f.value(f"{_FLOATING[functor]} double {self._double(a, primitive)}, {self._double(b, primitive)}")
             return self._word(result, primitive)
         return self._whole(functor, primitive == "number", a, b)
+
+    def _direction(self, primitive: str, start: str, end: str) -> str:
+        """1, -1 or 0."""
+        rises, falls = (self._f.value(f"zext i1 {self.compare(each, primitive, start, end)} to i64") for each in "<>")
+        return self._f.value(f"sub i64 {rises}, {falls}")
+
+    def precedes(self, primitive: str, value: str, limit: str, direction: str) -> str:
+        """Whether a `range` has not ended at `value`. With no direction, it has only its start."""
+        f = self._f
+        is_ahead = f.value(f"icmp eq i64 {self._direction(primitive, value, limit)}, {direction}")
+        differs = self.compare("!=", primitive, value, limit)
+        is_start = f.value(f"and i1 {differs}, {f.value(f'icmp ne i64 {value}, {limit}')}")  # a NaN differs from itself
+        return f.value(f"select i1 {f.value(f'icmp eq i64 {direction}, 0')}, i1 {is_start}, i1 {is_ahead}")
+
+    def _advance(self, primitive: str, value: str, limit: str, direction: str, step: str) -> str:
+        """The next value of a `range`, or its limit where the step does not lead on, as when a number wraps."""
+        f, following = self._f, self.apply("+", primitive, [value, step])
+        progress = f.value(f"mul i64 {self._direction(primitive, value, following)}, {direction}")
+        return f.value(f"select i1 {f.value(f'icmp sgt i64 {progress}, 0')}, i64 {following}, i64 {limit}")
 
     def _whole(self, functor: str, is_signed: bool, a: str, b: str) -> str:
         f = self._f

@@ -58,7 +58,7 @@ class Lookahead:
             farthest = f.value(f"add i64 {position}, {_ROWS}")
             end = access.module.call_typed(f, "i64", "llvm.smin.i64", f"i64 {farthest}", f"i64 {self._end}")
             f.do(f"store i64 {end}, ptr {self._due}")
-            if isinstance(target, Lookup) and access.is_whole_row(target.relation, target.key):
+            if isinstance(target, Lookup) and target.is_whole_row:
                 each_row(lambda key: access.prefetch_row(target.relation, key))
                 return
             index = (

@@ -8,21 +8,21 @@ from loomlog.datalog.codegen.terms import Terms
 from loomlog.datalog.planning.clauses import Clause
 from loomlog.datalog.planning.plan import Plan
 from loomlog.datalog.planning.steps import Bind, Cut, Fold, Generate, Lookup, Order, Scan, Step, Test, Unpack, index_for
-from loomlog.datalog.runtime import driver, indexes, runs, sets, sorting
+from loomlog.datalog.runtime import driver, runs, sets
+from loomlog.datalog.runtime.bounds import BOUNDS, dividing_entry
 from loomlog.datalog.runtime.driver import Worker
 from loomlog.datalog.runtime.indexes import Index
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.tables import BATCH, Table
 from loomlog.datalog.schedule import IndexKey, record_table
 from loomlog.datalog.syntax import Term
-from loomlog.datalog.words import to_word
 
 
 class Loops:
     """`_onward` has a label for each open loop, which goes on to its next row. The first leaves them all."""
 
-    def __init__(self, access: Access, hosted: Sequence[str]) -> None:
-        self._access, self._f, self._terms = access, access.f, Terms(access, hosted)
+    def __init__(self, access: Access, terms: Terms) -> None:
+        self._access, self._f, self._terms = access, access.f, terms
         self._onward = [access.f.label()]
 
     def write(self, clause: Clause, plan: Plan) -> None:
@@ -161,12 +161,8 @@ class Loops:
     def _between(self, index: IndexKey, order: Order, first: str, end: str) -> tuple[str, str]:
         access = self._access
         for operator, term in order.bounds:
-            limit, past = self._terms.value(term), operator in (">", "<=")
-            if order.primitive != "number":
-                limit = access.call(sorting.sort_key, limit, sorting.ORDERS[order.primitive])
-            if order.primitive == "float":  # 0.0 equals -0.0, which sorts just before it; the test itself follows
-                limit, past = self._f.value(f"add i64 {limit}, {1 if '<' in operator else -1}"), "<" in operator
-            found = access.call(indexes.search, access.operand(index), first, end, limit, int(past))
+            limit = self._terms.value(term)
+            found = access.call(dividing_entry, access.operand(index), first, end, limit, BOUNDS[operator])
             first, end = (found, end) if ">" in operator else (first, found)
         return first, end
 
@@ -175,7 +171,7 @@ class Loops:
         index = IndexKey(lookup.relation, tuple(sorted(key)))
         if not key:
             found = f.value(f"icmp ne i64 {access.field(access.operand(lookup.relation), Table, 'visible')}, 0")
-        elif access.is_whole_row(lookup.relation, key):
+        elif lookup.is_whole_row:
             found = access.has_row(lookup.relation, key)
         elif access.index_layout(index).is_exact:
             found = f.value(f"icmp ne i64 {access.bucket(index, key)[1]}, 0")
@@ -205,28 +201,14 @@ class Loops:
         """Counts toward the limit if there is no step. A step of 0 gives only the start."""
         f, primitive, arithmetic = self._f, generate.call.primitive, self._terms.arithmetic
         start, limit, *given = (self._terms.value(term) for term in generate.call.arguments)
-        if given:
-            step = given[0]
-            rises, falls = (arithmetic.compare(operator, primitive, step, "0") for operator in "><")
-        else:
-            rises, falls = (arithmetic.compare(operator, primitive, start, limit) for operator in ("<=", ">"))
-            up, down = (to_word(unit, "float") if primitive == "float" else unit for unit in (1, -1))
-            step = f.value(f"select i1 {rises}, i64 {up}, i64 {down}")
-
-        def precedes(a: str, b: str, if_step_is_zero: str) -> str:
-            less, greater = (arithmetic.compare(operator, primitive, a, b) for operator in "<>")
-            return f.value(
-                f"select i1 {rises}, i1 {less}, i1 {f.value(f'select i1 {falls}, i1 {greater}, i1 {if_step_is_zero}')}"
-            )
-
+        direction = arithmetic.apply("direction", primitive, ["0", *given] if given else [start, limit])
+        step = given[0] if given else arithmetic.apply(f"to_{primitive}", "number", [direction])
         current, again = self._variable(start), f.label()
         f.start(again)
         self._access.poll()
         value = self._terms.values[generate.variable] = self._load(current)
-        f.leave_unless(precedes(value, limit, arithmetic.compare("!=", primitive, value, limit)), self._onward[-1])
-        following = arithmetic.apply("+", primitive, [value, step])
-        advances = precedes(value, following, "false")  # it does not where a number wraps
-        self._store(current, f.value(f"select i1 {advances}, i64 {following}, i64 {limit}"))
+        f.leave_unless(arithmetic.precedes(primitive, value, limit, direction), self._onward[-1])
+        self._store(current, arithmetic.apply("advance", primitive, [value, limit, direction, step]))
         self._onward.append(again)
 
     def _fold(self, fold: Fold) -> None:

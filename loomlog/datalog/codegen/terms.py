@@ -1,6 +1,6 @@
 """Writes the instructions for terms and tests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loomlog.datalog.codegen.access import Access
@@ -11,17 +11,20 @@ from loomlog.datalog.runtime import functors, numerals, patterns, sets, strings,
 from loomlog.datalog.runtime.driver import Run
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.sorting import ORDERS
-from loomlog.datalog.schedule import record_table
+from loomlog.datalog.schedule import Symbol, record_table
 from loomlog.datalog.syntax import Call, Constant, Record, Term, Variable
 
 
 class Terms:
-    """`hosted` names the functions that Python provides, in the order of their numbers."""
+    """`hosted` names the functions that Python provides, in the order of their numbers.
 
-    def __init__(self, access: Access, hosted: Sequence[str]) -> None:
+    A symbol that is not in `symbols` becomes an operand, so that the code holds whatever its number will be.
+    """
+
+    def __init__(self, access: Access, hosted: Sequence[str], symbols: Mapping[str, int]) -> None:
         self.values: dict[str, str] = {}
         self.arithmetic = Arithmetic(access.module, access.f, self._fault_if)
-        self._access, self._f, self._hosted = access, access.f, hosted
+        self._access, self._f, self._hosted, self._numbers = access, access.f, hosted, symbols
 
     def _fault_if(self, divides_by_zero: str) -> None:
         self._access.fault_unless(self._f.value(f"xor i1 {divides_by_zero}, true"), Status.DIVISION)
@@ -30,13 +33,18 @@ class Terms:
         if isinstance(term, Variable):
             return self.values[term.name]
         if isinstance(term, Constant):
-            return str(term.value)
+            return self._symbol(term.value) if isinstance(term.value, str) else str(term.value)
         assert isinstance(term, (Call, Record)), "the planner leaves no other term"
         operands, access = [self.value(part) for part in term.arguments], self._access
         if isinstance(term, Call):
             return self._call(term.functor, term.primitive, operands)
         row = access.call(sets.intern_row, access.operand(record_table(len(operands))), access.on_stack(operands))
         return access.known_narrow(self._f.value(f"add i64 {access.allocated(row)}, 1"))
+
+    def _symbol(self, text: str) -> str:
+        if text in self._numbers:
+            return str(self._numbers[text])
+        return self._access.known_narrow(self._access.operand(Symbol(text)))
 
     def _symbols(self) -> str:
         return self._access.field(self._access.run, Run, "symbols")

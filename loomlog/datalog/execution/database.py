@@ -1,6 +1,7 @@
 """One run of a program: facts go in, the rules run, and rows come out."""
 
 from array import array
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -106,17 +107,20 @@ class Database:
         self,
         threads: int = 1,
         profiling: bool = False,
-        report: Callable[[Progress], None] | None = None,
+        report: Callable[[Callable[[], Progress]], object] | None = None,
         only: str | None = None,
     ) -> None:
-        """Runs the whole program, or what is still missing for `only` one of the wanted relations."""
+        """Runs the whole program, or what is still missing for `only` one of the wanted relations.
+
+        Now and then, `report` gets a way to ask for the progress, which may take parsing the program.
+        """
         self._finish_loading()
         strata = None if only is None else self._missing_for(only)
-        evaluation = Evaluation(self._compilation, self._store, self._values.symbols, self._host, threads, profiling)
+        evaluation = Evaluation(self._compilation, self._values, self._host, threads, profiling)
 
         def tick() -> None:
             if report and (job := evaluation.job):
-                report(Progress(*self._origin(job.rule, job.head), evaluation.rows_of_head, evaluation.rounds))
+                report(lambda: Progress(*self._origin(job.rule, job.head), evaluation.rows_of_head, evaluation.rounds))
 
         try:
             status = watched(lambda: evaluation.run(strata), evaluation.stop, tick)
@@ -126,10 +130,15 @@ class Database:
             job = evaluation.job
             raise self._fault(status, *(self._origin(job.rule, job.head) if job else (None, "")))
         self._done.update(strata or ())
-        self.costs = [
-            Cost(*self._origin(*key), nanoseconds / 1e9, evaluation.added[key])
-            for key, nanoseconds in evaluation.nanoseconds.items()
-        ]
+        self.costs = self._costs(evaluation) if profiling else []
+
+    def _costs(self, evaluation: Evaluation) -> list[Cost]:
+        seconds, rows = defaultdict[tuple[Span, str], float](float), Counter[tuple[Span, str]]()
+        for job, task in evaluation.tasks:
+            origin = self._origin(job.rule, job.head)
+            seconds[origin] += task.nanoseconds / 1e9
+            rows[origin] += task.added
+        return [Cost(*origin, seconds[origin], rows[origin]) for origin in seconds]
 
     def _missing_for(self, name: str) -> list[int]:
         storage = self._compilation.storage

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from loomlog.datalog.execution.store import Arena
 from loomlog.datalog.execution.values import UNFIT, Values
+from loomlog.datalog.hosted import BUILT_IN
 from loomlog.datalog.runtime.functors import Hosted
 from loomlog.datalog.runtime.memory import Status
-from loomlog.datalog.syntax import Program
 from loomlog.datalog.types import Types
 from loomlog.datalog.words import fits
 
@@ -26,17 +26,7 @@ class LibraryFunction(NamedTuple):
 
 Functors = Mapping[str, Callable[..., Any] | LibraryFunction]
 
-_BUILT_IN = {
-    "match": (("symbol", "symbol"), "number"),
-    "to_number": (("symbol",), "number"),
-    "to_unsigned": (("symbol",), "unsigned"),
-    "to_float": (("symbol",), "float"),
-}
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64))
-
-
-def hosted_names(program: Program) -> list[str]:
-    return [*_BUILT_IN, *(f"@{name}" for name in program.functors)]
 
 
 class _Refused(Exception):
@@ -70,7 +60,7 @@ class Host:
             "to_unsigned": lambda text: _leading_number(text, "unsigned"),
             "to_float": lambda text: _leading_number(text, "float"),
         }
-        self._functions = [(name, functions[name], *signature) for name, signature in _BUILT_IN.items()]
+        self._functions = [(name, functions[name], *signature) for name, signature in BUILT_IN.items()]
         for name, (parameters, result) in types.functors.items():
             primitives = tuple(parameter.primitive for parameter in parameters)
             self._functions.append((name, functors.get(name[1:], NotImplemented), primitives, result.primitive))

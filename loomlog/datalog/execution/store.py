@@ -73,7 +73,9 @@ def _index_prototype(form: tuple[Any, ...], row: Layout, is_growing: bool) -> Pr
         "order": ORDERS[key.primitive],
     }
     kept = [each for column, place in entry.places.items() for each in (row.places[column], place)]
-    return prototype(Index, fields, {"key_places": [row.places[column] for column in key.columns], "kept_places": kept})
+    places = [entry.places.get(column, -1) for column in range(len(row.places))]
+    key_places = [row.places[column] for column in key.columns]
+    return prototype(Index, fields, {"key_places": key_places, "kept_places": kept, "places": places})
 
 
 class Arena:
@@ -164,11 +166,11 @@ class Store:
             transfer.store_cells(table, first, count, address(cells))
             yield cells, count
 
-    def widen(self, name: str) -> None:
-        """Gives the numbers of a relation 64 bits. Its rows keep their order."""
+    def widen(self, name: str) -> set[str]:
+        """Gives the numbers of a relation 64 bits. Its rows keep their order. Returns the relations that changed."""
         wide = layout_of(self.shapes.schema(name), narrow=False)
         if wide == self.shapes(name):
-            return
+            return set()
         self.drop_indexes(name)
         old, self.shapes.current[name] = self.table(name), wide
         del self._tables[name]
@@ -179,8 +181,8 @@ class Store:
             self.table(name).first_new, self.table(name).visible = old.first_new, old.visible
         finally:
             sets.clear(old)
-        if same_layout_as := self.shapes.schema(name).same_layout_as:
-            self.widen(same_layout_as)
+        same_layout_as = self.shapes.schema(name).same_layout_as
+        return {name, *(self.widen(same_layout_as) if same_layout_as else ())}
 
     def finish(self, name: str) -> None:
         """A large set is given up, and built again if a later rule turns out to need it."""

@@ -58,6 +58,9 @@ class Values:
         self._numbers.update(zip(texts, numbers, strict=True))
         self.texts.update(zip(numbers, texts, strict=True))
 
+    def symbol(self, constant: str) -> int:
+        return self._numbers[constant]
+
     def cells(self, rows: Collection[Row], primitives: Sequence[str]) -> "array[int]":
         """Raises one of `UNFIT`."""
         width, values = len(primitives), list(chain.from_iterable(rows))

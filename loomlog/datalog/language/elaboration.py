@@ -1,6 +1,7 @@
 """Checks a rule's types, and rewrites it in terms of 64-bit words.
 
-What comes out has no casts or branches. Each constant is an `int`, and each operation says which primitive it works on.
+What comes out has no casts or branches. Each constant is a symbol or an `int`, and each operation says which
+primitive it works on.
 """
 
 from collections.abc import Iterable, Sequence
@@ -113,7 +114,7 @@ class Elaboration:
                 raise LoomlogError("datalog-type", f"`nil` is a record, but {reason}", span)
             return Constant(0, span)
         if isinstance(value, str):
-            return Constant(self._program.symbols[value], span)
+            return Constant(value, span)
         if primitive not in NUMERIC:
             _mismatch(constant, Known("number", None, span), reason)
         if not fits(value, primitive):

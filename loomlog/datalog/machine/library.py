@@ -63,17 +63,29 @@ class Writer(pickle.Pickler):
         return (tuple.__new__, (type(value), tuple(value))) if isinstance(value, tuple) else NotImplemented
 
 
-def cached(description: object, make: Callable[[], T]) -> T:
-    key = digest(description)
-    if (entry := cache.fetch(key)) is not None:
-        found: T = pickle.loads(entry)
-        return found
-    with _lock:
-        made = make()
+def pickled(value: object) -> bytes:
     file = io.BytesIO()
-    Writer(file).dump(made)
-    cache.store(key, file.getvalue())
-    return made
+    Writer(file).dump(value)
+    return file.getvalue()
+
+
+def found(description: object) -> Any:
+    """None if the cache lacks it."""
+    entry = cache.fetch(digest(description))
+    return None if entry is None else pickle.loads(entry)
+
+
+def keep(description: object, value: object) -> None:
+    cache.store(digest(description), pickled(value))
+
+
+def cached(description: object, make: Callable[[], T]) -> T:
+    value: T | None = found(description)
+    if value is None:
+        with _lock:
+            value = make()
+        keep(description, value)
+    return value
 
 
 def load(code: loader.Object) -> loader.Image:

@@ -27,9 +27,9 @@ class Demand:
         self, clauses: Clauses, marked: Collection[str], whole: Collection[str], limited: Collection[str]
     ) -> None:
         self._schemas, self._clauses = clauses.schemas, defaultdict[str, list[Clause]](list)  # by head
-        self._add(clauses.all)
+        self._add(given := [clause.unpacked() for clause in clauses.all])
         self._facts_of: dict[str, str] = {}  # for a helper, the relation whose facts it has
-        rules = [clause.rule for clause in clauses.all]
+        rules = [clause.rule for clause in given]
         special = [*limited, *clauses.subsuming, *clauses.loaded_into, *clauses.loaded_into.values()]
         for rule in rules:
             special += [atom.relation for atom in rule.atoms if atom not in positive_atoms(rule.body)]

@@ -53,7 +53,7 @@ _ASSUMED_ROWS = 10_000  # of a relation that is still to grow
 class Plan(NamedTuple):
     steps: list[Step]
     row: list[Term]
-    decisions: list[list[int]]  # the join orders that sizes chose, which tell plans of one rule apart
+    has_choice: bool  # other sizes could give another plan
 
 
 class _Context(NamedTuple):
@@ -62,7 +62,7 @@ class _Context(NamedTuple):
     statistics: Statistics | None
     uses: Counter[str]
     numbers: Iterator[int]
-    decisions: list[list[int]]
+    choices: list[list[Atom]]  # the atoms that sizes may put in another order
 
 
 def plan_rule(rule: Rule, growing: Collection[str], delta: Atom | None, statistics: Statistics | None) -> Plan:
@@ -73,9 +73,8 @@ def plan_rule(rule: Rule, growing: Collection[str], delta: Atom | None, statisti
     if delta and (for_each_new_row := _full_scans(plan)[1:]):
         # As in `p(x), r(x / 2)`, a key may follow from the other atoms, which no key of theirs follows from.
         written = _plan(rule, context, delta, starts_from_delta=False)
-        if _is_better(_full_scans(written), for_each_new_row, context):
-            context.decisions.append([-1])
-            return written
+        plan = written if _is_better(_full_scans(written), for_each_new_row, context) else plan
+        return plan._replace(has_choice=True)
     return plan
 
 
@@ -105,7 +104,7 @@ def _plan(rule: Rule, context: _Context, delta: Atom | None, starts_from_delta: 
         first_loop.is_source = True
     if not calls([rule.head, *rule.body], "autoinc"):
         steps = list(with_cuts(steps, variables(*row)))
-    return Plan(steps, row, context.decisions)
+    return Plan(steps, row, bool(context.choices))
 
 
 class _Planner:
@@ -182,7 +181,10 @@ class _Planner:
 
     def _order_from_sizes(self, delta: Atom | None) -> list[Atom] | None:
         atoms = positive_atoms(self._atoms)
-        if not self.context.statistics or len(atoms) < 2:
+        if len(atoms) < 2:
+            return None
+        self.context.choices.append(atoms)
+        if not self.context.statistics:
             return None
         sources = [({name}, variables(term)) for name, term in self._computed.items()]
         for test in self._tests:
@@ -196,9 +198,7 @@ class _Planner:
             return bound
 
         runs_once = not self.context.is_repeated and not self._bound
-        order = JoinOrder(self.context.statistics, closure, runs_once).cheaper(atoms, self._bound, delta)
-        self.context.decisions.append([atoms.index(atom) for atom in order or ()])
-        return order
+        return JoinOrder(self.context.statistics, closure, runs_once).cheaper(atoms, self._bound, delta)
 
     def _is_known(self, term: Term) -> bool:
         return not isinstance(term, Wildcard) and variables(term) <= self._bound
@@ -276,7 +276,7 @@ class _Planner:
                     if atom is self._delta:
                         self._scan(atom)
                     else:
-                        self._do(Lookup(atom.relation, key, atom.negated))
+                        self._do(Lookup(atom.relation, key, atom.negated, 0 < len(key) == len(atom.arguments)))
                     return True
         return False
 

@@ -37,6 +37,7 @@ class Lookup:
     relation: str
     key: dict[int, Term]
     negated: bool
+    is_whole_row: bool
 
 
 @dataclass(eq=False, repr=False)

@@ -8,7 +8,7 @@ from time import CLOCK_MONOTONIC
 from loomlog.datalog.machine.pointers import Struct, Words
 from loomlog.datalog.machine.subset import call, inline, native, scratch
 from loomlog.datalog.runtime import libc
-from loomlog.datalog.runtime.indexes import Index, catch_up
+from loomlog.datalog.runtime.indexes import Index, catch_up, is_behind
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.sets import insert_batch
 from loomlog.datalog.runtime.symbols import Symbols
@@ -99,8 +99,7 @@ def _perform(run: Run, task: Task) -> int:
     position = 0
     while task.indexes[position]:
         index = Index(task.indexes[position])
-        is_stale = (index.indexed != index.table.visible) | (index.version != index.table.version)
-        if (is_stale or not index.buckets) and catch_up(index):
+        if is_behind(index) and catch_up(index):
             return Status.MEMORY
         position += 1
     first, end, worker = 0, 0, Worker(run.workers[0])

@@ -43,6 +43,7 @@ class Index(Struct):
     stride: int
     kept_count: int
     kept_places: Words  # for each column that an entry holds, its place in the row and its place in the entry
+    places: Words  # for each column, its place in an entry, or -1
     is_sorted: int  # each bucket by the first of those columns; in runs, if it is growing
     order: int
 
@@ -258,6 +259,11 @@ def _extend(index: Index) -> int:
         if index.is_sorted and not (size + 1) % LEAST_RUN and _close_run(index, start, size + 1):
             return Status.MEMORY
     return Status.OK
+
+
+@inline
+def is_behind(index: Index) -> int:
+    return (index.indexed != index.table.visible) | (index.version != index.table.version) | (index.buckets == 0)
 
 
 @native

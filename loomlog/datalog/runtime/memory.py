@@ -28,6 +28,7 @@ class Status(IntEnum):
     TOO_WIDE = 5  # a number does not fit in a narrow column
     REPLAN = 6  # the sizes that the joins were planned for no longer hold
     LIMIT = 7  # a relation has reached its `.limitsize`
+    HOT = 8  # an interpreted pass has used up its fuel
 
 
 @inline
