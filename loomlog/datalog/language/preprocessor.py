@@ -2,15 +2,13 @@
 
 import io
 import os
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-import pcpp
-
 from loomlog.datalog.language.expansions import Expansion, included, is_includable
 from loomlog.datalog.language.lexer import MAX_INCLUDE_DEPTH
+from loomlog.datalog.language.macro_lines import VERBATIM, MacroLinesPreprocessor, Token
 from loomlog.diagnostics import LoomlogError, Source, Span
 
 
@@ -29,23 +27,29 @@ def preprocess(source: Source, folders: Sequence[Path], macros: Sequence[str]) -
         tokens = list(iter(preprocessor.token, None))
     except (IndexError, AttributeError, TypeError):  # how pcpp fails on a directive that lacks its operand
         preprocessor.refuse("this directive is incomplete")
-    pieces = [
-        Source(preprocessor.file(path).name, "".join(_on_their_lines(stretch)))
-        for path, stretch in groupby(tokens, lambda token: token.source)
-    ]
+    pieces = [Source(preprocessor.file(path).name, text) for path, text in _stretches(tokens)]
     is_dated = any(now in piece.text for now in preprocessor.date_and_time for piece in pieces)
     return Expansion(pieces, preprocessor.lookups, is_dated)
 
 
-def _on_their_lines(tokens: Iterator[Any]) -> Iterator[str]:
-    line = 1
+def _stretches(tokens: Iterable[Token]) -> Iterator[tuple[str, str]]:
+    """The path and the text of each, with every token on its line. A file that is included again starts another."""
+    path, line, texts = "", 1, list[str]()
     for token in tokens:
-        yield "\n" * (token.lineno - line)
-        line = max(line, token.lineno)
-        yield token.value.replace("\n", " ")
+        if token.source != path or token.lineno < line:
+            if texts:
+                yield path, "".join(texts)
+            path, line, texts = token.source, 1, []
+        if token.lineno > line:
+            texts.append("\n" * (token.lineno - line))
+        text = token.value if token.type == VERBATIM else token.value.replace("\n", " ")
+        texts.append(text)
+        line = token.lineno + text.count("\n")
+    if texts:
+        yield path, "".join(texts)
 
 
-class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
+class _Preprocessor(MacroLinesPreprocessor):
     def __init__(self, main: Source) -> None:
         super().__init__()
         self._main = main
