@@ -133,6 +133,6 @@ def _renamed(content: Content, renaming: Renaming) -> Content:
     result = Content()
     result.types = [*map(renaming.of_type, content.types)]
     result.relations = [*map(renaming.of_relation, content.relations)]
-    result.rules = [*map(renaming.of_rule, content.rules)]
+    result.rules = renaming.of_rules(content.rules)
     result.directives = [*map(renaming.of_directive, content.directives)]
     return result

@@ -1,15 +1,17 @@
 """Gives types, branches and relations other names, wherever they are declared or used."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loomlog.datalog.syntax import (
     Atom,
     Branch,
     Cast,
     Column,
+    Constant,
     Directive,
     Literal,
     Name,
@@ -19,8 +21,13 @@ from loomlog.datalog.syntax import (
     Rule,
     Term,
     TypeDeclaration,
+    Variable,
+    Wildcard,
+    parts,
     rewritten,
 )
+
+_NAMELESS = frozenset({Variable, Wildcard, Constant})  # a variable keeps its name
 
 
 class Renaming(NamedTuple):
@@ -44,8 +51,12 @@ class Renaming(NamedTuple):
         return old._replace(relation=_new(old.relation, self.relations))
 
     def of_rule(self, old: Rule) -> Rule:
-        body = tuple(rewritten(literal, self._of_node) for literal in old.body)
-        return replace(old, head=rewritten(old.head, self._of_node), body=body)
+        return self.of_rules([old])[0]
+
+    def of_rules(self, old: Iterable[Rule]) -> list[Rule]:
+        """The alternatives of a disjunction share most of their literals, and go on doing so."""
+        new: Callable[[Literal], Any] = cache(self._of_literal)
+        return [Rule(new(r.head), tuple(map(new, r.body)), r.span, r.subsumes, r.plan, r.counter) for r in old]
 
     def of_program(self, old: Program) -> Program:
         """An `.input` goes on reading the same file."""
@@ -58,17 +69,26 @@ class Renaming(NamedTuple):
             old,
             types={each.name.text: each for each in types},
             relations={each.name.text: each for each in relations},
-            rules=[*map(self.of_rule, old.rules)],
+            rules=self.of_rules(old.rules),
             directives=[*map(self.of_directive, named)],
         )
 
     def _of_columns(self, old: tuple[Column, ...]) -> tuple[Column, ...]:
         return tuple(Column(column.name, _new(column.type, self.types)) for column in old)
 
+    def _of_literal(self, old: Literal) -> Literal:
+        if not _NAMELESS.issuperset(map(type, parts(old))):
+            return rewritten(old, self._of_node)
+        return self._of_atom(old) if isinstance(old, Atom) else old
+
+    def _of_atom(self, old: Atom) -> Atom:
+        name = self.relations.get(old.relation)
+        return Atom(name, old.arguments, old.span, old.negated) if name else old
+
     def _of_node(self, old: Term | Literal) -> Term | Literal:
         match old:
             case Atom():
-                return replace(old, relation=self.relations.get(old.relation, old.relation))
+                return self._of_atom(old)
             case Cast():
                 return replace(old, type=_new(old.type, self.types))
             case Record(branch=Name() as branch):
