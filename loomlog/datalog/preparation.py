@@ -16,7 +16,7 @@ from loomlog.datalog.planning.passes import passes_of
 from loomlog.datalog.planning.stages import Stages
 from loomlog.datalog.schedule import Job, Stage, Storage
 from loomlog.datalog.stated import stated_row
-from loomlog.datalog.syntax import Program, Rule
+from loomlog.datalog.syntax import Program, Relation, Rule
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Errors
 
@@ -71,10 +71,15 @@ def prepared(
         memo.save()  # also what is right in a program that has errors
 
 
+def _declaration(relation: Relation) -> bytes:
+    columns = [column.type.text for column in relation.columns]
+    return f"{columns}{sorted(relation.qualifiers)}{relation.choice_domains}".encode()
+
+
 def _clauses(program: Program, types: Types, counted: Collection[str], memo: _Memo) -> Clauses:
     errors, checker, clauses = Errors(program.sources), RuleChecker(program, types), Clauses(program, types, counted)
     everywhere = cache.checksum(packed([*program.types.values(), *program.functors.values()]))
-    declarations = {name: packed(relation) for name, relation in program.relations.items()}
+    declarations = {name: _declaration(relation) for name, relation in program.relations.items()}
     meanings: dict[Rule, bytes] = {}
 
     def meaning(rule: Rule) -> bytes:
