@@ -34,10 +34,10 @@ def closure_of(edges):
 
 
 def evaluated(text, threads, **facts):
-    with engine_for(text).database() as database:
+    with engine_for(text).database(threads) as database:
         for name, rows in facts.items():
             database.add_rows(name, rows)
-        database.evaluate(threads)
+        database.evaluate()
         return sorted(database.rows("out"))
 
 

@@ -278,6 +278,8 @@ def unsigned(word):
         ("single_of_double(double_of_integer(a))", lambda a, b: bits_of("<f", a)),
         ("double_of_single(single_of_double(double_of_integer(a & 7)))", lambda a, b: bits_of("<d", a & 7)),
         ("fetch_and_add(m + 8, a) + m[1]", lambda a, b: 200 + a),
+        ("compare_and_swap(m + 8, 100, a) + compare_and_swap(m + 8, a + 1, b) + m[1]", lambda a, b: 100 + 2 * a),
+        ("load_acquire(m + 8) + a", lambda a, b: 100 + a),
         ("call(address_of(note), m, a)", lambda a, b: a),
     ],
 )

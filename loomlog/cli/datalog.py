@@ -93,10 +93,10 @@ def datalog(
     native = Engine(program, outline.outputs, counted=outline.counted, functors=functions, outline=outline)
     for warning in () if no_warn else feedback.stored_empty_relations(program, outline.identity):
         warn(warning)
-    with native.database() as database:
+    with native.database(jobs) as database:
         load_inputs(program, outline.needed_inputs(), outline.types, fact_dir, database, warn)
         with ProgressLine() as line:
-            database.evaluate(jobs, profile, lambda now: line.show_lazily(lambda: feedback.progress_text(now())))
+            database.evaluate(profile, lambda now: line.show_lazily(lambda: feedback.progress_text(now())))
         for warning in database.warnings:
             warn(warning)
         write_outputs(program, outline.transfers, output_dir, database)

@@ -1,6 +1,8 @@
 """Runs a program on facts in memory."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from loomlog.datalog.execution.compilation import in_advance, in_tiers
 from loomlog.datalog.execution.database import Database
@@ -11,6 +13,9 @@ from loomlog.datalog.outline import Outline, functor_calls, outline_of
 from loomlog.datalog.stated import declared
 from loomlog.datalog.syntax import Program, Row
 from loomlog.diagnostics import LoomlogError
+
+if TYPE_CHECKING:
+    from loomlog.datalog.execution.threads import Threads
 
 Facts = Mapping[str, Collection[Row]]
 
@@ -47,13 +52,18 @@ class Engine:
         if not self._functors.keys() >= {*outline.called}:
             check_functors(program, self._functors)
 
-    def database(self) -> Database:
+    def database(self, threads: int = 1) -> Database:
         """It has the facts that the program states. Use it in a `with` statement."""
-        store = Store(Shapes(self._compilation.storage.schemas, narrow=bool(self._compilation.tiers)))
+        store = Store(
+            Shapes(self._compilation.storage.schemas, narrow=bool(self._compilation.tiers)), _threads(threads)
+        )
         values = Values(store, self.types, self._outline.symbols)
         database = Database(self.program, self._compilation, self._functors, values, self.types)
-        for name, rows in self._outline.stated.items():
-            database.add_rows(name, rows, is_stated=True)
+        with ExitStack() as on_failure:
+            on_failure.enter_context(database)
+            for name, rows in self._outline.stated.items():
+                database.add_rows(name, rows, is_stated=True)
+            on_failure.pop_all()
         return database
 
     def run(self, facts: Facts) -> dict[str, list[Row]]:
@@ -63,6 +73,14 @@ class Engine:
                 database.add_rows(name, rows)
             evaluate(database)
             return {name: database.rows(name) for name in self.wanted}
+
+
+def _threads(count: int) -> "Threads | None":
+    if count == 1:
+        return None
+    from loomlog.datalog.execution.threads import Threads
+
+    return Threads(count)
 
 
 def evaluate(database: Database, only: str | None = None) -> None:

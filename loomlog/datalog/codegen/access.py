@@ -21,7 +21,7 @@ class Access:
         self.f = module.function(symbol, ["%worker", "%operands", "%first", "%end"])
         self.operands: dict[Operand, int] = {}
         self.probed: dict[str, None] = {}
-        self.is_pure = True  # it changes nothing but its head
+        self.is_pure = True  # it only adds rows, records and symbols, so threads can share it, and repeat a portion
         self._narrow: set[str] = set()
         self._faults: dict[Status, str] = {}
         self.run = self.field("%worker", Worker, "run")
@@ -42,7 +42,6 @@ class Access:
 
     def allocated(self, number: str) -> str:
         """Checks the number of a new symbol or row."""
-        self.is_pure = False
         self.fault_unless(self.f.value(f"icmp sge i64 {number}, 0"), Status.MEMORY)
         return self.known_narrow(number)
 

@@ -7,7 +7,7 @@ from loomlog.datalog.codegen.access import Access
 from loomlog.datalog.codegen.arithmetic import Arithmetic
 from loomlog.datalog.machine.subset import fetch_and_add
 from loomlog.datalog.planning.steps import Test
-from loomlog.datalog.runtime import functors, numerals, patterns, sets, strings, symbols
+from loomlog.datalog.runtime import functors, numerals, patterns, pool, sets, strings, symbols
 from loomlog.datalog.runtime.driver import Run
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.sorting import ORDERS
@@ -76,6 +76,7 @@ class Terms:
                     best = f.value(f"select i1 {is_better}, i64 {other}, i64 {best}")
                 return best
         if functor.startswith("@"):
+            access.is_pure = False
             return self._in_python(functor, operands)
         return self.arithmetic.apply(functor, primitive, operands)
 
@@ -83,12 +84,14 @@ class Terms:
         """`attempt` also gets the symbols first and a cell for its result last, and returns whether it has one."""
         access, result = self._access, self._access.on_stack([])
         with self._f.when(self._f.value(f"icmp eq i64 {access.call(attempt, self._symbols(), *arguments, result)}, 0")):
+            is_sharing = access.call(pool.is_sharing, access.field(access.run, Run, "pool"))
+            access.fault_unless(self._f.value(f"icmp eq i64 {is_sharing}, 0"), Status.FUNCTOR)  # one thread repeats it
             access.store(result, [self._in_python(name, operands)])
         return access.cell(result, 1)
 
     def _in_python(self, name: str, operands: list[str]) -> str:
         access = self._access
-        access.is_pure, cells = False, access.on_stack(operands)
+        cells = access.on_stack(operands)
         access.pass_on(access.call(functors.apply, access.run, self._hosted.index(name), cells))
         return access.cell(cells, 1)
 

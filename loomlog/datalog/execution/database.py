@@ -66,7 +66,7 @@ class Database:
             self._finish_loading()
         self._loaded.add(table)
         try:
-            self._store.insert(table, cells, count)
+            self._store.begin_insert(table, cells, count)
         except MemoryError:
             raise _out_of_memory(f"the facts of `{name}`", self._program.relations[name].name.span) from None
 
@@ -105,7 +105,6 @@ class Database:
 
     def evaluate(
         self,
-        threads: int = 1,
         profiling: bool = False,
         report: Callable[[Callable[[], Progress]], object] | None = None,
         only: str | None = None,
@@ -116,7 +115,7 @@ class Database:
         """
         self._finish_loading()
         strata = None if only is None else self._missing_for(only)
-        evaluation = Evaluation(self._compilation, self._values, self._host, threads, profiling)
+        evaluation = Evaluation(self._compilation, self._values, self._host, profiling)
 
         def tick() -> None:
             if report and (job := evaluation.job):

@@ -13,7 +13,7 @@ from loomlog.datalog.runtime import driver, sets
 from loomlog.datalog.runtime.driver import Run, Stratum, Task, Worker
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.tables import BATCH, Table
-from loomlog.datalog.schedule import IndexKey, Job, Stage, runtime_symbol
+from loomlog.datalog.schedule import IndexKey, Job, Stage
 
 _VISIBLE, _FIRST_NEW = (offset_of_field(Table, name) for name in ("visible", "first_new"))
 _REVISED = (Status.HOT, Status.TOO_WIDE, Status.REPLAN)
@@ -24,29 +24,24 @@ _GROWTH_BETWEEN_PLANS = 8
 class Evaluation:
     """Another thread may call `stop` and read `job` and `rounds` while it runs."""
 
-    def __init__(self, compilation: Compilation, values: Values, host: Host, threads: int, profiling: bool) -> None:
+    def __init__(self, compilation: Compilation, values: Values, host: Host, profiling: bool) -> None:
         self._compilation, self._tiers, self._arena = compilation, compilation.tiers, Arena()
         self._values, self._store = values, values.store
         self._codes: dict[int, Code] = {}  # by task
         self._growing: tuple[str, ...] = ()
         self._filled: set[str] = set()  # relations that were seen to have rows
         self._stratum = self._arena.new(Stratum)
-        share = address_of_symbol(runtime_symbol("threads.share")) if threads > 1 else 0
         run = self._run = self._arena.new(
             Run,
             symbols=values.symbols,
             host=host.address,
-            matchers=id(host.matchers),
+            matchers=host.matchers,
             profiling=profiling,
-            threads=threads,
-            share=share,
+            pool=self._store.pool,
         )
         widest = max((len(schema.primitives) for schema in compilation.storage.schemas.values()), default=0)
-        self._batches = [array("q", bytes(8 * BATCH * max(1, widest))) for _ in range(threads)]
-        run.workers = self._arena.words(self._worker(batch) for batch in self._batches)
-
-    def _worker(self, batch: "array[int]") -> Worker:
-        return self._arena.new(Worker, run=self._run, batch=address(batch), private=self._arena.new(Table))
+        self._batch = array("q", bytes(8 * BATCH * max(1, widest)))
+        run.worker = self._arena.new(Worker, run=run, batch=address(self._batch))
 
     def stop(self, status: Status) -> None:
         self._run.stop = status

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from array import array
 from collections.abc import Callable, Mapping
 from functools import cache
 from math import isinf
@@ -12,6 +13,7 @@ from loomlog.datalog.execution.values import UNFIT, Values
 from loomlog.datalog.hosted import BUILT_IN
 from loomlog.datalog.runtime.functors import Hosted
 from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.patterns import AUTOMATA, Matchers
 from loomlog.datalog.types import Types
 from loomlog.datalog.words import fits
 
@@ -26,6 +28,7 @@ class LibraryFunction(NamedTuple):
 
 Functors = Mapping[str, Callable[..., Any] | LibraryFunction]
 
+_NO_AUTOMATA = [0] * AUTOMATA
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64))
 
 
@@ -52,7 +55,8 @@ class Host:
     def __init__(self, types: Types, values: Values, functors: Functors) -> None:
         self._failure = ""
         self.bad_patterns: list[str] = []
-        self.matchers: dict[int, Callable[[bytes], object]] = {}  # which native code then calls itself
+        self._full_matches: dict[int, Callable[[bytes], object]] = {}  # which native code then calls itself
+        self._frequent: set[int] = set()  # patterns
         self._values, self._pattern = values, cache(self._compile)
         functions: dict[str, Any] = {
             "match": self._match,
@@ -66,6 +70,12 @@ class Host:
             self._functions.append((name, functors.get(name[1:], NotImplemented), primitives, result.primitive))
         self._callback = _Callback(self._call)
         self._arena = Arena()
+        self.matchers = self._arena.new(
+            Matchers,
+            functions=id(self._full_matches),
+            patterns=self._arena.words(_NO_AUTOMATA),
+            automata=self._arena.words(_NO_AUTOMATA),
+        )
         self._libraries: LibraryCalls | None = None
         self.address = hosted = self._arena.new(
             Hosted,
@@ -98,8 +108,19 @@ class Host:
         """Of two symbols' numbers. With a bad pattern, neither `match` nor `!match` holds."""
         if not (compiled := self._pattern(pattern)):
             return -1
-        self.matchers[pattern] = compiled.fullmatch
+        if pattern in self._full_matches and pattern not in self._frequent:
+            self._frequent.add(pattern)
+            self._add_automaton(pattern, compiled)
+        self._full_matches[pattern] = compiled.fullmatch
         return bool(compiled.fullmatch(self._values.texts.data(symbol)))
+
+    def _add_automaton(self, pattern: int, compiled: re.Pattern[bytes]) -> None:
+        from loomlog.datalog.execution.automata import automaton_of
+
+        place = pattern % AUTOMATA
+        if not self.matchers.automata[place] and (automaton := automaton_of(compiled)):
+            self.matchers.patterns[place] = pattern
+            self.matchers.automata[place] = self._arena.words(array("q", automaton))
 
     def _call(self, number: int, cells: Any) -> int:
         name, function, parameters, result = self._functions[number]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import isqrt
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from loomlog.datalog.machine.pointers import Struct, Words
 from loomlog.datalog.runtime import indexes, sampling, sets, transfer
@@ -14,6 +14,9 @@ from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.sorting import ORDERS
 from loomlog.datalog.runtime.tables import Table
 from loomlog.datalog.schedule import IndexKey, Layout, Schema, index_layout, layout_of
+
+if TYPE_CHECKING:
+    from loomlog.datalog.execution.threads import Threads
 
 S = TypeVar("S", bound=Struct)
 
@@ -129,8 +132,9 @@ class Shapes:
 
 
 class Store:
-    def __init__(self, shapes: Shapes) -> None:
+    def __init__(self, shapes: Shapes, threads: "Threads | None" = None) -> None:
         self.arena, self.shapes = Arena(), shapes
+        self._threads, self.pool = threads, threads.pool if threads else 0
         self._arenas: dict[str, Arena] = defaultdict(Arena)  # by relation, so that `forget` frees its blocks
         self._tables: dict[str, Table] = {}
         self._indexes: dict[str, dict[IndexKey, Index]] = {}
@@ -139,6 +143,8 @@ class Store:
     def table(self, name: str) -> Table:
         if name not in self._tables:
             self._tables[name] = self._arenas[name].copy(Table, _table_prototype(self.shapes(name)))
+            if self._threads:
+                self._tables[name].pool = self._threads.pool
         return self._tables[name]
 
     def index(self, key: IndexKey, is_growing: bool) -> Index:
@@ -151,12 +157,22 @@ class Store:
 
     def insert(self, name: str, cells: "array[int]", count: int) -> None:
         """`cells` has one word for each column of each row."""
+        self._finish_insert()
         status = transfer.load_cells(self.table(name), address(cells), count)
         if status == Status.TOO_WIDE:
             self.widen(name)
             status = transfer.load_cells(self.table(name), address(cells), count)
         succeed(status)
         self.table(name).visible = self.table(name).count
+
+    def begin_insert(self, name: str, cells: "array[int]", count: int) -> None:
+        """Other threads may go on with it, until `finish` or the next insertion."""
+        if not (self._threads and self._threads.begin_insert(self.table(name), cells, count)):
+            self.insert(name, cells, count)
+
+    def _finish_insert(self) -> None:
+        if self._threads:
+            self._threads.finish_insert()
 
     def cells(self, table: Table) -> Iterator[tuple["array[int]", int]]:
         """The rows in portions, each with its number of rows."""
@@ -186,6 +202,7 @@ class Store:
 
     def finish(self, name: str) -> None:
         """A large set is given up, and built again if a later rule turns out to need it."""
+        self._finish_insert()
         if self.table(name).count >= _LEAST_DROPPED_SET:
             sets.drop_set(self.table(name))
 
@@ -208,6 +225,8 @@ class Store:
         self.shapes.current.pop(name, None)
 
     def close(self) -> None:
+        if self._threads:
+            self._threads.close()
         for name in self._tables:
             if name in self._indexes or self._tables[name].rows or self._tables[name].slots:
                 self.drop(name)

@@ -12,7 +12,7 @@ from loomlog.datalog.machine.library import address_of_symbol
 from loomlog.datalog.machine.pointers import Bytes, Words
 from loomlog.datalog.runtime import memory, reading, rereading, writing
 from loomlog.datalog.runtime.reading import SKIPPED, Reader
-from loomlog.datalog.runtime.writing import KINDS, SYMBOL, Writer
+from loomlog.datalog.runtime.writing import KINDS, SYMBOL, Portion, Writer
 from loomlog.datalog.schedule import runtime_symbol
 from loomlog.datalog.types import Types
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from loomlog.datalog.execution.forms import Forms
 
 _OUTPUT_BYTES = 1 << 17
+_MOST_BUFFERS = 8
+_FIRST_ROWS = 1024
 _SPARE_CELLS = 1024
 _PADDING = 8
 
@@ -119,12 +121,47 @@ class TextFiles:
             columns=len(primitives),
             kinds=self._arena.words(KINDS.get(primitive, SYMBOL) for primitive in primitives),
             escape=ord('"') * is_on(options, "rfc4180"),
+            table=self._store.table(name),
             **self._delimiter(options),
         )
-        table, buffer = self._store.table(name), array("B", bytes(_OUTPUT_BYTES))
-        succeed(writing.sort_table(writer, table))
-        while writer.done < table.count:
-            if size := writing.format_rows(writer, table, address(buffer), len(buffer)):
-                yield memoryview(buffer)[:size].tobytes()
+        succeed(writing.sort_table(writer))
+        table, first, rows = writer.table, 0, _FIRST_ROWS
+        most = min(table.pool.threads if table.pool else 1, _MOST_BUFFERS, 1 + table.count // rows)
+        buffers = [_Buffer(self._arena.new(Portion, writer=writer)) for _ in range(most)]
+        while first < table.count:
+            used = buffers[: -((first - table.count) // rows)]
+            for buffer in used:
+                buffer.portion.done, buffer.portion.end = first, (first := min(first + rows, table.count))
+            _format(used)
+            size = 0
+            for buffer in used:
+                for text in buffer.texts():
+                    size += len(text)
+                    yield text
+            rows = 1 + 7 * _OUTPUT_BYTES * rows * len(used) // (8 * size)  # so that most portions fit at once
+
+
+class _Buffer:
+    def __init__(self, portion: Portion) -> None:
+        self.portion = portion
+        self._resize(_OUTPUT_BYTES)
+
+    def _resize(self, size: int) -> None:
+        self._bytes = array("B", bytes(size))
+        self.portion.text, self.portion.size = address(self._bytes), size
+
+    def texts(self) -> Iterator[bytes]:
+        """What it holds, and then what did not fit."""
+        while True:
+            if self.portion.filled:
+                yield memoryview(self._bytes)[: self.portion.filled].tobytes()
             else:
-                buffer *= 2
+                self._resize(2 * self.portion.size)
+            if self.portion.done == self.portion.end:
+                return
+            _format([self])
+
+
+def _format(buffers: Sequence[_Buffer]) -> None:
+    portions = array("q", [buffer.portion for buffer in buffers])
+    writing.format_rows(address(portions), len(portions))

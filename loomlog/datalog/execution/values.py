@@ -40,7 +40,7 @@ class _Texts(dict[int, str]):
 class Values:
     def __init__(self, store: Store, types: Types, constants: Collection[str]) -> None:
         self.store, self.types = store, types
-        self.symbols = store.arena.new(Symbols, table=store.arena.new(Table, width=2))
+        self.symbols = store.arena.new(Symbols, table=store.arena.new(Table, width=2, pool=store.pool))
         self._numbers: dict[str, int] = {}
         self.texts = _Texts(self.symbols)
         self._records: dict[tuple[str, int], object] = {}

@@ -3,18 +3,15 @@
 A task's function is `(worker, operands, first, end)`, where the last two are a range of the rows of its source.
 """
 
-from time import CLOCK_MONOTONIC
-
 from loomlog.datalog.machine.pointers import Struct, Words
-from loomlog.datalog.machine.subset import call, inline, native, scratch
-from loomlog.datalog.runtime import libc
-from loomlog.datalog.runtime.indexes import Index, catch_up, is_behind
+from loomlog.datalog.machine.subset import call, inline, native
+from loomlog.datalog.runtime.indexes import Index, is_behind
+from loomlog.datalog.runtime.indexing import catch_up
 from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.pool import Pool, now
 from loomlog.datalog.runtime.sets import insert_batch
 from loomlog.datalog.runtime.symbols import Symbols
 from loomlog.datalog.runtime.tables import Table
-
-_LEAST_SHARED_ROWS = 32
 
 
 class Task(Struct):
@@ -27,6 +24,7 @@ class Task(Struct):
     delta: Table  # if this has no new rows, the task can derive nothing new
     head: Table
     may_be_shared: int
+    portion: int  # see `sharing.py`; 0 until it has been timed
     nanoseconds: int
     added: int
 
@@ -39,12 +37,8 @@ class Run(Struct):
     counter: int  # for `autoinc`
     task: Task
     profiling: int
-    threads: int
-    workers: Words
-    share: int  # the function that runs a task on several threads, or 0
-    claimed: int  # the rows of the source that threads have taken
-    end: int
-    portion: int
+    pool: Pool
+    worker: int
 
 
 class Worker(Struct):
@@ -52,9 +46,6 @@ class Worker(Struct):
     batch: Words  # where a rule gathers its rows
     output: Table
     insert: int  # takes the place of `insert_batch` while a task is shared
-    private: Table
-    status: int
-    thread: int
 
 
 class Stratum(Struct):
@@ -66,20 +57,15 @@ class Stratum(Struct):
     budget: int  # rows
 
 
-@inline
-def now() -> int:
-    time = scratch(2)
-    libc.clock_gettime(CLOCK_MONOTONIC, time)
-    return time[0] * 1_000_000_000 + time[1]
-
-
 @native
 def flush(worker: Worker, count: int) -> int:
     if worker.run.stop:
         return worker.run.stop
+    if not count:
+        return Status.OK
     if worker.insert:
-        return call(worker.insert, worker, count)
-    return insert_batch(worker.output, worker.batch, count) if count else Status.OK
+        return call(worker.insert, worker.output, worker.batch, count)
+    return insert_batch(worker.output, worker.batch, count)
 
 
 @inline
@@ -102,12 +88,12 @@ def _perform(run: Run, task: Task) -> int:
         if is_behind(index) and catch_up(index):
             return Status.MEMORY
         position += 1
-    first, end, worker = 0, 0, Worker(run.workers[0])
+    first, end, worker = 0, 0, Worker(run.worker)
     if task.source:
         first, end = task.source.first_new if task.only_new else 0, task.source.visible
     worker.output = task.head
-    if run.share and task.may_be_shared and end - first >= _LEAST_SHARED_ROWS:
-        return call(run.share, run, first, end)
+    if run.pool and task.may_be_shared and end - first >= run.pool.least_rows:
+        return call(run.pool.share, run, first, end)
     return call(task.function, worker, task.operands, first, end)
 
 

@@ -11,7 +11,8 @@ from loomlog.datalog.machine.subset import below, call, inline, native
 from loomlog.datalog.runtime import functors
 from loomlog.datalog.runtime.bounds import UPPER, dividing_entry
 from loomlog.datalog.runtime.driver import Worker, flush
-from loomlog.datalog.runtime.indexes import Index, bucket, catch_up, is_behind
+from loomlog.datalog.runtime.indexes import Index, bucket, is_behind
+from loomlog.datalog.runtime.indexing import catch_up
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.runs import LEAST_RUN, last_run
 from loomlog.datalog.runtime.sets import find_row, has_word, intern_row

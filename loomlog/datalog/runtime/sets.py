@@ -5,10 +5,11 @@ bits of the hash above the row's number plus one. In a packed table the slot is 
 a probe reads no rows either. A packed table has a bitmap instead whenever that is no larger.
 """
 
-from loomlog.datalog.machine.pointers import Words
-from loomlog.datalog.machine.subset import inline, native, prefetch, scratch
+from loomlog.datalog.machine.pointers import Struct, Words
+from loomlog.datalog.machine.subset import address_of, call, inline, native, prefetch, scratch
 from loomlog.datalog.runtime.bitmaps import are_inside, bit_of, has_bit, insert_bits, take_bitmap
-from loomlog.datalog.runtime.memory import Status, allocate, discard_before, enlarge, release, size_of
+from loomlog.datalog.runtime.memory import Status, allocate_together, discard_before, enlarge, release, size_of
+from loomlog.datalog.runtime.pool import each_part, is_sharing, parts_for, start_of
 from loomlog.datalog.runtime.tables import (
     BATCH,
     HIGH_HALF,
@@ -17,24 +18,26 @@ from loomlog.datalog.runtime.tables import (
     NEVER_NARROW,
     Table,
     copy_row,
+    first_gap,
     hash_word,
     home,
     next_slot,
     row_at,
 )
 
+PENDING = MAX_ROWS + 1  # in the place of the number, while a thread has yet to write the row
 _SPARSE_UP_TO = 1 << 17
 _FREE_BITMAP_WORDS = 1 << 15
 
 
 @inline
-def _packed_slot(word: int) -> int:
+def packed_slot(word: int) -> int:
     """Never 0, as no narrow column has that low half."""
     return hash_word(word ^ (NEVER_NARROW & LOW_HALF))
 
 
 @inline
-def _hash(row: Words, width: int) -> int:
+def row_hash(row: Words, width: int) -> int:
     mixed = row[0]
     for position in range(1, width):
         mixed = hash_word(mixed) + row[position]
@@ -71,15 +74,19 @@ def reserve(table: Table, more: int) -> int:
     return Status.OK
 
 
+class _Rehashing(Struct):
+    table: Table
+    slots: Words
+    size: int
+    parts: int
+
+
 @native
-def _rehash(table: Table, size: int) -> int:
-    old, slots = table.slots, Words(allocate(8 * size))
-    if not slots:
-        return Status.MEMORY
-    found = scratch(32)
-    for start in range(0, table.size, 32):
+def _move_slots(job: _Rehashing, first: int, end: int, discards_up_to: int) -> None:
+    old, slots, size, found = job.table.slots, job.slots, job.size, scratch(32)
+    for start in range(first & -32, end, 32):
         count = 0
-        for position in range(start, start + 32):  # without a branch, which could not be predicted
+        for position in range(max(first, start), min(start + 32, end)):  # without a branch, which is unpredictable
             found[count] = old[position]
             count += old[position] != 0
         for position in range(count):
@@ -87,10 +94,38 @@ def _rehash(table: Table, size: int) -> int:
             while slots[free]:
                 free = next_slot(size, free)
             slots[free] = found[position]
-        discard_before(old, 8 * start)
-    release(old)
-    table.slots, table.size = slots, size
+        if start < discards_up_to:
+            discard_before(old, 8 * first, 8 * start)
+
+
+@native
+def _rehash_part(job: _Rehashing, part: int) -> int:
+    old, size = job.table.slots, job.table.size
+    start, end = start_of(part, job.parts, size), start_of(part + 1, job.parts, size)
+    _move_slots(job, first_gap(old, 1, start, size), first_gap(old, 1, end, size), end)
     return Status.OK
+
+
+@native
+def _rehash(table: Table, size: int) -> int:
+    job = _Rehashing(scratch(4))
+    job.table, job.size, job.parts = table, size, parts_for(table.pool, table.size)
+    job.slots = Words(allocate_together(table.pool, 8 * size, table.size > 0))
+    if not job.slots:
+        return Status.MEMORY
+    each_part(table.pool, address_of(_rehash_part), job, job.parts)
+    _move_slots(job, 0, first_gap(table.slots, 1, 0, table.size), 0)  # these may have wrapped around
+    release(table.slots)
+    table.slots, table.size = job.slots, size
+    return Status.OK
+
+
+@inline
+def are_same(row: Words, other: Words, width: int) -> int:
+    difference = 0
+    for word in range(width):
+        difference |= other[word] ^ row[word]
+    return difference == 0
 
 
 @inline
@@ -106,12 +141,9 @@ def _probe(table: Table, row: Words, tag: int) -> int:
     """The position of the slot that has this row, or else of the empty one where it belongs."""
     slots, position = table.slots, home(table.size, tag)
     while slots[position]:
-        if slots[position] & HIGH_HALF == tag:
-            other, difference = row_at(table, (slots[position] & LOW_HALF) - 1), 0
-            for word in range(table.width):
-                difference |= other[word] ^ row[word]
-            if not difference:
-                break
+        slot = slots[position]
+        if slot & (HIGH_HALF | PENDING) == tag and are_same(row_at(table, (slot & LOW_HALF) - 1), row, table.width):
+            break
         position = next_slot(table.size, position)
     return position
 
@@ -131,31 +163,34 @@ def has_word(table: Table, word: int) -> int:
     """For a packed table."""
     if table.low_bound:
         return has_bit(table, word)
-    return table.slots[_probe_packed(table.slots, table.size, _packed_slot(word))] != 0
+    wanted = packed_slot(word)
+    return table.slots[_probe_packed(table.slots, table.size, wanted)] == wanted
 
 
 @native
 def find_row(table: Table, row: Words) -> int:
-    """The row's number, or -1. Not for a packed table."""
-    return (table.slots[_probe(table, row, _hash(row, table.width))] & LOW_HALF) - 1
+    """The row's number, or -1. Not for a packed table. While threads insert, only a visible row's can be trusted."""
+    return (table.slots[_probe(table, row, row_hash(row, table.width))] & LOW_HALF) - 1
 
 
 @native
 def intern_row(table: Table, row: Words) -> int:
     """The row's number, or -1 if memory ran out. Not for a packed table."""
+    if is_sharing(table.pool):
+        return call(table.pool.intern_row, table, row)
     if table.count >= table.room and reserve(table, 1):
         return -1
-    return _insert(table, row, _hash(row, table.width))
+    return _insert(table, row, row_hash(row, table.width))
 
 
 @inline
 def prefetch_word(table: Table, word: int) -> None:
-    prefetch(table.slots + (bit_of(table, word) >> 3 if table.low_bound else 8 * home(table.size, _packed_slot(word))))
+    prefetch(table.slots + (bit_of(table, word) >> 3 if table.low_bound else 8 * home(table.size, packed_slot(word))))
 
 
 @native
 def prefetch_row(table: Table, row: Words) -> None:
-    prefetch(table.slots + 8 * home(table.size, _hash(row, table.width)))
+    prefetch(table.slots + 8 * home(table.size, row_hash(row, table.width)))
 
 
 @inline
@@ -163,7 +198,7 @@ def _insert_packed(table: Table, batch: Words, count: int) -> None:
     rows, total, slots, size = table.rows, table.count, table.slots, table.size
     hashes, candidates, kept = scratch(BATCH), scratch(BATCH), 0
     for number in range(count):
-        wanted = _packed_slot(batch[number])
+        wanted = packed_slot(batch[number])
         hashes[number] = wanted
         prefetch(slots + 8 * home(size, wanted))
     for number in range(count):  # most duplicates are at home or next door, and are dropped without a branch
@@ -180,38 +215,56 @@ def _insert_packed(table: Table, batch: Words, count: int) -> None:
 
 
 @inline
-def _insert_numbered(table: Table, batch: Words, count: int) -> None:
-    slots, size, width, hashes = table.slots, table.size, table.width, scratch(BATCH)
+def hash_batch(table: Table, batch: Words, count: int, tags: Words) -> None:
+    """Also prefetches the slot of each row, and the row that this probably leads to."""
+    slots, size, width = table.slots, table.size, table.width
     for number in range(count):
-        tag = _hash(Words(batch + 8 * width * number), width)
-        hashes[number] = tag
+        tag = row_hash(Words(batch + 8 * width * number), width)
+        tags[number] = tag
         prefetch(slots + 8 * home(size, tag))
     for number in range(count):
-        slot = slots[home(size, hashes[number])]
-        prefetch(row_at(table, ((slot & LOW_HALF) - 1) & -(slot & HIGH_HALF == hashes[number])))
+        slot = slots[home(size, tags[number])]
+        prefetch(row_at(table, ((slot & LOW_HALF) - 1) & -(slot & HIGH_HALF == tags[number])))
+
+
+@inline
+def _insert_numbered(table: Table, batch: Words, count: int) -> None:
+    tags = scratch(BATCH)
+    hash_batch(table, batch, count, tags)
     for number in range(count):
-        _insert(table, Words(batch + 8 * width * number), hashes[number])
+        _insert(table, Words(batch + 8 * table.width * number), tags[number])
 
 
 @native
-def _choose_form(table: Table, batch: Words, count: int) -> int:
-    """Makes the set for the rows that there are, with room for the batch."""
-    if table.packed and take_bitmap(table, batch, count, max(_slots_for(table.count + count), _FREE_BITMAP_WORDS)):
-        return reserve(table, count)
+def _choose_form(table: Table, batch: Words, count: int, more: int) -> int:
+    """Makes the set for the rows that there are, with room for `more`, which include the batch."""
+    if table.packed and take_bitmap(table, batch, count, max(_slots_for(table.count + more), _FREE_BITMAP_WORDS)):
+        return reserve(table, more)
     if table.size:
-        return reserve(table, count)
+        return reserve(table, more)
     drop_set(table)
-    if reserve(table, count):
+    if reserve(table, more):
         return Status.MEMORY
-    total, table.count = table.count, 0
-    return insert_rows(table, table.rows, total)  # each row is copied onto itself
+    total, parts = table.count, parts_for(table.pool, 4 * table.count)
+    if parts > 1:
+        return call(table.pool.fill_set, table, parts)
+    table.count = 0
+    return _insert_rows(table, table.rows, total)  # each row is copied onto itself
+
+
+@inline
+def make_room(table: Table, batch: Words, count: int, more: int) -> int:
+    """For `more` rows, which include the batch."""
+    wanted = table.count + more
+    fits = are_inside(table, batch, count) if table.low_bound else wanted <= _load_limit(table.size)
+    if (not fits and _choose_form(table, batch, count, more)) or (wanted > table.room and reserve(table, more)):
+        return Status.MEMORY
+    return Status.OK
 
 
 @native
 def insert_batch(table: Table, batch: Words, count: int) -> int:
-    wanted = table.count + count
-    fits = are_inside(table, batch, count) if table.low_bound else wanted <= _load_limit(table.size)
-    if (not fits and _choose_form(table, batch, count)) or (wanted > table.room and reserve(table, count)):
+    if make_room(table, batch, count, count):
         return Status.MEMORY
     if table.low_bound:
         insert_bits(table, batch, count)
@@ -223,7 +276,7 @@ def insert_batch(table: Table, batch: Words, count: int) -> int:
 
 
 @native
-def insert_rows(table: Table, rows: int, count: int) -> int:
+def _insert_rows(table: Table, rows: int, count: int) -> int:
     for start in range(0, count, BATCH):
         if insert_batch(table, Words(rows + 8 * table.width * start), min(BATCH, count - start)):
             return Status.MEMORY
@@ -239,7 +292,7 @@ def drop_set(table: Table) -> None:
 
 @native
 def restore_set(table: Table) -> int:
-    return Status.OK if table.slots else _choose_form(table, Words(0), 0)
+    return Status.OK if table.slots else _choose_form(table, Words(0), 0, 0)
 
 
 @native

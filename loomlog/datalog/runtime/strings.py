@@ -1,9 +1,12 @@
 """The string functors. As in Soufflé, they count bytes."""
 
 from loomlog.datalog.machine.pointers import Words
-from loomlog.datalog.machine.subset import below, native
+from loomlog.datalog.machine.subset import below, native, scratch
 from loomlog.datalog.runtime import libc
+from loomlog.datalog.runtime.pool import is_sharing
 from loomlog.datalog.runtime.symbols import Symbols, free_space, intern, length_of, text_of
+
+_SHORT_WORDS = 256
 
 
 @native
@@ -25,7 +28,7 @@ def concatenate(symbols: Symbols, parts: Words, count: int) -> int:
     length = 0
     for position in range(count):
         length += length_of(symbols, parts[position])
-    start = free_space(symbols, length)
+    start = scratch(_SHORT_WORDS) if length <= 8 * (_SHORT_WORDS - 1) else free_space(symbols, length)
     if not start:
         return -1
     end = start
@@ -41,6 +44,6 @@ def substring(symbols: Symbols, whole: int, start: int, length: int) -> int:
     rest = 0 if below(length_of(symbols, whole), start) else length_of(symbols, whole) - start
     if not below(length, rest):
         length = rest
-    if not free_space(symbols, length):
+    if not is_sharing(symbols.table.pool) and not free_space(symbols, length):  # or the whole could move
         return -1
     return intern(symbols, text_of(symbols, whole) + (start if length else 0), length)

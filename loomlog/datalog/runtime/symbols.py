@@ -1,9 +1,10 @@
 """Symbols: each distinct text gets the next number. Where one of these returns a symbol, -1 means no memory."""
 
 from loomlog.datalog.machine.pointers import Struct, Words
-from loomlog.datalog.machine.subset import inline, native
+from loomlog.datalog.machine.subset import call, inline, native
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import Status, enlarge
+from loomlog.datalog.runtime.pool import is_sharing
 from loomlog.datalog.runtime.sets import reserve
 from loomlog.datalog.runtime.tables import HIGH_HALF, LOW_HALF, Table, hash_word, home, next_slot
 
@@ -25,6 +26,11 @@ def length_of(symbols: Symbols, symbol: int) -> int:
 
 
 @inline
+def has_text(symbols: Symbols, symbol: int, text: int, length: int) -> int:
+    return libc.memcmp(text_of(symbols, symbol), text, length) == 0 if length_of(symbols, symbol) == length else False
+
+
+@inline
 def text_hash(text: int, length: int) -> int:
     """Reads up to a word past the end."""
     mixed, whole = length, length & -8
@@ -36,7 +42,7 @@ def text_hash(text: int, length: int) -> int:
 @native
 def free_space(symbols: Symbols, length: int) -> int:
     """Where the next text will go, with room for `length` bytes. This may move the texts."""
-    text = enlarge(symbols.text, symbols.size + length)
+    text = 0 if is_sharing(symbols.table.pool) else enlarge(symbols.text, symbols.size + length)
     if not text:
         return 0
     symbols.text = text
@@ -56,7 +62,7 @@ def _slot_of(symbols: Symbols, text: int, length: int, tag: int) -> int:
     while table.slots[position]:
         if table.slots[position] & HIGH_HALF == tag:
             symbol = (table.slots[position] & LOW_HALF) - 1
-            if length_of(symbols, symbol) == length and not libc.memcmp(text_of(symbols, symbol), text, length):
+            if has_text(symbols, symbol, text, length):
                 break
         position = next_slot(table.size, position)
     return position
@@ -73,6 +79,8 @@ def find(symbols: Symbols, text: int, length: int) -> int:
 @native
 def intern_hashed(symbols: Symbols, text: int, length: int, tag: int) -> int:
     table = symbols.table
+    if is_sharing(table.pool):
+        return call(table.pool.intern_text, symbols, text, length, tag)
     if table.count >= table.room and reserve(table, 1):
         return -1
     position = _slot_of(symbols, text, length, tag)

@@ -6,6 +6,7 @@ column has one to itself, and two narrow ones share one. A column's *place* is i
 
 from loomlog.datalog.machine.pointers import Halves, Struct, Words
 from loomlog.datalog.machine.subset import below, inline
+from loomlog.datalog.runtime.pool import Pool
 
 MAX_ROWS = 2**31 - 1
 NARROW = range(1 - 2**31, 2**31)
@@ -30,6 +31,7 @@ class Table(Struct):
     columns: int
     places: Words
     version: int  # changes when rows are removed, which makes indexes stale
+    pool: Pool
 
 
 @inline
@@ -47,6 +49,17 @@ def home(size: int, hash: int) -> int:
 @inline
 def next_slot(size: int, position: int) -> int:
     return position + 1 if position + 1 < size else 0
+
+
+@inline
+def first_gap(slots: Words, step: int, position: int, size: int) -> int:
+    """The first empty slot from here, or `size`, with a slot at every `step`th word.
+
+    What lies on either side of a gap stays apart in any larger table, so threads can move it there without locks.
+    """
+    while position < size and slots[step * position]:
+        position += 1
+    return position
 
 
 @inline

@@ -1,96 +1,134 @@
-"""Shares one task among threads.
+"""The threads of a pool. They start when they are first needed, spin for a moment after their work, and then sleep.
 
-Each takes portions of the source's rows, and keeps what the head lacks in a table of its own. Nothing shared changes
-meanwhile, so there are no locks. One thread then inserts those rows, so sharing pays only if most of the work is not
-insertion. A first portion is timed to find out.
+The thread that offers parts also takes them, and waits only for those that another has begun. So the work is done
+however few of the threads could be started, or get a processor.
 """
 
-from loomlog.datalog.machine.pointers import Words
-from loomlog.datalog.machine.subset import address_of, call, fetch_and_add, inline, native, scratch
-from loomlog.datalog.runtime import libc
-from loomlog.datalog.runtime.driver import Run, Worker, now
-from loomlog.datalog.runtime.memory import Status
-from loomlog.datalog.runtime.sets import (
-    clear,
-    find_row,
-    has_word,
-    insert_batch,
-    insert_rows,
-    prefetch_row,
-    prefetch_word,
+from loomlog.datalog.machine.pointers import Struct, Words
+from loomlog.datalog.machine.subset import (
+    address_of,
+    call,
+    compare_and_swap,
+    fetch_and_add,
+    inline,
+    load_acquire,
+    native,
+    scratch,
+    store_release,
 )
-from loomlog.datalog.runtime.tables import copy_row
+from loomlog.datalog.runtime import libc
+from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.pool import Pool, now
 
-_LEAST_NANOSECONDS = 400_000  # several times the cost of starting a thread
-_LEAST_NANOSECONDS_PER_ROW = 100
-_MOST_PRIVATE_ROWS = 1 << 17
-_CLAIMED = 8 * vars(Run)["claimed"].position
-
-
-@native
-def _keep_new(worker: Worker, count: int) -> int:
-    head, kept = worker.output, 0
-    for number in range(count):
-        if head.packed:
-            prefetch_word(head, worker.batch[number])
-        else:
-            prefetch_row(head, Words(worker.batch + 8 * head.width * number))
-    for number in range(count):
-        row = Words(worker.batch + 8 * head.width * number)
-        is_new = has_word(head, row[0]) == 0 if head.packed else find_row(head, row) < 0
-        copy_row(Words(worker.batch + 8 * head.width * kept), row, head.width)
-        kept += is_new
-    return insert_batch(worker.private, worker.batch, kept) if kept else Status.OK
+SEMAPHORE_WORDS = 8
+_NANOSECONDS_TO_YIELD = 20_000
+_NANOSECONDS_TO_SLEEP = 1_000_000
+_ENDING = -1
 
 
-@native
-def _work(worker: Worker) -> int:
-    run = worker.run
-    while not worker.status and worker.private.count < _MOST_PRIVATE_ROWS:
-        first = fetch_and_add(run + _CLAIMED, run.portion)
-        if first >= run.end:
-            break
-        worker.status = call(run.task.function, worker, run.task.operands, first, min(first + run.portion, run.end))
-    return 0
+class Crew(Struct):
+    unclaimed: int  # parts, or `_ENDING`. The offer below is valid for a thread that has claimed one.
+    unfinished: int
+    function: int
+    context: int
+    parts: int
+    status: int
+    sleeping: int  # threads, for which `alarm` has not been posted
+    alarm: int  # a semaphore
+    started: int
+    handles: Words
+
+
+_UNCLAIMED, _UNFINISHED, _SLEEPING = (8 * Crew.positions[name] for name in ("unclaimed", "unfinished", "sleeping"))
 
 
 @inline
-def _round(run: Run) -> int:
-    head, thread = run.task.head, scratch(1)
-    for number in range(run.threads):
-        worker = Worker(run.workers[number])
-        worker.output, worker.insert, worker.status, worker.thread = head, address_of(_keep_new), Status.OK, 0
-        worker.private.width, worker.private.packed = head.width, head.packed
-        if number and not libc.pthread_create(thread, 0, address_of(_work), worker):
-            worker.thread = thread[0]
-    _work(Worker(run.workers[0]))
-    for number in range(run.threads):
-        if Worker(run.workers[number]).thread:
-            libc.pthread_join(Worker(run.workers[number]).thread, 0)
-    status = 0
-    for number in range(run.threads):
-        worker = Worker(run.workers[number])
-        if not status:
-            status = worker.status if worker.status else insert_rows(head, worker.private.rows, worker.private.count)
-        clear(worker.private)
-        worker.insert = 0
-    return status
+def _take_parts(crew: Crew) -> int:
+    """Until there is none. Returns whether it took any."""
+    left, has_worked = load_acquire(crew + _UNCLAIMED), False
+    while left > 0:
+        if compare_and_swap(crew + _UNCLAIMED, left, left - 1) == left:
+            status, has_worked = call(crew.function, crew.context, crew.parts - left), True
+            if status:
+                crew.status = status
+            fetch_and_add(crew + _UNFINISHED, -1)
+        left = load_acquire(crew + _UNCLAIMED)
+    return has_worked
+
+
+@inline
+def _idle(since: int) -> int:
+    """One turn of a loop that waits. Returns how long it has."""
+    waited = now() - since
+    if waited > _NANOSECONDS_TO_YIELD:
+        libc.sched_yield()
+    return waited
 
 
 @native
-def share(run: Run, first: int, end: int) -> int:
-    task, trial = run.task, max(1, (end - first) >> 5)
-    while first < end:
-        start, before, last = now(), task.head.count, min(first + trial, end)
-        status = call(task.function, run.workers[0], task.operands, first, last)
-        spent, first = now() - start, last
-        is_worthwhile = spent > _LEAST_NANOSECONDS_PER_ROW * (task.head.count - before)
-        if spent * ((end - first) // trial) < _LEAST_NANOSECONDS:
-            trial *= 2
-        elif is_worthwhile and not status:
-            run.claimed, run.end, run.portion = first, end, max(1, trial // (2 * run.threads))
-            status = _round(run)
-            first = run.claimed
-        if status:
-            return status
-    return Status.OK
+def _serve(crew: Crew) -> int:
+    since = now()
+    while load_acquire(crew + _UNCLAIMED) != _ENDING:
+        if _take_parts(crew):
+            since = now()
+        elif _idle(since) > _NANOSECONDS_TO_SLEEP:
+            fetch_and_add(crew + _SLEEPING, 1)
+            libc.sem_wait(crew.alarm)
+            since = now()
+    return 0
+
+
+@native
+def offer_parts(pool: Pool, function: int, context: int, parts: int) -> None:
+    """The caller may do other work before it calls `finish_parts`."""
+    crew, wanted = Crew(pool.crew), min(parts, pool.threads) - 1
+    pool.is_busy = True
+    crew.function, crew.context, crew.parts, crew.unfinished, crew.status = function, context, parts, parts, Status.OK
+    store_release(crew + _UNCLAIMED, parts)
+    while crew.started < wanted and not libc.pthread_create(
+        crew.handles + 8 * crew.started, 0, address_of(_serve), crew
+    ):
+        crew.started += 1
+    for _ in range(min(wanted, crew.started) - (crew.started - load_acquire(crew + _SLEEPING))):
+        fetch_and_add(crew + _SLEEPING, -1)
+        libc.sem_post(crew.alarm)
+
+
+@native
+def finish_parts(pool: Pool) -> int:
+    """Returns the status of a part that failed."""
+    crew = Crew(pool.crew)
+    _take_parts(crew)
+    since = now()
+    while load_acquire(crew + _UNFINISHED):
+        _idle(since)
+    pool.is_busy = False
+    return crew.status
+
+
+@native
+def run_parts(pool: Pool, function: int, context: int, parts: int) -> int:
+    offer_parts(pool, function, context, parts)
+    return finish_parts(pool)
+
+
+@native
+def open_pool(pool: Pool) -> int:
+    libc.sem_init(Crew(pool.crew).alarm, False, 0)
+    key = scratch(1)
+    key[0] = 0
+    failure = libc.pthread_key_create(key, 0)
+    pool.key = key[0]
+    return Status.MEMORY if failure else Status.OK
+
+
+@native
+def close_pool(pool: Pool) -> None:
+    crew = Crew(pool.crew)
+    finish_parts(pool)
+    store_release(crew + _UNCLAIMED, _ENDING)
+    for _ in range(crew.started):
+        libc.sem_post(crew.alarm)
+    for number in range(crew.started):
+        libc.pthread_join(crew.handles[number], 0)
+    libc.pthread_key_delete(pool.key)

@@ -1,0 +1,139 @@
+"""Keeps an index up with its table.
+
+While a relation grows, a bucket has room for a power of two of entries, and moves to the end when it is full. Once
+the gaps that this leaves come to a quarter of the rows, the index is built again. An index of only the new
+rows is built again in each iteration.
+"""
+
+from loomlog.datalog.machine.pointers import Struct, Words
+from loomlog.datalog.machine.subset import address_of, below, inline, native, scratch
+from loomlog.datalog.runtime import libc
+from loomlog.datalog.runtime.index_building import build, claim_hashed, close_run_at
+from loomlog.datalog.runtime.indexes import Index, bucket, clear_index, fingerprint, prefetch_bucket, write_entry
+from loomlog.datalog.runtime.memory import Status, allocate_together, enlarge, release, size_of
+from loomlog.datalog.runtime.pool import each_part, parts_for
+from loomlog.datalog.runtime.runs import LEAST_RUN
+from loomlog.datalog.runtime.sorting import sorted_rows
+from loomlog.datalog.runtime.tables import AHEAD, LOW_HALF, hash_word, row_at
+
+_ALWAYS_DIRECT = 4096
+_HARMLESS_WASTE = 4096
+_ITEMS_FOR_A_RUN = 16 * LEAST_RUN
+
+
+@native
+def _rebuild(index: Index, is_direct: int) -> int:
+    clear_index(index)
+    table, first = index.table, index.table.first_new if index.only_new else 0
+    rows, count = row_at(table, first), table.visible - first
+    if index.growing or not index.is_sorted:
+        return build(index, rows, count, is_direct)
+    copy = allocate_together(table.pool, 8 * table.width * count, False)
+    if not copy:
+        return Status.MEMORY
+    libc.memmove(copy, rows, 8 * table.width * count)
+    ordered = sorted_rows(table, copy, count, index.kept_places[0], index.order)
+    status = build(index, ordered, count, is_direct) if ordered else Status.MEMORY
+    release(ordered if ordered else copy)
+    return status
+
+
+class _Closing(Struct):
+    """The runs that new entries have filled."""
+
+    index: Index
+    runs: Words  # the fingerprint of each, and the size that its bucket had then
+    count: int
+    parts: int
+
+
+@native
+def _close_part(closing: _Closing, part: int) -> int:
+    for number in range(closing.count):
+        key, size = closing.runs[2 * number], closing.runs[2 * number + 1]
+        is_own = (hash_word(key) >> 32) * closing.parts >> 32 == part
+        if is_own and close_run_at(closing.index, bucket(closing.index, key) >> 32, size):
+            return Status.MEMORY
+    return Status.OK
+
+
+@inline
+def _note_run(closing: _Closing, key: int, size: int) -> int:
+    runs = Words(enlarge(closing.runs, 16 * closing.count + 16))
+    if not runs:
+        return Status.MEMORY
+    runs[2 * closing.count], runs[2 * closing.count + 1] = key, size
+    closing.runs, closing.count = runs, closing.count + 1
+    return Status.OK
+
+
+@native
+def _prefetch_for(index: Index, row: int) -> None:
+    prefetch_bucket(index, fingerprint(index, row))
+
+
+@inline
+def _append(index: Index, closing: _Closing) -> int:
+    table = index.table
+    for number in range(index.indexed, table.visible):
+        if number + AHEAD < table.visible:
+            _prefetch_for(index, row_at(table, number + AHEAD))
+        key = fingerprint(index, row_at(table, number))
+        place = Words(index.buckets + 8 * key) if index.span else claim_hashed(index, key)
+        if not place:
+            return Status.MEMORY
+        start, size = place[0] >> 32, place[0] & LOW_HALF
+        if not size & (size - 1):
+            old, start = start, index.used
+            index.wasted += size
+            if index.wasted > max(table.visible >> 2, _HARMLESS_WASTE):
+                closing.count = 0
+                return _rebuild(index, index.span > 0)
+            index.used += max(2 * size, 1)
+            entries = enlarge(index.entries, index.stride * index.used) if index.used <= LOW_HALF else 0
+            if not entries:
+                return Status.MEMORY
+            index.entries = entries
+            libc.memmove(entries + index.stride * start, entries + index.stride * old, index.stride * size)
+        write_entry(index, start + size, row_at(table, number))
+        place[0] = start << 32 | (size + 1)
+        if index.is_sorted and not (size + 1) % LEAST_RUN and _note_run(closing, key, size + 1):
+            return Status.MEMORY
+    return Status.OK
+
+
+@native
+def _extend(index: Index) -> int:
+    if index.span and index.highest >= index.span:
+        buckets = enlarge(index.buckets, 8 * index.highest + 8)
+        if not buckets:
+            return Status.MEMORY
+        index.buckets, index.span = Words(buckets), size_of(buckets) >> 3
+    closing = _Closing(scratch(4))
+    closing.index, closing.runs, closing.count = index, Words(0), 0
+    status = _append(index, closing)
+    if closing.count and not status:
+        closing.parts = parts_for(index.table.pool, _ITEMS_FOR_A_RUN * closing.count)
+        status = each_part(index.table.pool, address_of(_close_part), closing, closing.parts)
+    release(closing.runs)
+    return status
+
+
+@native
+def catch_up(index: Index) -> int:
+    """Adds the visible rows that the index has not seen."""
+    table, first = index.table, index.table.first_new if index.only_new else 0
+    if index.version != table.version or index.only_new:
+        clear_index(index)
+        index.version, index.highest = table.version, 0
+    highest = index.highest
+    for number in range(max(first, index.indexed), table.visible):
+        key = fingerprint(index, row_at(table, number))
+        if below(highest, key):
+            highest = key
+    index.highest = highest
+    # Direct buckets are given up later than they are taken up, so that the two forms cannot alternate.
+    is_direct = below(highest, (4 * (table.visible - first) + _ALWAYS_DIRECT) << (2 if index.span else 0))
+    status = _extend(index) if index.indexed and is_direct == (index.span > 0) else _rebuild(index, is_direct)
+    index.indexed = table.visible
+    return status
