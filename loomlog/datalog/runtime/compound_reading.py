@@ -68,7 +68,7 @@ def _closed(value: _Open, form: Form) -> int:
     if value.shape.kind == ENUMERATION:
         return value.tag
     if not form.arity:
-        fields[0] = 0 if form.table else EMPTY_RECORD
+        fields[0] = EMPTY_RECORD if value.shape.kind == SUM else 0
     word = intern_row(form.table, fields) + 1 if form.table else fields[0]
     has_failed = (form.table != 0) & (word == 0)
     if value.shape.kind == SUM:
