@@ -51,6 +51,8 @@ def status_of(path: Path) -> os.stat_result:
     try:
         return path.stat()
     except FileNotFoundError:
+        if ".." not in path.parts and not path.is_symlink():
+            raise
         return Path(os.path.realpath(path)).stat()
 
 

@@ -28,7 +28,9 @@ def descriptor_of(output: str | Path) -> Descriptor | None:
     """That of `-`, /dev/stdout, /dev/fd/3 or a link to one. `realpath` would go on to the file behind it."""
     if output == STANDARD_STREAM:
         return Descriptor(1)
-    path = Path(output)
+    path = output if isinstance(output, Path) else Path(output)
+    if not (path.name.isdigit() or ".." in path.parts or os.path.islink(path)):  # noqa: PTH114
+        return None  # as most are; the rest takes a system call for each folder on the way
     for _ in range(_MOST_LINKS):
         path = Path(os.path.realpath(path.parent), path.name)
         if found := re.fullmatch(r"(/proc/[0-9]+)(?:/task/[0-9]+)?/fd/([0-9]{1,9})", str(path)):
