@@ -138,6 +138,21 @@ def test_streams_names_and_compression():
     assert Path("out/deep/r.txt").read_bytes() == gzip.decompress(Path("out/r.csv.gz").read_bytes()) == b"1\n2\n"
 
 
+def test_gzip_is_known_by_its_first_bytes():
+    assert copied("a: number", gzip.compress(b"2\n")) == "2\n"
+    assert "cannot read r.facts" in copied("a: number", gzip.compress(b"2\n")[:-9], status=1)
+
+
+def test_pragmas_give_the_folders_that_flags_do_not():
+    Path("in").mkdir()
+    Path("in/r.facts").write_text("1\n")
+    Path("r.facts").write_text("2\n")
+    text = '.pragma "fact-dir" "in" .pragma "output-dir" "out" .decl r(a: number) .input r .output r'
+    datalog(text, "-D .")
+    datalog(text, "-F .")
+    assert (Path("r.csv").read_text(), Path("out/r.csv").read_text()) == ("1\n", "2\n")
+
+
 def test_only_an_input_that_is_needed_must_exist():
     text = ".decl a, b(x: number) .input a .output b b(1)."
     datalog(text)

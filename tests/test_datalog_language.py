@@ -247,7 +247,7 @@ def test_a_functor_that_fails_names_its_rule(function, fragment):
         (".decl d = debug_delta(e)", "datalog-unsupported", "`debug_delta`"),
         (".output e(IO=sqlite)", "datalog-unsupported", "`IO=sqlite`"),
         (".input e(IO=stdout)", "datalog-unsupported", "cannot be read from"),
-        ('.pragma "fact-dir" "in"', "datalog-unsupported", "`fact-dir`"),
+        ('.pragma "include-dir" "in"', "datalog-unsupported", "`include-dir`"),
         ('out(to_number("seven")).', "datalog-fault", "cannot convert 'seven'"),
         (".decl u(a: unsigned) u(0). out(1) :- u(a), 1 % a = 0.", "datalog-fault", "divides by zero"),
         ('#include "absent.dl"', "datalog-preprocessor", "absent.dl"),

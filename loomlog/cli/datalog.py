@@ -28,10 +28,8 @@ def _threads(context: click.Context, parameter: click.Parameter, value: str) -> 
 
 @click.command()
 @click.argument("program_file", metavar="PROGRAM")
-@click.option("-F", "--fact-dir", type=_FOLDER, default=".", metavar="DIR", help="Read `.facts` files from here.")
-@click.option(
-    "-D", "--output-dir", type=_FOLDER, default=".", metavar="DIR", help="Write `.csv` files here; `-` prints them."
-)
+@click.option("-F", "--fact-dir", type=_FOLDER, metavar="DIR", help="Read `.facts` files from here.")
+@click.option("-D", "--output-dir", type=_FOLDER, metavar="DIR", help="Write `.csv` files here; `-` prints them.")
 @click.option(
     "-I", "--include-dir", type=_FOLDER, multiple=True, metavar="DIR", help="Also look here for included files."
 )
@@ -47,8 +45,8 @@ def _threads(context: click.Context, parameter: click.Parameter, value: str) -> 
 @options.engine
 def datalog(
     program_file: str,
-    fact_dir: Path,
-    output_dir: Path,
+    fact_dir: Path | None,
+    output_dir: Path | None,
     include_dir: tuple[Path, ...],
     macro: tuple[str, ...],
     jobs: int,
@@ -76,6 +74,11 @@ def datalog(
         raise click.UsageError("`--profile` and `--functors` need `--engine native`")
     program = parse_lazily(read_source(program_file), include_dir, " ".join(macro).split())
     outline = stored_outline(program)
+    pragmas = dict(outline.pragmas)
+    fact_dir, output_dir = (
+        fact_dir or Path(pragmas.get("fact-dir", "")),
+        output_dir or Path(pragmas.get("output-dir", "")),
+    )
     note_inputs(outline.transfers, fact_dir)
     if functors:
         note_input(functors)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, TextIO
+from typing import BinaryIO, Protocol, TextIO
 
 from loomlog.datalog.fact_files import Options, delimiter_of, is_blank, is_on, placed_rows
 from loomlog.datalog.line_endings import ends_inside_cell, with_newlines
@@ -16,6 +16,7 @@ from loomlog.diagnostics import Diagnostic, Label, LoomlogError, Source, Span
 from loomlog.files import STANDARD_STREAM, decoded, is_present, note_input, read_bytes, read_source, shown_name
 
 _CHARACTERS_AT_ONCE = 1 << 16
+_GZIP = b"\x1f\x8b"  # which starts no UTF-8 text
 
 
 class FactSink(Protocol):
@@ -59,13 +60,15 @@ def load_inputs(
             continue
         if is_on(options, "optional") and not is_present(path) and is_present(folder):
             continue
+        is_packed = False
         try:
-            opener = _unpacked if path.suffix == ".gz" else open
-            with opener(path, encoding="utf-8-sig", newline=newline) as file:
-                _load(program, directive, types, str(path), file, sink, warn)
+            with path.open("rb") as data:
+                is_packed = path.suffix == ".gz" or data.peek(len(_GZIP)).startswith(_GZIP)
+                with (_unpacked if is_packed else io.TextIOWrapper)(data, "utf-8-sig", newline=newline) as file:
+                    _load(program, directive, types, str(path), file, sink, warn)
         except (OSError, UnicodeDecodeError) as error:
             span = directive.span(program)
-            if path.suffix != ".gz":
+            if not is_packed:
                 read_source(path, span, most=None)  # says what is wrong, and where
             raise LoomlogError(
                 "file", f"cannot read {path}: {getattr(error, 'strerror', None) or error}", span
@@ -73,12 +76,12 @@ def load_inputs(
 
 
 @contextmanager
-def _unpacked(path: Path, *, encoding: str, newline: str | None) -> Iterator[TextIO]:
+def _unpacked(data: BinaryIO, encoding: str, *, newline: str | None) -> Iterator[TextIO]:
     import gzip
     import zlib
 
     try:
-        with gzip.open(path, "rt", encoding=encoding, newline=newline) as file:
+        with gzip.open(data, "rt", encoding=encoding, newline=newline) as file:
             yield file
     except (EOFError, zlib.error) as error:
         raise gzip.BadGzipFile(error) from error

@@ -29,7 +29,7 @@ _HINTS = {"btree", "btree_delete", "brie", "inline", "no_inline", "magic", "no_m
 _DIRECTIVE_QUALIFIERS = ("input", "output", "printsize")
 _QUALIFIERS = {"eqrel", "overridable", *_HINTS, *_DIRECTIVE_QUALIFIERS}
 # Pragmas that change what is read or written. The others tune Soufflé, and leave the results as they are.
-_REFUSED_PRAGMAS = {"fact-dir", "output-dir", "include-dir", "macro", "provenance"}
+_REFUSED_PRAGMAS = {"include-dir", "macro", "provenance"}
 
 
 def parse(source: Source, include_folders: Sequence[Path] = (), macros: Sequence[str] = ()) -> Program:
