@@ -28,9 +28,10 @@ class Outline(NamedTuple):
         return reachable(self.needs, relations).intersection(self.inputs)
 
     def needed_inputs(self) -> list[Transfer]:
-        """As in Soufflé, an input that no output needs is not read."""
+        """As in Soufflé, an input that no output needs is not read, and symbols are numbered by relation name."""
         needed = self.inputs_of([*self.outputs, *self.counted])
-        return [each for each in self.transfers if each.kind == "input" and each.relation in needed]
+        inputs = [each for each in self.transfers if each.kind == "input" and each.relation in needed]
+        return sorted(inputs, key=lambda each: each.relation.split("."))
 
 
 def outline_of(program: Program) -> Outline:

@@ -12,6 +12,7 @@ from loomlog.datalog.language.whole_program import check_program
 from loomlog.datalog.machine import cache, library
 from loomlog.datalog.packing import packed
 from loomlog.datalog.planning.clauses import AnyClause, Clauses, Rewritten
+from loomlog.datalog.planning.enumeration import observed_relations
 from loomlog.datalog.planning.passes import passes_of
 from loomlog.datalog.planning.stages import Stages
 from loomlog.datalog.schedule import Job, Stage, Storage
@@ -51,16 +52,17 @@ class _Memo:
 def prepared(
     program: Program, types: Types, wanted: Collection[str], counted: Collection[str]
 ) -> tuple[Storage, list[Stage]]:
-    memo, hosted = _Memo(program.relations), hosted_names(types)
+    memo, hosted, observed = _Memo(program.relations), hosted_names(types), observed_relations(program)
 
     def jobs_of(given: AnyClause, growing: tuple[str, ...], subsuming: tuple[str, ...]) -> list[Job]:
         def plan() -> list[Job]:
-            passes = passes_of(given.unpacked(), growing, subsuming)
-            clause = passes[0].clause.packed().data if subsuming else data
+            passes = passes_of(given.unpacked()._replace(is_observed=is_observed), growing, subsuming)
+            clause = passes[0].clause.packed().data if subsuming or is_observed else data
             return [interpreted_job(item, item.plan(None), hosted, clause) for item in passes]
 
         data = given.packed().data
-        jobs = memo.get(cache.checksum(data + functors + repr((growing, subsuming)).encode()), plan)
+        is_observed = given.head in observed and given.number >= 0  # facts are taken as they are written
+        jobs = memo.get(cache.checksum(data + functors + repr((growing, subsuming, is_observed)).encode()), plan)
         return [job if job.rule == given.number else job._replace(rule=given.number) for job in jobs]
 
     functors = cache.checksum(repr(hosted).encode())

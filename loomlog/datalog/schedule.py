@@ -47,6 +47,7 @@ class IndexKey(NamedTuple):
     primitive: str = "number"  # as which that column is compared
     in_runs: bool = False  # see `runtime/runs.py`
     only_new: bool = False  # it has only the rows of the last iteration
+    breaks_ties: bool = False  # by the words of the other columns, from the left
 
 
 class IndexLayout(NamedTuple):

@@ -73,6 +73,7 @@ def _index_prototype(form: tuple[Any, ...], row: Layout, is_growing: bool) -> Pr
         "stride": entry.stride,
         "kept_count": len(entry.places),
         "is_sorted": key.sorted_by is not None,
+        "tie_columns": len(entry.places) - 1 if key.breaks_ties else 0,
         "order": ORDERS[key.primitive],
     }
     kept = [each for column, place in entry.places.items() for each in (row.places[column], place)]

@@ -49,6 +49,7 @@ class Clause(NamedTuple):
     rule: Rule
     claims: tuple[Claim, ...] = ()
     forced: bool = False  # it takes its claims even if they are taken
+    is_observed: bool = False  # see `enumeration.py`
 
     @property
     def head(self) -> str:
@@ -81,8 +82,8 @@ class PackedClause(NamedTuple):
 
 
 def unpacked_clause(number: int, data: bytes) -> Clause:
-    rule, claims, forced = unpacked(data)
-    return Clause(number, rule, tuple(map(Claim._make, claims)), forced)
+    rule, claims, *flags = unpacked(data)
+    return Clause(number, rule, tuple(map(Claim._make, claims)), *flags)
 
 
 AnyClause = Clause | PackedClause

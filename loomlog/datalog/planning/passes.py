@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from loomlog.datalog.planning.clauses import Clause, without_subsumed
+from loomlog.datalog.planning.enumeration import in_order, numbers_values
 from loomlog.datalog.planning.ordering import Statistics
 from loomlog.datalog.planning.plan import Plan, plan_rule
 from loomlog.datalog.syntax import Atom, positive_atoms
@@ -29,7 +30,10 @@ class Pass(NamedTuple):
 
     def plan(self, statistics: Statistics | None) -> Plan:
         delta = None if self.delta is None else self.recursive_atoms[self.delta]
-        return plan_rule(self.clause.rule, self.growing, delta, statistics)
+        plan = plan_rule(self.clause.rule, self.growing, delta, statistics)
+        if self.clause.is_observed and not statistics and (self.clause.claims or numbers_values(plan)):
+            return in_order(plan, self.growing)  # which is not planned again
+        return plan
 
 
 def passes_of(clause: Clause, growing: tuple[str, ...], subsuming: Collection[str]) -> list[Pass]:

@@ -218,7 +218,7 @@ class _Planner:
                 continue
             nodes = list(walk([test.left, test.right]))
             can_fault = any(map(may_fault, nodes))
-            is_costly = can_fault or (isinstance(step, Bind) and any(map(_allocates, walk([step.term]))))
+            is_costly = can_fault or (isinstance(step, Bind) and any(map(allocates, walk([step.term]))))
             if calls([test.left, test.right], "autoinc"):
                 waits = not is_last or any(self._is_ready(term) for term in self._computed.values())
             else:
@@ -335,5 +335,5 @@ def _solvable(term: Term) -> set[str]:
     return {leaf.name for leaf in pattern_leaves([term]) if isinstance(leaf, Variable)}
 
 
-def _allocates(node: Term | Literal) -> bool:
+def allocates(node: Term | Literal) -> bool:
     return isinstance(node, Record) or (isinstance(node, Call) and node.functor in _MAKE_SYMBOLS)

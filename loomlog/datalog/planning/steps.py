@@ -18,6 +18,7 @@ class Order:
     primitive: str
     descending: bool = False
     in_runs: bool = False  # the relation grows, so the bounds only skip rows, and the rest come in any order
+    breaks_ties: bool = False  # by the other columns, from the left
 
 
 @dataclass(eq=False, repr=False)
@@ -94,7 +95,9 @@ def index_for(scan: Scan) -> IndexKey | None:
     columns = tuple(sorted(scan.key))
     if scan.order:
         order = scan.order
-        return IndexKey(scan.relation, columns, order.column, order.primitive, order.in_runs, scan.only_new)
+        return IndexKey(
+            scan.relation, columns, order.column, order.primitive, order.in_runs, scan.only_new, order.breaks_ties
+        )
     return IndexKey(scan.relation, columns, only_new=scan.only_new) if columns and not scan.is_source else None
 
 

@@ -38,6 +38,7 @@ class Index(Struct):
     places: Words  # for each column, its place in an entry, or -1
     is_sorted: int  # each bucket by the first of those columns; in runs, if it is growing
     order: int
+    tie_columns: int  # so many of the following ones then decide, as signed words
 
 
 @inline

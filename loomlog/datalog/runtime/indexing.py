@@ -13,7 +13,7 @@ from loomlog.datalog.runtime.indexes import Index, bucket, clear_index, fingerpr
 from loomlog.datalog.runtime.memory import Status, allocate_together, enlarge, release, size_of
 from loomlog.datalog.runtime.pool import each_part, parts_for
 from loomlog.datalog.runtime.runs import LEAST_RUN
-from loomlog.datalog.runtime.sorting import sorted_rows
+from loomlog.datalog.runtime.sorting import SIGNED, sorted_rows
 from loomlog.datalog.runtime.tables import AHEAD, LOW_HALF, hash_word, row_at
 
 _ALWAYS_DIRECT = 4096
@@ -32,9 +32,14 @@ def _rebuild(index: Index, is_direct: int) -> int:
     if not copy:
         return Status.MEMORY
     libc.memmove(copy, rows, 8 * table.width * count)
-    ordered = sorted_rows(table, copy, count, index.kept_places[0], index.order)
-    status = build(index, ordered, count, is_direct) if ordered else Status.MEMORY
-    release(ordered if ordered else copy)
+    for column in range(index.tie_columns, -1, -1):
+        ordered = sorted_rows(table, copy, count, index.kept_places[2 * column], SIGNED if column else index.order)
+        if not ordered:
+            release(copy)
+            return Status.MEMORY
+        copy = ordered
+    status = build(index, copy, count, is_direct)
+    release(copy)
     return status
 
 

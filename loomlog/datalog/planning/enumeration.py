@@ -1,0 +1,40 @@
+"""The order of a rule's matches, where a program can see it.
+
+A `choice-domain` keeps the first row, and `ord` tells which symbol or record was made first. A rule that can affect
+either goes through its matches as Soufflé does: atom by atom as written, and through each relation in the order of its
+columns' words. That does not depend on sizes, on threads or on what is cached.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from loomlog.datalog.language.strata import needs_of, reachable
+from loomlog.datalog.planning.plan import Plan, allocates
+from loomlog.datalog.planning.steps import Bind, Order, Scan
+from loomlog.datalog.syntax import Call, Program, calls, walk
+
+
+def observed_relations(program: Program) -> set[str]:
+    """Those with a choice or with a rule that calls `ord`, and all that they need."""
+    roots = [name for name, relation in program.relations.items() if relation.choice_domains]
+    roots += [rule.head.relation for rule in program.rules if calls([rule.head, *rule.body], "ord")]
+    return reachable(needs_of(program.rules), roots) if roots else set()
+
+
+def numbers_values(plan: Plan) -> bool:
+    """Whether it may make a symbol or a record."""
+    terms = [*plan.row, *(step.term for step in plan.steps if isinstance(step, Bind))]
+    return any(allocates(node) or (isinstance(node, Call) and node.functor.startswith("@")) for node in walk(terms))
+
+
+def in_order(plan: Plan, growing: Collection[str]) -> Plan:
+    """The old rows of a relation that grows stay as they came: to sort them in each iteration would be quadratic."""
+
+    def ordered(scan: Scan) -> Scan:
+        if not scan.binds or (scan.relation in growing and not scan.only_new):
+            return scan
+        first = next(column for column in range(len(scan.key) + 1) if column not in scan.key)
+        order = replace(scan.order or Order(first, [], "number"), breaks_ties=True)
+        return replace(scan, order=order, is_source=False)
+
+    return Plan([ordered(step) if isinstance(step, Scan) else step for step in plan.steps], plan.row, has_choice=False)

@@ -1,0 +1,70 @@
+"""Which row a choice keeps, and which value `ord` puts first: as in Soufflé, however a rule comes to be run."""
+
+import shutil
+import subprocess
+from pathlib import Path
+from random import Random
+
+import pytest
+from click.testing import CliRunner
+
+from loomlog.cli import commands
+from loomlog.datalog.execution import tiers
+
+PROGRAM = """
+.decl weight(node: number, weight: number) .input weight
+.decl edge(from: number, to: number) .input edge
+.decl parent(node: number, from: number) choice-domain node .output parent
+parent(0, 0).
+parent(to, from) :- parent(from, _), edge(from, to).
+.decl matched(from: number, weight: number) choice-domain from, weight .output matched
+matched(from, w) :- edge(from, to), weight(to, w).
+
+.type Pair = [to: number, from: number]
+.decl pair(value: Pair)
+pair([to, from]) :- edge(from, to).
+.decl rank(from: number, to: number, rank: number) .output rank
+rank(from, to, ord(p)) :- pair(p), p = [to, from].
+
+.decl z, a(name: symbol) .input z, a
+.decl first(name: symbol) .output first
+first(name) :- z(name), a(_), ord(name) = min ord(other) : z(other).
+"""
+
+
+def expected(edges, weights):
+    parent, latest = {0: 0}, [0]
+    while latest:
+        before = {*parent}
+        for source, target in sorted(edges):
+            if source in latest:
+                parent.setdefault(target, source)
+        latest = parent.keys() - before
+    matched = {}
+    for source, target in sorted(edges):
+        for weight in sorted(weight for node, weight in weights if node == target):
+            if weight not in matched.values():
+                matched.setdefault(source, weight)
+    ranks = {(*edge, rank) for rank, edge in enumerate(sorted(edges), 1)}
+    return {"parent": {*parent.items()}, "matched": {*matched.items()}, "rank": ranks}
+
+
+@pytest.mark.parametrize("way", ["interpreted", "compiled", "souffle"])
+def test_matches_come_in_the_order_of_the_columns(way, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = Random(1)
+    edges = list({(random.randrange(-30, 30), random.randrange(-30, 30)) for _ in range(300)})
+    weights = list({(random.randrange(-30, 30), random.randrange(2**40)) for _ in range(40)})
+    for name, rows in {"edge": edges, "weight": weights, "z": ["p", "q"], "a": ["q"]}.items():
+        Path(f"{name}.facts").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+    Path("p.dl").write_text(PROGRAM)
+    if way == "compiled":
+        monkeypatch.setattr(tiers, "FUEL_UNTIL_PLANNED", 3)
+        monkeypatch.setattr(tiers, "FUEL_UNTIL_COMPILED", 3)
+    if way == "souffle":
+        subprocess.run([shutil.which("souffle") or pytest.skip("needs Soufflé"), "-w", "p.dl"], check=True)
+    else:
+        assert CliRunner().invoke(commands, ["datalog", "p.dl", "-j2"], catch_exceptions=False).exit_code == 0
+    for name, rows in expected(edges, weights).items():
+        assert {tuple(map(int, line.split())) for line in Path(f"{name}.csv").read_text().splitlines()} == rows
+    assert Path("first.csv").read_text() == "q\n"
