@@ -1,6 +1,7 @@
 """Adds derived ops to a block. Each gets the place of the op that it was derived from."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, IntegerType, VectorType, i64
 from xdsl.dialects.ub import PoisonOp
@@ -13,6 +14,7 @@ from loomlog.frontend.mlir.extensions.gpu import POSITIONS, Axis, AxisAttr
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.extensions.vector import BroadcastOp, ExtractOp, lanes_at
 from loomlog.frontend.mlir.literals import DenseAttr
+from loomlog.frontend.mlir.nodes import append, new_op
 from loomlog.frontend.mlir.places import set_name
 from loomlog.frontend.mlir.shapes import row_major
 
@@ -22,6 +24,21 @@ INDEX = IndexType()
 def wrapped(number: int) -> int:
     """As a signed 64-bit integer."""
     return (number + 2**63) % 2**64 - 2**63
+
+
+# Ops that share an attribute have one `signature`, so they are verified and printed as one.
+@lru_cache(4096)
+def index_attribute(number: int) -> IntegerAttr[IndexType]:
+    return IntegerAttr(number, INDEX)
+
+
+@lru_cache(4096)
+def i64_attribute(number: int) -> IntegerAttr[IntegerType]:
+    return IntegerAttr(number, i64)
+
+
+def type_of(value: TypedAttribute) -> Attribute:
+    return value.type if isinstance(value, IntegerAttr) else value.get_type()  # which lists all its parameters
 
 
 def erase(op: Operation) -> None:
@@ -45,7 +62,7 @@ class Builder:
         if self._successor:
             self.block.insert_op_before(op, self._successor)
         else:
-            self.block.add_op(op)
+            append(self.block, op)
         return op
 
     def add(
@@ -57,20 +74,20 @@ class Builder:
         attributes: Mapping[str, Attribute] = {},
         regions: Sequence[Region] = (),
     ) -> Operation:
-        return self.place(
-            kind.create(
-                operands=operands, result_types=types, properties=properties, attributes=attributes, regions=regions
-            )
-        )
+        op = new_op(kind, operands, types, properties, attributes, regions)
+        op.__post_init__()  # type: ignore[no-untyped-call]
+        return self.place(op)
 
     def copy(self, op: Operation, operands: Sequence[SSAValue], regions: Sequence[Region] = ()) -> Operation:
-        return self.add(type(op), operands, op.result_types, op.properties, op.attributes, regions)
+        types = [result.type for result in op.results]
+        return self.add(type(op), operands, types, op.properties, op.attributes, regions)
 
     def literal(self, value: TypedAttribute) -> SSAValue:
-        return self.add(OPS["arith.constant"], [], [value.get_type()], {"value": value}).results[0]
+        (result,) = self.add(OPS["arith.constant"], [], [type_of(value)], {"value": value}).results
+        return result
 
     def index(self, number: int) -> SSAValue:
-        return self.literal(IntegerAttr(number, INDEX))
+        return self.literal(index_attribute(number))
 
     def integer(self, number: int, type: IntegerType | IndexType) -> SSAValue:
         return self.literal(IntegerAttr(wrapped(number) if type == INDEX else number, type, truncate_bits=True))
@@ -79,10 +96,11 @@ class Builder:
         return self.place(PoisonOp(type)).results[0]
 
     def arith(self, name: str, *operands: SSAValue, type: Attribute | None = None) -> SSAValue:
-        return self.add(OPS[f"arith.{name}"], operands, [type or operands[-1].type]).results[0]
+        (result,) = self.add(OPS[f"arith.{name}"], operands, [operands[-1].type if type is None else type]).results
+        return result
 
     def compare(self, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
-        properties = {"predicate": IntegerAttr(PREDICATES.index(predicate), i64)}
+        properties = {"predicate": i64_attribute(PREDICATES.index(predicate))}
         return self.add(OPS["arith.cmpi"], [left, right], [shaped_like(left.type)], properties).results[0]
 
     def position(self, quantity: str, axis: Axis) -> SSAValue:

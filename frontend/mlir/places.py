@@ -1,7 +1,8 @@
 """Where each op and value was written, and under what name."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, groupby
+from operator import attrgetter
 from typing import NoReturn, cast
 from weakref import WeakKeyDictionary, ref
 
@@ -12,6 +13,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from loomlog.diagnostics import Span
+from loomlog.frontend.mlir.nodes import blocks_in
 
 _homes: WeakKeyDictionary[Operation, ref[Block]] = WeakKeyDictionary()
 
@@ -31,7 +33,9 @@ class _Place(Data[Span]):
 
 
 def location(span: Span) -> LocationAttr:
-    return cast(LocationAttr, _Place(span))
+    place = object.__new__(_Place)  # there is nothing to verify
+    object.__setattr__(place, "data", span)
+    return cast(LocationAttr, place)
 
 
 def span_of(node: Operation | SSAValue) -> Span:
@@ -62,13 +66,22 @@ def op_of(value: SSAValue) -> Operation:
     return op
 
 
-def name_of(value: SSAValue) -> str | None:
-    """The name without its `%`, such as `sum` or `pair#1`."""
-    return value.name_hint
+name_of: Callable[[SSAValue], str | None] = attrgetter("_name")
+"""The name without its `%`, such as `sum` or `pair#1`."""
 
 
 def set_name(value: SSAValue, name: str | None) -> None:
     value._name = name  # xDSL's setter refuses `%0`, and takes the suffix off `%x_1`
+
+
+def set_names(values: Sequence[SSAValue], name: str) -> None:
+    """As `%name = ..` or `%name:2 = ..` does."""
+    if len(values) == 1:
+        for value in values:
+            value._name = name
+    else:
+        for position, value in enumerate(values):
+            value._name = f"{name}#{position}"
 
 
 def name_uniquely(block: Block) -> None:
@@ -106,14 +119,17 @@ def opcode(op: Operation) -> str:
 
 
 def blocks_of(op: Operation) -> list[Block]:
-    return [block for region in op.regions for block in region.blocks]
+    return [block for region in op.regions for block in blocks_in(region)]
 
 
 def nested_ops(op: Operation) -> Iterator[Operation]:
-    """Every op inside `op`, in text order."""
+    """Every op inside `op`, in text order. The one that it has just given may be moved or erased."""
     for region in op.regions:
-        for block in region.blocks:
-            for inner in block.ops:
+        block = region._first_block
+        while block is not None:
+            following, block = block._first_op, block._next_block
+            while (inner := following) is not None:
+                following = inner._next_op
                 yield inner
                 if inner.regions:
                     yield from nested_ops(inner)

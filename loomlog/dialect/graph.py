@@ -1,6 +1,7 @@
 """A graph, its ports, and the op that names its results."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple, Self
 
 from xdsl.dialects.builtin import (
@@ -28,7 +29,16 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface
 
-from loomlog.dialect.syntax import EVENT, parse_typed_operands, print_typed_operands, require, require_same
+from loomlog.dialect.syntax import (
+    EVENT,
+    SEGMENTS,
+    parse_typed_operands,
+    print_typed_operands,
+    require,
+    require_same,
+    segment_sizes,
+    sizes_attribute,
+)
 from loomlog.dialect.types import contains, is_channel, is_memory, is_pointer, is_token
 
 KINDS = ("value", "stream", "memory")
@@ -91,7 +101,7 @@ class GraphOp(IRDLOperation):
         """Makes the signature say that these are its ports."""
 
         def segments(ports: Sequence[Port]) -> Attribute:
-            return DenseArrayBase.from_list(i32, [sum(port.kind == kind for port in ports) for kind in KINDS])
+            return sizes_attribute(*map([port.kind for port in ports].count, KINDS))
 
         self.properties = {
             "sym_name": self.sym_name,
@@ -241,6 +251,12 @@ class ReturnOp(IRDLOperation):
     complete = var_operand_def()
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
     traits = traits_def(IsTerminator())
+
+    @classmethod
+    def of(cls, outputs: Sequence[Port], complete: Sequence[SSAValue], attributes: Attributes) -> Self:
+        segments = [*([port.value for port in outputs if port.kind == kind] for kind in KINDS), complete]
+        properties = {SEGMENTS: segment_sizes(segments)}
+        return cls.create(operands=[*chain(*segments)], properties=properties, attributes=attributes)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -1,6 +1,7 @@
 """The stateful ops that loops are made of. A phase of K trues and one false drives each activation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IntegerAttr, i1, i32, i64
@@ -46,7 +47,8 @@ class StreamOp(IRDLOperation):
     phase = result_def()
 
     @staticmethod
-    def configuration(step_kind: int, predicate: int) -> dict[str, Attribute]:
+    @cache
+    def configuration(step_kind: int, predicate: int) -> Mapping[str, Attribute]:
         return {"step_kind": IntegerAttr(step_kind, i32), "predicate": IntegerAttr(predicate, i64)}
 
     @property

@@ -1,6 +1,7 @@
 """Pieces of custom syntax and of verification that several ops share."""
 
 from collections.abc import Iterable, Sequence, Sized
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import ClassVar, Self
 
@@ -49,7 +50,12 @@ def integers_of(attribute: Attribute | None) -> list[int] | None:
 
 
 def segment_sizes(groups: Iterable[Sized]) -> Attribute:
-    return DenseArrayBase.from_list(i32, [len(group) for group in groups])
+    return sizes_attribute(*map(len, groups))
+
+
+@lru_cache(256)
+def sizes_attribute(*sizes: int) -> Attribute:
+    return DenseArrayBase.from_list(i32, sizes)
 
 
 def segments_of(op: Operation, count: int) -> list[Sequence[SSAValue]]:

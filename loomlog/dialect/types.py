@@ -18,6 +18,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 
 POINTER = "llvm.ptr"  # known by name, so that xDSL's definition and the frontend's both serve
+_MEMORY = (MemRefType, UnrankedMemRefType)
 
 
 @irdl_attr_definition
@@ -44,7 +45,7 @@ class ChannelType(ParametrizedAttribute, TypeAttribute):
 
 
 def is_memory(type: Attribute) -> bool:
-    return isinstance(type, MemRefType | UnrankedMemRefType)
+    return isinstance(type, _MEMORY)
 
 
 def is_pointer(type: Attribute) -> bool:
