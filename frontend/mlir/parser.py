@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
-from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.dialects.builtin import UNKNOWN_LOC, IndexType, LocationAttr, ModuleOp, UnregisteredOp, i1
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, Region, SSAValue, TypeAttribute
 from xdsl.ir.affine import AffineMap, AffineSet
@@ -17,23 +17,25 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from loomlog.diagnostics import Label, LoomlogError, Source, Span, did_you_mean
 from loomlog.dialect import RETIRED, RETIRED_FORMS
+from loomlog.dialect.syntax import EVENT
 from loomlog.frontend.mlir import limits
 from loomlog.frontend.mlir.advice import how_to_remove, other_language
 from loomlog.frontend.mlir.blocks import BlockParser
+from loomlog.frontend.mlir.builder import INDEX
 from loomlog.frontend.mlir.extensions import new_context
 from loomlog.frontend.mlir.extensions.affine import ExpressionParser
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuModuleOp
 from loomlog.frontend.mlir.extensions.llvm_attributes import OpaqueParser
+from loomlog.frontend.mlir.lexer import Lexer
 from loomlog.frontend.mlir.pieces import whole
-from loomlog.frontend.mlir.places import location, set_name, span_of
+from loomlog.frontend.mlir.places import location, set_names, span_of
 from loomlog.frontend.mlir.resources import ResourceParser
+from loomlog.frontend.mlir.templates import TemplateParser
 from loomlog.frontend.mlir.verifier import verify
 
 MAX_NESTING = 200
 _FRAMES_PER_LEVEL = 16
 
-# xDSL's own pattern takes exponential time on a string that is never closed.
-_STRING = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
 _GPU_MODULE = re.compile(r'^(?:[^/\n]*[{}])?[ \t]*"?gpu\.module\b', re.MULTILINE)
 _COMMON_TYPE = re.compile(r'memref<(?:[^<>"/-]++|<[^<>"/-]*+>)*+>|(?:index|none|[if][0-9]+)(?![\w$.])')
 
@@ -97,19 +99,17 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
         return self
 
 
-class _Parser(ResourceParser, OpaqueParser, BlockParser):
+class _Parser(ResourceParser, OpaqueParser, BlockParser, TemplateParser):
     def __init__(self, piece: Span, skipped: list[FuncOp] | None) -> None:
         source = piece.source
         super().__init__(new_context(), "", source.name)
-        self.lexer.input = lexer.Input(source.text[: piece.end], source.name)
-        self.lexer._unescaped_characters_regex = _STRING  # type: ignore[attr-defined]
+        self._parser_state.lexer = Lexer(lexer.Input(source.text[: piece.end], source.name))
         self._resume_from(piece.start)
         self.ssa_values = _Scope()
-        self.current_op: Span | None = None
-        self._source, self.start = source, piece.start
+        self.source, self.start = source, piece.start
         self._depth, self._budget = 0, limits.Budget()
         self._skipped = skipped  # None wherever functions are read
-        self._types: dict[str, TypeAttribute | None] = {}
+        self._types: dict[str, TypeAttribute | None] = {"index": INDEX, "i1": i1, "none": EVENT}
         self._first_uses: dict[str, Span] = {}
 
     def parse_file(self) -> ModuleOp:
@@ -120,6 +120,7 @@ class _Parser(ResourceParser, OpaqueParser, BlockParser):
                 self._parse_alias_def()  # type: ignore[no-untyped-call]
                 self._budget.add_alias(self._since(start))
                 self.note_alias(self._since(start).text, start)
+                self.templates.clear()  # an opaque attribute may name it
             elif kind == MLIRTokenKind.FILE_METADATA_BEGIN:
                 self._skip("{-#", "#-}", "metadata")
             else:
@@ -128,14 +129,14 @@ class _Parser(ResourceParser, OpaqueParser, BlockParser):
         if len(ops) == 1 and type(ops[0]) is ModuleOp:
             return ops[0]
         module = ModuleOp(ops)
-        module.location = location(Span(self._source, self.start, self.start))
+        module.location = location(Span(self.source, self.start, self.start))
         return module
 
     def _span(self, span: lexer.Span[Any]) -> Span:
-        return Span(self._source, span.start, span.end)
+        return Span(self.source, span.start, span.end)
 
     def _since(self, start: int) -> Span:
-        return Span(self._source, start, self.pos)
+        return Span(self.source, start, self.pos)
 
     def _parse_dense_literal_type(self) -> Any:
         start, type = self.pos, super()._parse_dense_literal_type()
@@ -169,17 +170,17 @@ class _Parser(ResourceParser, OpaqueParser, BlockParser):
             raise LoomlogError("older-syntax", f"`{name}` is older syntax", place, help=RETIRED[name])
         if name in RETIRED_FORMS:
             attributes, advice = RETIRED_FORMS[name]
-            if found := re.compile(rf"[^:]*?\b({attributes})\s*=").match(self._source.text, place.start):
+            if found := re.compile(rf"[^:]*?\b({attributes})\s*=").match(self.source.text, place.start):
                 raise LoomlogError("older-syntax", f"`{name}` with `{found[1]}` is older syntax", place, help=advice)
 
     def parse_operation(self) -> Operation:
         outer, skipped = self.current_op, self._skipped
         op = super().parse_operation()
         assert self.current_op
-        text, start = self._source.text, self.current_op.start
+        text, start = self.source.text, self.current_op.start
         line_end = text.find("\n", start, self.pos)
         first_line = text[start : self.pos if line_end < 0 else line_end].partition(" //")[0]
-        op.location = location(Span(self._source, start, start + len(first_line.rstrip(" \t{"))))
+        op.location = location(Span(self.source, start, start + len(first_line.rstrip(" \t{"))))
         self.current_op, self._skipped = outer, skipped
         if skipped is not None and isinstance(op, FuncOp) and op.name == FuncOp.name:
             skipped.append(op)
@@ -200,6 +201,7 @@ class _Parser(ResourceParser, OpaqueParser, BlockParser):
         visible = len(self.ssa_values)
         for argument in arguments or ():
             argument.location = None  # or xDSL would overwrite its place
+            argument.type = INDEX if type(argument.type) is IndexType else argument.type  # for one `signature`
         region = super().parse_optional_region(arguments)
         while len(self.ssa_values) > visible:
             self.ssa_values.popitem()
@@ -227,7 +229,7 @@ class _Parser(ResourceParser, OpaqueParser, BlockParser):
 
     def _parse_optional_builtin_type(self) -> TypeAttribute | None:
         """Most types are written many times, and parsing them is a third of all the work."""
-        written = _COMMON_TYPE.match(self._source.text, self.pos)
+        written = _COMMON_TYPE.match(self.source.text, self.pos)
         if written and written[0] in self._types:
             self._resume_from(written.end())
             return self._types[written[0]]
@@ -262,8 +264,8 @@ class _Parser(ResourceParser, OpaqueParser, BlockParser):
             raise LoomlogError("mlir-invalid", message, self._span(span), related=self._definition(earlier[0]))
         super()._register_ssa_definition(name, values, span)
         self._first_uses.pop(name, None)
-        for position, value in enumerate(values):
-            set_name(value, name if len(values) == 1 else f"{name}#{position}")
+        set_names(values, name)
+        for value in values:
             if isinstance(value, BlockArgument):
                 value.location = location(self._span(span))
 
