@@ -1,22 +1,25 @@
 """IR to MLIR text, under the names that its values have."""
 
+from collections.abc import Callable, Hashable
 from io import StringIO
-from itertools import groupby
 
 from xdsl.dialects.builtin import AffineMapAttr, ModuleOp
-from xdsl.ir import Attribute, Operation, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Block, Operation, SSAValue, TypeAttribute
+from xdsl.traits import IsTerminator
 
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp
 from loomlog.frontend.mlir.extensions.llvm_attributes import Alias, OpaqueAttr, definitions
 from loomlog.frontend.mlir.extensions.llvm_functions import LlvmFuncOp
 from loomlog.frontend.mlir.literals import BlobPrinter
+from loomlog.frontend.mlir.nodes import operands_of, ops_of, signature
 from loomlog.frontend.mlir.places import name_of, nested_ops
 from loomlog.frontend.mlir.resources import section_of
 
+_BRACES = str.maketrans({"{": "{{", "}": "}}"})
+
 
 def to_text(module: ModuleOp, *, generic: bool = False) -> str:
-    stream = StringIO()
-    printer = _Printer(stream)
+    printer = _Printer()
     printer.print_generic_format = generic
     for op in nested_ops(module) if generic else ():
         if isinstance(op, GpuFuncOp):  # MLIR has no property for its name
@@ -25,29 +28,86 @@ def to_text(module: ModuleOp, *, generic: bool = False) -> str:
             op.properties = op.generic_properties
     printer.print_op(module)
     aliases = "".join(f"{alias} = {function}\n" for function, alias in printer.maps.items())
-    body = stream.getvalue().removeprefix("builtin.")
+    body = "".join(printer.pieces).removeprefix("builtin.")
     return f"{definitions(printer.aliases)}{aliases}{body}\n{section_of(printer.blobs)}"
 
 
+def _result_list(op: Operation) -> str:
+    """Such as `%sum, %pair:2 = `."""
+    text, last, size = "", "", 0
+    for name in map(name_of, op.results):
+        if not name and not last:
+            break
+        if (stem := str(name).partition("#")[0]) == last:
+            size += 1
+            continue
+        if last:
+            text += f"%{last}:{size}, " if size > 1 else f"%{last}, "
+        last, size = stem, 1
+    return f"{text}%{last}:{size} = " if size > 1 else f"{text}%{last} = " if size else ""
+
+
 class _Printer(BlobPrinter):
-    def __init__(self, stream: StringIO) -> None:
-        super().__init__(stream)
+    """An op is printed from a template if one with its `signature` was printed before."""
+
+    def __init__(self) -> None:
+        super().__init__(StringIO())
+        self.pieces: list[str] = []
         self.maps: dict[AffineMapAttr, str] = {}
         self.aliases: set[Alias] = set()
-        self._put = stream.write
+        self._put = self.pieces.append
         self._types: dict[int, tuple[Attribute, str]] = {}
+        self._templates: dict[Hashable, Callable[..., str]] = {}  # each takes the names of the operands
+        self._values: dict[int, SSAValue] = {}  # the pieces of the last op that are names
+
+    def _write(self, content: str) -> None:
+        self._put(content)
 
     def print_ssa_value(self, value: SSAValue) -> str:
         name = name_of(value)
         assert name, "only the unused results of an op can be nameless"
+        self._values[len(self.pieces)] = value
         self._put(f"%{name}")
         return name
 
     def _print_results(self, op: Operation) -> None:
-        if op.results and name_of(op.results[0]):
-            groups = groupby(str(name_of(result)).partition("#")[0] for result in op.results)
-            sizes = [(name, len(list(members))) for name, members in groups]
-            self.print_string(", ".join(f"%{name}:{size}" if size > 1 else f"%{name}" for name, size in sizes) + " = ")
+        self._put(_result_list(op))
+
+    def print_block(self, block: Block, print_block_args: bool = True, print_block_terminator: bool = True) -> None:
+        if print_block_args:
+            self._print_label(block)
+        with self.indented():
+            put, templates, margin = self._put, self._templates, "\n" + " " * self._indent * self.indent_num_spaces
+            for op in ops_of(block):
+                if not print_block_terminator and op.has_trait(IsTerminator, value_if_unregistered=False):
+                    continue
+                if (template := templates.get(key := signature(op))) and not op.regions and not op._successors:
+                    put(f"{margin}{_result_list(op)}{template(*map(name_of, operands_of(op)))}")
+                    continue
+                put(margin)
+                start, self._values = len(self.pieces) + 1, {}  # the first piece is the results
+                self.print_op(op)
+                if template := self._template(op, start):
+                    templates[key] = template
+
+    def _print_label(self, block: Block) -> None:
+        self._print_new_line()
+        self.print_block_name(block)
+        if block.args:
+            with self.in_parens():
+                self.print_list(block.args, self.print_block_argument)
+        self._put(":")
+
+    def _template(self, op: Operation, start: int) -> Callable[..., str] | None:
+        """From the op that was just printed, if it took one line and each operand is known by its name there."""
+        positions = {operand: position for position, operand in enumerate(op.operands)}
+        if op.regions or op.successors or len(positions) < len(op.operands) or {*positions} != {*self._values.values()}:
+            return None
+        text = "".join(
+            f"%{{{positions[self._values[at]]}:s}}" if at in self._values else piece.translate(_BRACES)
+            for at, piece in enumerate(self.pieces[start:], start)
+        )
+        return None if "\n" in text else text.format
 
     def print_string(self, text: str, *, indent: int | None = None) -> None:
         if "\n" in text:
