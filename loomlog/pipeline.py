@@ -29,7 +29,7 @@ from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.kernels import rename_duplicate_kernels, skipped_hosts
 from loomlog.frontend.mlir.parser import parse
-from loomlog.frontend.mlir.places import name_uniquely, span_of
+from loomlog.frontend.mlir.places import name_uniquely, nested_ops, span_of
 from loomlog.frontend.mlir.printer import to_text
 from loomlog.frontend.mlir.targets import NamedTarget, targets_in
 
@@ -64,7 +64,7 @@ class Unit:
         self._flat(entries, keeps=lambda graph: lowering.is_lowered(graph, self._rules))
         for graph in self.as_written:
             check_index_width(graph)
-            check_lowerable(graph)
+            check_lowerable([graph])
         for error in self._boundary.noalias_violations():
             raise error
         return to_text(self._module)
@@ -152,7 +152,7 @@ class Unit:
     def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
         flatten = partial(optimized, remarks=self.remarks) if self._optimize else lowering.flattened
         flat = lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten, not self._parallel)
-        for op in (op for graph in flat for op in graph.body.block.ops):
+        for op in [op for graph in flat for op in nested_ops(graph) if op.attributes]:
             drop_outdated_depths(op)
         return flat
 

@@ -70,8 +70,7 @@ def lower(
     _rewrite_pointers([graph for graph in graphs if uses_llvm(graph)], rules, boundary, assume_noalias)
     check_parallel(graphs, rules, unrolls)
     resolve_memrefs([graph for graph in graphs if marks.FUNCTION in graph.attributes], rules)
-    for graph in graphs:
-        check_lowerable(graph)
+    check_lowerable(graphs)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
     return flatten(graphs, rules)
 

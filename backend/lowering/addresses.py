@@ -1,7 +1,7 @@
 """Folds views and subscripts into one linear address on the root."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple, TypeVar
 
 from xdsl.dialects import memref
@@ -37,21 +37,38 @@ class Layout(NamedTuple):
     strides: tuple[Number, ...]
 
 
+class PortExtent(NamedTuple):
+    """The size of a dimension is what this input of the graph gives."""
+
+    port: int
+
+
+Extent = int | PortExtent
+
+
 class Term(NamedTuple):
     """Part of an address. If it is a subscript, `extent` is the claim that goes on the op that takes it."""
 
     value: SSAValue
-    extent: Attribute | None = None
+    extent: Extent | None = None
 
     def taken(self, home: Scope, scope: Scope) -> "Term":
-        return self._replace(value=scope.take(Token(self.value, home)))
+        return self if home is scope else Term(scope.take(Token(self.value, home)), self.extent)
 
 
 def claims(terms: Iterable[Term]) -> dict[str, Attribute]:
     extents = [term.extent for term in terms]
-    if all(extent is None for extent in extents):
-        return {}
-    return {marks.IN_BOUNDS: ArrayAttr(UnitAttr() if extent is None else extent for extent in extents)}
+    return {marks.IN_BOUNDS: _claim(*extents)} if extents.count(None) < len(extents) else {}
+
+
+@lru_cache(4096)
+def _claim(*extents: Extent | None) -> Attribute:
+    def stated(extent: Extent | None) -> Attribute:
+        if isinstance(extent, PortExtent):
+            return DictionaryAttr({"port": IntegerAttr(extent.port, i64)})
+        return UnitAttr() if extent is None else IntegerAttr(extent, i64)
+
+    return ArrayAttr(map(stated, extents))
 
 
 def exact_layout(op: Operation, memory: Attribute, index_width: int) -> Layout:
@@ -94,7 +111,7 @@ class Arithmetic:
 
     def _combine(self, name: str, left: Term, right: Term) -> SSAValue:
         op = self._emit.add(OPS[f"arith.{name}"], [left.value, right.value], [INDEX], {}, claims([left, right]))
-        return self._emit.name(op.results[0], "at")
+        return self._emit.named(op, "at")[0]
 
     def add(self, a: Number, b: Number) -> Number:
         if isinstance(a, int) and isinstance(b, int):
@@ -232,9 +249,9 @@ def _groups(reassociation: ArrayAttr[ArrayAttr[IntegerAttr]]) -> list[list[int]]
     return [[member.value.data for member in group] for group in reassociation]
 
 
-def _extent(size: Number | None) -> Attribute | None:
+def _extent(size: Number | None) -> Extent | None:
     if isinstance(size, int):
-        return IntegerAttr(size, i64) if size.bit_length() < 64 else None
+        return size if size.bit_length() < 64 else None
     if size and isinstance(size.value, BlockArgument):
-        return DictionaryAttr({"port": IntegerAttr(size.value.index - 1, i64)})
+        return PortExtent(size.value.index - 1)
     return None

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue, TypedAttribute
 
 from loomlog import dialect
 from loomlog.dialect.memory import MemoryOp
 from loomlog.dialect.syntax import integer_of
-from loomlog.frontend.mlir.builder import INDEX, Builder, wrapped
-from loomlog.frontend.mlir.places import name_of, set_name
+from loomlog.frontend.mlir.builder import Builder, index_attribute, type_of, wrapped
+from loomlog.frontend.mlir.places import name_of, set_name, set_names
 
 WIDEST_JOIN = 4
 
@@ -35,10 +33,10 @@ class Scope:
         """Brings a value to this scope's rate, once for each level that it crosses."""
         if token.scope is self:
             return token.value
-        if token.value not in self._captures:
+        if (capture := self._captures.get(token.value)) is None:
             assert self._parent and self._project, "definitions dominate their uses"
-            self._captures[token.value] = self._project(self._parent.take(token))
-        return self._captures[token.value]
+            capture = self._captures[token.value] = self._project(self._parent.take(token))
+        return capture
 
 
 class Token(NamedTuple):
@@ -51,7 +49,7 @@ class Emitter(Builder):
         super().__init__(block, origin)
         self.start = block.args[0]
         self._taken: set[str] = set()
-        self._counters: Counter[str] = Counter()
+        self._counters: dict[str, int] = {}
 
     def keep_name(self, value: SSAValue, original: SSAValue) -> None:
         """Names `value` as the user named `original`, or nearly if two regions used that name."""
@@ -66,26 +64,25 @@ class Emitter(Builder):
         return value
 
     def named(self, op: Operation, stem: str) -> Sequence[SSAValue]:
-        name = self._fresh(stem)
-        for result in op.results:
-            set_name(result, name if len(op.results) == 1 else f"{name}#{result.index}")
-        return op.results
+        set_names(results := (*op.results,), self._fresh(stem))
+        return results
 
     def _fresh(self, stem: str) -> str:
         stem = f"_{stem}" if stem[0].isdigit() else stem  # a name that starts with a digit is all digits
-        while True:
-            self._counters[stem] += 1
-            if (name := f"{stem}.{self._counters[stem]}") not in self._taken:
-                self._taken.add(name)
-                return name
+        count = self._counters.get(stem, 0) + 1
+        while (name := f"{stem}.{count}") in self._taken:
+            count += 1
+        self._counters[stem] = count
+        self._taken.add(name)
+        return name
 
     def constant(self, value: Attribute, execution: SSAValue) -> Operation:
         assert isinstance(value, TypedAttribute)
-        return self.add(dialect.ConstantOp, [execution], [value.get_type()], {"const_value": value})
+        return self.add(dialect.ConstantOp, [execution], [type_of(value)], {"const_value": value})
 
     def number(self, number: int, scope: Scope) -> SSAValue:
         number = wrapped(number)
-        return self.named(self.constant(IntegerAttr(number, INDEX), scope.execution), f"c{number}")[0]
+        return self.named(self.constant(index_attribute(number), scope.execution), f"c{number}")[0]
 
     def in_scope(self, scope: Scope) -> Builder:
         return _ScopedBuilder(self, scope)
@@ -114,7 +111,9 @@ class Emitter(Builder):
 
     def distinct(self, events: Iterable[SSAValue]) -> list[SSAValue]:
         """Every other event comes after the start."""
-        return [event for event in dict.fromkeys(events) if event is not self.start] or [self.start]
+        found = dict.fromkeys(events)
+        found.pop(self.start, None)
+        return [*found] or [self.start]
 
     def join(self, values: Iterable[SSAValue], stem: str) -> SSAValue:
         """An event that comes after all of `values`, of which the first is an event."""
@@ -145,10 +144,10 @@ class _ScopedBuilder(Builder):
 
 
 def _description(value: SSAValue) -> str:
-    if not isinstance(value.owner, Operation):
+    if not isinstance(op := value.owner, Operation):
         return "t"
-    number = integer_of(value.owner.properties.get("value"))
-    return value.owner.name.rpartition(".")[2] if number is None else f"c{number}"
+    number = integer_of(op.properties.get("value"))
+    return op.name.rpartition(".")[2] if number is None else f"c{number}"
 
 
 def stem_of(value: SSAValue) -> str:

@@ -17,7 +17,7 @@ from loomlog.backend.lowering.memory import ACCESSES, NAMINGS, Memory
 from loomlog.backend.lowering.parallel import lane_ranges
 from loomlog.backend.lowering.refusals import refuse
 from loomlog.dialect import GraphOp, marks
-from loomlog.dialect.graph import KINDS, Port
+from loomlog.dialect.graph import Port
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.builder import erase
@@ -26,6 +26,7 @@ from loomlog.frontend.mlir.extensions.memref import RankOp
 from loomlog.frontend.mlir.extensions.scf_parallel import PARALLEL
 from loomlog.frontend.mlir.extensions.scf_switch import IndexSwitchOp
 from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.nodes import operands_of, ops_of, replace_last_operand
 from loomlog.frontend.mlir.places import name_of, replace_uses, set_name
 
 
@@ -40,7 +41,10 @@ class State(NamedTuple):
         return [self.execution, *self.frontiers.values(), *self.values]
 
     def stems(self) -> list[str]:
-        return ["e", *(STEMS.get(side, "t") for _, side in self.frontiers), *map(stem_of, self.values)]
+        return ["e", *[STEMS.get(side, "t") for _, side in self.frontiers], *map(stem_of, self.values)]
+
+    def with_values(self, values: Sequence[SSAValue]) -> "State":
+        return State(self.execution, self.frontiers, values)
 
     def unnamed(self) -> "State":
         """Its values stand for the user's own, and will take their names."""
@@ -93,9 +97,9 @@ class Flattening:
         return flat
 
     def _token(self, value: SSAValue) -> Token:
-        if value not in self._tokens:  # directly in a graph's body, a use may come first
-            self._tokens[value] = Token(ForwardDeclaredValue(value.type), self._top)
-        return self._tokens[value]
+        if (token := self._tokens.get(value)) is None:  # directly in a graph's body, a use may come first
+            token = self._tokens[value] = Token(ForwardDeclaredValue(value.type), self._top)
+        return token
 
     def _take(self, values: Iterable[SSAValue], scope: Scope) -> list[SSAValue]:
         return [scope.take(self._token(value)) for value in values]
@@ -108,10 +112,15 @@ class Flattening:
         self._tokens[original] = Token(value, scope)
 
     def _sources(self, op: Operation, frontier: Frontier) -> list[SSAValue]:
-        sources = self._decisions.sources[op].get(frontier)
-        if not sources or not all(source in self._done or source in self._frontiers for source in sources):
+        sources, events = self._decisions.sources[op].get(frontier, ()), []
+        for source in sources:
+            if done := self._done.get(source):
+                events.append(done)
+            elif (frontiers := self._frontiers.get(source)) is not None:
+                events.append(frontiers[frontier])
+        if not events or len(events) < len(sources):
             refuse(op, "the rules gave this op no frontier, or one that has no event")
-        return [self._done.get(source) or self._frontiers[source][frontier] for source in sources]
+        return events
 
     def _awaited(self, op: Operation, scope: Scope) -> list[SSAValue]:
         events = [event for frontier in self._decisions.sources[op] for event in self._sources(op, frontier)]
@@ -126,9 +135,9 @@ class Flattening:
         return State(scope.execution, frontiers, self._take(values, scope))
 
     def _ops(self, block: Block, scope: Scope) -> None:
-        for op in block.ops:
+        for op in ops_of(block):
             self._emit.origin = op
-            if op is not block.last_op:
+            if op.next_op:
                 self._op(op, scope)
 
     def _op(self, op: Operation, scope: Scope) -> None:
@@ -155,8 +164,8 @@ class Flattening:
             for original, named in self._memory.name(op, scope).items():
                 self._define(original, named, scope)
         else:
-            results = emit.copy(op, self._take(op.operands, scope)).results
-            scope = scope if op.operands else self._top
+            results = emit.copy(op, self._take(operands := operands_of(op), scope)).results
+            scope = scope if operands else self._top
         for original, value in zip(op.results, results, strict=False):
             self._define(original, value, scope)
 
@@ -175,15 +184,15 @@ class Flattening:
     def _region(
         self, op: Operation, position: int, entry: State, outer: Scope, project: Callable[[SSAValue], SSAValue]
     ) -> State:
-        if not op.regions[position].blocks:
+        if (block := op.regions[position].first_block) is None:
             return entry
-        block, scope = op.regions[position].block, Scope(entry.execution, outer, self._at(op, project))
+        scope = Scope(entry.execution, outer, self._at(op, project))
         self._frontiers[block] = entry.frontiers
         for argument, value in zip(block.args, entry.values, strict=True):
             self._define(argument, value, scope)
         self._ops(block, scope)
         assert block.last_op
-        final = self._state(block.last_op, op, scope, block.last_op.operands)
+        final = self._state(block.last_op, op, scope, operands_of(block.last_op))
         self._emit.origin = op
         return final
 
@@ -243,13 +252,14 @@ class Flattening:
         entry, lanes = self._state(op, op, scope, []), []
         for position in product(*lane_ranges(op)):
             counters = [self._emit.number(number, scope) for number in position]
-            lanes.append(self._region(op, 0, entry._replace(values=counters), scope, lambda value: value))
+            lanes.append(self._region(op, 0, entry.with_values(counters), scope, lambda value: value))
         return self._merged(lanes, self._emit.join) if lanes else entry
 
     def _for(self, op: scf.ForOp, scope: Scope) -> State:
         emit, (counter, *carried) = self._emit, op.body.block.args
         is_index = isinstance(counter.type, IndexType)
-        bounds = (self._index_bounds if is_index else self._take)(op.operands[:3], scope)
+        operands = operands_of(op)
+        bounds = (self._index_bounds if is_index else self._take)(operands[:3], scope)
         step_kind, predicate = (integer_of(op.attributes.get(name)) for name in scf.OVERRIDES)
         if predicate is None:
             predicate = PREDICATES.index("ult" if op.unsigned else "slt")
@@ -259,9 +269,9 @@ class Flattening:
         emit.name(phase, "phase")
         counted = emit.arith("index_cast", emit.name(iv, "iv"), type=counter.type) if is_index else iv
 
-        rings, header = self._rings(phase, self._state(op, op, scope, op.inits), carried)
+        rings, header = self._rings(phase, self._state(op, op, scope, operands[3:]), carried)
         leaving, body = header.split(partial(emit.demux, phase))
-        return self._close(op, 0, phase, rings, body._replace(values=[counted, *body.values]), leaving, scope)
+        return self._close(op, 0, phase, rings, body.with_values([counted, *body.values]), leaving, scope)
 
     def _index_bounds(self, bounds: Sequence[SSAValue], scope: Scope) -> list[SSAValue]:
         """As integers, since a `stream` counts no `index`."""
@@ -276,13 +286,13 @@ class Flattening:
         tested = self._region(op, 0, header.unnamed(), scope, lambda value: self._emit.invariant(unknown, value))
         phase, *passed = tested.values
         replace_uses(unknown, phase)
-        leaving, body = tested._replace(values=passed).split(partial(self._emit.demux, phase))
+        leaving, body = tested.with_values(passed).split(partial(self._emit.demux, phase))
         return self._close(op, 1, phase, rings, body, leaving, scope)
 
     def _rings(self, phase: SSAValue, state: State, names: Sequence[SSAValue]) -> tuple[list[Operation], State]:
-        wires = zip(state.wires(), state._replace(values=names).stems(), strict=True)
+        wires = zip(state.wires(), state.with_values(names).stems(), strict=True)
         rings = [self._emit.carry(phase, wire, stem) for wire, stem in wires]
-        return rings, state.rewired(ring.results[0] for ring in rings)
+        return rings, state.rewired([result for ring in rings for result in ring.results])
 
     def _close(
         self,
@@ -304,8 +314,8 @@ class Flattening:
             return inside
 
         for ring, feedback in zip(rings, self._region(op, position, body, scope, project).wires(), strict=True):
-            ring.operands[2] = feedback
-        return leaving._replace(execution=self._emit.join(released, "e"))
+            replace_last_operand(ring, feedback)
+        return State(self._emit.join(released, "e"), leaving.frontiers, leaving.values)
 
     def _holds_back_exit(self, capture: SSAValue) -> bool:
         return True
@@ -323,8 +333,7 @@ class Flattening:
             self._memory.exported(terminator, port) if port.kind == "memory" else port._replace(value=next(tokens))
             for port in self._graph.outputs
         ]
-        segments = [[port.value for port in outputs if port.kind == kind] for kind in KINDS]
-        flat = dialect.ReturnOp.build(operands=[*segments, complete], attributes=terminator.attributes)
+        flat = dialect.ReturnOp.of(outputs, complete, terminator.attributes)
         flat.location = terminator.location
         emit.block.add_op(flat)
         return outputs

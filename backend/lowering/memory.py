@@ -25,6 +25,7 @@ from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, Disti
 from loomlog.frontend.mlir.extensions.scf import IfOp
 from loomlog.frontend.mlir.extensions.vector_memory import VectorAccess
 from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.nodes import operands_of
 from loomlog.frontend.mlir.places import shown
 from loomlog.frontend.mlir.shapes import footprint, row_major, shape_of
 from loomlog.frontend.mlir.symbols import definition_of
@@ -165,32 +166,52 @@ class Memory:
             return self._storage(op, value) if is_memory(value.type) else scope.take(self._token(value))
 
         if isinstance(op, MemoryOp):
-            operands = [ctrl if position == op.CTRL else take(value) for position, value in enumerate(op.operands)]
-            *results, done = self._emit.copy(op, operands).results
+            taken = [ctrl if position == op.CTRL else take(value) for position, value in enumerate(op.operands)]
+            *results, done = self._emit.copy(op, taken).results
             return results, done
         assert isinstance(op, ElementAccess | AtomicUpdateOp | VectorAccess)
-        layout = self._layout(op, op.memory)
+        layout = self._layout(op, memory := op.memory)
         if isinstance(op, VectorAccess):
             if not self._folds_views:
                 check_contiguous(op, layout)
             lowering = VectorLowering(op, layout, self._emit, scope, take)
-            return lowering.access(take(op.memory), ctrl, pads=self._folds_views)
-        homes = [scope.outer(self._decisions.term_hoisted_by.get((op, axis), 0)) for axis in range(len(op.indices))]
-        subscripts = [Token(home.take(self._token(each)), home) for each, home in zip(op.indices, homes, strict=True)]
-        address = Arithmetic(self._emit, scope).address(layout, subscripts)
-        if not self._folds_views or layout == self._layouts.get(self._root(op, op.memory)):
-            address = Term(address.value)  # the bounds of the storage say as much
-        data = op.operands[: len(op.operands) - len(op.indices) - 1]
-        terms = [Term(take(op.memory)), address, *(Term(take(value)) for value in data), Term(ctrl)]
+            return lowering.access(take(memory), ctrl, pads=self._folds_views)
+        operands, levels = operands_of(op), self._decisions.term_hoisted_by
+        first_index = len(operands) - len(op.indices)
+        subscripts = []
+        for axis, index in enumerate(operands[first_index:]):
+            home = scope.outer(levels.get((op, axis), 0)) if levels else scope
+            subscripts.append(Token(home.take(self._token(index)), home))
+        address, extent = Arithmetic(self._emit, scope).address(layout, subscripts)
+        storage, data = self._storage(op, memory), [*map(take, operands[: first_index - 1])]
+        attributes = op.attributes
+        # On a root, the bounds of the storage say as much as a claim.
+        if self._folds_views and layout != self._layouts.get(self._root(op, memory)):
+            terms = [Term(storage), Term(address, extent), *map(Term, data), Term(ctrl)]
+            attributes = attributes | claims(terms)
         made = self._emit.add(
             dialect.UpdateOp if data and op.results else dialect.StoreOp if data else dialect.LoadOp,
-            [term.value for term in terms],
-            [*op.result_types, EVENT],
+            [storage, address, *data, ctrl],
+            [*[result.type for result in op.results], EVENT],
             _update_contract(op) if isinstance(op, AtomicUpdateOp) else {},
-            op.attributes | claims(terms),
+            attributes,
         )
-        require_valid(made, op)
-        return made.results[:-1], made.results[-1]
+        if not _is_plain(op, memory.type, storage.type):
+            require_valid(made, op)
+        *results, done = made.results
+        return results, done
+
+
+def _is_plain(op: Operation, memory: Attribute, storage: Attribute) -> bool:
+    """Whether it loads or stores one number of its storage and says no more, so that what it becomes is valid."""
+    return (
+        isinstance(op, ElementAccess)
+        and not op.attributes
+        and isinstance(memory, MemRefType)
+        and isinstance(storage, MemRefType)
+        and (memory.element_type is storage.element_type or memory.element_type == storage.element_type)
+        and is_number(memory.element_type)
+    )
 
 
 def _is_in_branch(op: Operation) -> bool:

@@ -1,6 +1,6 @@
 """The ops and types that cannot be lowered. They are found before anything is built."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NoReturn
 
 from xdsl.dialects import memref
@@ -31,6 +31,7 @@ from loomlog.frontend.mlir.extensions.scf_switch import IndexSwitchOp
 from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count
 from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
 from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.nodes import ops_of, signature
 from loomlog.frontend.mlir.places import blocks_of, opcode, span_of
 from loomlog.frontend.mlir.shapes import shape_of
 
@@ -46,6 +47,7 @@ _ON_MEMORY = (
 _IN_FUNCTIONS = (*VIEWS, memref.DimOp, RankOp, AtomicUpdateOp, VectorAccess, gpu.PositionOp, gpu.ShuffleOp, AssertOp)
 _ONLY_IN_LLVM = (InsertValueOp, AddressSpaceCastOp)
 _EXPANDED_IN_FUNCTIONS = (*vectors.EXPANDED, BasisOp, gpu.BarrierOp, gpu.AllReduceOp)
+_JUDGED_BY_SIGNATURE = (*_ON_TOKENS, LoadOp, StoreOp, scf.ForOp, scf.IfOp)
 _HINTS = {
     "memref.alloc": "allocate it outside all loops and branches, or in a `func.func`",
     "memref.copy": "write the copy as a loop of loads and stores, or put it in a `func.func` with ranked memrefs",
@@ -90,17 +92,27 @@ def is_lowerable(op: Operation, graph: GraphOp) -> bool:
 def _inside_out(parent: Operation) -> Iterator[Operation]:
     """Each op after those in its regions. The terminator of a region is part of the op that has it."""
     for block in blocks_of(parent):
-        for op in block.ops:
-            if op.next_op or isinstance(parent, GraphOp):
-                yield from _inside_out(op) if op.regions else ()
-                yield op
+        for op in ops_of(block)[: None if isinstance(parent, GraphOp) else -1]:
+            if op.regions:
+                yield from _inside_out(op)
+            yield op
 
 
-def check_lowerable(graph: GraphOp) -> None:
+def check_lowerable(graphs: Iterable[GraphOp]) -> None:
+    passed: set[Hashable] = set()
+    for graph in graphs:
+        _check_lowerable(graph, passed)
+
+
+def _check_lowerable(graph: GraphOp, passed: set[Hashable]) -> None:
     untraced, is_function = [], marks.FUNCTION in graph.attributes
     if is_function:
         _check_no_tensors(graph, graph.body.block.arg_types)
     for op in _inside_out(graph):
+        if isinstance(op, _JUDGED_BY_SIGNATURE):
+            if (key := (is_function, signature(op))) in passed:
+                continue
+            passed.add(key)
         if is_function:
             _check_no_tensors(op, op.result_types)
         if isinstance(op, llvm_memory.MemoryOp) or opcode(op) in llvm_memory.BULK:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from xdsl.ir import Operation, OpResult
+from xdsl.ir import Operation, OpResult, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.analysis import Conclusions, Rules
@@ -13,6 +13,7 @@ from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp
 from loomlog.dialect.adapters import GroupingOp
 from loomlog.frontend.mlir.facts import Graphs
+from loomlog.frontend.mlir.nodes import operands_of, ops_of
 from loomlog.frontend.mlir.places import nested_ops, shown, span_of
 
 _BY_TEXT = "lowering fires each access once, at its place in the text, and drops the events that were written"
@@ -48,9 +49,9 @@ def put_in_text_order(graph: GraphOp, rules: Rules) -> None:
 
 
 def _has_forward_use(graph: GraphOp) -> bool:
-    defined = set(graph.body.block.args)
-    for op in graph.body.block.ops:
-        if not defined.issuperset(op.operands):
+    defined = set[SSAValue](graph.body.block.args)
+    for op in ops_of(graph.body.block):
+        if not defined.issuperset(operands_of(op)):
             return True
         defined.update(op.results)
     return False

@@ -61,9 +61,6 @@ def _sizes(builder: Builder, basis: Sequence[int | SSAValue]) -> list[SSAValue]:
 
 
 def _expand(builder: Builder, expression: AffineExpr, operands: Sequence[SSAValue], dimensions: int) -> SSAValue:
-    def value(inner: AffineExpr) -> SSAValue:
-        return _expand(builder, inner, operands, dimensions)
-
     match expression:
         case AffineDimExpr():
             return operands[expression.position]
@@ -72,7 +69,8 @@ def _expand(builder: Builder, expression: AffineExpr, operands: Sequence[SSAValu
         case AffineConstantExpr():
             return builder.index(wrapped(expression.value))
     assert isinstance(expression, AffineBinaryOpExpr)
-    left, right = value(expression.lhs), value(expression.rhs)
+    left = _expand(builder, expression.lhs, operands, dimensions)
+    right = _expand(builder, expression.rhs, operands, dimensions)
     match expression.kind:
         case AffineBinaryOpKind.Add:
             return builder.arith("addi", left, right)

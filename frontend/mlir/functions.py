@@ -10,21 +10,22 @@ from typing import cast
 from xdsl.dialects import func, memref
 from xdsl.dialects.affine import ForOp as AffineForOp
 from xdsl.dialects.affine import YieldOp as AffineYieldOp
-from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, StringAttr, UnitAttr, i64
+from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect import FenceOp, GraphOp, ReturnOp, marks
-from loomlog.dialect.graph import KINDS, Attributes, Port
+from loomlog.dialect.graph import Attributes, Port
 from loomlog.dialect.memory import CONTRACT
 from loomlog.dialect.syntax import EVENT, integers_of
 from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.affine_arithmetic import apply_map, extreme, satisfies
 from loomlog.frontend.mlir.attributes import stands_for
-from loomlog.frontend.mlir.builder import INDEX, Builder
+from loomlog.frontend.mlir.builder import INDEX, Builder, i64_attribute
 from loomlog.frontend.mlir.constants import numbers_in
 from loomlog.frontend.mlir.expansions import FULL_FENCE, expanded, without_fixed_memory
 from loomlog.frontend.mlir.extensions import affine, gpu, scf
+from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp, GpuModuleOp
 from loomlog.frontend.mlir.extensions.llvm_functions import LlvmFuncOp
@@ -35,6 +36,7 @@ from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp, IndexSw
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
 from loomlog.frontend.mlir.llvm import modules as llvm_modules
+from loomlog.frontend.mlir.nodes import operands_of, ops_of
 from loomlog.frontend.mlir.parallel_loops import as_loops
 from loomlog.frontend.mlir.parser import MAX_NESTING
 from loomlog.frontend.mlir.places import name_of, nested_ops, note_hoisted, set_name, span_of
@@ -65,7 +67,7 @@ def entry_points(module: ModuleOp, chosen: str | None = None) -> list[GraphOp | 
         functions = [op for op in scope.ops if isinstance(op, func.FuncOp)]
         called = {
             op.callee_name
-            for caller in functions
+            for caller in (functions if any(map(_is_private, functions)) else ())
             for op in nested_ops(caller)
             if isinstance(op, CallOp) and op.callee_name != caller.sym_name.data
         }
@@ -158,8 +160,11 @@ def _check_depth(depth: int, op: Operation) -> None:
         raise LoomlogError("limit", f"regions and calls are nested more than {MAX_NESTING} deep", span_of(op))
 
 
-def _number(value: int) -> Attribute:
-    return IntegerAttr(value, i64)
+def _stays(op: Operation, operands: Sequence[SSAValue]) -> bool:
+    """A quick test for the most common of the ops that are only copied."""
+    if isinstance(op, (LoadOp, StoreOp)):
+        return operands[op.STORES].type is operands_of(op)[op.STORES].type  # or it is a buffer of vectors
+    return isinstance(op, ComputeOp) and op.name.startswith(("arith.", "math."))
 
 
 def argument_like(block: Block, original: BlockArgument, type: Attribute, name: str | None) -> BlockArgument:
@@ -184,12 +189,11 @@ class Conversion:
         source, name = self._source, self._source.properties["sym_name"]
         assert isinstance(name, StringAttr)
         outputs = [
-            Port("memory" if is_memory(value.type) else "value", value, {marks.RESULT: _number(position)})
+            Port("memory" if is_memory(value.type) else "value", value, {marks.RESULT: i64_attribute(position)})
             for position, value in enumerate(returned)
         ]
         outputs.sort(key=lambda port: port.kind == "memory")
-        segments = [[port.value for port in outputs if port.kind == kind] for kind in KINDS]
-        terminator = ReturnOp.build(operands=[*segments, [self._top.args[0]]])
+        terminator = ReturnOp.of(outputs, self._top.args[:1], {})
         terminator.location = (source.regions[0].block.last_op or source).location
         self._top.add_op(terminator)
         for port in (*self._inputs, *outputs):
@@ -206,7 +210,7 @@ class Conversion:
             if not is_memory(argument.type):
                 values[argument] = self._port(argument, argument.type, "", given)
             for mark in range(question_marks(argument.type)):
-                self._port(argument, INDEX, f".{mark}", {marks.DYNAMIC: _number(mark)})
+                self._port(argument, INDEX, f".{mark}", {marks.DYNAMIC: i64_attribute(mark)})
         for argument, given in arguments:
             if is_memory(argument.type):
                 values[argument] = self._port(argument, argument.type, "", given)
@@ -215,7 +219,7 @@ class Conversion:
     def _port(self, argument: BlockArgument, type: Attribute, suffix: str, attributes: Attributes) -> SSAValue:
         value = argument_like(self._top, argument, type, f"{name_of(argument)}{suffix}")
         kind = "memory" if is_memory(type) else "value"
-        self._inputs.append(Port(kind, value, {**attributes, marks.ARGUMENT: _number(argument.index)}))
+        self._inputs.append(Port(kind, value, {**attributes, marks.ARGUMENT: i64_attribute(argument.index)}))
         return value
 
     def _enter(self, function: func.FuncOp, target: Block, values: Values) -> list[SSAValue]:
@@ -259,27 +263,28 @@ class Conversion:
 
     def _body(self, source: Block, target: Block, values: Values) -> list[SSAValue]:
         """Converts all but the terminator, and returns that op's operands."""
-        *ops, terminator = source.ops
+        *ops, terminator = ops_of(source)
         self._depth += 1
         _check_depth(self._depth, terminator)
         for op in ops:
             before = target.last_op
-            converted = self._op(op, [values[operand] for operand in op.operands], Builder(target, op), values)
+            converted = self._op(op, [*map(values.__getitem__, operands_of(op))], Builder(target, op), values)
             if op.attributes and (last := target.last_op) and last is not before and last.location is op.location:
                 stands_for(last, op.attributes)
             for original, value in zip(op.results, converted, strict=True):
                 values[original] = value
-                set_name(value, name_of(value) or name_of(original))
+                if not name_of(value):
+                    set_name(value, name_of(original))
         self._depth -= 1
-        return [values[operand] for operand in terminator.operands]
+        return [values[operand] for operand in operands_of(terminator)]
 
     def _region(self, region: Region, values: Values) -> Region:
-        if not region.blocks or not (terminator := region.block.last_op):
+        if region.first_block is None or not (terminator := (source := region.block).last_op):
             return Region()
         block = Block()
-        for argument in region.block.args:
+        for argument in source.args:
             values[argument] = argument_like(block, argument, argument.type, name_of(argument))
-        operands = self._body(region.block, block, values)
+        operands = self._body(source, block, values)
         if isinstance(terminator, AffineYieldOp):
             Builder(block, terminator).add(scf.YieldOp, operands, [])
         else:
@@ -288,6 +293,8 @@ class Conversion:
         return Region(block)
 
     def _op(self, op: Operation, operands: list[SSAValue], builder: Builder, values: Values) -> Sequence[SSAValue]:
+        if _stays(op, operands):
+            return builder.copy(op, operands).results
         if isinstance(op, ExecuteRegionOp):
             return self._body(structured(op.body, op.result_types), builder.block, values)
         if isinstance(op, IndexSwitchOp) and not op.case_regions:
@@ -330,9 +337,9 @@ class Conversion:
                 condition = satisfies(builder, op.condition.data, operands)
                 return builder.add(scf.IfOp, [condition], op.result_types, regions=regions).results
             case AffineForOp():
-                middle = len(op.lowerBoundOperands)
-                end = middle + len(op.upperBoundOperands)
-                lower = extreme(builder, "max", op.lowerBoundMap.data, operands[:middle])
+                lowest, end = op.lowerBoundMap.data, len(operands) - len(op.results)
+                middle = lowest.num_dims + lowest.num_symbols
+                lower = extreme(builder, "max", lowest, operands[:middle])
                 upper = extreme(builder, "min", op.upperBoundMap.data, operands[middle:end])
                 operands[:end] = lower, upper, builder.index(op.step.value.data)
                 return without_fixed_memory(builder.add(scf.ForOp, operands, op.result_types, regions=regions))
@@ -343,7 +350,7 @@ class Conversion:
         if isinstance(op, ALLOCATIONS):
             # One storage serves every iteration. Lowering adds more if a loop carries the memref.
             place = builder if operands else Builder(self._top, op)
-            attributes = op.attributes | ({marks.FRESH_IN: _number(self._loops)} if self._loops else {})
+            attributes = op.attributes | ({marks.FRESH_IN: i64_attribute(self._loops)} if self._loops else {})
             allocation = place.add(memref.AllocOp, operands, [allocated_type(op)], op.properties, attributes)
             if place.block is not builder.block:
                 note_hoisted(allocation, builder.block)

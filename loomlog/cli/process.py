@@ -25,6 +25,8 @@ def _choose_metaclass(cls: type[ABC], /, **options: object) -> None:
     super(ABC, cls).__init_subclass__(**options)
     if cls.__module__ == "xdsl.ir.core" and type(cls) is ABCMeta:
         cls.__class__ = _WithoutVirtualSubclasses  # type: ignore[assignment]
+    if cls.__module__ == "xdsl.ir.core" and cls.__name__ in ("SSAValue", "_IRNode"):
+        cls.__hash__ = object.__hash__  # type: ignore[method-assign]  # theirs is by identity too, but in Python
 
 
 def skip_teardown(status: int) -> None:

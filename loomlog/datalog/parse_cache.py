@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from loomlog.datalog.language.lexer import Lexer, tokens_in
-from loomlog.datalog.language.strata import needs_of
 from loomlog.datalog.machine import library
 from loomlog.datalog.syntax import Program
 from loomlog.diagnostics import Source, Span

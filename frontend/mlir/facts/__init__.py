@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import StringAttr, UnregisteredOp
@@ -23,7 +24,8 @@ from loomlog.frontend.mlir.facts import (
     widths,
 )
 from loomlog.frontend.mlir.facts.rows import Cell, Node
-from loomlog.frontend.mlir.places import name_of, opcode, span_of
+from loomlog.frontend.mlir.nodes import operands_of, ops_of
+from loomlog.frontend.mlir.places import blocks_of, name_of, opcode, span_of
 from loomlog.frontend.stated import is_needed
 from loomlog.frontend.subject import Language, Row
 
@@ -66,8 +68,9 @@ class Observations:
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.nodes: list[Node] = []
         for function in functions:
+            self.nodes += (function, *function.results)
             self._collect(function)
-        self.numbers = {node: number for number, node in enumerate(self.nodes)}
+        self.numbers = dict(zip(self.nodes, count(), strict=False))
         self._wanted = wanted
         self._opcodes: set[str] = set()
         self._observers = [observe for observe in _OBSERVERS if is_needed(observe, wanted)]
@@ -76,12 +79,12 @@ class Observations:
             assert isinstance(name, StringAttr)
             self._add("function", function, name.data)
         for number, node in enumerate(self.nodes):
-            if isinstance(node, Operation):
-                self._operation(number, node)
-            elif isinstance(node, Block):
-                self._block(number, node)
-            else:
+            if isinstance(node, SSAValue):
                 self._value(node)
+            elif isinstance(node, Operation):
+                self._operation(number, node)
+            else:
+                self._block(number, node)
         if is_needed(memory.observe_launches, wanted):
             memory.observe_launches(functions, self.nodes, self._add)
         for kernel in filter(kernels.is_kernel, functions):
@@ -90,11 +93,13 @@ class Observations:
                     observe(kernel, self._add)
 
     def _collect(self, op: Operation) -> None:
-        self.nodes += (op, *op.results)
-        for region in op.regions:
-            for block in region.blocks:
-                self.nodes += (block, *block.args)
-                for inner in block.ops:
+        nodes = self.nodes
+        for block in blocks_of(op):
+            nodes += (block, *block.args)
+            for inner in ops_of(block):
+                nodes.append(inner)
+                nodes += inner.results
+                if inner.regions:
                     self._collect(inner)
 
     def _add(self, relation: str, *cells: Cell) -> None:
@@ -103,11 +108,12 @@ class Observations:
     def _block(self, number: int, block: Block) -> None:
         parent = block.parent_op()
         assert parent and block.parent
-        self._add("block", number, parent, parent.regions.index(block.parent))
-        self.rows["block_argument"] += [(number, argument.index, self.numbers[argument]) for argument in block.args]
-        self.rows["operation"] += [(self.numbers[op], number) for op in block.ops]
-        if block.last_op:
-            self._add("terminator", number, block.last_op)
+        rows, ops = self.rows, [(self.numbers[op], number) for op in ops_of(block)]
+        rows["block"].append((number, self.numbers[parent], parent.regions.index(block.parent)))
+        rows["block_argument"] += [(number, index, number + 1 + index) for index in range(len(block.args))]
+        rows["operation"] += ops
+        if ops:
+            rows["terminator"].append((number, ops[-1][0]))
 
     def _value(self, value: SSAValue) -> None:
         memory.observe_type(value, self._add)
@@ -122,9 +128,13 @@ class Observations:
         if name not in self._opcodes and not isinstance(op, UnregisteredOp):
             self._opcodes.add(name)
             self._add("opcode_family", name, f"{op.dialect_name()}.*")
-        rows["operand"] += [(number, position, numbers[value]) for position, value in enumerate(op.operands)]
-        rows["result"] += [(number, value.index, numbers[value]) for value in op.results]
+        operands, results = rows["operand"], rows["result"]
+        for position, value in enumerate(operands_of(op)):
+            operands.append((number, position, numbers[value]))
+        for position in range(len(op.results)):
+            results.append((number, position, number + 1 + position))
         if "position" in self._wanted:
             self._add("position", number, *span_of(op).position)
+        add = self._add
         for observe in self._observers:
-            observe(op, self._add)
+            observe(op, add)

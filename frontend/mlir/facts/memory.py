@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import FixedBitwidthType, IndexType, MemRefType, NoneAttr, UnrankedMemRefType
+from xdsl.dialects.builtin import FixedBitwidthType, IndexType, MemRefType, NoneAttr, NoneType, UnrankedMemRefType
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.memref import DeallocOp, GetGlobalOp
 from xdsl.ir import Operation, SSAValue
@@ -11,18 +11,26 @@ from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.graph import Port
 from loomlog.dialect.launches import GraphLaunchOp, LaunchOp, ServiceOp
 from loomlog.dialect.memory import MemoryOp
-from loomlog.dialect.syntax import EVENT, integer_of
+from loomlog.dialect.syntax import integer_of
 from loomlog.dialect.threads import ThreadOp
 from loomlog.dialect.types import address_space, is_channel, is_memory, is_pointer
 from loomlog.frontend.mlir.extensions import llvm_memory
 from loomlog.frontend.mlir.extensions.compute import ComputeOp
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
 from loomlog.frontend.mlir.extensions.llvm_globals import AddressOfOp
-from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, VIEWS, AddressOp, AssumeAlignmentOp, CastOp
+from loomlog.frontend.mlir.extensions.memref import (
+    ALLOCATIONS,
+    VIEWS,
+    AddressOp,
+    AssumeAlignmentOp,
+    CastOp,
+    ElementAccess,
+)
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp, GlobalOp
 from loomlog.frontend.mlir.facts.rows import Add, Node
 from loomlog.frontend.mlir.facts.tokens import STEERING
 from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.nodes import operands_of
 from loomlog.frontend.mlir.places import op_of
 from loomlog.frontend.mlir.symbols import definition_of
 
@@ -35,7 +43,7 @@ def observe_type(value: SSAValue, add: Add) -> None:
             add("element_bytes", value, type.element_type.size)
         elif isinstance(type.element_type, IndexType):
             add("element_bytes", value, (index_width(op_of(value)) + 7) // 8)
-    elif type == EVENT:
+    elif isinstance(type, NoneType):
         add("event", value)
     elif is_pointer(type):
         add("pointer", value)
@@ -45,7 +53,7 @@ def observe_type(value: SSAValue, add: Add) -> None:
 
 
 def observe(op: Operation, add: Add) -> None:
-    if type(op) in STEERING:
+    if type(op) in STEERING or isinstance(op, ElementAccess):
         return
     if isinstance(op, (*VIEWS, ServiceOp, OffsetOp)) or _renames_pointer(op):
         add("view", op.results[0], op.operands[0])
@@ -89,8 +97,8 @@ def observe(op: Operation, add: Add) -> None:
 
 def _renames_pointer(op: Operation) -> bool:
     """As a cast and `freeze` do."""
-    is_unary = isinstance(op, ComputeOp) and len(op.operands) == 1
-    return is_unary and is_pointer(op.operands[0].type) and is_pointer(op.results[0].type)
+    is_unary = isinstance(op, ComputeOp) and len(operands := operands_of(op)) == 1
+    return is_unary and is_pointer(operands[0].type) and is_pointer(op.results[0].type)
 
 
 def _contract(op: Operation, orderings: Sequence[str], volatile: bool, add: Add) -> None:

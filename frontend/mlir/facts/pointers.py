@@ -7,15 +7,20 @@ from xdsl.ir import Operation, SSAValue
 from loomlog import dialect
 from loomlog.dialect.types import is_memory, is_pointer
 from loomlog.frontend.mlir.extensions import scf
-from loomlog.frontend.mlir.extensions.compute import SelectOp
+from loomlog.frontend.mlir.extensions.compute import ComputeOp, SelectOp
 from loomlog.frontend.mlir.extensions.llvm_compute import OffsetOp
+from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.extensions.scf_switch import IndexSwitchOp
 from loomlog.frontend.mlir.facts.rows import Add
+from loomlog.frontend.mlir.nodes import operands_of
+from loomlog.frontend.mlir.places import blocks_of
 
 FORWARD, BACK = ("comes_from", "comes_back_from")
 
 
 def observe(op: Operation, add: Add) -> None:
+    if isinstance(op, (ComputeOp, ElementAccess)) and not isinstance(op, (OffsetOp, SelectOp)):
+        return  # most ops are these
     for relation, values, sources in flows(op):
         for value, source in zip(values, sources, strict=True):
             if is_pointer(value.type) or is_memory(value.type):
@@ -24,7 +29,7 @@ def observe(op: Operation, add: Add) -> None:
 
 def flows(op: Operation) -> Iterator[tuple[str, Iterable[SSAValue], Iterable[SSAValue]]]:
     """Values of any type, and beside them those that they may come from."""
-    ends = [region.block.last_op.operands for region in op.regions if region.blocks and region.block.last_op]
+    ends = [operands_of(block.last_op) for block in blocks_of(op) if block.last_op]
     match op:
         case OffsetOp():
             yield FORWARD, op.results, op.operands[:1]
@@ -39,7 +44,7 @@ def flows(op: Operation) -> Iterator[tuple[str, Iterable[SSAValue], Iterable[SSA
             yield from ((BACK, [op.output], [later]) for later in op.operands[2:])
         case scf.IfOp() | IndexSwitchOp():
             yield from ((FORWARD, op.results, yielded) for yielded in ends)
-        case scf.ForOp():
+        case scf.ForOp() if op.results:
             yield FORWARD, op.body.block.args[1:], op.inits
             yield BACK, op.body.block.args[1:], ends[0]
             yield from ((FORWARD, op.results, sources) for sources in (op.inits, ends[0]))
