@@ -10,7 +10,6 @@ from xdsl.ir import Operation, SSAValue
 from loomlog.backend.analysis import Rules
 from loomlog.backend.checks.races import require_race_free
 from loomlog.backend.codegen import accesses, device_libraries, floats, linker, toolchain
-from loomlog.backend.codegen.barriers import with_barriers_protected
 from loomlog.backend.codegen.body import Body
 from loomlog.backend.codegen.device_symbols import Symbols, escaped
 from loomlog.backend.codegen.float_modes import with_float_modes
@@ -70,6 +69,8 @@ def build(
         warnings += [remark for kernel in kernels for remark in kernel.remarks]
     place = span_of(graphs[0]) if len(graphs) == 1 else None
     if any(is_barrier(op) for graph in graphs for op in graph.body.block.ops):
+        from loomlog.backend.codegen.barriers import with_barriers_protected
+
         text = with_barriers_protected(text, rules, options)
     text = with_float_modes(text, options)
     if calls.declarations:

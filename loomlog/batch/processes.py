@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from loomlog import signals
+from loomlog import signals, startup
 from loomlog.batch.items import Item
 from loomlog.batch.tasks import Result, Task, lost
 from loomlog.datalog.machine import cache
@@ -78,9 +78,11 @@ def _serve(parent: Connection, thresholds: tuple[int, int, int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     signals.unwind_on_termination()
     gc.set_threshold(*thresholds)
+    startup.prepare("worker")
     warnings: list[Diagnostic] = []
     cache.show_warning = warnings.append  # or each worker would show the same one
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
             task, item = parent.recv()
             parent.send((task(item), warnings))
+    startup.skip_teardown(0)

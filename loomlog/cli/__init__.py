@@ -3,94 +3,35 @@
 import atexit
 import gc
 import sys
-from contextlib import suppress
-from importlib import import_module
-from typing import Any
 
-import click
-
-from loomlog import signals
-from loomlog.cli import process, streams
-from loomlog.cli.options import report
-from loomlog.datalog.machine import cache
-from loomlog.diagnostics import LoomlogError
-from loomlog.files import escaped, guarded, system_failure
-from loomlog.version import __version__
+from loomlog import startup
 
 GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
-_MODULES = {
-    **{name: name for name in ("check", "datalog", "diff", "draw", "query", "rules", "run", "test")},
-    **dict.fromkeys(["lower", "fmt"], "mlir"),
-    **dict.fromkeys(["build", "opt", "facts"], "products"),
-    **dict.fromkeys(["why", "shell"], "explore"),
-    "report": "reports",
-}
 
+def __getattr__(name: str) -> object:
+    """`commands` runs one in the caller's process. Only `main` prepares the process first."""
+    if name != "commands":
+        raise AttributeError(f"module 'loomlog.cli' has no attribute {name!r}")
+    from loomlog.cli.group import commands
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        """A mistyped name loads them all, so that click can suggest one."""
-        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:
-            self.add_command(getattr(import_module(f"loomlog.cli.{_MODULES[name]}"), name))
-        return super().get_command(ctx, cmd_name)
-
-    def invoke(self, ctx: click.Context) -> object:
-        if prepare_process := ctx.obj:  # only `main` gives one, since it has the process to itself
-            prepare_process()
-        try:
-            with guarded():
-                return super().invoke(ctx)
-        except click.UsageError as error:  # it may quote a file's name
-            message = error.format_message()
-            raise error if escaped(message) == message else click.UsageError(escaped(message), error.ctx) from None
-
-    def main(self, *arguments: Any, **options: Any) -> Any:
-        shown_before, cache.show_warning = cache.show_warning, report
-        try:
-            return super().main(*arguments, **options)
-        except LoomlogError as error:
-            failure = error
-        except MemoryError:
-            failure = LoomlogError("limit", "out of memory")
-        except OSError as error:
-            failure = system_failure(error)
-        except RecursionError:
-            failure = LoomlogError("limit", "the input is nested too deeply")
-        finally:
-            cache.show_warning = shown_before
-        with suppress(OSError):  # standard error may be what failed
-            for diagnostic in failure.diagnostics:
-                report(diagnostic)
-        sys.exit(1)
-
-
-@click.group(
-    cls=_Commands,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-@click.version_option(__version__, prog_name="loomlog")
-def commands() -> None:
-    """Find what memory C, MLIR, LLVM IR and AMDGPU assembly touch, and what must wait for what, by Datalog rules.
-
-    FILE may be `-` for standard input. Exit status: 0 done, 1 the input was refused or has errors, 2 wrong usage.
-
-    \b
-    Shell completion: eval "$(_LOOMLOG_COMPLETE=bash_source loomlog)", or zsh_source or fish_source.
-    """
+    return commands
 
 
 def main() -> None:
-    streams.install()  # these keep nothing back, so there is nothing to flush
-    atexit.register(signals.unwind_on_termination())  # first, so that it runs last
-    atexit.register(gc.freeze)  # or Python ends by searching everything for garbage
     gc.set_threshold(*GC_THRESHOLDS)
+    subcommand = next((word for word in sys.argv[1:] if word.isalpha()), "")
+    startup.prepare(subcommand)
+    from loomlog import signals
+    from loomlog.cli import streams
+    from loomlog.cli.group import commands
+
+    streams.install()
+    atexit.register(signals.unwind_on_termination())  # early, so that it runs late
+    atexit.register(gc.freeze)  # or Python ends by searching everything for garbage
     try:
-        commands(prog_name="loomlog", obj=process.prepare)
+        commands(prog_name="loomlog")
     except SystemExit as ending:
-        if isinstance(ending.code, int) and "datalog" not in sys.argv:  # functors may have left files open
-            process.skip_teardown(ending.code)
+        if isinstance(ending.code, int) and subcommand != "datalog":  # functors may have left files open
+            startup.skip_teardown(ending.code)
         raise

@@ -8,7 +8,8 @@ import click
 
 from loomlog.cli import options
 from loomlog.diagnostics import Diagnostic
-from loomlog.files import STANDARD_STREAM, note_input, user_folder, write_output
+from loomlog.files import STANDARD_STREAM, note_input, write_output
+from loomlog.user_folders import user_folder
 
 if TYPE_CHECKING:
     from loomlog.inputs import Input, Settings

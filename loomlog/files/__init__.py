@@ -1,7 +1,5 @@
 """Reading text as people save it, and writing files so that nothing else is lost."""
 
-import os
-from pathlib import Path
 from typing import NoReturn
 
 from loomlog.diagnostics import LoomlogError
@@ -46,7 +44,6 @@ __all__ = [
     "refuse_unreadable",
     "shown_name",
     "system_failure",
-    "user_folder",
     "write_files",
     "write_output",
 ]
@@ -64,8 +61,3 @@ def system_failure(error: OSError) -> LoomlogError:
 def refuse_unreadable(error: OSError) -> NoReturn:
     """For `os.walk`, which would leave that folder out in silence."""
     raise system_failure(error)
-
-
-def user_folder(variable: str, default: str) -> Path:
-    """Ours, in one of XDG's base folders. `platformdirs` would add a twentieth to a small run's memory."""
-    return Path(os.environ.get(variable) or os.path.expanduser(default), "loomlog")  # noqa: PTH111, which can raise

@@ -2,6 +2,7 @@
 
 A `section` is a folder within the cache, for entries of another kind. Its user keeps it small, with `shrink`.
 An entry is unpickled and run, so nothing is used that another user could have put there.
+The bytecode of other modules may come from here, so reading an entry imports next to none.
 """
 
 import errno
@@ -12,22 +13,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import source_hash
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from loomlog.datalog.machine.pruning import delete_oldest, prune
-from loomlog.diagnostics import Diagnostic
-from loomlog.files import draft_name, user_folder
+from loomlog.user_folders import user_folder
 
-_CHECKSUM_BYTES = 16
+if TYPE_CHECKING:
+    from loomlog.diagnostics import Diagnostic
+
+_HEADER_BYTES = 16
 _MOST_LINKS = 40
 
 _warned: set[Path] = set()
 
 
-def _warn_in_python(warning: Diagnostic) -> None:
+def _warn_in_python(warning: "Diagnostic") -> None:
     warnings.warn(f"{warning.message}; {warning.help}", RuntimeWarning, stacklevel=1)
 
 
-show_warning: Callable[[Diagnostic], None] = _warn_in_python  # the commands have their own way
+show_warning: Callable[["Diagnostic"], None] = _warn_in_python  # the commands have their own way
 
 
 class _Untrusted(Exception):
@@ -43,44 +46,58 @@ def _folder() -> Path:
     return Path(os.environ.get("LOOMLOG_CACHE") or user_folder("XDG_CACHE_HOME", "~/.cache"))
 
 
-def warn_once(warning: Diagnostic) -> None:
+def warn_once(warning: "Diagnostic") -> None:
     if (folder := _folder()) not in _warned:
         _warned.add(folder)
         show_warning(warning)
 
 
-def fetch(key: str, section: str = "") -> bytes | None:
+def fetch(key: str, section: str = "", *, warns: bool = True) -> bytes | None:
     with suppress(OSError):
         try:
-            entry = _read(f"{key}.code", section)
+            header, code = _read(f"{key}.code", section)
         except _Untrusted as cause:
-            advice = "if it is yours, use `chmod go-w`; or set `LOOMLOG_CACHE` to a folder that only you can change"
-            warn_once(Diagnostic("warning", "cache", f"ignoring code in the cache, since {cause}", help=advice))
+            if warns:
+                _warn_of(cause)
             return None
-        expected, code = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
-        if expected == checksum(key.encode() + code):
+        if header == _header(key, code):
             return code
     return None
 
 
-def _read(name: str, section: str) -> bytes:
+def _warn_of(cause: _Untrusted) -> None:
+    from loomlog.diagnostics import Diagnostic
+
+    advice = "if it is yours, use `chmod go-w`; or set `LOOMLOG_CACHE` to a folder that only you can change"
+    warn_once(Diagnostic("warning", "cache", f"ignoring code in the cache, since {cause}", help=advice))
+
+
+def _header(key: str, code: bytes) -> bytes:
+    """It tells a damaged entry, and one under another's name."""
+    return source_hash(key.encode()) + source_hash(code)
+
+
+def _read(name: str, section: str) -> tuple[bytes, bytes]:
     with _opened_folder(section) as folder:
         path = _folder() / section / name
         _require_private(os.stat(name, dir_fd=folder, follow_symlinks=False), path)  # also if it cannot be opened
-        with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb", 0) as file:
             _require_private(os.fstat(file.fileno()), path)
-            return file.read()
+            return file.read(_HEADER_BYTES), file.read()
 
 
 def store(key: str, code: bytes, section: str = "") -> None:
     """It takes the place of whatever has its name, and follows no link."""
+    from loomlog.datalog.machine.pruning import prune
+    from loomlog.files import draft_name
+
     with suppress(OSError, _Untrusted), _opened_folder(section) as folder:
         if not section:
             prune(folder, key)
         draft = draft_name()
         try:
             with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-                file.write(checksum(key.encode() + code) + code)
+                file.write(_header(key, code) + code)
             os.replace(draft, f"{key}.code", src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
             with suppress(OSError):
@@ -89,6 +106,8 @@ def store(key: str, code: bytes, section: str = "") -> None:
 
 
 def shrink(section: str, most_entries: int, most_bytes: int) -> None:
+    from loomlog.datalog.machine.pruning import delete_oldest
+
     with suppress(OSError, _Untrusted), _opened_folder(section) as folder:
         delete_oldest(folder, most_entries, most_bytes)
 

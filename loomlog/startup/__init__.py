@@ -1,15 +1,15 @@
-"""What saves time in a process that is the command's own, and would be an intrusion in any other."""
+"""What saves time in a process that is loomlog's own, and would be an intrusion in any other."""
 
 import atexit
 import os
 from abc import ABC, ABCMeta
 
-from loomlog.cli import generated_code
+from loomlog.startup import compiled
 
 
-def prepare() -> None:
-    """Before a subcommand imports what it needs."""
-    generated_code.keep_in_cache()
+def prepare(purpose: str) -> None:
+    """Before the bulk of the imports. Processes of one `purpose` import much the same."""
+    compiled.keep_in_cache(purpose)
     ABC.__init_subclass__ = classmethod(_choose_metaclass)  # type: ignore[assignment, method-assign]
 
 
