@@ -1,7 +1,6 @@
 """The steps from MLIR text to a flat graph, as the commands chain them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import TypeVar
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
@@ -11,8 +10,6 @@ from loomlog.backend import lowering
 from loomlog.backend.analysis import Rules
 from loomlog.backend.checks.finalized import check_finalized
 from loomlog.backend.checks.races import check_flat, require_race_free
-from loomlog.backend.graph_optimizer import optimized
-from loomlog.backend.graph_optimizer.spread import spread
 from loomlog.backend.lowering.boundary import Boundary
 from loomlog.backend.lowering.external_calls import without_external_calls
 from loomlog.backend.lowering.refusals import check_index_width, check_lowerable
@@ -89,6 +86,8 @@ class Unit:
             zip([*entries, *threads], [*self._flat(entries, lowering.is_flat), *self._kernels(threads)], strict=True)
         )
         for op in chosen if self._parallel else ():
+            from loomlog.backend.graph_optimizer.spread import spread
+
             self.notes += spread(flat[op], self._rules)
         return [flat[op] for op in chosen]
 
@@ -150,11 +149,16 @@ class Unit:
         return [lowered.get(graph, graph) for graph in graphs]
 
     def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
-        flatten = partial(optimized, remarks=self.remarks) if self._optimize else lowering.flattened
+        flatten = self._optimized if self._optimize else lowering.flattened
         flat = lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten, not self._parallel)
         for op in [op for graph in flat for op in nested_ops(graph) if op.attributes]:
             drop_outdated_depths(op)
         return flat
+
+    def _optimized(self, graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
+        from loomlog.backend.graph_optimizer import optimized
+
+        return optimized(graphs, rules, self.remarks)
 
     def _kernels(self, threads: Sequence[ThreadOp]) -> list[GraphOp]:
         for error in self._boundary.noalias_violations() if threads else ():

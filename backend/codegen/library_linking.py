@@ -13,7 +13,6 @@ from loomlog.backend.codegen import toolchain
 from loomlog.backend.codegen.device_libraries import NAMES, DeviceLibraries, installed
 from loomlog.backend.codegen.targets import CodeOptions, Processor
 from loomlog.diagnostics import LoomlogError, Span
-from loomlog.frontend.llvm.reader import read_module
 from loomlog.frontend.llvm.targets import FunctionTarget, with_targets
 from loomlog.llvm_text import Function
 
@@ -139,6 +138,8 @@ def _optimized(text: str, options: CodeOptions, lanes: int) -> str:
 
 
 def _require_complete(functions: str, libraries: DeviceLibraries, places: Mapping[str, Span | None]) -> None:
+    from loomlog.frontend.llvm.reader import read_module  # a build from MLIR has no other use for it
+
     module = read_module(functions)
     unknown = [*sorted(module.unknown_intrinsics), *re.findall(r"^(@\S+) = external ", functions, re.MULTILINE)]
     for symbol in unknown:

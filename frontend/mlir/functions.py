@@ -35,7 +35,6 @@ from loomlog.frontend.mlir.extensions.scf_parallel import ParallelOp
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp, IndexSwitchOp
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, LAYOUT, declared_width, with_width
-from loomlog.frontend.mlir.llvm import modules as llvm_modules
 from loomlog.frontend.mlir.nodes import operands_of, ops_of
 from loomlog.frontend.mlir.parallel_loops import as_loops
 from loomlog.frontend.mlir.parser import MAX_NESTING
@@ -63,7 +62,7 @@ def entry_points(module: ModuleOp, chosen: str | None = None) -> list[GraphOp | 
     """The graphs, and the functions other than host code and private ones that are called, but for the `chosen` one."""
     found: list[GraphOp | func.FuncOp] = []
     for scope in modules(module):
-        llvm_modules.prepare(scope)
+        constructors = _prepare_llvm(scope)
         functions = [op for op in scope.ops if isinstance(op, func.FuncOp)]
         called = {
             op.callee_name
@@ -71,7 +70,7 @@ def entry_points(module: ModuleOp, chosen: str | None = None) -> list[GraphOp | 
             for op in nested_ops(caller)
             if isinstance(op, CallOp) and op.callee_name != caller.sym_name.data
         }
-        called |= {*llvm_modules.constructors(scope, ("ctors", "dtors"))}
+        called |= {*constructors}
         called -= {chosen, chosen.removeprefix("@")} if chosen else set()
         helpers = {*host_code(scope)} | {
             op
@@ -82,6 +81,16 @@ def entry_points(module: ModuleOp, chosen: str | None = None) -> list[GraphOp | 
         }
         found += [op for op in scope.ops if isinstance(op, GraphOp | func.FuncOp) and op not in helpers]
     return found
+
+
+def _prepare_llvm(scope: ModuleOp) -> list[str]:
+    """Returns the functions that run when the program starts or ends."""
+    if not any(op.name.startswith("llvm.") for op in scope.ops):
+        return []
+    from loomlog.frontend.mlir.llvm.modules import constructors, prepare
+
+    prepare(scope)
+    return constructors(scope, ("ctors", "dtors"))
 
 
 def _is_private(function: func.FuncOp) -> bool:
@@ -109,7 +118,9 @@ def to_graphs(module: ModuleOp, entries: Sequence[GraphOp | func.FuncOp]) -> lis
             if function not in kept and function not in callees.external:
                 scope.body.block.detach_op(function)
         if any(isinstance(function, LlvmFuncOp) for function in callees.functions.values()):
-            llvm_modules.drop_metadata(scope)
+            from loomlog.frontend.mlir.llvm.modules import drop_metadata
+
+            drop_metadata(scope)
     return [entry if isinstance(entry, GraphOp) else graphs[entry] for entry in entries]
 
 

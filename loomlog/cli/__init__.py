@@ -21,6 +21,8 @@ def __getattr__(name: str) -> object:
 def main() -> None:
     gc.set_threshold(*GC_THRESHOLDS)
     subcommand = next((word for word in sys.argv[1:] if word.isalpha()), "")
+    if subcommand in ("lower", "fmt") and "--split-input-file" not in sys.argv:
+        gc.disable()  # one module is all that they make, and searching it takes a fifteenth of their time
     startup.prepare(subcommand)
     from loomlog import signals
     from loomlog.cli import streams

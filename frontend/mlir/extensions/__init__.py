@@ -1,9 +1,11 @@
 """The dialects that loomlog reads: xDSL's, with the gaps between it and MLIR 22 closed."""
 
+from collections.abc import Iterable
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
 from xdsl.dialects.ub import PoisonAttr, PoisonOp
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Dialect, Operation
 
 from loomlog.dialect import Dataflow
 from loomlog.frontend.mlir.extensions import (
@@ -18,11 +20,9 @@ from loomlog.frontend.mlir.extensions import (
     layout,
     llvm_attributes,
     llvm_compute,
-    llvm_formats,
     llvm_functions,
     llvm_globals,
     llvm_memory,
-    llvm_others,
     llvm_types,
     memref,
     rocdl,
@@ -43,12 +43,6 @@ _OPS: list[type[Operation]] = [
     *compute.OPS.values(),
     *gpu.OPS,
     *gpu_kernels.OPS,
-    *llvm_compute.OPS.values(),
-    *llvm_formats.OPS.values(),
-    *llvm_functions.OPS,
-    *llvm_globals.OPS,
-    *llvm_memory.OPS,
-    *llvm_others.OPS,
     *scf_parallel.OPS,
     *vector.OPS,
     *vector_mask.OPS,
@@ -77,8 +71,24 @@ _ATTRIBUTES: list[type[Attribute]] = [
 ]
 
 
+def _llvm() -> Dialect:
+    """Only for an input that names it."""
+    from loomlog.frontend.mlir.extensions import llvm_formats, llvm_others
+
+    tables = [*llvm_compute.OPS.values(), *llvm_formats.OPS.values()]
+    return Dialect("llvm", [*tables, *llvm_functions.OPS, *llvm_globals.OPS, *llvm_memory.OPS, *llvm_others.OPS])
+
+
+class _Context(Context):
+    @property
+    def loaded_ops(self) -> Iterable[type[Operation]]:
+        self.get_dialect("llvm")
+        return super().loaded_ops
+
+
 def new_context() -> Context:
-    context = Context(allow_unregistered=True)
+    context = _Context(allow_unregistered=True)
+    context.register_dialect("llvm", _llvm)
     for dialect in (Builtin, Dataflow, affine.Affine, func.Func, layout.Layout, memref.MemRef, scf.Scf):
         context.load_dialect(dialect)
     for op in _OPS:
