@@ -34,6 +34,6 @@ def main() -> None:
     try:
         commands(prog_name="loomlog")
     except SystemExit as ending:
-        if isinstance(ending.code, int) and subcommand != "datalog":  # functors may have left files open
+        if subcommand != "datalog" and isinstance(ending.code, int):  # functors may leave output in C's buffers
             startup.skip_teardown(ending.code)
         raise

@@ -1,0 +1,117 @@
+"""What makes a command's own process start and end quickly must change nothing else."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.needs import PROJECT
+
+# Its last line of output has the number of texts that Python compiled once `main` had prepared the process.
+COUNTING = """if True:
+    import atexit, sys
+    from loomlog.cli import main
+    texts = []
+    sys.addaudithook(lambda event, given: event == "compile" and b"\\n" in given[0] and texts.append(given[1]))
+    atexit.register(lambda: print(len(texts)))
+    main()"""
+PREPARED = "from loomlog import startup; startup.prepare('test')\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("smooth.mlir", "accumulate.ll", "paths.dl"):
+        shutil.copy(PROJECT / "examples" / name, name)
+
+
+def python(script, *arguments, status=0, **environment):
+    command = [sys.executable, "-c", script, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=120)
+    assert done.returncode == status, done.stderr
+    return done.stdout
+
+
+def test_a_second_start_compiles_nothing_and_a_damaged_entry_only_costs_time():
+    def start():
+        *text, count = python(COUNTING, "fmt", "smooth.mlir", LOOMLOG_CACHE="cache").splitlines()
+        return text, int(count)
+
+    text, count = start()
+    assert count > 50
+    assert start() == (text, 0)
+    (entry,) = Path("cache").iterdir()
+    entry.write_bytes(entry.read_bytes().replace(b"__init__", b"__tini__"))
+    again, count = start()
+    assert again == text and count > 50
+
+
+def test_a_module_without_a_pyc_file_is_compiled_again_only_when_its_text_changes():
+    script = PREPARED + (
+        "import sys; sys.dont_write_bytecode = True; sys.path.insert(0, '.')\n"
+        "sys.addaudithook(lambda event, given: event == 'compile' and 'own.py' in given[1] and print('compiled'))\n"
+        "import own"
+    )
+    seen = []
+    for number in (1, 1, 2, 2):
+        Path("own.py").write_text(f"print({number})")
+        os.utime("own.py", (0, 0))
+        seen.append(python(script, LOOMLOG_CACHE="cache").split())
+    assert seen == [["compiled", "1"], ["1"], ["compiled", "2"], ["2"]]
+    assert not [*Path().rglob("*.pyc")]
+
+
+def test_patterns_and_classes_from_the_cache_are_as_python_makes_them():
+    script = """if True:
+        import collections, dataclasses, re
+        for flags in (0, re.IGNORECASE, re.ASCII):
+            pattern = re.compile(r"(?P<word>\\w+)-(a)?", flags)
+            print(pattern, pattern.groupindex, [(each.groups(), each.lastgroup) for each in pattern.finditer("éb-A")])
+        print(re.compile(rb"\\w").findall(b"a-"), re.compile(pattern) is pattern)
+        for default in (1, 2):
+            @dataclasses.dataclass(frozen=True, order=True)
+            class Pair:
+                first: int
+                second: int = default
+            print(Pair(0), Pair(0) < Pair(0, 2), {Pair(0), Pair(0)}, collections.namedtuple("Row", "a b")(default, 0))
+    """
+    assert [python(PREPARED + script, LOOMLOG_CACHE="cache") for _ in range(2)] == [python(script)] * 2
+
+
+def test_xdsl_is_adjusted_only_where_that_is_asked_for_and_answers_alike():
+    script = """if True:
+        from xdsl.dialects.func import ReturnOp
+        from xdsl.ir import Attribute, Block, Operation, SSAValue
+        from xdsl.irdl.declarative_assembly_format import FormatProgram
+        import loomlog.api, loomlog.pipeline, re
+        from loomlog.frontend.mlir.extensions import new_context
+        new_context().loaded_ops
+        classes = [Attribute, Block, Operation, SSAValue]
+        for each in classes:
+            classes += [below for below in each.__subclasses__() if below not in classes]
+        print(type(ReturnOp).__module__, type(FormatProgram.from_str).__name__, re.compile.__module__)
+        print(sorted((each.__name__, sum(issubclass(other, each) for other in classes)) for each in classes))
+    """
+    (plain, expected), (adjusted, found) = (python(start + script).splitlines() for start in ("", PREPARED))
+    assert (plain, adjusted) == ("abc function re", "loomlog.startup.xdsl_classes partial loomlog.startup.compiled")
+    assert found == expected
+
+
+def test_threads_and_exit_functions_finish_and_the_status_is_kept():
+    script = """if True:
+        import atexit, threading
+        atexit.register(print, "exit function")
+        threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
+        from loomlog.cli import main
+        main()"""
+    assert python(script, "fmt", "--no-such-flag", status=2) == "thread\nexit function\n"
+
+
+def test_what_a_functor_leaves_in_a_buffer_of_c_is_written():
+    Path("p.dl").write_text(".functor f(number): number\n.decl r(n: number)\n.output r\nr(@f(1)).")
+    Path("f.py").write_text("import ctypes\ndef f(n):\n    return ctypes.CDLL(None).puts(b'called')\n")
+    printed = python("from loomlog.cli import main; main()", "datalog", "p.dl", "--functors=f.py", PYTHONUNBUFFERED="")
+    assert printed == "called\n"
