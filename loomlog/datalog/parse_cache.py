@@ -44,6 +44,8 @@ def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Pr
     numbers = {source: number for number, source in enumerate(sources)}
 
     def parsed() -> bytes:
+        from loomlog.datalog.language.strata import needs_of
+
 
         file, program = io.BytesIO(), _parsed(segments, [])
         needs_of(program.rules)  # each rule then keeps its atoms, which every user of the program asks for
