@@ -1,6 +1,7 @@
 """The engine alone, with Soufflé's flags and files."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,7 +42,7 @@ def _threads(context: click.Context, parameter: click.Parameter, value: str) -> 
     "-L", "--library-dir", type=_FOLDER, multiple=True, metavar="DIR", help="Look here for it, or for libfunctors.so."
 )
 @click.option("--functors", metavar="FILE.py", help="Take user-defined functors from this Python file.")
-@click.option("--profile", is_flag=True, help="Show each rule's time and new tuples, on standard error.")
+@click.option("--profile", is_flag=True, help="Rank the rules by time and by new tuples, on standard error.")
 @options.engine
 def datalog(
     program_file: str,
@@ -104,7 +105,7 @@ def datalog(
             warn(warning)
         write_outputs(program, outline.transfers, output_dir, database)
     if profile:
-        click.echo(feedback.profile_table(database.costs), err=True, nl=False)
+        click.echo(feedback.profile_tables(database.costs, is_whole=not sys.stderr.isatty()), err=True, nl=False)
 
 
 def _run_on_souffle(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # In rows. Reading them takes about as long as what then follows, so neither choice can lose much.
 FUEL_UNTIL_PLANNED = 100_000
-FUEL_UNTIL_COMPILED = 2_000_000
+FUEL_UNTIL_COMPILED = 500_000
 
 
 class Code(NamedTuple):
