@@ -1,10 +1,11 @@
 """The functions that a program starts with."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, get_args
 
+from loomlog.api.facts import FactReader
 from loomlog.api.keywords import AnyPath, launched, one_of, own_rules, settings_of
 from loomlog.api.module import Module
 from loomlog.api.nodes import with_nodes
@@ -146,12 +147,23 @@ def query(
 
 def solve(
     rules: str,
-    facts: Mapping[str, Collection[tuple[Any, ...]]] | None = None,
+    facts: Mapping[str, object] | None = None,
     *,
     outputs: Sequence[str] | None = None,
     functors: Mapping[str, Callable[..., Any]] | None = None,
 ) -> dict[str, list[tuple[Any, ...]]]:
-    """Runs a Soufflé program on rows in memory, and gives its `.output` relations, or else `outputs`, in no order."""
+    """Runs a Soufflé program on rows in memory, and gives its `.output` relations, or else `outputs`, in no order.
+
+    The facts of a relation are tuples, or else dictionaries, a data frame or the like with the names of its columns.
+    """
+    if not isinstance(rules, str):
+        raise ValueError("`rules` is the text of a program: for a file, give `Path(name).read_text()`")
+    if facts is not None and not isinstance(facts, Mapping):
+        raise ValueError('`facts` maps the names of relations to their rows, as in `{"edge": [(1, 2)]}`')
+    if isinstance(outputs, str):
+        raise ValueError(f"`outputs` is a list of relations, such as `[{outputs!r}]`")
     program = parse(Source("<rules>", rules))
-    wanted = program.named_by("output") if outputs is None else outputs
-    return Engine(program, wanted, functors=functors).run(facts or {})
+    wanted = program.named_by("output") if outputs is None else [*outputs]
+    engine = Engine(program, wanted, functors=functors)
+    reader = FactReader(program, engine.types)
+    return engine.run({name: reader.rows(name, rows) for name, rows in (facts or {}).items()})
