@@ -96,6 +96,8 @@ class Values:
                 done.append(0)
             elif not has_fields:
                 fields, types = self._fields(value, primitive)
+                if not isinstance(fields, tuple | list):  # a string or a dictionary would be taken apart
+                    raise TypeError(fields)
                 pending.append((value, primitive, True))
                 pending += reversed([(field, t.primitive, False) for field, t in zip(fields, types, strict=True)])
             else:
