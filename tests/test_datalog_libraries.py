@@ -195,6 +195,7 @@ def test_all_that_cannot_be_called_is_reported_before_any_input_is_read():
     ("flags", "message"),
     [
         ("-L lib -l absent", "there is no lib/libabsent.so"),
+        ("-L nowhere", "there is no nowhere/libfunctors.so"),
         ("-L lib -l narrow", "built for 32-bit words"),
         ("-l broken", "cannot load libbroken.so"),
     ],

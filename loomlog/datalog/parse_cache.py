@@ -46,7 +46,6 @@ def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Pr
     def parsed() -> bytes:
         from loomlog.datalog.language.strata import needs_of
 
-
         file, program = io.BytesIO(), _parsed(segments, [])
         needs_of(program.rules)  # each rule then keeps its atoms, which every user of the program asks for
         _Writer(file, numbers).dump(program)

@@ -46,6 +46,8 @@ class Libraries:
         elif folders and (suggested := self._pragmas("libraries")):
             for name in suggested:
                 self._require(name, [] if "/" in name else self._places(name, is_chosen=False))
+        elif folders:
+            self._require(_DEFAULT, self._places(_DEFAULT, is_chosen=True))
         else:
             self._load(self._places(_DEFAULT, is_chosen=True))
         found = {name: self._function(name) for name in missing}
