@@ -21,7 +21,6 @@ class Access:
         self.f = module.function(symbol, ["%worker", "%operands", "%first", "%end"])
         self.operands: dict[Operand, int] = {}
         self.probed: dict[str, None] = {}
-        self.is_pure = True  # it only adds rows, records and symbols, so threads can share it, and repeat a portion
         self._narrow: set[str] = set()
         self._faults: dict[Status, str] = {}
         self.run = self.field("%worker", Worker, "run")

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from loomlog.datalog.planning.clauses import effectful_calls
 from loomlog.datalog.planning.passes import Pass
 from loomlog.datalog.planning.plan import Plan
-from loomlog.datalog.planning.steps import Scan
+from loomlog.datalog.planning.steps import Fold, Scan
 from loomlog.datalog.schedule import Job, Operand
 from loomlog.datalog.syntax import positive_atoms
 
@@ -12,6 +13,8 @@ from loomlog.datalog.syntax import positive_atoms
 def job_for(item: Pass, plan: Plan, function: str, operands: Iterable[Operand], probed: Iterable[str]) -> Job:
     rule = item.clause.rule
     source = next((step for step in plan.steps if isinstance(step, Scan) and step.is_source), None)
+    outermost = next((step for step in plan.steps if isinstance(step, (Scan, Fold))), None)
+    may_be_repeated = not item.clause.claims and not effectful_calls([rule.head, *rule.body])
     return Job(
         function,
         item.clause.number,
@@ -23,4 +26,5 @@ def job_for(item: Pass, plan: Plan, function: str, operands: Iterable[Operand], 
         tuple(dict.fromkeys(atom.relation for atom in positive_atoms(rule.body))),
         item.needs_old_rows,
         tuple(probed),
+        may_be_shared=bool(may_be_repeated and source and outermost is source and plan.row),
     )

@@ -49,7 +49,7 @@ class Loops:
         access = self._access
         keys = {table: access.on_stack([row[column] for column in columns]) for table, columns in clause.claims}
         for table, key in keys.items():
-            access.probed[table], access.is_pure = None, False
+            access.probed[table] = None
             if not clause.forced:
                 self._require(f"slt i64 {access.call(sets.find_row, access.operand(table), key)}, 0")
         for table, key in keys.items():

@@ -12,7 +12,6 @@ from loomlog.datalog.machine.translator import Module
 from loomlog.datalog.planning.passes import Pass, passes_of
 from loomlog.datalog.planning.plan import Plan
 from loomlog.datalog.planning.stages import Stages
-from loomlog.datalog.planning.steps import Fold, Scan
 from loomlog.datalog.schedule import Job, Stage
 
 
@@ -28,9 +27,7 @@ class ObjectWriter:
         function = f"rule{self._written}"
         access = Access(self._module, function, self._layouts, self._optimize)
         Loops(access, Terms(access, self._hosted, self._symbols)).write(item.clause, plan)
-        outermost = next((step for step in plan.steps if isinstance(step, (Scan, Fold))), None)
-        may_be_shared = access.is_pure and isinstance(outermost, Scan) and outermost.is_source and bool(plan.row)
-        return job_for(item, plan, function, access.operands, access.probed)._replace(may_be_shared=may_be_shared)
+        return job_for(item, plan, function, access.operands, access.probed)
 
     def compiled(self, *, recurs: bool = True) -> Object | None:
         return laid_out(compile_object(str(self._module), self._optimize, recurs=recurs)) if self._written else None

@@ -53,7 +53,6 @@ class Terms:
         access, f = self._access, self._f
         match functor, primitive:
             case "autoinc", _:
-                access.is_pure = False
                 return access.call(
                     fetch_and_add, f.value(f"ptrtoint ptr {access.place(access.run, Run, 'counter')} to i64"), 1
                 )
@@ -76,7 +75,6 @@ class Terms:
                     best = f.value(f"select i1 {is_better}, i64 {other}, i64 {best}")
                 return best
         if functor.startswith("@"):
-            access.is_pure = False
             return self._in_python(functor, operands)
         return self.arithmetic.apply(functor, primitive, operands)
 

@@ -164,6 +164,7 @@ class Evaluation:
             "delta": table(job.delta) if job.delta else 0,
             "head": table(job.head),
             "may_be_shared": job.may_be_shared,
+            "registers": len(operands) if job.interpreted else 0,
         }
         builds_its_indexes = job.interpreted and not code.hot
         lists = {"operands": operands, "conditions": conditions, "indexes": [] if builds_its_indexes else indexes}

@@ -24,6 +24,7 @@ class Task(Struct):
     delta: Table  # if this has no new rows, the task can derive nothing new
     head: Table
     may_be_shared: int
+    registers: int  # the number of operands, if the task is interpreted and so writes to them
     portion: int  # see `sharing.py`; 0 until it has been timed
     nanoseconds: int
     added: int

@@ -14,6 +14,7 @@ from loomlog.datalog.runtime.driver import Worker, flush
 from loomlog.datalog.runtime.indexes import Index, bucket, is_behind
 from loomlog.datalog.runtime.indexing import catch_up
 from loomlog.datalog.runtime.memory import Status
+from loomlog.datalog.runtime.pool import is_sharing
 from loomlog.datalog.runtime.runs import LEAST_RUN, last_run
 from loomlog.datalog.runtime.sets import find_row, has_word, intern_row
 from loomlog.datalog.runtime.strings import concatenate
@@ -94,6 +95,8 @@ def _next(registers: Words, step: Halves, rows: int, stride: int, places: Words,
 def _catch_up(frame: Frame, index: Index) -> int:
     """An index is built when it is first needed, unless that takes all the fuel: another plan may do without it."""
     table = index.table
+    if is_sharing(table.pool):
+        return Status.MEMORY  # one thread repeats the portion
     frame.fuel -= table.visible - (table.first_new if index.only_new else index.indexed)
     return Status.OK if frame.fuel < 0 and frame.may_restart else catch_up(index)
 
