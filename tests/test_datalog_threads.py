@@ -24,8 +24,8 @@ def eager(monkeypatch):
         monkeypatch.setattr(threads, name, 1)
     monkeypatch.setattr(threads, "_LEAST_ITEMS", 8)
     monkeypatch.setattr(threads, "_PORTION_NANOSECONDS", 300)
-    monkeypatch.setattr(tiers, "FUEL_UNTIL_PLANNED", 0)
-    monkeypatch.setattr(tiers, "FUEL_UNTIL_COMPILED", 0)
+    monkeypatch.setattr(tiers, "FUEL_UNTIL_PLANNED", 3000)
+    monkeypatch.setattr(tiers, "FUEL_UNTIL_COMPILED", 8000)
 
 
 def assert_rows(text, expected, **facts):
@@ -39,10 +39,11 @@ def assert_rows(text, expected, **facts):
             assert b"".join(database.sorted_lines("out", {})).decode() == format_rows(expected)
 
 
-@pytest.mark.parametrize("seed", range(100, 200 if IS_FULL_SWEEP else 106))
+@pytest.mark.parametrize("seed", range(100, 300 if IS_FULL_SWEEP else 112))
 def test_random_programs(seed):
     program = RandomProgram(seed)
-    with engine_for("\n".join(program.souffle), list(program.arities), optimize=False).database(5) as database:
+    engine = engine_for("\n".join(program.souffle), list(program.arities), optimize=bool(seed % 4))
+    with engine.database(5) as database:
         for name, rows in program.facts.items():
             database.add_rows(name, rows)
         database.evaluate()

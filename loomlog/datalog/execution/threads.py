@@ -38,6 +38,7 @@ class Threads:
             least_rows=_LEAST_ROWS,
             portion_nanoseconds=_PORTION_NANOSECONDS,
             crew=crew,
+            counter=block(8),
             spares=block(SPARES_BYTES * count),
             **{name: address_of_symbol(runtime_symbol(f"{module}.{name}")) for name, module in _FUNCTIONS.items()},
         )

@@ -106,6 +106,7 @@ def allocate_together(pool: Pool, size: int, is_gradual: int) -> int:
         return allocate(size)
     job.address = _mapped(total, 0)
     if job.address:
+        job.parts *= 4  # some pages take many times as long as others
         each_part(pool, address_of(_populate_part), job, job.parts)
     return job.address
 

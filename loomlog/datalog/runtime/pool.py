@@ -5,7 +5,7 @@ The modules that only several threads need are reached through the pool, so that
 
 from time import CLOCK_MONOTONIC
 
-from loomlog.datalog.machine.pointers import Struct
+from loomlog.datalog.machine.pointers import Struct, Words
 from loomlog.datalog.machine.subset import call, inline, scratch
 from loomlog.datalog.runtime import libc
 
@@ -22,6 +22,7 @@ class Pool(Struct):
     crew: int  # see `threads.py`
     key: int  # under which each thread finds its spare numbers; see `shared_sets.py`
     spares: int
+    counter: Words  # of the rows of the table that threads insert into
     # The functions:
     run_parts: int
     share: int

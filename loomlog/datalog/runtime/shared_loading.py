@@ -3,8 +3,8 @@
 from loomlog.datalog.machine.pointers import Struct, Words
 from loomlog.datalog.machine.subset import address_of, native
 from loomlog.datalog.runtime.memory import Status, enlarge
-from loomlog.datalog.runtime.sets import make_room, restore_set
-from loomlog.datalog.runtime.shared_sets import insert_shared, margin_of
+from loomlog.datalog.runtime.sets import restore_set
+from loomlog.datalog.runtime.shared_sets import close_table, insert_shared, open_table
 from loomlog.datalog.runtime.tables import BATCH, Table
 from loomlog.datalog.runtime.threads import finish_parts, offer_parts
 from loomlog.datalog.runtime.transfer import to_rows
@@ -33,6 +33,7 @@ def finish_load(load: Load) -> int:
     if not table:
         return Status.OK
     status = finish_parts(table.pool)
+    close_table(table)
     table.visible, load.table = table.count, Table(0)
     return status
 
@@ -48,7 +49,7 @@ def begin_load(load: Load, table: Table, cells: Words, count: int) -> int:
     load.rows = rows
     if to_rows(table, cells, count, rows):
         return Status.TOO_WIDE
-    if make_room(table, Words(rows), count, count + margin_of(table)):
+    if open_table(table, Words(rows), count, count):
         return Status.MEMORY
     load.table, load.count = table, count
     offer_parts(table.pool, address_of(_insert_part), load, (count + _ROWS_IN_A_PART - 1) // _ROWS_IN_A_PART)

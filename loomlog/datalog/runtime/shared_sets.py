@@ -19,7 +19,7 @@ from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.bitmaps import are_inside, bit_of
 from loomlog.datalog.runtime.memory import Status, populate, size_of
 from loomlog.datalog.runtime.pool import each_part, start_of
-from loomlog.datalog.runtime.sets import PENDING, are_same, hash_batch, packed_slot, row_hash
+from loomlog.datalog.runtime.sets import PENDING, are_same, hash_batch, make_room, packed_slot, row_hash
 from loomlog.datalog.runtime.symbols import Symbols, has_text
 from loomlog.datalog.runtime.tables import BATCH, HIGH_HALF, LOW_HALF, Table, copy_row, home, next_slot, row_at
 
@@ -31,7 +31,7 @@ _POPULATED_BYTES = 1 << 18
 @inline
 def _take_rows(table: Table, count: int) -> int:
     """The number of the first. Their pages were asked for ahead, or else all threads would fault on the same one."""
-    first, stride = fetch_and_add(table + _COUNT, count), 8 * table.width
+    first, stride = fetch_and_add(table.pool.counter, count), 8 * table.width
     ahead = (stride * (first + count) & -_POPULATED_BYTES) + 2 * _POPULATED_BYTES
     if ahead > stride * first + 2 * _POPULATED_BYTES:
         populate(table.rows, ahead, ahead + _POPULATED_BYTES)
@@ -102,16 +102,19 @@ def _claim(table: Table, row: Words, tag: int) -> int:
 
 
 @inline
-def _insert_numbered(table: Table, batch: Words, count: int) -> None:
-    """A row that meets a pending slot is tried again once this thread has none, so that no two wait for each other."""
-    width, tags, positions = table.width, scratch(BATCH), scratch(BATCH)
+def _insert_numbered(table: Table, batch: Words, count: int) -> int:
+    """Returns the count after its last new row, or 0.
+
+    A row that meets a pending slot is tried again once this thread has none, so that no two wait for each other.
+    """
+    width, tags, positions, total = table.width, scratch(BATCH), scratch(BATCH), 0
     hash_batch(table, batch, count, tags)
     while count:
         claimed, undecided = 0, 0
         for number in range(count):
             positions[number] = _claim(table, Words(batch + 8 * width * number), tags[number])
             claimed += positions[number] >= 0
-        total = _take_rows(table, claimed) if claimed else 0
+        total = _take_rows(table, claimed) if claimed else total
         for number in range(count):
             row = Words(batch + 8 * width * number)
             if positions[number] >= 0:
@@ -125,26 +128,41 @@ def _insert_numbered(table: Table, batch: Words, count: int) -> None:
         if undecided == count:
             libc.sched_yield()
         count = undecided
+    return total
 
 
 @inline
-def margin_of(table: Table) -> int:
+def _margin(table: Table) -> int:
     """The rows that may be on their way in."""
     return BATCH * table.pool.threads
 
 
+@inline
+def open_table(table: Table, batch: Words, count: int, more: int) -> int:
+    """As `make_room`, for `insert_shared`. Rows are then counted in the pool, off the cache line that all read."""
+    status = make_room(table, batch, count, more + _margin(table))
+    table.pool.counter[0] = table.count
+    return status
+
+
+@inline
+def close_table(table: Table) -> None:
+    table.count = table.pool.counter[0]
+
+
 @native
 def insert_shared(table: Table, batch: Words, count: int) -> int:
-    """Overwrites the batch."""
-    if table.count + margin_of(table) > table.room or (table.low_bound and not are_inside(table, batch, count)):
+    """Overwrites the batch. Also fails if there may be no room for another, and the thread must then stop."""
+    if table.low_bound and not are_inside(table, batch, count):
         return Status.MEMORY
-    if not table.packed:
-        _insert_numbered(table, batch, count)
-        return Status.OK
-    kept = _keep_new_bits(table, batch, count) if table.low_bound else _keep_new_words(table, batch, count)
-    if kept:
-        libc.memmove(row_at(table, _take_rows(table, kept)), batch, 8 * kept)
-    return Status.OK
+    if table.packed:
+        kept = _keep_new_bits(table, batch, count) if table.low_bound else _keep_new_words(table, batch, count)
+        first = _take_rows(table, kept) if kept else 0
+        libc.memmove(row_at(table, first), batch, 8 * kept)
+        total = first + kept
+    else:
+        total = _insert_numbered(table, batch, count)
+    return Status.MEMORY if total + _margin(table) > table.room else Status.OK
 
 
 class _Filling(Struct):
