@@ -10,7 +10,6 @@ from loomlog import binaries, triton_cache
 from loomlog.backend.codegen.toolchain import TARGETS
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.files import Clash, note_input, read_bytes, read_regular_file
-from loomlog.frontend.assembly.includes import contents_of_included
 from loomlog.inputs import Input, Level, Settings
 from loomlog.languages import SUFFIXES
 from loomlog.triton_cache import metadata
@@ -54,6 +53,8 @@ class Item:
             except LoomlogError as error:
                 contents[path] = error.diagnostic
         if isinstance(data := contents[self.path], bytes) and b".include" in data.lower():
+            from loomlog.frontend.assembly.includes import contents_of_included
+
             contents = {**contents_of_included(self.path, data), **contents}
         return replace(self, contents=contents)
 

@@ -3,10 +3,11 @@
 import atexit
 import gc
 import sys
+from contextlib import suppress
 
 from loomlog import startup
 
-GC_THRESHOLDS = (200_000, 100, 100)  # nearly everything that a command makes lives until it ends
+GC_THRESHOLDS = (400_000, 100, 100)  # nearly everything that a command makes lives until it ends
 
 
 def __getattr__(name: str) -> object:
@@ -18,6 +19,15 @@ def __getattr__(name: str) -> object:
     return commands
 
 
+def _start_llvm() -> None:
+    """Its process takes as long to start as this one. If it cannot, its first job says so."""
+    from loomlog.backend.codegen import toolchain
+    from loomlog.diagnostics import LoomlogError
+
+    with suppress(LoomlogError):
+        toolchain.warm_up()
+
+
 def main() -> None:
     gc.set_threshold(*GC_THRESHOLDS)
     subcommand = next((word for word in sys.argv[1:] if word.isalpha()), "")
@@ -26,11 +36,14 @@ def main() -> None:
     startup.prepare(subcommand)
     from loomlog import signals
     from loomlog.cli import streams
-    from loomlog.cli.group import commands
 
     streams.install()
     atexit.register(signals.unwind_on_termination())  # early, so that it runs late
     atexit.register(gc.freeze)  # or Python ends by searching everything for garbage
+    if subcommand in ("build", "opt"):
+        _start_llvm()
+    from loomlog.cli.group import commands
+
     try:
         commands(prog_name="loomlog")
     except SystemExit as ending:

@@ -1,6 +1,5 @@
 """Finds the file of C, Triton, HIP or OpenCL that debug information names, which may name anything."""
 
-import hashlib
 import os
 import re
 import stat
@@ -86,6 +85,8 @@ def _read(path: Path) -> _File | None:
 
 @lru_cache(32)
 def _loaded(name: str, path: Path, modified: int, size: int) -> _File | None:
+    import hashlib  # it loads OpenSSL
+
     with path.open("rb") as file:
         data = file.read(size)
     clean = with_plain_lines(data)
