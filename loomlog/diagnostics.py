@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from loomlog.dependencies import note_unrepeatable
 
 SEVERITIES = ("error", "warning", "remark")  # the gravest first
 MAX_ERRORS = 50
+_MOST_LABELS = 5
 _MAY_NOT_RECUR = ("system", "file", "limit", "tool", "worker", "interrupted", "internal")
 
 
@@ -157,11 +158,13 @@ class LoomlogError(Exception):
 class Errors:
     """Gathers errors, to raise them as one. `with errors:` takes the one that its block raises, and goes on.
 
-    A place has one error of each code, however often its text is used. They come in the order of `sources`.
+    A place has one error of each code, however often its text is used, and a name has one for all its places. They
+    come in the order of `sources`.
     """
 
     def __init__(self, sources: Sequence[Source] = ()) -> None:
         self._sources = sources
+        self._places: set[tuple[str, str]] = set()
         self._found: dict[object, Diagnostic] = {}
 
     def __bool__(self) -> bool:
@@ -172,26 +175,36 @@ class Errors:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if isinstance(error, LoomlogError):
-            self.add(error)
+            self.add([error])
         return isinstance(error, LoomlogError)
 
-    def add(self, *errors: LoomlogError) -> None:
+    def add(self, errors: Iterable[LoomlogError]) -> None:
         """Raises at once when there are too many."""
-        for each in (each for error in errors for each in error.diagnostics):
-            self._found.setdefault((each.code, str(each.labels[0].span) if each.labels else each.message), each)
-        if len(self._found) > MAX_ERRORS:
-            self.raise_any()
+        for error in errors:
+            for diagnostic in error.diagnostics:
+                self._keep(diagnostic)
+            if len(self._found) > MAX_ERRORS:
+                self.raise_any()
+
+    def _keep(self, new: Diagnostic) -> None:
+        place = new.code, str(new.labels[0].span) if new.labels else new.message
+        if place not in self._places:
+            self._places.add(place)
+            key = new.message if new.code == "datalog-name" and new.labels else place
+            if (old := self._found.setdefault(key, new)) is not new and len(old.labels) < _MOST_LABELS:
+                self._found[key] = replace(old, labels=[*old.labels, Label(new.labels[0].span, "and here")])
 
     def raise_any(self) -> None:
         if not self._found:
             return
-        files = {name: number for number, name in enumerate(dict.fromkeys(each.name for each in self._sources))}
+        sources = [*self._sources, *(label.span.source for each in self._found.values() for label in each.labels)]
+        files = {name: number for number, name in enumerate(dict.fromkeys(source.name for source in sources))}
 
         def place(diagnostic: Diagnostic) -> tuple[int, ...]:
             if not diagnostic.labels:
-                return (len(files) + 1,)
+                return (len(files),)
             span = diagnostic.labels[0].span
-            return files.get(span.source.name, len(files)), *span.position
+            return files[span.source.name], *span.position
 
         found = sorted(self._found.values(), key=place)
         if len(found) > MAX_ERRORS:

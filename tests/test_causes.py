@@ -8,7 +8,6 @@ import pytest
 
 from loomlog.backend.analysis import BUNDLED
 from loomlog.datalog.language.checker import check
-from loomlog.datalog.language.strata import check_stratification
 from loomlog.datalog.syntax import Constant, walk_all
 from loomlog.datalog.types import Types
 from loomlog.inputs import Input, Settings
@@ -428,7 +427,7 @@ def test_the_users_facts_count_and_their_conclusions_get_a_tree():
 @pytest.mark.parametrize(("base", "topic"), PROGRAMS)
 def test_each_program_is_well_formed_and_each_cause_has_words(base, topic):
     program = cause_program(RaceLibrary(BUNDLED) if base == "races" else Library(base), topic)
-    check_stratification([rule for _, rule in check(program, Types(program))])
+    check(program, Types(program))
     assert {branch.name.text for branch in program.types["Cause"].branches} == {branch for branch, _ in PHRASES}
     ranked = (rule.head for rule in program.rules if rule.head.relation == "obstacle_rank")
     reasons = {node.value for node in walk_all(ranked) if isinstance(node, Constant) and isinstance(node.value, str)}

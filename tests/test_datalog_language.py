@@ -162,7 +162,10 @@ PROGRAMS = {
         #endif""",
         "6",
     ),
-    "older syntax": ('.type Old .number_type Count .decl out(a: Old, b: Count) output @[note] out("a", $).', "a 0"),
+    "older syntax": (
+        '.type Old .number_type Count .decl out(a: Old, b: Count) output @[note] out("a", $) :- true.',
+        "a 0",
+    ),
 }
 
 

@@ -88,10 +88,10 @@ def test_a_copy_names_its_own_files():
 
 
 def test_a_mistake_is_reported_each_time():
-    Path("part.dl").write_text("a(1")
+    Path("part.dl").write_text(".once\na(1 2).")
     for _ in range(2):
         for read in (rows, lambda: parse_cached(read_source("main.dl"))):
-            with pytest.raises(LoomlogError, match=r"part\.dl:1:1: error\[datalog-syntax\]"):
+            with pytest.raises(LoomlogError, match=r"part\.dl:2:5: error\[datalog-syntax\]"):
                 read()
 
 

@@ -19,7 +19,7 @@ class _Unparsed(Program):
     def __getattr__(self, name: str) -> Any:
         if name not in (field.name for field in fields(Program)):
             raise AttributeError(name)
-        vars(self).update(vars(_parsed(self.segments, self.sources)))
+        vars(self).update(vars(_parsed(self.segments, self.sources, is_whole=True)))
         return vars(self)[name]
 
 
@@ -33,10 +33,10 @@ def parse_lazily(source: Source, include_folders: Sequence[Path] = (), macros: S
     return program
 
 
-def _parsed(segments: Sequence[Span], sources: list[Source]) -> Program:
+def _parsed(segments: Sequence[Span], sources: list[Source], is_whole: bool) -> Program:
     from loomlog.datalog.parser import parse_tokens
 
-    return parse_tokens(tokens_in(segments), sources)
+    return parse_tokens(tokens_in(segments), sources, is_whole=is_whole)
 
 
 def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Program:
@@ -46,7 +46,7 @@ def parse_segments_cached(segments: Sequence[Span], sources: list[Source]) -> Pr
     def parsed() -> bytes:
         from loomlog.datalog.language.strata import needs_of
 
-        file, program = io.BytesIO(), _parsed(segments, [])
+        file, program = io.BytesIO(), _parsed(segments, [], is_whole=False)
         needs_of(program.rules)  # each rule then keeps its atoms, which every user of the program asks for
         _Writer(file, numbers).dump(program)
         return file.getvalue()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, NoReturn, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from loomlog.diagnostics import Label, LoomlogError, Source, Span
 
@@ -219,9 +219,9 @@ def joined(first: Program, second: Program) -> Program:
     )
 
 
-def declared_twice(name: Name, earlier: Name) -> NoReturn:
+def declared_twice(name: Name, earlier: Name) -> LoomlogError:
     related = [Label(earlier.span, "first declared here")]
-    raise LoomlogError("datalog-name", f"`{name.text}` is declared twice", name.span, related=related)
+    return LoomlogError("datalog-name", f"`{name.text}` is declared twice", name.span, related=related)
 
 
 def parts(node: Term | Literal) -> tuple[Term, ...]:

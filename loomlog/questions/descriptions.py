@@ -136,6 +136,7 @@ REFUSALS = {
     "datalog-grounding": ("Nothing gives a variable a value.", _MEND_RULES),
     "datalog-stratification": ("A relation depends on itself through a negation or an aggregate.", _MEND_RULES),
     "datalog-inline": ("A relation is `inline`, and cannot be inlined.", _MEND_RULES),
+    "datalog-plan": ("A `.plan` does not fit its rule.", _MEND_RULES),
     "datalog-unsupported": ("Soufflé has this feature, and loomlog's engine does not.", _MEND_RULES),
     "datalog-fault": ("A rule divides by zero, or a conversion or functor fails.", _MEND_RULES),
 }

@@ -24,24 +24,29 @@ def despite_faults(find: Find, library_of: LibraryOf, own: Sequence[RuleFile], n
         except Clash:
             raise
         except LoomlogError as error:
-            owners = (library.owners.get(label.span.source) for label in error.diagnostic.labels)
-            if owner := next(filter(None, owners), None):
-                position, fault = library.own.index(owner), error.diagnostic
+            if owner := _owner_of(error.diagnostic, library):
+                position = library.own.index(owner)
+                *others, last = (each for each in error.diagnostics if _owner_of(each, library) is owner)
             else:
                 position, fault = _first_faulty(find, library_of, sound, error)
-            fault = replace(fault, notes=[*fault.notes, not_checked(name, sound.pop(position))])
-            faults.append(AboutRules(**vars(fault)))
+                *others, last = fault.diagnostics
+            last = replace(last, notes=[*last.notes, not_checked(name, sound.pop(position))])
+            faults += [AboutRules(**vars(each)) for each in (*others, last)]
     return [*faults, *find(None)]
+
+
+def _owner_of(diagnostic: Diagnostic, library: Library) -> RuleFile | None:
+    return next(filter(None, (library.owners.get(label.span.source) for label in diagnostic.labels)), None)
 
 
 def _first_faulty(
     find: Find, library_of: LibraryOf, own: Sequence[RuleFile], error: LoomlogError
-) -> tuple[int, Diagnostic]:
+) -> tuple[int, LoomlogError]:
     """For an `error` of them all that names no place in any. It raises if our rules fail alone."""
     find(None)
     for position in range(len(own) - 1):
         try:
             find(library_of(own[: position + 1]))
         except LoomlogError as earlier:
-            return position, earlier.diagnostic
-    return len(own) - 1, error.diagnostic
+            return position, earlier
+    return len(own) - 1, error

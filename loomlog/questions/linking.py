@@ -61,7 +61,7 @@ def with_typed(base: Linked, bundled: Program, reserved: Container[str], typed: 
     typed = meaning.of_program(typed)
     for new, old in zip(declared_names(typed), declared_names(base.program), strict=True):
         for name in new.keys() & old.keys():
-            declared_twice(new[name], old[name])
+            raise declared_twice(new[name], old[name])
     return Linked(joined(base.program, typed), meaning, base.ambiguous)
 
 

@@ -13,7 +13,7 @@ from loomlog.datalog.syntax import (
     walk_all,
 )
 from loomlog.datalog.types import Types
-from loomlog.diagnostics import LoomlogError, Span, did_you_mean
+from loomlog.diagnostics import Errors, LoomlogError, Span, did_you_mean
 from loomlog.frontend.subject import Language
 from loomlog.languages import LANGUAGE_NAMES
 from loomlog.questions.goals import (
@@ -38,17 +38,23 @@ class Resolver:
         linked = typed.linked(self.library)
         program = replace(linked.program, rules=[*linked.program.rules], relations={**linked.program.relations})
         linked, types, is_bundled = replace(linked, program=program), Types(program), self.library.is_bundled
+        errors, own = Errors(), set()
         for position, rule in enumerate(program.rules):
-            if not is_bundled(rule.span):
+            if is_bundled(rule.span):
+                continue
+            with errors:
                 self.check_relations(linked, rule.body if rule.subsumes else [*rule.body, rule.head], rule.head)
                 program.rules[position] = with_names(with_numbers(rule, self.names, types), types)
+                own.add(program.rules[position])
                 relation = program.relations[rule.head.relation]
                 is_recursive = any(isinstance(a, Atom) and a.relation == relation.name.text for a in rule.body)
                 if is_recursive and not is_bundled(relation.name.span) and not relation.qualifiers:
                     program.relations[rule.head.relation] = relation._replace(qualifiers=frozenset({"magic"}))
         if typed.definitions or not self.library.is_checked:
-            check(program, types, lambda rule: not is_bundled(rule.span))  # ours are checked when they are compiled
-            self.library.is_checked = True
+            with errors:
+                check(program, types, own.__contains__)  # ours are checked when they are compiled
+        errors.raise_any()
+        self.library.is_checked = True
         return linked
 
     def check_relations(self, linked: Linked, literals: Sequence[Literal], head: Atom | None = None) -> None:

@@ -92,8 +92,9 @@ class Rulebook:
         try:
             self.session.redefine(texts)
         except LoomlogError as error:
-            notes = [*error.diagnostic.notes, "so your rules stay as they were"]
-            raise LoomlogError.of(replace(error.diagnostic, notes=notes)) from None
+            *others, last = error.diagnostics
+            notes = [*last.notes, "so your rules stay as they were"]
+            raise LoomlogError.of(*others, replace(last, notes=notes)) from None
         self.session.prepare()
 
     def save(self, path: Path) -> None:

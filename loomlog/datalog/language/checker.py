@@ -1,16 +1,16 @@
 """Checks a program, with Soufflé's verdicts: once as a whole, and then each rule by itself."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from loomlog.datalog.language.elaboration import Elaboration
-from loomlog.datalog.language.grounding import check_grounding, pattern_names
-from loomlog.datalog.language.inference import check_count
+from loomlog.datalog.language.grounding import check_grounding, check_independence, pattern_names
+from loomlog.datalog.language.inference import Inference, check_count
 from loomlog.datalog.language.inlining import Inliner
 from loomlog.datalog.language.scopes import resolve_scopes
 from loomlog.datalog.language.whole_program import check_program
 from loomlog.datalog.stated import declared, stated_row
-from loomlog.datalog.syntax import Atom, Literal, Program, Rule, walk_all
+from loomlog.datalog.syntax import Atom, Literal, Program, Relation, Rule, walk_all
 from loomlog.datalog.types import Types
 from loomlog.diagnostics import Errors, Label, LoomlogError
 
@@ -50,48 +50,62 @@ class RuleChecker:
         """Elaborated. There is none for a plain fact, or if its relation is only ever inlined."""
         if stated_row(written, self._types) is not None:
             return []
-        resolved = self._resolved(written)
         if not (inlined := self.inlined_rules(written)):
-            return [self._elaborated(resolved)]
+            return [self._alone(written)]
         for rule in (written, *inlined):
-            if rule not in self._sound:
-                self._check_before_inlining(rule)
+            if rule not in self._sound and stated_row(rule, self._types) is None:
+                self._alone(rule)
+                self._inliner.check_uses(rule)
                 self._sound.add(rule)
         if self._inliner.is_only_inlined(written.head.relation):
             return []
-        return [self._elaborated(rule) for rule in self._inliner.expand(resolved)]
+        rules = self._inliner.expand(resolve_scopes(written))
+        for rule in rules:
+            check_grounding(rule.body, rule.head.arguments)
+        return [Elaboration(self._program, self._types, rule).rule for rule in rules]
 
-    def _resolved(self, written: Rule) -> Rule:
-        _check_rule(self._program, written)
-        return resolve_scopes(written)
-
-    def _elaborated(self, rule: Rule, given: Collection[str] = ()) -> Rule:
-        check_grounding(rule.body, rule.head.arguments, given)
-        return Elaboration(self._program, self._types, rule, given).rule
-
-    def _check_before_inlining(self, written: Rule) -> None:
-        """The variables in the head of an `inline` relation may get their values from the rule that uses it."""
-        if stated_row(written, self._types) is None:
-            rule = self._resolved(written)
-            self._inliner.check_uses(written)
-            is_inline = self._inliner.is_inline(rule.head.relation)
-            self._elaborated(rule, pattern_names(rule.head.arguments) if is_inline else ())
+    def _alone(self, written: Rule) -> Rule:
+        """With nothing inlined. The rule that uses an `inline` relation may ground the variables of its head."""
+        errors, rule = Errors(), resolve_scopes(written)
+        given = pattern_names(rule.head.arguments) if self._inliner.is_inline(rule.head.relation) else set()
+        with errors:
+            check_grounding(rule.body, rule.head.arguments, given)
+            if rule is not written:
+                check_independence(rule.body)
+        is_grounded = not errors
+        with errors:
+            _check_atoms(self._program, written.atoms if written.subsumes else [written.head, *written.atoms])
+            if rule.subsumes:
+                _check_subsumption(rule, self._program.relations[rule.head.relation])
+            if is_grounded or not Inference(self._types, rule).untyped:
+                rule = Elaboration(self._program, self._types, rule, given).rule
+        errors.raise_any()
+        return rule
 
 
 def check_atoms(program: Program, literals: Iterable[Literal]) -> None:
-    for atom in walk_all(literals):
-        if isinstance(atom, Atom):
+    _check_atoms(program, [node for node in walk_all(literals) if isinstance(node, Atom)])
+
+
+def _check_atoms(program: Program, atoms: Sequence[Atom]) -> None:
+    errors = Errors()
+    for atom in atoms:
+        with errors:
             relation = declared(program, atom.relation, atom.span)
             origin = Label(relation.name.span, "declared here")
             check_count(atom, f"`{atom.relation}`", len(relation.columns), "column", origin)
+    errors.raise_any()
 
 
-def _check_rule(program: Program, rule: Rule) -> None:
-    check_atoms(program, rule.body if rule.subsumes else [rule.head, *rule.body])
-    if rule.subsumes:
-        relation, other = program.relations[rule.head.relation], rule.body[1]
-        if not isinstance(other, Atom) or other.relation != rule.head.relation:
-            raise LoomlogError("datalog-type", "both sides of `<=` must be of one relation", other.span)
-        if "eqrel" in relation.qualifiers or relation.choice_domains:
-            message = "subsumption on an `eqrel` or a relation with a `choice-domain` is not supported"
-            raise LoomlogError("datalog-unsupported", message, rule.span)
+def _check_subsumption(rule: Rule, relation: Relation) -> None:
+    other, declaration = rule.body[1], [Label(relation.name.span, "declared here")]
+    if not isinstance(other, Atom) or other.relation != rule.head.relation:
+        raise LoomlogError("datalog-type", "both sides of `<=` must be of one relation", other.span)
+    if "eqrel" in relation.qualifiers or relation.choice_domains:
+        message = "subsumption on an `eqrel` or a relation with a `choice-domain` is not supported"
+        raise LoomlogError("datalog-unsupported", message, rule.span)
+    if not relation.columns:
+        raise LoomlogError("datalog-type", "subsumption needs a relation with columns", rule.span, related=declaration)
+    for qualifier in relation.qualifiers & {"btree", "brie"}:
+        message, help = f"a `{qualifier}` relation cannot have subsumption", f"take `{qualifier}` off its declaration"
+        raise LoomlogError("datalog-type", message, rule.span, related=declaration, help=help)

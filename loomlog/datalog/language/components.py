@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from loomlog.datalog.language.renaming import Renaming
@@ -13,7 +14,7 @@ from loomlog.datalog.syntax import (
     Rule,
     TypeDeclaration,
 )
-from loomlog.diagnostics import LoomlogError, counted
+from loomlog.diagnostics import Errors, Label, LoomlogError, counted
 
 MAX_NESTING = 64
 MAX_INSTANCES = 10_000
@@ -54,27 +55,57 @@ class Component(Content):
         self.overrides: list[Name] = []
 
 
-def instantiate(program: Component) -> Content:
-    return _Instantiation().content(program, {}, 0)
+def instantiate(program: Component, errors: Errors) -> tuple[Content, bool]:
+    """Also returns whether something is missing from it, because of an error."""
+    instantiation = _Instantiation(errors)
+    instantiation.check_definitions(program)
+    return instantiation.content(program, {}, 0), instantiation.is_incomplete
+
+
+def _faulty_overrides(component: Component, ancestors: Sequence[Component]) -> Iterator[LoomlogError]:
+    for name in component.overrides:
+        for owner in (component, *ancestors):
+            for relation in (relation for relation in owner.relations if relation.name.text == name.text):
+                if owner is component or "overridable" not in relation.qualifiers:
+                    cause = "is not inherited" if owner is component else "is not `overridable`"
+                    related = [Label(relation.name.span, "declared here")]
+                    yield LoomlogError("datalog-name", f"`{name.text}` {cause}", name.span, related=related)
 
 
 class _Instantiation:
-    def __init__(self) -> None:
-        self._instances = 0
+    def __init__(self, errors: Errors) -> None:
+        self._errors, self._instances = errors, 0
         self._instantiated: set[Rule] = set()  # the rules of instances, which no `.override` reaches
+        self.is_incomplete = False
+
+    def check_definitions(self, scope: Component) -> None:
+        """What can be told of the components in `scope` with no instance. A parameter may stand for anything."""
+        for component in scope.components.values():
+            assert component.header
+            unknown = {parameter.text: "" for parameter in component.header.arguments}
+            instances = [(reference, component) for _, reference in component.instances]
+            for reference, home in [*((base, scope) for base in component.bases), *instances]:
+                if reference.name.text not in unknown:
+                    with self._errors:
+                        _named_by(reference, home, unknown)
+            ancestors = [*_ancestors(component, unknown, set())]
+            if component in ancestors:
+                name, span = component.header.name
+                self._errors.add([LoomlogError("datalog-name", f"the component `{name}` inherits from itself", span)])
+                component.bases, self.is_incomplete = (), True
+            else:
+                self._errors.add(_faulty_overrides(component, ancestors))
+            self.check_definitions(component)
 
     def content(self, component: Component, binding: Binding, depth: int) -> Content:
         content = Content()
         for base in component.bases:
             content.add(self._referenced(base, component.parent, binding, depth))
-        is_generic = any(base.name.text in binding for base in component.bases)
-        overridable = {r.name.text for r in content.relations if is_generic or "overridable" in r.qualifiers}
-        for name in component.overrides:
-            if name.text not in overridable:
-                message = f"no base of this component declares `{name.text}` as `overridable`"
-                raise LoomlogError("datalog-name", message, name.span)
+        if overridden := {name.text for name in component.overrides}:
             content.rules = [
-                rule for rule in content.rules if rule.head.relation != name.text or rule in self._instantiated
+                rule
+                for rule in content.rules
+                if rule.head.relation.partition(".")[0] not in overridden or rule in self._instantiated
             ]
         content.add(_renamed(component, Renaming(types=binding)) if binding else component)
         for name, reference in component.instances:
@@ -84,38 +115,51 @@ class _Instantiation:
         return content
 
     def _referenced(self, reference: Reference, scope: Component | None, binding: Binding, depth: int) -> Content:
-        name = reference.name
         self._instances += 1
         if depth == MAX_NESTING or self._instances > MAX_INSTANCES:
             limit = f"nest more than {MAX_NESTING} deep" if depth == MAX_NESTING else f"number over {MAX_INSTANCES:,}"
-            raise LoomlogError("limit", f"the instances of components {limit}", name.span, "does this contain itself?")
-        component = _find(binding.get(name.text, name.text), scope, binding)
-        if not component or not component.header:
-            raise LoomlogError("datalog-name", f"the component `{name.text}` is not declared", name.span)
-        parameters = component.header.arguments
-        if len(parameters) != len(reference.arguments):
-            message = f"`{name.text}` takes {counted(len(parameters), 'parameter')}, not {len(reference.arguments)}"
-            raise LoomlogError("datalog-type", message, name.span)
-        given = {p.text: binding.get(a.text, a.text) for p, a in zip(parameters, reference.arguments, strict=True)}
-        return self.content(component, given, depth + 1)
+            message = f"the instances of components {limit}"
+            self._errors.add([LoomlogError("limit", message, reference.name.span, "does this contain itself?")])
+            self._errors.raise_any()
+        try:
+            component = _named_by(reference, scope, binding)
+        except LoomlogError as error:
+            self._errors.add([error])
+            self.is_incomplete = True
+            return Content()
+        assert component.header
+        pairs = zip(component.header.arguments, reference.arguments, strict=True)
+        return self.content(component, {p.text: binding.get(a.text, a.text) for p, a in pairs}, depth + 1)
+
+
+def _named_by(reference: Reference, scope: Component | None, binding: Binding) -> Component:
+    name, span = binding.get(reference.name.text, reference.name.text), reference.name.span
+    component = _find(name, scope, binding)
+    if not component or not component.header:
+        raise LoomlogError("datalog-name", f"the component `{name}` is not declared", span)
+    parameters = component.header.arguments
+    if len(parameters) != len(reference.arguments):
+        message = f"`{name}` takes {counted(len(parameters), 'parameter')}, not {len(reference.arguments)}"
+        raise LoomlogError("datalog-type", message, span)
+    return component
 
 
 def _find(name: str, scope: Component | None, binding: Binding) -> Component | None:
     while scope:
-        for candidate in _with_bases(scope, binding, []):
+        for candidate in chain([scope], _ancestors(scope, binding, set())):
             if name in candidate.components:
                 return candidate.components[name]
         scope = scope.parent
     return None
 
 
-def _with_bases(component: Component, binding: Binding, seen: list[Component]) -> Iterator[Component]:
-    yield component
-    seen.append(component)
+def _ancestors(component: Component, binding: Binding, seen: set[Component]) -> Iterator[Component]:
     for base in component.bases:
         found = _find(binding.get(base.name.text, base.name.text), component.parent, binding)
         if found and found not in seen:
-            yield from _with_bases(found, binding, seen)
+            seen.add(found)
+            yield found
+            yield from _ancestors(found, binding, seen)
 
 
 def _qualified(content: Content, instance: str) -> Content:

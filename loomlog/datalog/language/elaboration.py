@@ -33,16 +33,16 @@ from loomlog.datalog.syntax import (
 )
 from loomlog.datalog.types import Type, Types, root
 from loomlog.datalog.words import EMPTY_RECORD, fits, to_word
-from loomlog.diagnostics import Label, LoomlogError
+from loomlog.diagnostics import Label, LoomlogError, Span
 
 
 class Elaboration:
     def __init__(self, program: Program, types: Types, rule: Rule, given: Iterable[str] = ()) -> None:
         self._program, self._types = program, types
-        self._inference = Inference(types, rule)
+        self._inference = Inference(types, rule, as_souffle=True)
         while self._inference.untyped:
             rule = _without_untyped_record(rule, self._inference.untyped)
-            self._inference = Inference(types, rule)
+            self._inference = Inference(types, rule, as_souffle=True)
         self._lost_a_pattern = False
         head = rule.head if rule.subsumes else self._atom(rule.head, must_fit=True)
         self.rule = replace(rule, head=head, body=self._body(rule.body))
@@ -63,26 +63,32 @@ class Elaboration:
         return Atom(atom.relation, tuple(arguments), atom.span, atom.negated)
 
     def _compare(self, comparison: Comparison) -> list[Comparison]:
-        operator, sides = comparison.operator, (comparison.left, comparison.right)
+        operator, sides, span = comparison.operator, (comparison.left, comparison.right), comparison.span
         known = next(filter(None, map(self._inference.of, sides)), None)
         primitive, reason = (known.primitive, f"it is compared with {known}") if known else ("number", "")
         if operator.lstrip("!") in STRING_TESTS:
             primitive, reason = "symbol", f"`{operator.lstrip('!')}` takes symbols"
         elif not known and operator == "=" and (pairs := list(paired(*sides))) != [sides]:
             return [part for a, b in pairs for part in self._compare(replace(comparison, left=a, right=b))]
+        elif not known and operator == "!=" and (pairs := list(paired(*sides))) != [sides]:
+            fields = [part for a, b in pairs for part in self._compare(replace(comparison, left=a, right=b))]
+            left, right = _packed([each.left for each in fields], span), _packed([each.right for each in fields], span)
+            return [Comparison(operator, left, right, span)]
+        elif not known and operator == "=" and any(isinstance(side, Wildcard) for side in sides):
+            return []
         elif not known and any(isinstance(side, Record) for side in sides):
             message, help = "nothing tells the type of these records", "write `as(value, Type)`"
-            raise LoomlogError("datalog-type", message, comparison.span, help=help)
+            raise LoomlogError("datalog-type", message, span, help=help)
         elif not known and all(isinstance(side, Constant) and side.value is None for side in sides):
-            return [replace(comparison, left=Constant(0, comparison.span), right=Constant(0, comparison.span))]
+            return [replace(comparison, left=Constant(0, span), right=Constant(0, span))]
         elif operator not in ("=", "!=") and primitive not in PRIMITIVES:
-            raise LoomlogError("datalog-type", f"`{operator}` cannot compare values of `{primitive}`", comparison.span)
+            raise LoomlogError("datalog-type", f"`{operator}` cannot compare values of `{primitive}`", span)
         left, right = (self._term(side, root(primitive), reason or "it is compared with a number") for side in sides)
         # As in Soufflé, two equal variables are one variable, and so have the same bits even if they are floats.
         is_alias = comparison.primitive == SAME_BITS or all(isinstance(side, Variable) for side in sides)
         if operator != "=" or (primitive == "float" and not is_alias):
-            return [Comparison(operator, left, right, comparison.span, primitive)]
-        return [Comparison("=", a, b, comparison.span) for a, b in paired(left, right)]
+            return [Comparison(operator, left, right, span, primitive)]
+        return [Comparison("=", a, b, span) for a, b in paired(left, right)]
 
     def _term(self, term: Term, wanted: Type, reason: str, must_fit: bool = False, *related: Label) -> Term:
         known, primitive = self._inference.of(term), wanted.primitive
@@ -150,9 +156,7 @@ class Elaboration:
         tag = Constant(branch.tag, record.span)
         if self._types.is_enumeration(primitive):
             return tag
-        empty = Constant(EMPTY_RECORD, record.span)
-        payload = Record(fields, record.span) if fields[1:] else fields[0] if fields else empty
-        return Record((tag, payload), record.span)
+        return Record((tag, _packed(fields, record.span)), record.span)
 
     def _call(self, call: Call, primitive: str, reason: str) -> Term:
         functor = call.functor
@@ -221,6 +225,11 @@ def _substituted(rule: Rule, equation: Comparison, name: str, value: Term) -> Ru
 
     body = tuple(rewritten(literal, change) for literal in rule.body if literal is not equation)
     return replace(rule, head=rewritten(rule.head, change), body=body)
+
+
+def _packed(fields: Sequence[Term], span: Span) -> Term:
+    """One word for them all."""
+    return Record(tuple(fields), span) if fields[1:] else fields[0] if fields else Constant(EMPTY_RECORD, span)
 
 
 def _opaque(term: Term) -> Term:

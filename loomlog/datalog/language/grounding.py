@@ -1,6 +1,8 @@
 """Which variables a body gives values to."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
 
 from loomlog.datalog.syntax import (
     Aggregate,
@@ -13,10 +15,12 @@ from loomlog.datalog.syntax import (
     Wildcard,
     bare,
     positive_atoms,
+    rewritten,
     variables,
     walk,
+    walk_all,
 )
-from loomlog.diagnostics import LoomlogError
+from loomlog.diagnostics import Label, LoomlogError
 
 
 def pattern_leaves(terms: Iterable[Term]) -> Iterator[Term]:
@@ -71,26 +75,50 @@ def check_grounding(body: Sequence[Literal], results: Sequence[Term], given: Ite
     patterns = [term for literal in body if isinstance(literal, Atom) for term in literal.arguments]
     matched = set(pattern_leaves([*patterns, *(target for target, _ in _matches(body))]))
     aggregates = [node for node in nodes if isinstance(node, Aggregate)]
+    faults = []
     for aggregate in aggregates:
         for node in walk(aggregate.body):
             if isinstance(node, Variable) and node.name in aggregate.captured - grounded:
-                raise LoomlogError(
-                    "datalog-grounding",
-                    f"`{node.span.text}` is used outside this aggregate, but nothing there gives it a value first",
-                    node.span,
-                    notes=["only `min` and `max` have witnesses"],
-                )
+                message = f"`{node.span.text}` is used outside this aggregate, but nothing there gives it a value first"
+                notes = ["only `min` and `max` have witnesses"]
+                faults.append(LoomlogError("datalog-grounding", message, node.span, notes=notes))
+                grounded = grounded_by(body, {*grounded, node.name})
     for node in nodes:
         if isinstance(node, Wildcard) and node not in matched:
             message = "`_` can only be matched with a value: in an atom of a body, or by `=`"
-            raise LoomlogError("datalog-grounding", message, node.span)
-        if isinstance(node, Variable) and node.name not in grounded:
-            raise LoomlogError(
-                "datalog-grounding",
-                f"the variable `{node.span.text}` is not grounded",
-                node.span,
-                "nothing gives it a value",
-                help="use it in an atom that is not negated, or set it with `=`",
-            )
+            faults.append(LoomlogError("datalog-grounding", message, node.span))
+    while ungrounded := [node for node in nodes if isinstance(node, Variable) and node.name not in grounded]:
+        computed = pattern_names(target for target, source in _matches(body) if variables(source) - grounded)
+        cause = next((node for node in ungrounded if node.name not in computed), ungrounded[0])
+        message = f"the variable `{cause.span.text}` is not grounded"
+        help = "use it in an atom that is not negated, or set it with `=`"
+        faults.append(LoomlogError("datalog-grounding", message, cause.span, "nothing gives it a value", help=help))
+        grounded = grounded_by(body, {*grounded, cause.name})
+    if faults:
+        raise LoomlogError.of(*(fault.diagnostic for fault in faults))
     for aggregate in aggregates:
         check_grounding(aggregate.body, [aggregate.target] if aggregate.target else [], grounded)
+
+
+def check_independence(body: Sequence[Literal]) -> None:
+    """Soufflé refuses two aggregates if each only tests a variable that the other matches, whatever else grounds it."""
+    found = []
+    for literal in body:
+        if aggregate := next((node for node in walk([literal]) if isinstance(node, Aggregate)), None):
+            nodes = list(walk_all([rewritten(literal, _without_captures)]))
+            matched = grounded_by([node for node in nodes if isinstance(node, (Atom, Comparison))])
+            found.append((aggregate, matched, {node.name for node in nodes if isinstance(node, Variable)} - matched))
+    for (first, first_matches, first_tests), (second, second_matches, second_tests) in combinations(found, 2):
+        if (ours := first_tests & second_matches) and (theirs := second_tests & first_matches):
+            raise LoomlogError(
+                "datalog-grounding",
+                "these aggregates depend on each other",
+                first.span,
+                f"tests `{min(ours)}`, and matches `{min(theirs)}`",
+                related=[Label(second.span, f"tests `{min(theirs)}`, and matches `{min(ours)}`")],
+                help="give one of them a relation of its own",
+            )
+
+
+def _without_captures(node: Term | Literal) -> Term | Literal:
+    return replace(node, captured=frozenset()) if isinstance(node, Aggregate) else node

@@ -42,10 +42,13 @@ def uniform_operands(term: Term) -> Sequence[Term]:
 
 
 class Inference:
-    """Atoms and equations narrow a variable's type. Any other use only tells its primitive, if nothing else has."""
+    """Atoms and equations narrow a variable's type. Any other use only tells its primitive, if nothing else has.
 
-    def __init__(self, types: Types, rule: Rule) -> None:
-        self._types = types
+    In Soufflé `<` and `!=` narrow it too. That decides which rules are valid, but not what a variable can hold.
+    """
+
+    def __init__(self, types: Types, rule: Rule, *, as_souffle: bool = False) -> None:
+        self._types, self._as_souffle = types, as_souffle
         self._variables: dict[str, Known] = {}
         self._changed = False
         nodes = list(walk_all([*rule.body, rule.head]))
@@ -107,13 +110,20 @@ class Inference:
         while self._changed:
             self._changed = False
             for comparison in self._comparisons:
-                if with_hints or comparison.operator == "=":
+                if with_hints or self._narrows(comparison):
                     self._compare(comparison)
             if with_hints and not self._changed:
                 self._hint()
 
+    def _narrows(self, comparison: Comparison) -> bool:
+        """Where primitives differ, elaboration says it better."""
+        if comparison.operator == "=" or not self._as_souffle:
+            return comparison.operator == "="
+        left, right = self.of(comparison.left), self.of(comparison.right)
+        return bool(left and right and left.type and right.type and left.primitive == right.primitive)
+
     def _compare(self, comparison: Comparison) -> None:
-        sides, narrows = (comparison.left, comparison.right), comparison.operator == "="
+        sides, narrows = (comparison.left, comparison.right), self._narrows(comparison)
         if comparison.operator.lstrip("!") in STRING_TESTS:
             for side in sides:
                 self._give(side, Known("symbol", None, side.span), narrows=False)

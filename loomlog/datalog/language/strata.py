@@ -1,6 +1,6 @@
 """The order in which relations are computed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from loomlog.datalog.syntax import Atom, Rule
@@ -52,20 +52,18 @@ def reachable(needs: Mapping[T, Sequence[T]], roots: Iterable[T]) -> set[T]:
     return found
 
 
-def check_stratification(rules: Sequence[Rule]) -> None:
-    """One error for each group of relations that need each other."""
-    needs, found = needs_of(rules), dict[int, LoomlogError]()
-    group = {name: number for number, names in enumerate(components(needs, needs)) for name in names}
+def unstratified(rules: Sequence[Rule], needs: Needs, groups: Mapping[str, int]) -> Iterator[LoomlogError]:
+    """One error for each group of relations that need each other. They have one number in `groups`."""
+    reported = set()
     for rule in rules:
+        group = groups[rule.head.relation]
         for atom in rule.atoms:
-            number = group[atom.relation]
-            if number == group[rule.head.relation] and (atom.negated or atom not in rule.body) and number not in found:
-                found[number] = _unstratified(rule.head.relation, atom, needs)
-    if found:
-        raise LoomlogError.of(*(error.diagnostic for error in found.values()))
+            if groups[atom.relation] == group and (atom.negated or atom not in rule.body) and group not in reported:
+                reported.add(group)
+                yield _cycle_through(rule.head.relation, atom, needs)
 
 
-def _unstratified(head: str, atom: Atom, needs: Needs) -> LoomlogError:
+def _cycle_through(head: str, atom: Atom, needs: Needs) -> LoomlogError:
     import networkx
 
     graph: networkx.DiGraph[str] = networkx.DiGraph((name, other) for name in needs for other in needs[name])
