@@ -8,6 +8,7 @@ from random import Random
 import networkx
 import pytest
 
+from loomlog.datalog.execution import tiers
 from loomlog.datalog.language.checker import check
 from loomlog.datalog.parser import parse
 from loomlog.datalog.planning.plan import plan_rule
@@ -20,6 +21,13 @@ from support.datalog import engine_for, rows_of
 EDGES = ".decl e, out(a: number, b: number)\n"
 # Each takes another form of table or index: direct, hashed, and rows of two words.
 NAMINGS = {"dense": lambda n: n, "sparse": lambda n: 7919 * n - 10**6, "wide": lambda n: n << 40}
+
+
+@pytest.fixture(autouse=True, params=["interpreted", "compiled"])
+def tier(request, monkeypatch):
+    """Either way, the joins are planned again in the middle of the run."""
+    monkeypatch.setattr(tiers, "FUEL_UNTIL_PLANNED", 500)
+    monkeypatch.setattr(tiers, "FUEL_UNTIL_COMPILED", 500 if request.param == "compiled" else 2**60)
 
 
 def random_edges(nodes, edges, name=NAMINGS["dense"]):
