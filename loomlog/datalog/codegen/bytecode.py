@@ -163,12 +163,15 @@ class _Writer:
         else:
             self._require(self._operate(test.operator, test.primitive, *sides))
 
-    def _scan(self, scan: Scan) -> None:
+    def _scan(self, scan: Scan, counter: int | None = None) -> None:
+        """With the `counter` of a `count` that has no later step, a bucket is not read if its size says enough."""
         key = {column: self._value(scan.key[column]) for column in sorted(scan.key)}
         index, order, onward = index_for(scan), scan.order, self._onward[-1]
         loop = Frame.positions["first"] if scan.is_source else self._register(2)
         if index:
             self._do(Kind.OPEN_BUCKET, [*key.values()], index, result=loop)
+            if counter:
+                self._do(Kind.COUNT_BUCKET, [loop], index, result=counter)
         elif not scan.is_source:
             self._do(Kind.OPEN_TABLE, (), scan.relation, result=loop, detail=scan.only_new)
         if order:
@@ -219,7 +222,11 @@ class _Writer:
     def _fold(self, fold: Fold) -> None:
         zero, outer, self._onward = self._operand(0), self._onward, [next(self._labels)]
         total, rows = self._computed(Kind.COPY, [zero]), self._computed(Kind.COPY, [zero])
-        self._steps(fold.steps)
+        if fold.function == "count" and fold.steps and isinstance(last := fold.steps[-1], Scan):
+            self._steps(fold.steps[:-1])
+            self._scan(last, counter=rows)
+        else:
+            self._steps(fold.steps)
         if fold.target:
             value, functor, primitive = self._value(fold.target), "+", fold.primitive
             if fold.function == "mean":

@@ -49,6 +49,7 @@ class Kind(IntEnum):
     JUMP = 17
     EMIT = 18
     DONE = 19
+    COUNT_BUCKET = 20  # if all its entries match, adds their number to the result, and fails
 
 
 class Frame(Struct):
@@ -112,6 +113,14 @@ def _open_bucket(registers: Words, step: Halves, index: Index) -> int:
     found = bucket(index, key)
     registers[step[RESULT]], registers[step[RESULT] + 1] = found >> 32, (found >> 32) + (found & LOW_HALF)
     return True
+
+
+@inline
+def _count_bucket(total: Words, loop: Words, index: Index) -> int:
+    if index.kept_count + index.key_count > index.table.columns:  # its fingerprints are ambiguous
+        return True
+    total[0] += loop[1] - loop[0]
+    return False
 
 
 @inline
@@ -221,6 +230,8 @@ def interpret(worker: Worker, registers: Words, first: int, end: int) -> int:
             succeeds = find_row(table, cells) < 0
         elif kind == Kind.UNPACK:
             succeeds = _unpack(registers, step, table)
+        elif kind == Kind.COUNT_BUCKET:
+            succeeds = _count_bucket(result, Words(registers + 8 * step[ARGUMENTS]), index)
         elif kind == Kind.COPY:
             result[0] = _argument(registers, step, 0)
         elif kind == Kind.SPEND:
