@@ -2,6 +2,7 @@
 
 import marshal
 from dataclasses import fields, is_dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -22,9 +23,27 @@ def packed(tree: object) -> bytes:
     return marshal.dumps(_plain(tree), _CANONICAL)
 
 
+class RuleKeys:
+    """Tells rules apart as `packed` does. The arguments that instances and alternatives share are walked once."""
+
+    def __init__(self) -> None:
+        self._plain = cache(_plain)
+
+    def of(self, rule: syntax.Rule) -> bytes:
+        literals = [
+            (each.relation, each.negated, self._plain(each.arguments))
+            if type(each) is syntax.Atom
+            else self._plain(each)
+            for each in (rule.head, *rule.body)
+        ]
+        return marshal.dumps((literals, rule.subsumes), _CANONICAL)
+
+
 def _plain(value: Any) -> Any:
     """A node is a list that ends with the number of its kind, and a set one that ends with None."""
     kind = type(value)
+    if kind is syntax.Variable:
+        return [value.name, ..., _NUMBERS[kind]]
     if kind is Span:
         return ...
     if kind is syntax.Wildcard:

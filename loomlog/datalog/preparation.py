@@ -10,7 +10,7 @@ from loomlog.datalog.hosted import hosted_names
 from loomlog.datalog.language.checker import RuleChecker
 from loomlog.datalog.language.whole_program import check_program
 from loomlog.datalog.machine import cache, library
-from loomlog.datalog.packing import packed
+from loomlog.datalog.packing import RuleKeys, packed
 from loomlog.datalog.planning.clauses import AnyClause, Clauses, Rewritten
 from loomlog.datalog.planning.enumeration import observed_relations
 from loomlog.datalog.planning.passes import passes_of
@@ -82,12 +82,12 @@ def _clauses(program: Program, types: Types, counted: Collection[str], memo: _Me
     errors, checker, clauses = Errors(program.sources), RuleChecker(program, types), Clauses(program, types, counted)
     everywhere = cache.checksum(packed([*program.types.values(), *program.functors.values()]))
     declarations = {name: _declaration(relation) for name, relation in program.relations.items()}
-    meanings: dict[Rule, bytes] = {}
+    keys, meanings = RuleKeys(), dict[Rule, bytes]()
 
     def meaning(rule: Rule) -> bytes:
         if rule not in meanings:
             mentioned = (declarations.get(atom.relation, b"") for atom in (rule.head, *rule.atoms))
-            meanings[rule] = cache.checksum(b"".join([packed(rule), *mentioned]))
+            meanings[rule] = cache.checksum(b"".join([keys.of(rule), *mentioned]))
         return meanings[rule]
 
     def rewritten(number: int, rule: Rule) -> Rewritten:

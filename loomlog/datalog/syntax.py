@@ -89,7 +89,7 @@ class Aggregate:
 
 
 Term = Variable | Wildcard | Constant | Call | Record | Cast | Aggregate
-_LEAVES = frozenset({Variable, Wildcard, Constant})
+LEAVES = frozenset({Variable, Wildcard, Constant})
 
 
 @dataclass(eq=False, repr=False)
@@ -137,7 +137,7 @@ class Rule:
     @cached_property
     def atoms(self) -> list[Atom]:
         """All that it reads, those in aggregates too."""
-        return [node for node in walk_all([*self.body, *self.head.arguments]) if isinstance(node, Atom)]
+        return [node for node in inner_nodes(self.body + self.head.arguments) if type(node) is Atom]
 
 
 class Column(NamedTuple):
@@ -251,7 +251,7 @@ def with_parts(node: Node, change: Callable[[Term], Term]) -> Node:
 
 def rewritten(node: Node, change: Callable[[Any], Any]) -> Node:
     """Applies `change` to every node, those inside aggregates too, from the leaves up."""
-    if type(node) in _LEAVES:
+    if type(node) in LEAVES:
         return cast(Node, change(node))
     if isinstance(node, Aggregate):
         target = node.target and rewritten(node.target, change)
@@ -269,7 +269,7 @@ def walk(nodes: Iterable[Term | Literal]) -> Iterator[Term | Literal]:
     """Every node of one scope."""
     for node in nodes:
         yield node
-        if type(node) not in _LEAVES:
+        if type(node) not in LEAVES:
             yield from walk(parts(node))
 
 
@@ -285,7 +285,7 @@ def variables(*nodes: Term | Literal) -> set[str]:
             names.add(node.name)
         elif type(node) is Aggregate:
             names |= node.captured
-        elif type(node) not in _LEAVES:
+        elif type(node) not in LEAVES:
             names |= variables(*parts(node))
     return names
 
@@ -294,8 +294,20 @@ def walk_all(nodes: Iterable[Term | Literal]) -> Iterator[Term | Literal]:
     """Every node, those inside aggregates too."""
     for node in nodes:
         yield node
-        if type(node) not in _LEAVES:
+        if type(node) not in LEAVES:
             yield from walk_all(contents(node) if isinstance(node, Aggregate) else parts(node))
+
+
+def inner_nodes(nodes: Iterable[Term | Literal]) -> list[Term | Literal]:
+    """As `walk_all` without the leaves, and several times as fast."""
+    found: list[Term | Literal] = []
+    for node in nodes:
+        if type(node) not in LEAVES:
+            found.append(node)
+            inner = node.arguments if type(node) is Atom else contents(node) if type(node) is Aggregate else parts(node)
+            if not LEAVES.issuperset(map(type, inner)):
+                found += inner_nodes(inner)
+    return found
 
 
 def positive_atoms(body: Iterable[Literal]) -> list[Atom]:
@@ -304,7 +316,7 @@ def positive_atoms(body: Iterable[Literal]) -> list[Atom]:
 
 def calls(nodes: Iterable[Term | Literal], functor: str) -> bool:
     for node in nodes:
-        if type(node) in _LEAVES:
+        if type(node) in LEAVES:
             continue
         inner = contents(node) if type(node) is Aggregate else parts(node)
         if (type(node) is Call and node.functor == functor) or calls(inner, functor):

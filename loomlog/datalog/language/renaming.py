@@ -1,33 +1,31 @@
-"""Gives types, branches and relations other names, wherever they are declared or used."""
+"""Gives types, branches and relations other names, wherever they are declared or used. The rest is not copied."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from loomlog.datalog.syntax import (
+    LEAVES,
+    Aggregate,
     Atom,
     Branch,
     Cast,
     Column,
-    Constant,
     Directive,
-    Literal,
     Name,
     Program,
     Record,
     Relation,
     Rule,
-    Term,
     TypeDeclaration,
-    Variable,
-    Wildcard,
     parts,
-    rewritten,
+    with_parts,
 )
 
-_NAMELESS = frozenset({Variable, Wildcard, Constant})  # a variable keeps its name
+_TYPE_NAME = attrgetter("type.text")
 
 
 class Renaming(NamedTuple):
@@ -45,7 +43,7 @@ class Renaming(NamedTuple):
         )
 
     def of_relation(self, old: Relation) -> Relation:
-        return old._replace(name=_new(old.name, self.relations), columns=self._of_columns(old.columns))
+        return Relation(_new(old.name, self.relations), self._of_columns(old.columns), *old[2:])
 
     def of_directive(self, old: Directive) -> Directive:
         return old._replace(relation=_new(old.relation, self.relations))
@@ -55,7 +53,7 @@ class Renaming(NamedTuple):
 
     def of_rules(self, old: Iterable[Rule]) -> list[Rule]:
         """The alternatives of a disjunction share most of their literals, and go on doing so."""
-        new: Callable[[Literal], Any] = cache(self._of_literal)
+        new = cache(self._of_node)
         return [Rule(new(r.head), tuple(map(new, r.body)), r.span, r.subsumes, r.plan, r.counter) for r in old]
 
     def of_program(self, old: Program) -> Program:
@@ -74,30 +72,30 @@ class Renaming(NamedTuple):
         )
 
     def _of_columns(self, old: tuple[Column, ...]) -> tuple[Column, ...]:
-        return tuple(Column(column.name, _new(column.type, self.types)) for column in old)
+        if self.types.keys().isdisjoint(map(_TYPE_NAME, old)):
+            return old
+        return tuple([Column(name, _new(type, self.types)) for name, type in old])
 
-    def _of_literal(self, old: Literal) -> Literal:
-        if not _NAMELESS.issuperset(map(type, parts(old))):
-            return rewritten(old, self._of_node)
-        return self._of_atom(old) if isinstance(old, Atom) else old
-
-    def _of_atom(self, old: Atom) -> Atom:
-        name = self.relations.get(old.relation)
-        return Atom(name, old.arguments, old.span, old.negated) if name else old
-
-    def _of_node(self, old: Term | Literal) -> Term | Literal:
-        match old:
-            case Atom():
-                return self._of_atom(old)
-            case Cast():
-                return replace(old, type=_new(old.type, self.types))
-            case Record(branch=Name() as branch):
-                return replace(old, branch=_new(branch, self.branches))
-        return old
+    def _of_node(self, old: Any) -> Any:
+        if type(old) is Atom:
+            name = self.relations.get(old.relation)
+            if not LEAVES.issuperset(map(type, old.arguments)):
+                return Atom(name or old.relation, tuple(map(self._of_node, old.arguments)), old.span, old.negated)
+            return Atom(name, old.arguments, old.span, old.negated) if name else old
+        if type(old) in LEAVES:
+            return old
+        if type(old) is Aggregate:
+            target = old.target and self._of_node(old.target)
+            return replace(old, target=target, body=tuple(map(self._of_node, old.body)))
+        if type(old) is Cast:
+            return Cast(self._of_node(old.term), _new(old.type, self.types), old.span)
+        if type(old) is Record and old.branch:
+            return Record(tuple(map(self._of_node, old.arguments)), old.span, _new(old.branch, self.branches))
+        return old if LEAVES.issuperset(map(type, parts(old))) else with_parts(old, self._of_node)
 
 
 def _new(name: Name, names: Mapping[str, str]) -> Name:
-    return Name(names.get(name.text, name.text), name.span)
+    return Name(names[name.text], name.span) if name.text in names else name
 
 
 def declared_names(program: Program) -> tuple[dict[str, Name], ...]:
