@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -16,7 +17,7 @@ from loomlog.datalog.parse_cache import parse_lazily
 from loomlog.datalog.printer import print_program
 from loomlog.diagnostics import LoomlogError, Source
 from loomlog.files import Clash, guarded, note_output, read_source
-from support.macro_texts import macro_text
+from support.macro_texts import PRELUDE, lines, macro_text
 from support.needs import tool
 
 
@@ -120,6 +121,30 @@ def test_whatever_changes_the_expansion_is_noticed():
         Path(name, "part.dl").unlink()
     with pytest.raises(LoomlogError, match=r"p/main\.dl:2:1: .*'part\.dl' not found"):
         lazily()
+
+
+def test_after_each_edit_the_expansion_is_that_of_an_empty_cache():
+    random, names = Random(0), ["one.dl", "two.dl", "one.dl", "three.dl"]
+    write({"main.dl": PRELUDE + "".join(f'#include "{name}"\n' for name in names)})
+    files = {name: [lines(random) for _ in range(5)] for name in names}
+    for _ in range(30):
+        edited = files[random.choice(names)]
+        edited[random.randrange(5)] = random.choice([lines(random), lines(random), "\n", "__COUNTER__\n#undef Z\n"])
+        write({name: "".join(parts) for name, parts in files.items()})
+        (uncached := Lexer((), ())).segments(read_source("main.dl"))
+        assert texts(lazily(main="main.dl")) == texts(uncached)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "last"),
+    [("#define N 1", "#define N 2", "N"), ("#undef M", "#undef N", "N"), ("__COUNTER__", "a", "__COUNTER__")],
+)
+def test_an_edit_reaches_the_lines_that_are_as_they_were(before, after, last):
+    found = []
+    for line in (before, after):
+        write({"main.dl": f"#define N 0\n{line}\n#define END\n{last}"})
+        found.append(lazily(main="main.dl").sources[-1].text.split()[-1])
+    assert found[0] != found[1] == tokens()[-1].text
 
 
 def test_the_texts_of_the_sources_identify_the_program_wherever_it_is():

@@ -14,6 +14,7 @@ from loomlog.files import is_present, read_source
 class Expansion(NamedTuple):
     pieces: list[Source]  # one for each stretch of text that comes from one file
     lookups: list[tuple[str, Source | None]]  # each path that was tried, in order, and what was there
+    outputs: dict[bytes, str]  # of each run of lines, by a checksum of it and the macros before it
     is_dated: bool  # by `__DATE__` or `__TIME__`
 
 
@@ -27,28 +28,30 @@ def included(path: str, mentioned_at: Span | None = None) -> Source:
 
 
 def expanded(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> list[Source]:
-    return _expansion(source, folders, macros).pieces
+    return _expansion(source, folders, macros, {}).pieces
 
 
 def expanded_cached(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> list[Source]:
     """A program has one entry, which each edit replaces."""
     key = library.digest(("expansion", str(Path.cwd()), source.name, [*map(str, folders)], [*macros]))
+    earlier: dict[bytes, str] = {}
     if entry := cache.fetch(key):
-        main, lookups, pieces = pickle.loads(entry)
+        main, lookups, pieces, earlier = pickle.loads(entry)
         # In order, so that no file is read, and so noted as an input, that the program no longer includes.
         if main == _checksum(source) and all(_is_unchanged(*lookup) for lookup in lookups):
             return [Source(*piece) for piece in pieces]
-    made = _expansion(source, folders, macros)
+    made = _expansion(source, folders, macros, earlier)
     if not made.is_dated:
         lookups = [(path, found and _checksum(found)) for path, found in made.lookups]
-        cache.store(key, pickle.dumps((_checksum(source), lookups, [(each.name, each.text) for each in made.pieces])))
+        pieces = [(each.name, each.text) for each in made.pieces]
+        cache.store(key, pickle.dumps((_checksum(source), lookups, pieces, made.outputs)))
     return made.pieces
 
 
-def _expansion(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> Expansion:
+def _expansion(source: Source, folders: Sequence[Path], macros: Sequence[str], earlier: dict[bytes, str]) -> Expansion:
     from loomlog.datalog.language.preprocessor import preprocess
 
-    return preprocess(source, folders, macros)
+    return preprocess(source, folders, macros, earlier)
 
 
 def _checksum(source: Source) -> bytes:

@@ -2,19 +2,21 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from loomlog.datalog.language.expansions import Expansion, included, is_includable
 from loomlog.datalog.language.lexer import MAX_INCLUDE_DEPTH
-from loomlog.datalog.language.macro_lines import VERBATIM, MacroLinesPreprocessor, Token
+from loomlog.datalog.language.macro_lines import MacroLinesPreprocessor, Token, on_their_lines
 from loomlog.diagnostics import LoomlogError, Source, Span
 
 
-def preprocess(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> Expansion:
-    """A macro is `NAME` or `NAME=VALUE`."""
-    preprocessor = _Preprocessor(source)
+def preprocess(
+    source: Source, folders: Sequence[Path], macros: Sequence[str], earlier: Mapping[bytes, str]
+) -> Expansion:
+    """A macro is `NAME` or `NAME=VALUE`. The `outputs` of an `earlier` expansion only save time."""
+    preprocessor = _Preprocessor(source, earlier)
     for folder in folders:
         preprocessor.add_path(str(folder))
     for macro in ("RAM_DOMAIN_SIZE=64", *macros):
@@ -27,31 +29,28 @@ def preprocess(source: Source, folders: Sequence[Path], macros: Sequence[str]) -
         tokens = list(iter(preprocessor.token, None))
     except (IndexError, AttributeError, TypeError):  # how pcpp fails on a directive that lacks its operand
         preprocessor.refuse("this directive is incomplete")
-    pieces = [Source(preprocessor.file(path).name, text) for path, text in _stretches(tokens)]
+    pieces = [
+        Source(preprocessor.file(stretch[0].source).name, on_their_lines(((t.lineno, t.value) for t in stretch), 1))
+        for stretch in _stretches(tokens)
+    ]
     is_dated = any(now in piece.text for now in preprocessor.date_and_time for piece in pieces)
-    return Expansion(pieces, preprocessor.lookups, is_dated)
+    return Expansion(pieces, preprocessor.lookups, preprocessor.outputs, is_dated)
 
 
-def _stretches(tokens: Iterable[Token]) -> Iterator[tuple[str, str]]:
-    """The path and the text of each, with every token on its line. A file that is included again starts another."""
-    path, line, texts = "", 1, list[str]()
+def _stretches(tokens: Iterable[Token]) -> list[list[Token]]:
+    """Each is from one file. A file that is included again starts another."""
+    stretches, path, line = list[list[Token]](), None, 0
     for token in tokens:
-        if token.source != path or token.lineno < line:
-            if texts:
-                yield path, "".join(texts)
-            path, line, texts = token.source, 1, []
-        if token.lineno > line:
-            texts.append("\n" * (token.lineno - line))
-        text = token.value if token.type == VERBATIM else token.value.replace("\n", " ")
-        texts.append(text)
-        line = token.lineno + text.count("\n")
-    if texts:
-        yield path, "".join(texts)
+        if token.source != path or token.lineno <= line:
+            stretches.append([])
+        stretches[-1].append(token)
+        path, line = token.source, token.lineno + token.value.count("\n")
+    return stretches
 
 
 class _Preprocessor(MacroLinesPreprocessor):
-    def __init__(self, main: Source) -> None:
-        super().__init__()
+    def __init__(self, main: Source, earlier: Mapping[bytes, str]) -> None:
+        super().__init__(earlier)
         self._main = main
         self._included: dict[str, Source] = {}
         self.lookups: list[tuple[str, Source | None]] = []
