@@ -4,7 +4,6 @@ How it is called is tested with a stand-in, which records its call and hands it 
 """
 
 import json
-import shutil
 import sys
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from loomlog.datalog.souffle import SouffleEngine
 from loomlog.diagnostics import Source
 from support.datalog import printed
 from support.driver import refusal
-from support.needs import PROJECT, tool
+from support.needs import PROJECT, real_souffle
 
 STAND_IN = """
 import json, pathlib, sys
@@ -44,13 +43,6 @@ def install(tmp_path, monkeypatch):
     return install
 
 
-@pytest.fixture
-def real_souffle():
-    """Neither Debian nor conda-forge has it, so CI may skip this too."""
-    if not shutil.which("souffle") or b"Word size: 64" not in tool("souffle", "--version"):
-        pytest.skip("needs a Soufflé with 64-bit words on PATH")
-
-
 def run(text, **facts):
     return SouffleEngine(parse(Source("test.dl", text)), ["out"], optimize=False).run(facts)
 
@@ -58,7 +50,7 @@ def run(text, **facts):
 @pytest.mark.parametrize("on", ["stand-in", "real"])
 def test_any_symbol_survives_the_trip(request, on):
     if on == "real":
-        request.getfixturevalue("real_souffle")
+        real_souffle()
     else:
         request.getfixturevalue("install")(STAND_IN)
     symbols = ["", 'a "b", c', "two\nlines\t", "é"]
@@ -97,7 +89,8 @@ def test_an_analysing_command_calls_souffle_only_when_asked(install, command):
 
 
 @analysing_commands
-def test_an_analysing_command_gives_the_same_on_both_engines(real_souffle, command):
+def test_an_analysing_command_gives_the_same_on_both_engines(command):
+    real_souffle()
     assert output_of(command, "--engine", "souffle") == output_of(command)
 
 

@@ -45,7 +45,7 @@ def parse_tokens(tokens: list[Token], sources: list[Source], *, is_whole: bool =
     program, top, errors = Program(sources), Component(), Errors(sources)
     parser = _Parser(tokens, program.symbols, errors)
     parser.items(top)
-    content, lacks_a_component = instantiate(top, errors)
+    content, lacks_a_component = (top, True) if ".comp" in parser.doubtful else instantiate(top, errors)
     program.types, program.relations = parser.by_name(content.types), parser.by_name(content.relations)
     program.functors, program.rules = parser.by_name(parser.functors), content.rules
     program.directives, program.pragmas = content.directives, parser.pragmas
@@ -54,7 +54,7 @@ def parse_tokens(tokens: list[Token], sources: list[Source], *, is_whole: bool =
     if is_whole and (errors or not _declares_all(program)):
         from loomlog.datalog.language.recovery import check_remainder
 
-        is_any_doubtful = lacks_a_component or not parser.doubtful.isdisjoint((".comp", ".init", "/*"))
+        is_any_doubtful = lacks_a_component or not parser.doubtful.isdisjoint((".init", "/*"))
         check_remainder(program, errors, lambda name: is_any_doubtful or name.rpartition(".")[2] in parser.doubtful)
     errors.raise_any()
     return program
@@ -265,6 +265,8 @@ class _Parser(RuleParser):
         if self.accept("<:"):
             return TypeDeclaration(name, "subtype", (self.qualified_name("a type"),))
         if not self.accept("="):
+            if self.next.kind not in ("directive", "end") and self.next.text not in ("}", "@") and not self._at_atom():
+                self.fail("`=` or `<:`")
             return TypeDeclaration(name, "subtype", (Name("symbol", name.span),))
         self.skip_annotations()
         if self.next.text == "[":

@@ -23,7 +23,7 @@ class Type(NamedTuple):
         return any(path[: len(member)] == member for member in self.members)
 
     def is_within(self, other: "Type") -> bool:
-        return all(other.holds(member) for member in self.members)
+        return self is other or all(other.holds(member) for member in self.members)
 
     def meet(self, other: "Type") -> "Type | None":
         if self.is_within(other):

@@ -60,3 +60,9 @@ def tool(name, *arguments, given=b""):
     done = subprocess.run([name, *arguments], input=given, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout
+
+
+def real_souffle():
+    """Neither Debian nor conda-forge has it, so CI may skip this too."""
+    if not shutil.which("souffle") or b"Word size: 64" not in tool("souffle", "--version"):
+        pytest.skip("needs a Soufflé with 64-bit words on PATH")

@@ -16,6 +16,7 @@ from loomlog.datalog.syntax import (
     Rule,
     Term,
     Variable,
+    Wildcard,
     walk,
     walk_all,
 )
@@ -59,11 +60,12 @@ class Inference:
             if not atom.negated and atom is not rule.head:
                 self._give_all(atom.arguments, types.columns[atom.relation], narrows=True)
         self._spread(with_hints=False)
-        if any(isinstance(node, Variable) and node.name not in self._variables for node in nodes):
+        self.untyped = [node for node in nodes if isinstance(node, Variable) and node.name not in self._variables]
+        if self.untyped:
             self._spread(with_hints=True)
             self._default_casts([node for node in nodes if isinstance(node, Cast)])
             self._default()
-        self.untyped = [node for node in nodes if isinstance(node, Variable) and node.name not in self._variables]
+            self.untyped = [node for node in self.untyped if node.name not in self._variables]
 
     def of(self, term: Term) -> Known | None:
         """None where the context decides."""
@@ -128,10 +130,10 @@ class Inference:
             for side in sides:
                 self._give(side, Known("symbol", None, side.span), narrows=False)
             return
-        for left, right in (sides, *paired(*sides)):
+        for left, right in dict.fromkeys((sides, *paired(*sides))):
             for target, source in ((left, right), (right, left)):
                 if known := self.of(source):
-                    self._give(target, known._replace(span=comparison.span), narrows)
+                    self._give(target, Known(known.primitive, known.type, comparison.span), narrows)
 
     def _hint(self) -> None:
         for atom in self._atoms:
@@ -161,18 +163,22 @@ class Inference:
             for left, right in paired(comparison.left, comparison.right):
                 leaves = list(walk([left, right]))
                 unknown = [leaf for leaf in leaves if isinstance(leaf, Variable) and not self.of(leaf)]
-                is_whole = any(isinstance(n, Constant) and type(n.value) is int for n in walk_all([left, right]))
-                if unknown and is_whole and not any(isinstance(leaf, Record) for leaf in leaves):
+                wholes = (isinstance(n, Constant) and type(n.value) is int for n in walk_all([left, right]))
+                if unknown and any(wholes) and not any(isinstance(leaf, Record) for leaf in leaves):
                     self._give(unknown[0], Known("number", None, comparison.span), narrows=False)
                     self._spread(with_hints=True)
 
     def _give_all(self, terms: Sequence[Term], types: Sequence[Type], narrows: bool) -> None:
         for term, wanted in zip(terms, types, strict=False):
-            self._give(term, _exactly(wanted, term.span), narrows)
+            if type(term) not in (Wildcard, Constant):
+                self._give(term, _exactly(wanted, term.span), narrows)
 
     def _give(self, term: Term, new: Known, narrows: bool) -> None:
         if isinstance(term, Variable):
-            self._narrow(term, new if narrows else new._replace(type=None), narrows)
+            if term.name not in self._variables:
+                self._variables[term.name], self._changed = new if narrows else new._replace(type=None), True
+            elif narrows:
+                self._narrow(term, new)
         elif isinstance(term, Cast):
             if isinstance(term.term, Record):
                 self._give(term.term, _exactly(self._types.resolve(term.type), term.span), narrows=False)
@@ -187,17 +193,15 @@ class Inference:
         """A record that is taken apart narrows its variables. One that is built must fit them, as a head must."""
         return new.type is not None or not all(map(self.of, record.arguments))
 
-    def _narrow(self, variable: Variable, new: Known, must_agree: bool) -> None:
-        old = self._variables.get(variable.name)
-        if old and must_agree:
-            common = old.type.meet(new.type) if old.type and new.type else old.type or new.type
-            if old.primitive != new.primitive or (old.type and not common):
-                message = f"`{variable.span.text}` cannot be both {old} and {new}"
-                related = [Label(old.span, f"{old} here")]
-                raise LoomlogError("datalog-type", message, new.span, f"{new} here", related=related)
-            new = new._replace(type=common)
-        if not old or (must_agree and new.type != old.type):
-            self._variables[variable.name], self._changed = new, True
+    def _narrow(self, variable: Variable, new: Known) -> None:
+        old = self._variables[variable.name]
+        common = old.type.meet(new.type) if old.type and new.type else old.type or new.type
+        if old.primitive != new.primitive or (old.type and not common):
+            message = f"`{variable.span.text}` cannot be both {old} and {new}"
+            related = [Label(old.span, f"{old} here")]
+            raise LoomlogError("datalog-type", message, new.span, f"{new} here", related=related)
+        if common != old.type:
+            self._variables[variable.name], self._changed = new._replace(type=common), True
 
 
 def _exactly(type: Type, span: Span) -> Known:

@@ -40,7 +40,8 @@ def next_item(tokens: Sequence[Token], start: int, fault: int, in_component: boo
             return position
         if token.kind == "name" and position > fault and _ends_a_rule(before, token):
             return position
-        if token.kind == "name" and before.text not in _CONTINUING and _starts_a_line(token, first):
+        may_start = token.kind == "name" or (token.text == "." and not _ends_a_rule(token, tokens[position + 1]))
+        if may_start and before.text not in _CONTINUING and _starts_a_line(token, first):
             return position
     return len(tokens) - 1
 
