@@ -41,7 +41,7 @@ def parse(source: Source, include_folders: Sequence[Path] = (), macros: Sequence
 
 
 def parse_tokens(tokens: list[Token], sources: list[Source], *, is_whole: bool = False) -> Program:
-    """An error has all the others. If the program `is_whole`, so are the checker's, which the caller cannot get to."""
+    """Raises all its errors together. If there are any and the program `is_whole`, the checker's are among them."""
     program, top, errors = Program(sources), Component(), Errors(sources)
     parser = _Parser(tokens, program.symbols, errors)
     parser.items(top)

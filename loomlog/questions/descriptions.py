@@ -134,7 +134,10 @@ REFUSALS = {
     "datalog-name": ("A name is not declared, or is declared twice.", _MEND_RULES),
     "datalog-type": ("A term does not fit its place, or an atom has the wrong number of columns.", _MEND_RULES),
     "datalog-grounding": ("Nothing gives a variable a value.", _MEND_RULES),
-    "datalog-stratification": ("A relation depends on itself through a negation or an aggregate.", _MEND_RULES),
+    "datalog-stratification": (
+        "A relation depends on itself through a negation, an aggregate or `autoinc`.",
+        _MEND_RULES,
+    ),
     "datalog-inline": ("A relation is `inline`, and cannot be inlined.", _MEND_RULES),
     "datalog-plan": ("A `.plan` does not fit its rule.", _MEND_RULES),
     "datalog-unsupported": ("Soufflé has this feature, and loomlog's engine does not.", _MEND_RULES),

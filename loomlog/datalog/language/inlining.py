@@ -100,7 +100,7 @@ class Inliner:
         return [replace(rule, body=sum(choice, ())) for choice in product(*choices)]
 
     def _rules_of(self, relation: str) -> list[Rule]:
-        """None unless the relation is inline. That includes while it is being expanded, so recursion ends."""
+        """Empty unless the relation is inline. That includes while it is being expanded, so recursion ends."""
         if relation not in self._expanded and self.is_inline(relation):
             self._expanded[relation] = []
             rules = [each for rule in self._written[relation] for each in self.expand(resolve_scopes(rule))]
