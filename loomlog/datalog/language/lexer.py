@@ -17,11 +17,11 @@ _DIRECTIVES = (
     "|number_type|symbol_type"
 )
 _COMMENT = r"//[^\n]*+|/\*.*?\*/"
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_STRING = r'"(?>[^"\\\n]+|\\.)*+"'  # before Python 3.11.5, `*+` needs an atomic group
 _END_OF_DIRECTIVE = r"(?![\w?(.])"
 _TOKEN = re.compile(
     rf"""
-    \s*+(?:(?:{_COMMENT})\s*+)*+
+    \s*+(?>(?:{_COMMENT})\s*+)*+
     (?: (?P<name>choice-domain|[A-Za-z_?][\w?]*)
       | (?P<directive>\.(?:{_DIRECTIVES}){_END_OF_DIRECTIVE})
       | (?P<mark>:-|<:|<=|>=|!=|[-+*%^()\[\]{{}},.:;!<>=|$@]|/(?!\*))
@@ -36,7 +36,7 @@ _TOKEN = re.compile(
 )
 _INCLUSION = rf"\.(?:include|once){_END_OF_DIRECTIVE}"
 _NEXT_INCLUSION = re.compile(
-    rf'(?:[^"/.]++|{_COMMENT}|{_STRING}|/(?!\*)|(?!{_INCLUSION})\.)*+(?P<directive>{_INCLUSION})', re.DOTALL | re.ASCII
+    rf'(?>[^"/.]++|{_COMMENT}|{_STRING}|/(?!\*)|(?!{_INCLUSION})\.)*+(?P<directive>{_INCLUSION})', re.DOTALL | re.ASCII
 )
 _PRAGMA = re.compile(rf"{_COMMENT}|{_STRING}|\.pragma\s*(?P<option>{_STRING})(?:\s*(?P<value>{_STRING}))?", re.DOTALL)
 _FOR_PREPROCESSOR = re.compile(r"^[ \t]*#|\b(?:__LINE__|__FILE__|RAM_DOMAIN_SIZE)\b", re.MULTILINE)

@@ -10,19 +10,19 @@ from loomlog.datalog.machine.cache import checksum
 
 _UNREAD, _OUTPUT = "unread", "output"  # the types of tokens that are whole lines
 
-# These find the ends of things exactly where pcpp's lexer does.
+# These find the ends of things exactly where pcpp's lexer does. Before Python 3.11.5, `*+` needs an atomic group.
 _BLOCK_COMMENT = r"/\*.*?\*/"
 _COMMENT = rf"//[^\n]*+|{_BLOCK_COMMENT}"
-_QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_QUOTED = r""""(?>[^"\\\n]|\\.)*+"|'(?>[^'\\\n]|\\.)*+'"""
 _INTEGER = r"(?:0[xX][0-9a-fA-F]+|\d+)(?:[uU][lL]?|[lL][uU]?)?"
-_LINE = rf"""(?!\Z)(?:[^"'/\\\n]++|{_QUOTED}|{_COMMENT}|\\\n|[^\n])*+\n?"""
-_DIRECTIVE_START = rf"(?:[ \t]|\\\n|{_BLOCK_COMMENT})*+#(?!#)"
+_LINE = rf"""(?!\Z)(?>[^"'/\\\n]++|{_QUOTED}|{_COMMENT}|\\\n|[^\n])*+\n?"""
+_DIRECTIVE_START = rf"(?>[ \t]|\\\n|{_BLOCK_COMMENT})*+#(?!#)"
 
 _LINES = re.compile(_LINE, re.DOTALL)
-_PARTS = re.compile(rf"((?:(?!{_DIRECTIVE_START}){_LINE})++)|({_LINE})", re.DOTALL)
+_PARTS = re.compile(rf"((?>(?!{_DIRECTIVE_START}){_LINE})++)|({_LINE})", re.DOTALL)
 _NAMES = re.compile(rf"([A-Za-z_]\w*+)|{_INTEGER}|{_COMMENT}|{_QUOTED}", re.DOTALL)
 _COMMENTS = re.compile(rf"{_COMMENT}|{_QUOTED}", re.DOTALL)
-_MAY_OPEN = re.compile(rf"(?:[ \t]|\\\n|{_COMMENT})*+(?:[(\n]|\Z)", re.DOTALL)
+_MAY_OPEN = re.compile(rf"(?>[ \t]|\\\n|{_COMMENT})*+(?:[(\n]|\Z)", re.DOTALL)
 _BUILT_IN = frozenset({"__LINE__", "__COUNTER__"})  # pcpp has the others among its macros
 
 
