@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from loomlog.datalog.planning.passes import Pass
     from loomlog.datalog.planning.plan import Plan
 
-# In rows. Reading them takes about as long as what then follows, so neither choice can lose much.
-FUEL_UNTIL_PLANNED = 100_000
-FUEL_UNTIL_COMPILED = 500_000
+# About the work of reading so many rows. That takes about as long as what then follows, so no choice can lose much.
+FUEL_UNTIL_PLANNED = 200_000
+FUEL_UNTIL_COMPILED = 600_000
 
 
 class Code(NamedTuple):

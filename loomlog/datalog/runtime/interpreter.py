@@ -11,7 +11,7 @@ from loomlog.datalog.machine.subset import below, call, inline, native
 from loomlog.datalog.runtime import functors
 from loomlog.datalog.runtime.bounds import UPPER, dividing_entry
 from loomlog.datalog.runtime.driver import Worker, flush
-from loomlog.datalog.runtime.indexes import Index, bucket, is_behind
+from loomlog.datalog.runtime.indexes import CACHED_ROWS, Index, bucket, is_behind
 from loomlog.datalog.runtime.indexing import catch_up
 from loomlog.datalog.runtime.memory import Status
 from loomlog.datalog.runtime.pool import is_sharing
@@ -24,6 +24,7 @@ from loomlog.datalog.runtime.tables import BATCH, LOW_HALF, Table, cell, is_narr
 KIND, LENGTH, ON_FAILURE, RESULT, OPERAND, DETAIL, COUNT, ARGUMENTS = range(8)
 
 _FUEL_PER_START = 8
+_FUEL_PER_MISS = 4  # of the cache, which compiled code would hide by looking ahead
 
 
 class Kind(IntEnum):
@@ -55,7 +56,7 @@ class Kind(IntEnum):
 class Frame(Struct):
     bytecode: Halves  # the register from which there is room for a row, and then the instructions
     operations: Words
-    fuel: int  # the rows that it may still read before it returns `HOT`
+    fuel: int  # the work that it may still do before it returns `HOT`; reading a row takes 1
     may_restart: int  # or else it returns that only before it starts
     first: int
     end: int
@@ -69,6 +70,11 @@ def _argument(registers: Words, step: Halves, position: int) -> int:
 @inline
 def _column(step: Halves, position: int) -> int:
     return step[ARGUMENTS + step[COUNT] + position]
+
+
+@inline
+def _spend_on_probe(registers: Words, table: Table) -> None:
+    Frame(registers).fuel -= _FUEL_PER_MISS if table.visible > CACHED_ROWS else 1
 
 
 @inline
@@ -111,6 +117,7 @@ def _open_bucket(registers: Words, step: Halves, index: Index) -> int:
             return False
         key = key * index.multiplier + value
     found = bucket(index, key)
+    _spend_on_probe(registers, index.table)
     registers[step[RESULT]], registers[step[RESULT] + 1] = found >> 32, (found >> 32) + (found & LOW_HALF)
     return True
 
@@ -157,6 +164,7 @@ def _write_row(registers: Words, step: Halves, table: Table, row: Words) -> int:
 def _has_row(registers: Words, step: Halves, table: Table, row: Words) -> int:
     if not _write_row(registers, step, table, row):
         return False
+    _spend_on_probe(registers, table)
     return has_word(table, row[0]) if table.packed else below(find_row(table, row), table.visible)
 
 
