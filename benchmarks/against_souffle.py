@@ -1,4 +1,7 @@
-"""Whole-process time and peak memory of `loomlog datalog`, beside Soufflé's compiled programs and its interpreter."""
+"""Whole-process time and peak memory of `loomlog datalog`, beside Soufflé's compiled programs and its interpreter.
+
+It also compares two threads with one, which `--alone` does without Soufflé.
+"""
 
 import argparse
 import os
@@ -29,7 +32,7 @@ def measure(command: Sequence[str | Path], facts: Path) -> tuple[Run, bytes]:
     return run, digest.digest()
 
 
-def prepare(name: str, folder: Path, souffle: str) -> dict[str, list[str | Path]]:
+def prepare(name: str, folder: Path, souffle: str | None) -> dict[str, list[str | Path]]:
     """Writes the facts and compiles the peer's program, unless the folder has them. Returns the commands."""
     program, make_facts = WORKLOADS[name]
     if not (folder / "facts").exists():
@@ -40,25 +43,27 @@ def prepare(name: str, folder: Path, souffle: str) -> dict[str, list[str | Path]
             form = options.get(relation, {})
             text = format_rows(rows, delimiter_of(form), is_on(form, "rfc4180"))
             (folder / "facts" / f"{relation}.facts").write_text(text)
+    one: list[str | Path] = [*LOOMLOG, "datalog", "-w", program]
+    ours = {"loomlog": one, "loomlog, 2": [*one, "-j2"]}
+    if not souffle:
+        return ours
     for threads in (1, 2):  # Soufflé leaves its locks and parallel loops out of a program made for one thread
         if not (folder / f"compiled{threads}").exists():
             output_of([souffle, "-w", f"-j{threads}", "-o", folder / f"compiled{threads}", program])
-    ours: list[str | Path] = [*LOOMLOG, "datalog", "-w", program]
-    return {
-        "loomlog": ours,
+    return ours | {
         "compiled": [folder / "compiled1", "-j1"],
         "interpreted": [souffle, "-w", "-j1", program],
-        "loomlog, 2": [*ours, "-j2"],
         "compiled, 2": [folder / "compiled2", "-j2"],
     }
 
 
-def compare(name: str, folder: Path, souffle: str, turns: int) -> dict[str, Run]:
+def compare(name: str, folder: Path, souffle: str | None, turns: int) -> dict[str, Run]:
     commands, facts = prepare(name, folder, souffle), folder / "facts"
     runs: dict[str, list[Run]] = {label: [] for label in commands}
     with tempfile.TemporaryDirectory() as cache:
         os.environ["LOOMLOG_CACHE"] = cache
         cold, expected = measure(commands["loomlog"], facts)
+        measure(commands["loomlog, 2"], facts)  # it compiles more of the runtime
         for turn in range(turns):
             for label, command in commands.items():
                 if label != "interpreted" or not turn:
@@ -82,14 +87,29 @@ def print_ratios(results: dict[str, dict[str, Run]], title: str, columns: dict[s
     print_table(header, rows)
 
 
+def print_threads(results: dict[str, dict[str, Run]]) -> None:
+    columns = {
+        "s, -j1 / -j2": ("seconds", "loomlog", "loomlog, 2"),
+        "CPU s, -j2 / -j1": ("cpu_seconds", "loomlog, 2", "loomlog"),
+        "MB, -j2 / -j1": ("megabytes", "loomlog, 2", "loomlog"),
+    }
+    long = {name: runs for name, runs in results.items() if runs["loomlog"].seconds > 1}
+    short = {name: runs for name, runs in results.items() if name not in long}
+    for title, some in (("two threads, where one takes over a second", long), ("two threads, on the others", short)):
+        if some:
+            print_ratios(some, title, columns)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}")
     parser.add_argument("--souffle", default="souffle", help="a build with 64-bit words and OpenMP")
+    parser.add_argument("--alone", action="store_true", help="only compare loomlog's two threads with one")
     parser.add_argument("--keep", type=Path, help="a folder for the facts and compiled programs, to use again")
     parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
-    if not (souffle := shutil.which(options.souffle)):
+    souffle = None if options.alone else shutil.which(options.souffle)
+    if not souffle and not options.alone:
         parser.error(f"cannot find {options.souffle}")
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"no workload {min(unknown)}")
@@ -99,6 +119,9 @@ def main() -> None:
         results = {
             name: compare(name, folder / name, souffle, options.turns) for name in options.workloads or WORKLOADS
         }
+    print_threads(results)
+    if not souffle:
+        return
     one_thread = {
         "s, Soufflé / loomlog": ("seconds", "compiled", "loomlog"),
         "CPU s, Soufflé / loomlog": ("cpu_seconds", "compiled", "loomlog"),

@@ -22,7 +22,7 @@ from loomlog.datalog.runtime.pool import Pool, each_part, parts_for, start_of
 
 HUGE_PAGE = 1 << 21
 _HEADER = 64
-_LEAST_MAPPED = 1 << 15
+_LEAST_MAPPED = 1 << 17
 _LEAST_HUGE = 3 * HUGE_PAGE  # the last huge page of a block is partly wasted
 _MAY_MOVE = 1
 _POPULATE_WRITE = 23
