@@ -41,6 +41,8 @@ def take_bitmap(table: Table, batch: Words, count: int, most_words: int) -> int:
     for number in range(-count, table.count):
         word = batch[number + count] if number < 0 else table.rows[number]
         low, high = max(low, word & LOW_HALF), max(high, word >> 32)
+        if low * high > 64 * most_words:
+            return False
     low, high = low + (low >> 2) + 1, high + (high >> 2) + 1
     if max(low, high) > _LARGEST_BOUND or low * high > 64 * most_words:
         return False

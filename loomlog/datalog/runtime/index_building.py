@@ -8,20 +8,18 @@ from loomlog.datalog.machine.subset import (
     leading_zeros,
     load_acquire,
     native,
-    prefetch,
     scratch,
     store_release,
 )
-from loomlog.datalog.runtime.indexes import Index, fingerprint, pair_of, write_entry
+from loomlog.datalog.runtime.indexes import BLOCK, Index, fingerprints, pair_of, prefetch_buckets, write_entry
 from loomlog.datalog.runtime.memory import Status, allocate_together, release
 from loomlog.datalog.runtime.pool import each_part, parts_for, start_of
 from loomlog.datalog.runtime.runs import LEAST_RUN, close_run
 from loomlog.datalog.runtime.tables import LOW_HALF, first_gap, hash_word
 
 _SPARSE_PAIRS = 1 << 15
-_BLOCK = 64  # rows whose buckets are prefetched together
 _MOST_PARTS = 16
-_LEAST_SHARED_PAIRS = 8 * _MOST_PARTS * _BLOCK  # a part looks for room only between blocks
+_LEAST_SHARED_PAIRS = 8 * _MOST_PARTS * BLOCK  # a part looks for room only between blocks
 _OWNED_BITS = 9  # a part owns direct buckets in stretches of so many bits, to keep off the cache lines of others
 _UNNAMED = -1  # in the place of a bucket, until its fingerprint is written
 
@@ -106,19 +104,20 @@ def _count_beside_others(index: Index, key: int) -> int:
 @native
 def _gather(job: _Job, part: int, first: int, keys: Words, rows: Words) -> int:
     """Lists the part's own rows of one block, prefetches their buckets, and counts them."""
-    index, found, stride, parts = job.index, 0, 8 * job.index.table.width, job.parts
-    for row in range(job.rows + stride * first, job.rows + stride * min(first + _BLOCK, job.count), abs(stride)):
-        key = fingerprint(index, row)
-        keys[found], rows[found] = key, row
-        found += 1 if parts == 1 else (hash_word(key >> _OWNED_BITS if index.span else key) >> 56) * parts >> 8 == part
-    for number in range(found):
-        prefetch(index.buckets + (8 * keys[number] if index.span else 16 * (hash_word(keys[number]) >> index.shift)))
+    index, count, stride, parts = job.index, min(BLOCK, job.count - first), 8 * job.index.table.width, job.parts
+    row, found, shift = job.rows + stride * first, 0, _OWNED_BITS if index.span else 0
+    fingerprints(index, row, count, keys)
+    for number in range(count):
+        key = keys[number]
+        keys[found], rows[found] = key, row + stride * number
+        found += 1 if parts == 1 else (hash_word(key >> shift) >> 56) * parts >> 8 == part
+    prefetch_buckets(index, keys, found)
     return found
 
 
 @native
 def _count_part(job: _Job, part: int) -> int:
-    index, first, claimed, keys, rows = job.index, job.counted[part], 0, scratch(_BLOCK), scratch(_BLOCK)
+    index, first, claimed, keys, rows = job.index, job.counted[part], 0, scratch(BLOCK), scratch(BLOCK)
     while first < job.count and claimed <= job.allowance:
         for number in range(_gather(job, part, first, keys, rows)):
             if index.span:
@@ -130,7 +129,7 @@ def _count_part(job: _Job, part: int) -> int:
                 if not place:
                     return Status.MEMORY
                 place[0] += 1
-        first += _BLOCK
+        first += BLOCK
     job.counted[part], job.claimed[part] = first, claimed
     return Status.OK
 
@@ -172,8 +171,8 @@ def _lay_out(index: Index) -> int:
 @native
 def _fill_part(job: _Job, part: int) -> int:
     """Fills each bucket from its end, which keeps the order of the rows."""
-    index, keys, rows = job.index, scratch(_BLOCK), scratch(_BLOCK)
-    for first in range((job.count - 1) & -_BLOCK, -1, -_BLOCK):
+    index, keys, rows = job.index, scratch(BLOCK), scratch(BLOCK)
+    for first in range((job.count - 1) & -BLOCK, -1, -BLOCK):
         for number in range(_gather(job, part, first, keys, rows) - 1, -1, -1):
             place = Words(index.buckets + 8 * keys[number] if index.span else pair_of(index, keys[number]) + 8)
             place[0] -= 1 << 32

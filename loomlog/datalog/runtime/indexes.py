@@ -7,10 +7,12 @@ buckets directly. Others go through a hash table of fingerprints and buckets.
 
 from loomlog.datalog.machine.pointers import Struct, Words
 from loomlog.datalog.machine.subset import below, inline, native, prefetch
+from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.memory import release
 from loomlog.datalog.runtime.sorting import sort_key
 from loomlog.datalog.runtime.tables import Table, cell, hash_word, set_cell
 
+BLOCK = 64  # rows whose fingerprints are made, and whose buckets are prefetched, together
 CACHED_ROWS = 1 << 15  # a smaller table is not worth prefetching
 
 
@@ -42,11 +44,19 @@ class Index(Struct):
 
 
 @inline
-def fingerprint(index: Index, row: int) -> int:
-    key = 0
+def _add_column(keys: Words, count: int, multiplier: int, row: int, stride: int, place: int) -> None:
+    for number in range(count):
+        keys[number], row = keys[number] * multiplier + cell(row, place), row + stride
+
+
+@native
+def fingerprints(index: Index, rows: int, count: int, keys: Words) -> None:
+    """Column by column, which keeps the loops short."""
+    if not index.key_count:
+        libc.memset(keys, 0, 8 * count)
     for position in range(index.key_count):
-        key = key * index.multiplier + cell(row, index.key_places[position])
-    return key
+        multiplier = index.multiplier if position else 0
+        _add_column(keys, count, multiplier, rows, 8 * index.table.width, index.key_places[position])
 
 
 @inline
@@ -70,6 +80,13 @@ def bucket(index: Index, key: int) -> int:
 @native
 def prefetch_bucket(index: Index, key: int) -> None:
     prefetch(index.buckets + (8 * key if index.span else 16 * (hash_word(key) >> index.shift)))
+
+
+@inline
+def prefetch_buckets(index: Index, keys: Words, count: int) -> None:
+    buckets, span, shift = index.buckets, index.span, index.shift
+    for number in range(count):
+        prefetch(buckets + (8 * keys[number] if span else 16 * (hash_word(keys[number]) >> shift)))
 
 
 @native

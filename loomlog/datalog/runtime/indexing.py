@@ -6,15 +6,24 @@ rows is built again in each iteration.
 """
 
 from loomlog.datalog.machine.pointers import Struct, Words
-from loomlog.datalog.machine.subset import address_of, below, inline, native, scratch
+from loomlog.datalog.machine.subset import address_of, below, inline, native, prefetch, scratch
 from loomlog.datalog.runtime import libc
 from loomlog.datalog.runtime.index_building import build, claim_hashed, close_run_at
-from loomlog.datalog.runtime.indexes import Index, bucket, clear_index, fingerprint, prefetch_bucket, write_entry
+from loomlog.datalog.runtime.indexes import (
+    BLOCK,
+    CACHED_ROWS,
+    Index,
+    bucket,
+    clear_index,
+    fingerprints,
+    prefetch_buckets,
+    write_entry,
+)
 from loomlog.datalog.runtime.memory import Status, allocate_together, enlarge, release, size_of
 from loomlog.datalog.runtime.pool import each_part, parts_for
 from loomlog.datalog.runtime.runs import LEAST_RUN
 from loomlog.datalog.runtime.sorting import SIGNED, sorted_rows
-from loomlog.datalog.runtime.tables import AHEAD, LOW_HALF, hash_word, row_at
+from loomlog.datalog.runtime.tables import LOW_HALF, hash_word, row_at
 
 _ALWAYS_DIRECT = 4096
 _HARMLESS_WASTE = 4096
@@ -72,18 +81,25 @@ def _note_run(closing: _Closing, key: int, size: int) -> int:
     return Status.OK
 
 
-@native
-def _prefetch_for(index: Index, row: int) -> None:
-    prefetch_bucket(index, fingerprint(index, row))
+@inline
+def _look_ahead(index: Index, first: int, keys: Words) -> None:
+    """Makes the fingerprints of a block of rows, and prefetches where they go."""
+    count = min(BLOCK, index.table.visible - first)
+    fingerprints(index, row_at(index.table, first), count, keys)
+    if index.indexed > CACHED_ROWS:
+        prefetch_buckets(index, keys, count)
+        for number in range(count):
+            found = bucket(index, keys[number])
+            prefetch(index.entries + index.stride * ((found >> 32) + (found & LOW_HALF) - 1))
 
 
 @inline
 def _append(index: Index, closing: _Closing) -> int:
-    table = index.table
+    table, keys = index.table, scratch(BLOCK)
     for number in range(index.indexed, table.visible):
-        if number + AHEAD < table.visible:
-            _prefetch_for(index, row_at(table, number + AHEAD))
-        key = fingerprint(index, row_at(table, number))
+        if not (number - index.indexed) % BLOCK:
+            _look_ahead(index, number, keys)
+        key = keys[(number - index.indexed) % BLOCK]
         place = Words(index.buckets + 8 * key) if index.span else claim_hashed(index, key)
         if not place:
             return Status.MEMORY
@@ -124,6 +140,15 @@ def _extend(index: Index) -> int:
     return status
 
 
+@inline
+def _is_worth_extending(index: Index) -> int:
+    """Building takes less time for each row, and threads can share it. But it would also sort all the runs again."""
+    table = index.table
+    if index.is_sorted or table.visible < CACHED_ROWS:
+        return index.indexed > 0
+    return 2 * parts_for(table.pool, table.visible) * (table.visible - index.indexed) < table.visible
+
+
 @native
 def catch_up(index: Index) -> int:
     """Adds the visible rows that the index has not seen."""
@@ -131,14 +156,17 @@ def catch_up(index: Index) -> int:
     if index.version != table.version or index.only_new:
         clear_index(index)
         index.version, index.highest = table.version, 0
-    highest = index.highest
-    for number in range(max(first, index.indexed), table.visible):
-        key = fingerprint(index, row_at(table, number))
-        if below(highest, key):
-            highest = key
+    highest, keys = index.highest, scratch(BLOCK)
+    for start in range(max(first, index.indexed), table.visible, BLOCK):
+        count = min(BLOCK, table.visible - start)
+        fingerprints(index, row_at(table, start), count, keys)
+        for number in range(count):
+            if below(highest, keys[number]):
+                highest = keys[number]
     index.highest = highest
     # Direct buckets are given up later than they are taken up, so that the two forms cannot alternate.
     is_direct = below(highest, (4 * (table.visible - first) + _ALWAYS_DIRECT) << (2 if index.span else 0))
-    status = _extend(index) if index.indexed and is_direct == (index.span > 0) else _rebuild(index, is_direct)
+    is_kept = _is_worth_extending(index) & (is_direct == (index.span > 0))
+    status = _extend(index) if is_kept else _rebuild(index, is_direct)
     index.indexed = table.visible
     return status

@@ -12,7 +12,6 @@ MAX_ROWS = 2**31 - 1
 NARROW = range(1 - 2**31, 2**31)
 NEVER_NARROW = -(2**31)
 BATCH = 256  # rows that are inserted together, so that their cache misses overlap
-AHEAD = 16
 LOW_HALF, HIGH_HALF = 2**32 - 1, -(2**32)
 
 
