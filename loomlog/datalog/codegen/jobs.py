@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from loomlog.datalog.planning.clauses import effectful_calls
+from loomlog.datalog.planning.clauses import Clause, effectful_calls
+from loomlog.datalog.planning.enumeration import numbers_values
 from loomlog.datalog.planning.passes import Pass
 from loomlog.datalog.planning.plan import Plan
 from loomlog.datalog.planning.steps import Fold, Scan
@@ -13,8 +14,6 @@ from loomlog.datalog.syntax import positive_atoms
 def job_for(item: Pass, plan: Plan, function: str, operands: Iterable[Operand], probed: Iterable[str]) -> Job:
     rule = item.clause.rule
     source = next((step for step in plan.steps if isinstance(step, Scan) and step.is_source), None)
-    outermost = next((step for step in plan.steps if isinstance(step, (Scan, Fold))), None)
-    may_be_repeated = not item.clause.claims and not effectful_calls([rule.head, *rule.body])
     return Job(
         function,
         item.clause.number,
@@ -26,5 +25,15 @@ def job_for(item: Pass, plan: Plan, function: str, operands: Iterable[Operand], 
         tuple(dict.fromkeys(atom.relation for atom in positive_atoms(rule.body))),
         item.needs_old_rows,
         tuple(probed),
-        may_be_shared=bool(may_be_repeated and source and outermost is source and plan.row),
+        may_be_shared=_may_be_shared(item.clause, plan),
+    )
+
+
+def _may_be_shared(clause: Clause, plan: Plan) -> bool:
+    """Threads go through the source in any order, and may repeat a part of it."""
+    outermost = next((step for step in plan.steps if isinstance(step, (Scan, Fold))), None)
+    if not (isinstance(outermost, Scan) and outermost.is_source and plan.row) or clause.claims:
+        return False
+    return not (clause.is_observed and numbers_values(plan)) and not effectful_calls(
+        [clause.rule.head, *clause.rule.body]
     )

@@ -37,7 +37,7 @@ class _Job(Struct):
 _JOB_WORDS = len(_Job.positions)
 
 
-@inline
+@native
 def _move_pairs(index: Index, old: Words, first: int, end: int) -> None:
     for position in range(first, end):
         if old[2 * position + 1]:

@@ -23,6 +23,7 @@ class Pool(Struct):
     key: int  # under which each thread finds its spare numbers; see `shared_sets.py`
     spares: int
     counter: Words  # of the rows of the table that threads insert into
+    margin: int  # the rows that they may add to it before they all have seen that it is full
     # The functions:
     run_parts: int
     share: int

@@ -49,7 +49,7 @@ def begin_load(load: Load, table: Table, cells: Words, count: int) -> int:
     load.rows = rows
     if to_rows(table, cells, count, rows):
         return Status.TOO_WIDE
-    if open_table(table, Words(rows), count, count):
+    if open_table(table, Words(rows), count, 0):
         return Status.MEMORY
     load.table, load.count = table, count
     offer_parts(table.pool, address_of(_insert_part), load, (count + _ROWS_IN_A_PART - 1) // _ROWS_IN_A_PART)

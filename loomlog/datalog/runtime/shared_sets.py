@@ -132,16 +132,10 @@ def _insert_numbered(table: Table, batch: Words, count: int) -> int:
 
 
 @inline
-def _margin(table: Table) -> int:
-    """The rows that may be on their way in."""
-    return BATCH * table.pool.threads
-
-
-@inline
-def open_table(table: Table, batch: Words, count: int, more: int) -> int:
-    """As `make_room`, for `insert_shared`. Rows are then counted in the pool, off the cache line that all read."""
-    status = make_room(table, batch, count, more + _margin(table))
-    table.pool.counter[0] = table.count
+def open_table(table: Table, batch: Words, count: int, margin: int) -> int:
+    """Makes room for `insert_shared`. Rows are then counted in the pool, off the cache line that all threads read."""
+    status = make_room(table, batch, count, count + 2 * margin)
+    table.pool.counter[0], table.pool.margin = table.count, margin
     return status
 
 
@@ -162,7 +156,7 @@ def insert_shared(table: Table, batch: Words, count: int) -> int:
         total = first + kept
     else:
         total = _insert_numbered(table, batch, count)
-    return Status.MEMORY if total + _margin(table) > table.room else Status.OK
+    return Status.MEMORY if total + table.pool.margin > table.room else Status.OK
 
 
 class _Filling(Struct):
