@@ -35,7 +35,7 @@ def _threads(context: click.Context, parameter: click.Parameter, value: str) -> 
     "-I", "--include-dir", type=_FOLDER, multiple=True, metavar="DIR", help="Also look here for included files."
 )
 @click.option("-M", "--macro", multiple=True, metavar="MACROS", help="Define macros, as in 'A B=2'.")
-@click.option("-j", "--jobs", default="1", callback=_threads, metavar="N", help="Use N threads, or `auto`.")
+@click.option("-j", "--jobs", default="1", callback=_threads, metavar="N", help="Use up to N threads, or `auto`.")
 @click.option("-w", "--no-warn", is_flag=True, help="Show no warnings.")
 @click.option("-l", "--libraries", multiple=True, metavar="NAME", help="Take functors from libNAME.so.")
 @click.option(
@@ -97,7 +97,7 @@ def datalog(
     native = Engine(program, outline.outputs, counted=outline.counted, functors=functions, outline=outline)
     for warning in () if no_warn else feedback.stored_empty_relations(program, outline.identity):
         warn(warning)
-    with native.database(jobs) as database:
+    with native.database(min(jobs, len(os.sched_getaffinity(0)))) as database:
         load_inputs(program, outline.needed_inputs(), outline.types, fact_dir, database, warn)
         with ProgressLine() as line:
             database.evaluate(profile, lambda now: line.show_lazily(lambda: feedback.progress_text(now())))
