@@ -25,8 +25,9 @@ from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.functions import entry_points, modules, to_graphs
 from loomlog.frontend.mlir.host_code import host_code
 from loomlog.frontend.mlir.kernels import rename_duplicate_kernels, skipped_hosts
+from loomlog.frontend.mlir.nodes import ops_of
 from loomlog.frontend.mlir.parser import parse
-from loomlog.frontend.mlir.places import name_uniquely, nested_ops, span_of
+from loomlog.frontend.mlir.places import name_uniquely, span_of
 from loomlog.frontend.mlir.printer import to_text
 from loomlog.frontend.mlir.targets import NamedTarget, targets_in
 
@@ -151,7 +152,7 @@ class Unit:
     def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
         flatten = self._optimized if self._optimize else lowering.flattened
         flat = lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten, not self._parallel)
-        for op in [op for graph in flat for op in nested_ops(graph) if op.attributes]:
+        for op in [op for graph in flat for op in ops_of(graph.body.block) if op.attributes]:
             drop_outdated_depths(op)
         return flat
 

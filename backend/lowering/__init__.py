@@ -18,11 +18,13 @@ from loomlog.backend.lowering.text_order import needs_own_events, put_in_text_or
 from loomlog.diagnostics import Label
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.extensions import llvm_memory
+from loomlog.frontend.mlir.extensions.func import CallOp
 from loomlog.frontend.mlir.extensions.memref import AssumeAlignmentOp, ElementAccess
 from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, CopyOp, DistinctObjectsOp
+from loomlog.frontend.mlir.extensions.scf_parallel import PARALLEL
 from loomlog.frontend.mlir.extensions.vector_memory import Transfer, VectorAccess
 from loomlog.frontend.mlir.facts import Graphs
-from loomlog.frontend.mlir.places import nested_ops, opcode, span_of
+from loomlog.frontend.mlir.places import Kinds, nested_ops, opcode, span_of
 
 _REWRITTEN = (
     *(ElementAccess, AtomicUpdateOp, CopyOp, VectorAccess, llvm_memory.MemoryOp),
@@ -63,12 +65,14 @@ def lower(
     """Replaces each graph in its module. After a refusal, the module is of no further use."""
     if not graphs:
         return []
+    kinds = {graph: Kinds(graph) for graph in graphs}
     for graph in graphs:
-        refuse_external_calls(graph)
+        if kinds[graph].include(CallOp):
+            refuse_external_calls(graph)
         check_index_width(graph)
-        put_in_text_order(graph, rules)
-    _rewrite_pointers([graph for graph in graphs if uses_llvm(graph)], rules, boundary, assume_noalias)
-    check_parallel(graphs, rules, unrolls)
+        put_in_text_order(graph, kinds[graph], rules)
+    _rewrite_pointers([graph for graph in graphs if uses_llvm(graph, kinds[graph])], rules, boundary, assume_noalias)
+    check_parallel([graph for graph in graphs if kinds[graph].include(PARALLEL)], rules, unrolls)
     resolve_memrefs([graph for graph in graphs if marks.FUNCTION in graph.attributes], rules)
     check_lowerable(graphs)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from loomlog import dialect
 from loomlog.dialect.memory import MemoryOp
 from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.builder import Builder, index_attribute, type_of, wrapped
+from loomlog.frontend.mlir.nodes import new_op
 from loomlog.frontend.mlir.places import name_of, set_name, set_names
 
 WIDEST_JOIN = 4
+_NUMBERED = re.compile(r"(.+)\.([1-9][0-9]{0,17})")
 
 
 class Scope:
@@ -49,15 +52,20 @@ class Emitter(Builder):
         super().__init__(block, origin)
         self.start = block.args[0]
         self._taken: set[str] = set()
-        self._counters: dict[str, int] = {}
+        self._counters: dict[str, int] = {}  # each name from `stem.1` to `stem.N` is taken too
 
     def keep_name(self, value: SSAValue, original: SSAValue) -> None:
         """Names `value` as the user named `original`, or nearly if two regions used that name."""
         name = (name_of(original) or "").replace("#", "_")
-        if not name or name in self._taken or (name[0].isdigit() and not name.isdigit()):
+        if not name or self._is_taken(name) or (name[0].isdigit() and not name.isdigit()):
             name = self._fresh(name or _description(original))
-        self._taken.add(name)
+        else:
+            self._taken.add(name)
         set_name(value, name)
+
+    def _is_taken(self, name: str) -> bool:
+        numbered = _NUMBERED.fullmatch(name) if "." in name else None
+        return name in self._taken or bool(numbered and int(numbered[2]) <= self._counters.get(numbered[1], 0))
 
     def name(self, value: SSAValue, stem: str) -> SSAValue:
         set_name(value, self._fresh(stem))
@@ -73,7 +81,6 @@ class Emitter(Builder):
         while (name := f"{stem}.{count}") in self._taken:
             count += 1
         self._counters[stem] = count
-        self._taken.add(name)
         return name
 
     def constant(self, value: Attribute, execution: SSAValue) -> Operation:
@@ -87,27 +94,31 @@ class Emitter(Builder):
     def in_scope(self, scope: Scope) -> Builder:
         return _ScopedBuilder(self, scope)
 
+    def _route(self, kind: type[Operation], operands: Sequence[SSAValue], types: Sequence[Attribute]) -> Operation:
+        """Adds an op that has no properties, and so no defaults to fill in."""
+        return self.place(new_op(kind, operands, types, {}, {}))
+
     def demux(self, selector: SSAValue, value: SSAValue, stem: str, lanes: int = 2) -> Sequence[SSAValue]:
-        return self.named(self.add(dialect.DemuxOp, [selector, value], [value.type] * lanes), stem)
+        return self.named(self._route(dialect.DemuxOp, (selector, value), [value.type] * lanes), stem)
 
     def branch(self, selector: SSAValue, value: SSAValue, stem: str, lanes: int) -> Sequence[SSAValue]:
         """A `demux` that ends no loop."""
         return self.demux(selector, value, stem, lanes)
 
     def mux(self, selector: SSAValue, lanes: Sequence[SSAValue], stem: str) -> SSAValue:
-        return self.named(self.add(dialect.MuxOp, [selector, *lanes], [lanes[0].type]), stem)[0]
+        return self.named(self._route(dialect.MuxOp, [selector, *lanes], [lanes[0].type]), stem)[0]
 
     def carry(self, phase: SSAValue, init: SSAValue, stem: str) -> Operation:
         """Its `next` is a stand-in until the body has been built."""
-        op = self.add(dialect.CarryOp, [phase, init, init], [init.type])
+        op = self._route(dialect.CarryOp, [phase, init, init], [init.type])
         self.named(op, stem)
         return op
 
     def invariant(self, phase: SSAValue, value: SSAValue) -> SSAValue:
-        return self.named(self.add(dialect.InvariantOp, [phase, value], [value.type]), stem_of(value))[0]
+        return self.named(self._route(dialect.InvariantOp, [phase, value], [value.type]), stem_of(value))[0]
 
     def sync(self, values: Sequence[SSAValue], stem: str) -> Sequence[SSAValue]:
-        return self.named(self.add(dialect.SyncOp, values, [value.type for value in values]), stem)
+        return self.named(self._route(dialect.SyncOp, values, [value.type for value in values]), stem)
 
     def distinct(self, events: Iterable[SSAValue]) -> list[SSAValue]:
         """Every other event comes after the start."""
@@ -117,12 +128,13 @@ class Emitter(Builder):
 
     def join(self, values: Iterable[SSAValue], stem: str) -> SSAValue:
         """An event that comes after all of `values`, of which the first is an event."""
-        return self._tree(self.distinct(values), stem, WIDEST_JOIN)
+        events = [*values]
+        return events[0] if len(events) == 1 else self._tree(self.distinct(events), stem, WIDEST_JOIN)
 
     def _tree(self, values: list[SSAValue], stem: str, widest: int) -> SSAValue:
         if len(values) > widest:
             middle = (len(values) + 1) // 2
-            values = [self._tree(half, stem, 2) for half in (values[:middle], values[middle:])]
+            values = [self._tree(values[:middle], stem, 2), self._tree(values[middle:], stem, 2)]
         return values[0] if len(values) == 1 else self.sync(values, stem)[0]
 
 

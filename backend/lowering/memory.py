@@ -170,20 +170,20 @@ class Memory:
             *results, done = self._emit.copy(op, taken).results
             return results, done
         assert isinstance(op, ElementAccess | AtomicUpdateOp | VectorAccess)
-        layout = self._layout(op, memory := op.memory)
         if isinstance(op, VectorAccess):
+            layout = self._layout(op, op.memory)
             if not self._folds_views:
                 check_contiguous(op, layout)
             lowering = VectorLowering(op, layout, self._emit, scope, take)
-            return lowering.access(take(memory), ctrl, pads=self._folds_views)
+            return lowering.access(take(op.memory), ctrl, pads=self._folds_views)
         operands, levels = operands_of(op), self._decisions.term_hoisted_by
-        first_index = len(operands) - len(op.indices)
-        subscripts = []
-        for axis, index in enumerate(operands[first_index:]):
+        written = op.STORES if isinstance(op, ElementAccess) else len(operands) - len(op.indices) - 1
+        layout, subscripts = self._layout(op, memory := operands[written]), []
+        for axis, index in enumerate(operands[written + 1 :]):
             home = scope.outer(levels.get((op, axis), 0)) if levels else scope
             subscripts.append(Token(home.take(self._token(index)), home))
         address, extent = Arithmetic(self._emit, scope).address(layout, subscripts)
-        storage, data = self._storage(op, memory), [*map(take, operands[: first_index - 1])]
+        storage, data = self._storage(op, memory), [*map(take, operands[:written])]
         attributes = op.attributes
         # On a root, the bounds of the storage say as much as a claim.
         if self._folds_views and layout != self._layouts.get(self._root(op, memory)):

@@ -47,10 +47,9 @@ def lane_ranges(op: ParallelOp | ForallOp) -> list[range]:
 
 
 def check_parallel(graphs: Sequence[GraphOp], rules: Rules, unrolls: bool) -> None:
-    """Unless it `unrolls`, the regions of every function become loops."""
-    concerned = [graph for graph in graphs if _regions(graph)]
-    _check_lanes([graph for graph in concerned if marks.FUNCTION not in graph.attributes], rules)
-    for graph in concerned:
+    """Of graphs that have parallel regions. Unless it `unrolls`, the regions of every function become loops."""
+    _check_lanes([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
+    for graph in graphs:
         if marks.FUNCTION in graph.attributes and not (unrolls and _can_unroll(graph, rules)):
             for op in _regions(graph):
                 _make_loops(op, graph)

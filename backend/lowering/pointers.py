@@ -20,7 +20,7 @@ from loomlog.frontend.mlir.builder import Builder, erase
 from loomlog.frontend.mlir.extensions import llvm_memory, scf
 from loomlog.frontend.mlir.extensions.compute import SelectOp
 from loomlog.frontend.mlir.extensions.llvm_compute import BitcastOp, FieldOp
-from loomlog.frontend.mlir.places import name_of, nested_ops, replace_uses, set_name
+from loomlog.frontend.mlir.places import Kinds, name_of, nested_ops, replace_uses, set_name
 
 FORMS: dict[type[Operation], tuple[type[MemoryOp], type[contracts.ContractAttr]]] = {
     llvm_memory.LoadOp: (dialect.LoadOp, contracts.AtomicAccessAttr),
@@ -53,10 +53,9 @@ class _Choice(NamedTuple):
 Origin = BlockArgument | _Choice
 
 
-def uses_llvm(graph: GraphOp) -> bool:
-    return any(map(is_pointer, graph.body.block.arg_types)) or any(
-        isinstance(op, llvm_memory.MemoryOp | llvm_memory.LifetimeOp | BitcastOp) for op in nested_ops(graph)
-    )
+def uses_llvm(graph: GraphOp, kinds: Kinds) -> bool:
+    takes_pointer = any(map(is_pointer, graph.body.block.arg_types))
+    return takes_pointer or kinds.include((llvm_memory.MemoryOp, llvm_memory.LifetimeOp, BitcastOp))
 
 
 class PointerRewrite:

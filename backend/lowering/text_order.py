@@ -14,23 +14,23 @@ from loomlog.dialect import GraphOp
 from loomlog.dialect.adapters import GroupingOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.nodes import operands_of, ops_of
-from loomlog.frontend.mlir.places import nested_ops, shown, span_of
+from loomlog.frontend.mlir.places import Kinds, nested_ops, shown, span_of
 
 _BY_TEXT = "lowering fires each access once, at its place in the text, and drops the events that were written"
 
 
 def needs_own_events(flat: GraphOp, rules: Rules) -> bool:
     """Whether text order cannot replace them. The graph is refused if they are not enough either."""
-    refusal = next(_refusals(_conclusions(flat, rules)), None) if _may_disagree(flat) else None
+    refusal = next(_refusals(_conclusions(flat, rules)), None) if _may_disagree(flat, Kinds(flat)) else None
     if refusal and (fault := next(check_flat(flat, rules, []), None)):
         notes = [_BY_TEXT, f"the graph cannot stay as it is either: {fault.diagnostic.message}"]
         raise LoomlogError.of(replace(refusal.diagnostic, notes=notes))
     return refusal is not None
 
 
-def put_in_text_order(graph: GraphOp, rules: Rules) -> None:
+def put_in_text_order(graph: GraphOp, kinds: Kinds, rules: Rules) -> None:
     """Puts definitions before their uses, or refuses the graph if an access would have to move for that."""
-    if not _may_disagree(graph):
+    if not _may_disagree(graph, kinds):
         return
     found, block = _conclusions(graph, rules), graph.body.block
     for refusal in _refusals(found):
@@ -57,11 +57,11 @@ def _has_forward_use(graph: GraphOp) -> bool:
     return False
 
 
-def _may_disagree(graph: GraphOp) -> bool:
+def _may_disagree(graph: GraphOp, kinds: Kinds) -> bool:
     return (
         _has_forward_use(graph)
         or any(port.kind == "stream" for port in graph.inputs)
-        or any(isinstance(op, (*ROUTING, GroupingOp)) for op in nested_ops(graph))
+        or kinds.include((*ROUTING, GroupingOp))
     )
 
 

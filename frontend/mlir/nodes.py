@@ -3,7 +3,8 @@
 xDSL's own ways put several calls and a wrapper object around each step, which takes longer than the step.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from xdsl.dialects.builtin import UNKNOWN_LOC
@@ -32,7 +33,10 @@ def new_op(
     for operand in taken:
         use = _new(Use)
         use._operation, use._index = op, len(uses)
-        operand.add_use(use)
+        use._prev_use, use._next_use = None, (later := operand.first_use)
+        if later is not None:
+            later._prev_use = use
+        operand.first_use = use
         uses.append(use)
     op._operand_uses = tuple(uses)
     results: list[OpResult] = []
@@ -42,8 +46,7 @@ def new_op(
         results.append(result)
     op.results = SSAValues(results)
     op.properties, op.attributes = {**properties}, {**attributes}
-    op.location, op.regions = UNKNOWN_LOC, ()
-    op.parent = op._prev_op = op._next_op = None
+    op.location = UNKNOWN_LOC
     for region in regions:
         op.add_region(region)
     return op
@@ -83,6 +86,19 @@ def blocks_in(region: Region) -> list[Block]:
     return blocks
 
 
+@contextmanager
+def terminators_only(op: Operation) -> Iterator[None]:
+    """Meanwhile, a walk of each of its blocks starts at the last op."""
+    firsts = {block: block._first_op for region in op.regions for block in blocks_in(region)}
+    for block in firsts:
+        block._first_op = block._last_op
+    try:
+        yield
+    finally:
+        for block, first in firsts.items():
+            block._first_op = first
+
+
 def signature(op: Operation) -> Hashable:
     """Equal for ops of one kind that have the very same types, properties and attributes.
 
@@ -95,8 +111,10 @@ def signature(op: Operation) -> Hashable:
     key.append(None)
     for value in op.results:
         key.append(id(value._type))
-    if properties := op.properties:
-        key += (*properties, *map(id, properties.values()))
-    if attributes := op.attributes:
-        key += (None, *attributes, *map(id, attributes.values()))
+    if op.properties:
+        for name, attribute in op.properties.items():
+            key += name, id(attribute)
+    if op.attributes:
+        for name, attribute in op.attributes.items():
+            key += None, name, id(attribute)
     return tuple(key)

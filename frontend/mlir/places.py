@@ -77,8 +77,11 @@ def set_name(value: SSAValue, name: str | None) -> None:
 def set_names(values: Sequence[SSAValue], name: str) -> None:
     """As `%name = ..` or `%name:2 = ..` does."""
     if len(values) == 1:
-        for value in values:
-            value._name = name
+        (only,) = values
+        only._name = name
+    elif len(values) == 2:  # as every `demux` of a loop has
+        first, second = values
+        first._name, second._name = name + "#0", name + "#1"
     else:
         for position, value in enumerate(values):
             value._name = f"{name}#{position}"
@@ -120,6 +123,16 @@ def opcode(op: Operation) -> str:
 
 def blocks_of(op: Operation) -> list[Block]:
     return [block for region in op.regions for block in blocks_in(region)]
+
+
+class Kinds:
+    """Those of the ops that are now inside an op. It answers many questions from one walk."""
+
+    def __init__(self, op: Operation) -> None:
+        self._kinds = {*map(type, nested_ops(op))}
+
+    def include(self, wanted: type | tuple[type, ...]) -> bool:
+        return any(issubclass(kind, wanted) for kind in self._kinds)
 
 
 def nested_ops(op: Operation) -> Iterator[Operation]:

@@ -11,10 +11,11 @@ from loomlog.frontend.mlir.extensions.gpu_kernels import GpuFuncOp
 from loomlog.frontend.mlir.extensions.llvm_attributes import Alias, OpaqueAttr, definitions
 from loomlog.frontend.mlir.extensions.llvm_functions import LlvmFuncOp
 from loomlog.frontend.mlir.literals import BlobPrinter
-from loomlog.frontend.mlir.nodes import operands_of, ops_of, signature
+from loomlog.frontend.mlir.nodes import ops_of, signature
 from loomlog.frontend.mlir.places import name_of, nested_ops
 from loomlog.frontend.mlir.resources import section_of
 
+_MOST_OPERANDS = 16  # of an op whose like may well come again
 _BRACES = str.maketrans({"{": "{{", "}": "}}"})
 
 
@@ -28,23 +29,28 @@ def to_text(module: ModuleOp, *, generic: bool = False) -> str:
             op.properties = op.generic_properties
     printer.print_op(module)
     aliases = "".join(f"{alias} = {function}\n" for function, alias in printer.maps.items())
-    body = "".join(printer.pieces).removeprefix("builtin.")
-    return f"{definitions(printer.aliases)}{aliases}{body}\n{section_of(printer.blobs)}"
+    body = printer.pieces
+    body[1] = body[1].removeprefix("builtin.")  # the module's name comes after its results, which are none
+    return "".join([definitions(printer.aliases), aliases, *body, "\n", section_of(printer.blobs)])
 
 
 def _result_list(op: Operation) -> str:
     """Such as `%sum, %pair:2 = `."""
-    text, last, size = "", "", 0
-    for name in map(name_of, op.results):
-        if not name and not last:
-            break
+    names, text, last, size = [*map(name_of, op.results)], "", "", 0
+    if not names or not (first := names[0]):
+        return ""
+    if len(names) == 1 and "#" not in first:
+        return f"%{first} = "
+    if len(names) == 2 and names[1] == first[:-2] + "#1" and first[-2:] == "#0":
+        return f"%{first[:-2]}:2 = "
+    for name in names:
         if (stem := str(name).partition("#")[0]) == last:
             size += 1
             continue
         if last:
             text += f"%{last}:{size}, " if size > 1 else f"%{last}, "
         last, size = stem, 1
-    return f"{text}%{last}:{size} = " if size > 1 else f"{text}%{last} = " if size else ""
+    return f"{text}%{last}:{size} = " if size > 1 else f"{text}%{last} = "
 
 
 class _Printer(BlobPrinter):
@@ -82,7 +88,7 @@ class _Printer(BlobPrinter):
                 if not print_block_terminator and op.has_trait(IsTerminator, value_if_unregistered=False):
                     continue
                 if (template := templates.get(key := signature(op))) and not op.regions and not op._successors:
-                    put(f"{margin}{_result_list(op)}{template(*map(name_of, operands_of(op)))}")
+                    put(f"{margin}{_result_list(op)}{template(*map(name_of, op._operands))}")
                     continue
                 put(margin)
                 start, self._values = len(self.pieces) + 1, {}  # the first piece is the results
@@ -100,8 +106,10 @@ class _Printer(BlobPrinter):
 
     def _template(self, op: Operation, start: int) -> Callable[..., str] | None:
         """From the op that was just printed, if it took one line and each operand is known by its name there."""
+        if op.regions or op.successors or len(op.operands) > _MOST_OPERANDS:
+            return None
         positions = {operand: position for position, operand in enumerate(op.operands)}
-        if op.regions or op.successors or len(positions) < len(op.operands) or {*positions} != {*self._values.values()}:
+        if len(positions) < len(op.operands) or {*positions} != {*self._values.values()}:
             return None
         text = "".join(
             f"%{{{positions[self._values[at]]}:s}}" if at in self._values else piece.translate(_BRACES)

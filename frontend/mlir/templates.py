@@ -23,10 +23,16 @@ _NEXT = rf"\n{BLANKS}(?=([%\"}}^]|[a-zA-Z_][\w$.]*+))"
 _LINE = re.compile(rf"([^\n]{{1,400}}+){_NEXT}")
 _ENDING = re.compile(rf"((?:, \{{\s*+\}})?[^\n%]{{0,400}}+){_NEXT}")
 _NAME = re.compile(rf"%({VALUE_NAME})")
+_LOCATION = re.compile(r" loc\(#loc[0-9]*\)$")
 
 # Their syntax reads nothing of their first region but whether it has its terminator.
 _WITH_BODY = frozenset(["scf.for", "scf.if", "affine.for", "affine.if"])
 _COUNTED = "dense"  # each of these attributes counts towards a limit
+
+
+def _without_location(text: str) -> str:
+    """Debug information gives each line its own, which the parser skips."""
+    return _LOCATION.sub("\n", text) if "loc(" in text and "//" not in text else text
 
 
 class _Made(NamedTuple):
@@ -91,7 +97,7 @@ class TemplateParser(Parser):
             op = key = None
             if line := _LINE.match(text, position):
                 parts = _NAME.split(line[1])
-                names = parts[1::2]
+                names, parts[-1] = parts[1::2], _without_location(parts[-1])
                 repeats = len({*names}) < len(names) and (*map(names.index, names),)  # subscripts take a value once
                 template = templates.get(key := (line[2], repeats, *parts[::2]))
                 if type(template) is _Made and (operands := self._operands(template, names)) is not None:
@@ -164,7 +170,11 @@ class TemplateParser(Parser):
     def _ending(self, body: _Body) -> tuple[Hashable, int]:
         """The key of what follows a region on its last line, and where the next token starts."""
         found = _ENDING.match(self.lexer.input.content, body.end)
-        return ((body.last_op.name, *found.groups()), found.end()) if body.last_op and found else (None, -1)
+        return (
+            ((body.last_op.name, _without_location(found[1]), found[2]), found.end())
+            if body.last_op and found
+            else (None, -1)
+        )
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
         start, body, self._read_ahead_body = self.pos, self._read_ahead_body, None

@@ -1,6 +1,7 @@
 """Checks each op, the shape of its regions, and that definitions dominate their uses."""
 
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import nullcontext
 from functools import lru_cache, partial
 from itertools import chain
 from typing import NoReturn
@@ -29,7 +30,7 @@ from loomlog.frontend.mlir.extensions.llvm_globals import AddressOfOp
 from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, ElementAccess
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
-from loomlog.frontend.mlir.nodes import blocks_in, operands_of, ops_of, signature
+from loomlog.frontend.mlir.nodes import blocks_in, operands_of, ops_of, signature, terminators_only
 from loomlog.frontend.mlir.places import opcode, shown, span_of
 
 Symbols = dict[str, Operation]
@@ -45,7 +46,12 @@ _STRUCTURED = (ForOp, AffineIfOp, scf.ForOp, scf.IfOp)
 
 
 def verify(module: ModuleOp) -> None:
-    _Verifier().verify(module, set())
+    """xDSL walks each function to see that it is isolated. That follows from dominance, so it only words an error."""
+    try:
+        _Verifier(walks_for_isolation=False).verify(module, set())
+    except Exception:  # which may come of something that the walk refuses
+        _Verifier(walks_for_isolation=True).verify(module, set())
+        raise
 
 
 def checked(op: Operation, check: Callable[[], object]) -> None:
@@ -76,14 +82,17 @@ def _invalid(op: Operation, message: str, *related: Label) -> NoReturn:
 
 
 class _Verifier:
-    def __init__(self) -> None:
+    def __init__(self, walks_for_isolation: bool) -> None:
+        self._walks_for_isolation = walks_for_isolation
         self._passed: set[Hashable] = set()
 
     def verify(self, op: Operation, visible: set[SSAValue]) -> list[Operation]:
         """Returns the ops that name a symbol which is still to be found."""
         symbols: Symbols = {}
         if (key := _all_that_is_checked(op)) not in self._passed:
-            symbols = _verify_alone(op)
+            is_hidden = not self._walks_for_isolation and type(op) in (FuncOp, GraphOp)
+            with terminators_only(op) if is_hidden else nullcontext():
+                symbols = _verify_alone(op)
             self._passed.update([key] if key else ())
         users: list[Operation] = [op] if not key and isinstance(op, _SYMBOL_USERS) else []
         for region in op.regions:

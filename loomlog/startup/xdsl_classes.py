@@ -28,6 +28,10 @@ def _adjust_core(core: ModuleType) -> None:
     core.SSAValue.__hash__ = core._IRNode.__hash__ = object.__hash__  # theirs is by identity too, but in Python
 
 
+def _adjust_operations(operations: ModuleType) -> None:
+    operations.IRDLOperation.__hash__ = object.__hash__
+
+
 class _UnparsedFormat:
     """An op's `assembly_format`, which is parsed when such an op is first read or printed."""
 
@@ -43,7 +47,11 @@ def _defer_formats(formats: ModuleType) -> None:
     formats.FormatProgram.from_str = staticmethod(partial(_UnparsedFormat, formats.FormatProgram.from_str))
 
 
-_ADJUSTMENTS = {"xdsl.ir.core": _adjust_core, "xdsl.irdl.declarative_assembly_format": _defer_formats}
+_ADJUSTMENTS = {
+    "xdsl.ir.core": _adjust_core,
+    "xdsl.irdl.operations": _adjust_operations,
+    "xdsl.irdl.declarative_assembly_format": _defer_formats,
+}
 
 
 class _Finder:

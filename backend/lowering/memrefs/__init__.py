@@ -16,6 +16,7 @@ from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.extensions.compute import SelectOp
 from loomlog.frontend.mlir.extensions.memref import VIEWS, AddressOp, uncast
 from loomlog.frontend.mlir.facts import Graphs
+from loomlog.frontend.mlir.nodes import operands_of
 from loomlog.frontend.mlir.places import nested_ops
 
 
@@ -33,5 +34,5 @@ def _is_concerned(op: Operation, graph: GraphOp) -> bool:
             isinstance(uncast(value).owner, VIEWS) for value in graph.terminator.memories
         )
     if op.regions or isinstance(op, SelectOp):
-        return any(map(is_memory, (*op.operand_types, *op.result_types)))
+        return any(is_memory(value.type) for value in (*operands_of(op), *op.results))
     return isinstance(op, AddressOp)
