@@ -1,15 +1,15 @@
-"""How the time and memory of `lower` grow with ops and with partitions, beside MLIR's own lowering of the same file."""
+"""How the time and memory of `lower` grow with ops and with partitions."""
 
 import gc
 import json
 import sys
 import tempfile
+import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from statistics import mean
 
-from common import output_of, peak_bytes, print_machine, print_table, seconds
+from common import output_of, peak_bytes, print_machine, print_table
 
 ROUNDS = 2
 
@@ -63,18 +63,21 @@ CASES: dict[str, tuple[Callable[[int, int], str], tuple[int, int], tuple[int, in
 
 def measure(path: str) -> None:
     """In a process of its own, so that the peak is this job's. Start-up is left out, which would flatter the ratios."""
+    from loomlog import startup
+
+    gc.disable()  # as the command does
+    startup.prepare("lower")
     from loomlog import pipeline
     from loomlog.backend.analysis import Rules
-    from loomlog.cli import GC_THRESHOLDS
     from loomlog.diagnostics import Source
     from loomlog.files import read_source
 
-    gc.set_threshold(*GC_THRESHOLDS)
     rules = Rules()
     pipeline.Unit(Source("warm-up", nests(30, 2)), rules).lowered_text()
     before = peak_bytes()
-    elapsed = seconds(lambda: pipeline.Unit(read_source(path), rules).lowered_text())
-    print(json.dumps([elapsed, peak_bytes() - before]))
+    start = time.process_time()
+    pipeline.Unit(read_source(path), rules).lowered_text()
+    print(json.dumps([time.process_time() - start, peak_bytes() - before]))
 
 
 def main(folder: Path) -> None:
@@ -90,14 +93,11 @@ def main(folder: Path) -> None:
         (small, small_bytes), (large, large_bytes) = (
             map(mean, zip(*(figures for path, figures in runs if path == wanted), strict=True)) for wanted in paths
         )
-        peer = min(seconds(partial(output_of, ["mlir-opt-22", "--convert-scf-to-cf", paths[1]])) for _ in range(ROUNDS))
         described = [f"{ops:,} / {partitions:,}" for ops, partitions in sizes]
         times = [f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}"]
         memory = [f"{small_bytes / 1e6:.0f}", f"{large_bytes / 1e6:.0f}", f"{large_bytes / small_bytes:.1f}"]
-        rows.append([name, *described, *times, *memory, f"{large / peer:.0f}"])
-    print_table(
-        ["ten times the", "ops / partitions", "to", "s", "to", "ratio", "MB", "to", "ratio", "times mlir-opt's"], rows
-    )
+        rows.append([name, *described, *times, *memory])
+    print_table(["ten times the", "ops / partitions", "to", "CPU s", "to", "ratio", "MB", "to", "ratio"], rows)
 
 
 if __name__ == "__main__":
