@@ -28,6 +28,7 @@ from loomlog.datalog.runtime.tables import (
 PENDING = MAX_ROWS + 1  # in the place of the number, while a thread has yet to write the row
 _SPARSE_UP_TO = 1 << 17
 _FREE_BITMAP_WORDS = 1 << 15
+_BITMAP_WORDS_PER_ROW = 16  # or a program of many small relations spends its time on clearing bitmaps
 
 
 @inline
@@ -238,7 +239,8 @@ def _insert_numbered(table: Table, batch: Words, count: int) -> None:
 @native
 def _choose_form(table: Table, batch: Words, count: int, more: int) -> int:
     """Makes the set for the rows that there are, with room for `more`, which include the batch."""
-    if table.packed and take_bitmap(table, batch, count, max(_slots_for(table.count + more), _FREE_BITMAP_WORDS)):
+    free_words = min(_BITMAP_WORDS_PER_ROW * (table.count + more), _FREE_BITMAP_WORDS)
+    if table.packed and take_bitmap(table, batch, count, max(_slots_for(table.count + more), free_words)):
         return reserve(table, more)
     if table.size:
         return reserve(table, more)
