@@ -259,7 +259,10 @@ def interpret(worker: Worker, registers: Words, first: int, end: int) -> int:
             status = _compute(worker, registers, step, cells)
             if status:
                 return status
-        if run.stop or (frame.fuel < 0 and frame.may_restart):
+        if succeeds:
+            step = Halves(step + step[LENGTH])
+        elif run.stop or (frame.fuel < 0 and frame.may_restart):  # each turn of a loop ends by failing
             status = flush(worker, gathered)
             return status if status else Status.HOT
-        step = Halves(step + (step[LENGTH] if succeeds else step[ON_FAILURE]))
+        else:
+            step = Halves(step + step[ON_FAILURE])
