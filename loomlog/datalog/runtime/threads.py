@@ -42,7 +42,7 @@ class Crew(Struct):
 _UNCLAIMED, _UNFINISHED, _SLEEPING = (8 * Crew.positions[name] for name in ("unclaimed", "unfinished", "sleeping"))
 
 
-@inline
+@native
 def _take_parts(crew: Crew) -> int:
     """Until there is none. Returns whether it took any."""
     left, has_worked = load_acquire(crew + _UNCLAIMED), False
@@ -73,6 +73,7 @@ def _serve(crew: Crew) -> int:
             since = now()
         elif _idle(since) > _NANOSECONDS_TO_SLEEP:
             fetch_and_add(crew + _SLEEPING, 1)
+            _take_parts(crew)  # an offer from just before that has posted no alarm
             libc.sem_wait(crew.alarm)
             since = now()
     return 0
@@ -84,7 +85,7 @@ def offer_parts(pool: Pool, function: int, context: int, parts: int) -> None:
     crew, wanted = Crew(pool.crew), min(parts, pool.threads) - 1
     pool.is_busy = True
     crew.function, crew.context, crew.parts, crew.unfinished, crew.status = function, context, parts, parts, Status.OK
-    store_release(crew + _UNCLAIMED, parts)
+    fetch_and_add(crew + _UNCLAIMED, parts)
     while crew.started < wanted and not libc.pthread_create(
         crew.handles + 8 * crew.started, 0, address_of(_serve), crew
     ):
