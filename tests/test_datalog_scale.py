@@ -41,6 +41,13 @@ def closure_of(edges):
     return {(a, c) for a, b in edges for c in below[b]}
 
 
+def triangles_of(edges):
+    after = defaultdict(list)
+    for a, b in edges:
+        after[a].append(b)
+    return {(a, c) for a, b in edges for c in after[b] if (c, a) in edges}
+
+
 def evaluated(text, threads, **facts):
     with engine_for(text).database(threads) as database:
         for name, rows in facts.items():
@@ -59,10 +66,8 @@ def test_closure(naming, step, threads):
 
 @pytest.mark.parametrize("naming", NAMINGS)
 def test_triangles_on_threads(naming):
-    edges, after = random_edges(5000, 50_000, NAMINGS[naming]), defaultdict(list)
-    for a, b in edges:
-        after[a].append(b)
-    expected = {(a, c) for a, b in edges for c in after[b] if (c, a) in edges}
+    edges = random_edges(5000, 50_000, NAMINGS[naming])
+    expected = triangles_of(edges)
     assert evaluated(f"{EDGES} out(a, c) :- e(a, b), e(b, c), e(c, a).", 2, e=edges) == sorted(expected)
 
 

@@ -1,12 +1,11 @@
 """More threads than processors, which share even the smallest work, against clingo and plain Python."""
 
 import re
-from collections import defaultdict
 from random import Random
 
 import networkx
 import pytest
-from test_datalog_scale import NAMINGS, closure_of, random_edges
+from test_datalog_scale import EDGES, NAMINGS, closure_of, random_edges, triangles_of
 
 from loomlog.datalog.execution import threads, tiers
 from loomlog.datalog.fact_files import format_rows
@@ -14,8 +13,6 @@ from loomlog.diagnostics import LoomlogError
 from support.datalog import engine_for
 from support.needs import IS_FULL_SWEEP
 from support.programs import RandomProgram
-
-EDGES = ".decl e, out(a: number, b: number)\n"
 
 
 @pytest.fixture(autouse=True)
@@ -58,10 +55,8 @@ def test_threads_derive_the_same_rows_at_once(naming):
 
 @pytest.mark.parametrize("naming", NAMINGS)
 def test_large_indexes_and_sets_that_are_built_again(naming):
-    edges, after = random_edges(12_000, 40_000, NAMINGS[naming]), defaultdict(list)
-    for a, b in edges:
-        after[a].append(b)
-    expected = {(a, c) for a, b in edges for c in after[b] if (c, a) in edges}
+    edges = random_edges(12_000, 40_000, NAMINGS[naming])
+    expected = triangles_of(edges)
     assert_rows(f"{EDGES} out(a, c) :- e(a, b), e(b, c), e(c, a).", expected, e=[*edges, *edges])
 
 
