@@ -5,9 +5,11 @@ import pytest
 
 from loomlog.cli import GC_THRESHOLDS
 from loomlog.datalog.machine import pruning
+from loomlog.startup import xdsl_classes
 
 pytest.register_assert_rewrite("support")
 gc.set_threshold(*GC_THRESHOLDS)
+xdsl_classes.adjust_on_import()  # as in a command; the tests that start Python for the API have xDSL as it is
 
 
 @pytest.fixture(scope="session", autouse=True)
