@@ -126,7 +126,7 @@ def test_an_edit_to_the_users_rules_compiles_few_of_ours(tmp_path, monkeypatch):
         return loomlog(f"check {tmp_path}/k.s --rules {tmp_path}/my.dl").stderr
 
     assert "before" in found("before")
-    compiled, compile = [], model._compiled
-    monkeypatch.setattr(model, "_compiled", lambda part, *rest: compiled.extend(part.rules) or compile(part, *rest))
+    compiled, compile = [], model._prepared
+    monkeypatch.setattr(model, "_prepared", lambda part, *rest: compiled.extend(part.rules) or compile(part, *rest))
     assert "after" in found("after")
     assert {rule.head.relation for rule in compiled} == {"diagnostic"}

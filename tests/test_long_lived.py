@@ -26,7 +26,7 @@ print((sizes[2] - sizes[0]) // 600)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_new_goals_leave_nothing_behind():
-    """Each of these goals has 2,000 bytes of text, a warning and a page of code. LLVM's passes would leak 1,500."""
+    """Each of these goals has 2,000 bytes of text, a warning and its bytecode."""
     assert int(subprocess.check_output([sys.executable, "-c", GROWTH, SMOOTH], stderr=subprocess.DEVNULL)) < 1000
 
 

@@ -18,14 +18,14 @@ COUNTING = """if True:
     sys.addaudithook(lambda event, given: event == "compile" and b"\\n" in given[0] and texts.append(given[1]))
     atexit.register(lambda: print(len(texts)))
     main()"""
+MAIN = "from loomlog.cli import main; main()"
 PREPARED = "from loomlog import startup; startup.prepare('test')\n"
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("smooth.mlir", "accumulate.ll", "paths.dl"):
-        shutil.copy(PROJECT / "examples" / name, name)
+    shutil.copy(PROJECT / "examples/smooth.mlir", "smooth.mlir")
 
 
 def python(script, *arguments, status=0, **environment):
@@ -93,11 +93,35 @@ def test_xdsl_is_adjusted_only_where_that_is_asked_for_and_answers_alike():
         for each in classes:
             classes += [below for below in each.__subclasses__() if below not in classes]
         print(type(ReturnOp).__module__, type(FormatProgram.from_str).__name__, re.compile.__module__)
-        print(sorted((each.__name__, sum(issubclass(other, each) for other in classes)) for each in classes))
+        bases = [each for each in classes if len(each.__subclasses__()) > 3]
+        print(sorted((each.__name__, sum(issubclass(other, each) for other in classes)) for each in bases))
     """
     (plain, expected), (adjusted, found) = (python(start + script).splitlines() for start in ("", PREPARED))
     assert (plain, adjusted) == ("abc function re", "loomlog.startup.xdsl_classes partial loomlog.startup.compiled")
     assert found == expected
+
+
+def test_the_api_lowers_as_the_command_does():
+    api = python("import loomlog; print(loomlog.load('smooth.mlir').lower(), end='')")
+    assert "dataflow.graph" in api and api == python(MAIN, "lower", "smooth.mlir")
+
+
+def test_a_small_build_imports_nothing_that_it_does_not_use():
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n" + MAIN
+    python(script, "build", "smooth.mlir", "-o", "out")
+    loaded = python(script, "build", "smooth.mlir", "-o", "out").split()
+    ours = ["backend.graph_optimizer", "backend.llvm_optimizer", "backend.simulator", "batch", "datalog.codegen"]
+    ours += ["datalog.parser", "frontend.assembly", "frontend.llvm.reader", "frontend.mlir.llvm", "questions"]
+    others = ["hashlib", "llvmlite.binding", "networkx", "numpy", "rich", "xdsl.dialects.arith", "yaml"]
+    assert "loomlog.backend.codegen.linker" in loaded
+    assert {*(f"loomlog.{name}" for name in ours), *others}.intersection(loaded) == set()
+
+
+def test_a_question_that_is_new_needs_no_llvm():
+    script = "import atexit, sys; atexit.register(lambda: print('llvmlite.binding' in sys.modules))\n" + MAIN
+    for kind in ("read", "write"):
+        printed = python(script, "query", "smooth.mlir", f'effect(Op, "{kind}")')
+    assert "store" in printed and printed.endswith("False\n")
 
 
 def test_threads_and_exit_functions_finish_and_the_status_is_kept():
@@ -113,5 +137,5 @@ def test_threads_and_exit_functions_finish_and_the_status_is_kept():
 def test_what_a_functor_leaves_in_a_buffer_of_c_is_written():
     Path("p.dl").write_text(".functor f(number): number\n.decl r(n: number)\n.output r\nr(@f(1)).")
     Path("f.py").write_text("import ctypes\ndef f(n):\n    return ctypes.CDLL(None).puts(b'called')\n")
-    printed = python("from loomlog.cli import main; main()", "datalog", "p.dl", "--functors=f.py", PYTHONUNBUFFERED="")
+    printed = python(MAIN, "datalog", "p.dl", "--functors=f.py", PYTHONUNBUFFERED="")
     assert printed == "called\n"

@@ -14,11 +14,11 @@ from loomlog.datalog.engine import Facts, check_functors, evaluate
 from loomlog.datalog.execution.compilation import Compilation
 from loomlog.datalog.execution.database import Database
 from loomlog.datalog.execution.store import Shapes, Store
+from loomlog.datalog.execution.tiers import Tiers
 from loomlog.datalog.execution.values import Values
 from loomlog.datalog.hosted import hosted_names
 from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.machine import library
-from loomlog.datalog.machine.loader import Object
 from loomlog.datalog.printer import print_program
 from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.stated import stated_row
@@ -57,28 +57,31 @@ class Goal(NamedTuple):
     span: Span
     given: Variables = MappingProxyType({})
     one_each: bool = False  # any one answer will do for a row
-    recurs: bool = True  # its code is worth keeping on disk
+    recurs: bool = True  # its bytecode is worth keeping on disk
 
 
 _loaded: dict[str, Compilation] = {}  # for all models, the most recently used last
 
 
-def _compiled(
-    program: Program, types: Types, wanted: Collection[str], recurs: bool
-) -> tuple[Storage, Object | None, list[Stage]]:
+def _prepared(program: Program, types: Types, wanted: Collection[str]) -> tuple[Storage, list[Stage]]:
     """Every cell has 64 bits, so that all parts agree on a table's layout."""
-    from loomlog.datalog.codegen.objects import compile_stages
+    from loomlog.datalog.codegen.bytecode import interpreted_job
+    from loomlog.datalog.planning.passes import passes_of
     from loomlog.datalog.planning.stages import Stages, checked_clauses
 
-    stages = Stages(program, checked_clauses(program, types, ()), wanted, ())
+    stages, hosted = Stages(program, checked_clauses(program, types, ()), wanted, ()), hosted_names(types)
     schemas = {name: each._replace(may_narrow=False, numbered=True) for name, each in stages.storage.schemas.items()}
     storage = stages.storage._replace(schemas=schemas, dead_after=[[] for _ in stages.strata])
-    shapes = Shapes(schemas, False)
-    return storage, *compile_stages(stages, shapes, hosted_names(types), program.symbols, recurs=recurs)
+    return storage, stages.arranged(
+        lambda clause, *recursion: [
+            interpreted_job(item, item.plan(None), hosted, item.clause.packed().data)
+            for item in passes_of(clause.unpacked(), *recursion)
+        ]
+    )
 
 
 class Model:
-    """What needs only rules of the library is compiled apart, so that its code outlasts an edit to the others."""
+    """What needs only rules of the library is compiled apart, so that its bytecode outlasts an edit to the others."""
 
     def __init__(
         self,
@@ -251,9 +254,9 @@ class Model:
         directives = [(kind, relation.text, options) for kind, relation, options in part.directives]
         key = library.digest(("part", list(print_program(part)), directives, part.symbols, wanted))
         if not (compiled := _loaded.pop(key, None)):
-            make = partial(_compiled, part, types, wanted, recurs)
-            storage, code, stages = library.cached(key, make) if recurs else make()
-            compiled = Compilation(storage, stages, library.load(code) if code else None)
+            make = partial(_prepared, part, types, wanted)
+            storage, stages = library.cached(key, make) if recurs else make()
+            compiled = Compilation(storage, stages, tiers=Tiers(hosted_names(types), ["autoinc"]))
         _loaded[key] = compiled
         if len(_loaded) > _MOST_LOADED:
             del _loaded[next(iter(_loaded))]

@@ -29,12 +29,12 @@ class ObjectWriter:
         Loops(access, Terms(access, self._hosted, self._symbols)).write(item.clause, plan)
         return job_for(item, plan, function, access.operands, access.probed)
 
-    def compiled(self, *, recurs: bool = True) -> Object | None:
-        return laid_out(compile_object(str(self._module), self._optimize, recurs=recurs)) if self._written else None
+    def compiled(self) -> Object | None:
+        return laid_out(compile_object(str(self._module), self._optimize)) if self._written else None
 
 
 def compile_stages(
-    stages: Stages, layouts: Layouts, hosted: Sequence[str], symbols: Mapping[str, int], *, recurs: bool = True
+    stages: Stages, layouts: Layouts, hosted: Sequence[str], symbols: Mapping[str, int]
 ) -> tuple[Object | None, list[Stage]]:
     """All of them at once, unoptimized and with joins in their written order."""
     writer = ObjectWriter(layouts, hosted, symbols, optimize=False)
@@ -43,4 +43,4 @@ def compile_stages(
             writer.job(item, item.plan(None)) for item in passes_of(clause.unpacked(), *recursion)
         ]
     )
-    return writer.compiled(recurs=recurs), arranged
+    return writer.compiled(), arranged

@@ -18,18 +18,16 @@ def _machine(optimize: bool) -> Any:
 _shared_machine = cache(_machine)
 
 
-def compile_object(text: str, optimize: bool, *, recurs: bool = True) -> bytes:
-    """Code that never `recurs` gets no passes: llvmlite leaks 1.5 KB with each run of those."""
+def compile_object(text: str, optimize: bool) -> bytes:
     context = llvm.create_context()  # the global one would keep every constant
     with context, llvm.parse_assembly(text, context) as module:
         machine = _shared_machine(optimize)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
-        if recurs:
-            passes = llvm.create_new_module_pass_manager()
-            passes.add_sroa_pass()
-            passes.add_simplify_cfg_pass()
-            passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1)))
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1)))
         return bytes(machine.emit_object(module))
 
 
