@@ -10,7 +10,7 @@ import re
 from loomlog.diagnostics import LoomlogError, Span
 from loomlog.frontend.llvm.words import unescaped
 
-_STRING = r'"(?:[^"\\]++|\\(?s:.))*+"'
+_STRING = r'"(?>[^"\\]++|\\(?s:.))*+"'
 _DEBUG_NAME = re.compile(r'\b(?:file)?name: "([^"]*)"', re.ASCII)
 _SYMBOL_ESCAPE = re.compile(r"\\(.)")
 _LINE_BREAKS = str.maketrans({"\n": r"\n", "\r": r"\r"})

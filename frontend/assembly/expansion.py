@@ -22,7 +22,7 @@ _RUNAWAY = "look for a `.rept` with a huge count, or a macro or a file that invo
 _UNDEFINED = re.compile(r"absolute expression|undefined|token in '\.rep", re.IGNORECASE)
 _REPEATS = re.compile(r"^[ \t]*(\.(?:rept?|irpc?|include)\b.*)", re.MULTILINE | re.IGNORECASE)
 
-_DESCRIBED = re.compile(rf"\t\.(?:loc|byte|short|long|quad|uleb128|ascii)\s(?:{STRING}|[^;\"])*+")
+_DESCRIBED = re.compile(rf"\t\.(?:loc|byte|short|long|quad|uleb128|ascii)\s(?>{STRING}|[^;\"])*+")
 _COMMENT = re.compile(r"[ \t]*;.*")
 
 

@@ -17,7 +17,7 @@ _PART = re.compile(
       | DW_AT_(?P<key>(?:low|high)_pc|ranges|call_(?:file|line|column))$)""",
     re.VERBOSE | re.MULTILINE,
 )
-_RANGE_LIST = re.compile(r"^(\.Ldebug_ranges[0-9]+):.*((?:\n[ \t]*\.(?:quad|byte|uleb128|ascii)\b.*)*+)", re.MULTILINE)
+_RANGE_LIST = re.compile(r"^(\.Ldebug_ranges[0-9]+):.*((?>\n[ \t]*\.(?:quad|byte|uleb128|ascii)\b.*)*+)", re.MULTILINE)
 _BOUND = re.compile(rf"{_DATUM}(?P<is_length>; +length)?", re.MULTILINE)
 
 

@@ -16,7 +16,7 @@ _FILE = re.compile(
     rf"\s+(?P<number>[0-9]{{1,9}})\s+(?:(?P<folder>{STRING})\s+)?(?P<name>{STRING})(?:\s+md5\s+0x(?P<md5>[0-9a-f]+))?"
 )
 _LOCATION = re.compile(r"\s+([0-9]{1,9})\s+([0-9]{1,9})(?:\s+([0-9]{1,9}))?")
-_CALL = re.compile(r"(.*?):([0-9]{1,9})(?::([0-9]{1,9}))?(?: \])*+\s*+")
+_CALL = re.compile(r"(.*?):([0-9]{1,9})(?::([0-9]{1,9}))?(?> \])*+\s*+")
 _INLINED_AT = " @[ "
 
 

@@ -15,7 +15,7 @@ from loomlog.frontend.signatures import is_objdump_listing
 _NUMBER = r"(?:0[xX][0-9a-fA-F]++|[0-9]++)"
 _SYMBOLIC_INDEX = re.compile(r"\b(?:[vsa]|acc|ttmp)\s*\[(?!\s*[0-9]++\s*(?::\s*[0-9]++\s*)?\])")
 _WAIT = re.compile(r"s_wait(?:cnt|\w*cnt)")
-_LITERAL_COUNTS = re.compile(rf"(?:[\s,&]|\w++\(\s*{_NUMBER}\s*\)|(?:null|s[0-9]++)\b)*+{_NUMBER}?\s*")
+_LITERAL_COUNTS = re.compile(rf"(?>[\s,&]|\w++\(\s*{_NUMBER}\s*\)|(?:null|s[0-9]++)\b)*+{_NUMBER}?\s*")
 
 
 class Read(NamedTuple):

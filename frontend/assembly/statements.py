@@ -8,7 +8,7 @@ import yaml
 
 from loomlog.diagnostics import LoomlogError, Source, Span
 
-STRING = r'"(?:[^"\\\n]|\\.)*+"'
+STRING = r'"(?>[^"\\\n]|\\.)*+"'
 TARGET_DIRECTIVES = (".amdgcn_target", ".amd_amdgpu_isa", ".hsa_code_object_isa")
 SYMBOL = rf"(?:[\w.$?][\w.$?@]*+|{STRING})"
 
@@ -16,11 +16,11 @@ _PROCESSOR = re.compile(r"-(gfx[0-9a-z]+(?:-[0-9]+)?(?:-generic)?)")
 _VERSION = re.compile(r"\s*([0-9]{1,2})\s*,\s*([0-9])\s*,\s*([0-9]{1,2})\b")
 _BLOCK = r"/\*(?s:.*?)\*/"
 _CHARACTER = r"'(?:\\.|.)'"
-_GAP = rf"(?:[ \t]++|{_BLOCK})*+"
-_OPERANDS = rf"""(?:[^;"'/\r\n]++|{STRING}|{_CHARACTER}|'|{_BLOCK}|/(?![/*]))*+"""
+_GAP = rf"(?>[ \t]++|{_BLOCK})*+"
+_OPERANDS = rf"""(?>[^;"'/\r\n]++|{STRING}|{_CHARACTER}|'|{_BLOCK}|/(?![/*]))*+"""
 _METADATA = r"(?P<metadata>(?s:.*?))(?P<closed>^[ \t]*+\.end_amdgpu_metadata\b|\Z)"
 _STATEMENT = re.compile(
-    rf"""(?:\s++|{_BLOCK})*+(?:
+    rf"""(?>\s++|{_BLOCK})*+(?:
         (?P<label>{SYMBOL}){_GAP}:(?!:)(?:{_GAP}\#{_OPERANDS})?
       | \.amdgpu_metadata\b{_OPERANDS}.*{_METADATA}
       | \#[^\r\n]*
@@ -31,7 +31,7 @@ _STATEMENT = re.compile(
 _BLOCK_IN_OPERANDS = re.compile(rf"{STRING}|{_CHARACTER}|(?P<blank>{_BLOCK})")
 # YAML takes no tab where it counts columns. An assembler knows no apostrophes, but LLVM quotes names with them.
 _NOT_YAML = re.compile(
-    rf"""{STRING}|(?<![^\s\[{{,])'(?:[^'\n]|'')*+'|(?<!\S)\#.*|(?P<unclosed>/\*(?!(?s:.*?)\*/))|{_BLOCK}
+    rf"""{STRING}|(?<![^\s\[{{,])'(?>[^'\n]|'')*+'|(?<!\S)\#.*|(?P<unclosed>/\*(?!(?s:.*?)\*/))|{_BLOCK}
       | (?P<blank>(?:;|//).*|(?P<indent>^[ \t-]*\t))""",
     re.VERBOSE | re.MULTILINE,
 )

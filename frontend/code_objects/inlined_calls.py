@@ -13,7 +13,7 @@ from loomlog.frontend.code_objects.contents import Contents
 from loomlog.frontend.subject import Frames
 
 _ENTRY = re.compile(
-    rf"\n0x[0-9a-f]+:( +)(?:(DW_TAG_compile_unit|{INLINED})\b.*((?:\n .*)*+)|DW_TAG_(?:subprogram|lexical_block))"
+    rf"\n0x[0-9a-f]+:( +)(?:(DW_TAG_compile_unit|{INLINED})\b.*((?>\n .*)*+)|DW_TAG_(?:subprogram|lexical_block))"
 )
 _ATTRIBUTE = re.compile(r"DW_AT_(\w+) \[\w+\]\t\((.*)\)$", re.MULTILINE)
 _ADDRESS = r"0x([0-9a-f]{8,16})"

@@ -12,10 +12,10 @@ from loomlog.frontend.llvm.words import NAME, blanked, node_fields, plain_name
 from loomlog.frontend.subject import MOST_FRAMES, Frames
 
 _WITHOUT_RESULT = "store|br|ret|switch|fence|unreachable|indirectbr|resume|invoke|callbr|call"
-_DEFINITION = re.compile(rf'^[ \t]*define\s(?:"[^"]*"|[^@"])*+(?P<name>@{NAME})', re.MULTILINE)
+_DEFINITION = re.compile(rf'^[ \t]*define\s(?>"[^"]*"|[^@"])*+(?P<name>@{NAME})', re.MULTILINE)
 _INSTRUCTION = re.compile(
     rf"\n[ \t]*(?:{NAME}:[ \t]*)?(?P<text>(?:%{NAME}\s*=|(?:\w*tail )?(?P<word>{_WITHOUT_RESULT})(?![-\w$.:]))"
-    r'(?:"[^"\n]*"|[^\n"]+)*+)'
+    r'(?>"[^"\n]*"|[^\n"]+)*+)'
 )
 _END = re.compile(r"\n[ \t]*\}")
 _LOCAL = re.compile(rf"%{NAME}")

@@ -15,7 +15,7 @@ SPACES = ("flat", "global", "gds", "lds", "constant", "scratch", "constant", "bu
 _VIEWS = ("getelementptr", "addrspacecast", "bitcast", "llvm.amdgcn.make.buffer.rsrc", "llvm.ptrmask")
 _ACCESSES = ("load", "store", "atomicrmw", "cmpxchg", "fence")
 _ORDERING = re.compile(r'"[^"]*"| (unordered|monotonic|acquire|release|acq_rel|seq_cst)\b')
-_ADDRESS = re.compile(rf'(?:(?:getelementptr|addrspacecast)\b(?:"[^"]*"|[^"@])*+)?(@{NAME})[^@]*')
+_ADDRESS = re.compile(rf'(?:(?:getelementptr|addrspacecast)\b(?>"[^"]*"|[^"@])*+)?(@{NAME})[^@]*')
 _VARIABLE = re.compile(r"(?P<head>(?:(?!alias |ifunc )[\w()]+ )*?)(?P<kind>global|constant) (?P<rest>.*)")
 
 

@@ -3,7 +3,7 @@
 import re
 
 NAME = r'(?:"[^"]*"|[-\w$.]+)'
-SIGNATURE = re.compile(rf'(?:"[^"]*"|[^"@])*+(@{NAME})\(')  # from the start of a line, to the first parameter
+SIGNATURE = re.compile(rf'(?>"[^"]*"|[^"@])*+(@{NAME})\(')  # from the start of a line, to the first parameter
 Word = tuple[int, int]
 
 _BREAK = re.compile(r'"[^"]*"|[(\[{<)\]}>,]|\s+')

@@ -6,7 +6,7 @@ from typing import Any
 from xdsl.utils.lexer import Input, Span, Token
 from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRToken, MLIRTokenKind
 
-BLANKS = r"(?:[ \t-\r]++|//[^\n]*+)*+"
+BLANKS = r"(?>[ \t-\r]++|//[^\n]*+)*+"
 VALUE_NAME = r"[0-9]++|[a-zA-Z$._-][a-zA-Z0-9$._-]*+"
 
 _TOKEN = re.compile(
@@ -32,7 +32,7 @@ class _Token(Token[MLIRTokenKind, str]):
 
 class Lexer(MLIRLexer):
     # xDSL's own pattern takes exponential time on a string that is never closed.
-    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+    _unescaped_characters_regex = re.compile(r'"(?>[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
 
     def lex(self) -> MLIRToken:
         found = _TOKEN.match(self.input.content, self.pos)

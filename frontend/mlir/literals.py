@@ -235,7 +235,7 @@ class LiteralParser(AttrParser):
     def _from_string(self, string: str, type: RankedStructure[Any], place: Span[Any]) -> bytes:
         """It holds one element for all, or each of them."""
         (part, count), elements = _parts(type), prod(type.get_shape())
-        if not re.fullmatch("0x(?:[0-9A-Fa-f]{2})*+", string):
+        if not re.fullmatch("0x(?>[0-9A-Fa-f]{2})*+", string):
             self.raise_error("expected `0x` and pairs of hexadecimal digits", place)
         data, size = bytes.fromhex(string[2:]), count * _size(part)
         is_bitmap, padded = _is_bitmap(part, count), 1 << (_size(part) - 1).bit_length()

@@ -37,7 +37,7 @@ MAX_NESTING = 200
 _FRAMES_PER_LEVEL = 16
 
 _GPU_MODULE = re.compile(r'^(?:[^/\n]*[{}])?[ \t]*"?gpu\.module\b', re.MULTILINE)
-_COMMON_TYPE = re.compile(r'memref<(?:[^<>"/-]++|<[^<>"/-]*+>)*+>|(?:index|none|[if][0-9]+)(?![\w$.])')
+_COMMON_TYPE = re.compile(r'memref<(?>[^<>"/-]++|<[^<>"/-]*+>)*+>|(?:index|none|[if][0-9]+)(?![\w$.])')
 
 
 def allow_nesting() -> None:

@@ -12,7 +12,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from loomlog.diagnostics import counted
 from loomlog.frontend.mlir.literals import Blob, DenseAttr, LiteralParser, element_size
 
-_SECTION = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|//[^\n]*+|(\{-#)')  # it cannot start in a string or a comment
+_SECTION = re.compile(r'"(?>[^"\\\n]++|\\.)*+"?|//[^\n]*+|(\{-#)')  # it cannot start in a string or a comment
 _ELIDED = "__elided__"
 _HEADER = 4  # bytes, which give the alignment
 

@@ -16,7 +16,7 @@ _Cells = list[tuple[str, int]]  # each with its offset
 _Line = tuple[_Cells, int, int]  # with its start and its end
 
 _EMPTY_ROW = "()"
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_QUOTED = re.compile(r'"((?>[^"]|"")*+)"')
 
 
 class Misread(Exception):

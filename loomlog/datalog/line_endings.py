@@ -2,15 +2,15 @@
 
 import re
 
-_QUOTED = r'"(?:[^"]++|"")*+'
+_QUOTED = r'"(?>[^"]++|"")*+'
 
 
 def _cells(delimiter: str) -> str:
     """A pattern for whole cells, up to the end of their row or to a quote that is never closed."""
     between = re.escape(delimiter)
-    plain = rf"(?:(?!{between})[^\r\n])*+" if delimiter[1:] else rf"[^{between}\r\n]*+"
+    plain = rf"(?>(?!{between})[^\r\n])*+" if delimiter[1:] else rf"[^{between}\r\n]*+"
     cell = rf'(?:{_QUOTED}"|(?!")){plain}'
-    return rf"(?:{cell}{between})*+(?:{cell})?+"
+    return rf"(?>{cell}{between})*+(?>{cell})?+"
 
 
 def ends_inside_cell(row: str, delimiter: str) -> bool:

@@ -20,7 +20,7 @@ RELATIVE_LINE = r"[+-][0-9]{1,9}|above\b|below\b"
 
 _DIRECTIVES = ("expect", "expect-not", "flags")
 _MARKER = r"//|;|^\s*#\s"
-_BEFORE_COMMENT = re.compile(rf'(?:"(?:[^"\\]|\\.)*+"|(?!{_MARKER}).)*+(?={_MARKER})')
+_BEFORE_COMMENT = re.compile(rf'(?>"(?>[^"\\]|\\.)*+"|(?!{_MARKER}).)*+(?={_MARKER})')
 _DIRECTIVE = re.compile(rf"(?:{_MARKER})\s*({'|'.join(_DIRECTIVES)}):\s*(.*?)\s*$")
 _EXPECTED = re.compile(
     rf"""expected-(?P<severity>error|warning|remark|note)(?P<re>-re)?\s*(?:@(?P<line>{RELATIVE_LINE}|unknown))?\s*

@@ -13,7 +13,7 @@ _CLASSES = {
 _OUTSIDE_BRACKETS = {".": r"[^\n\r]", "$": r"\Z", r"\B": r"(?!\b)", "[]": r"[^\s\S]", "[^]": r"[\s\S]"}
 _ESCAPE = r"\\(?:u00[0-9a-fA-F]{2}|c[a-zA-Z]|.)"
 _MEMBER = re.compile(rf"{_ESCAPE}|\[:\w+:\]|\[\..\.\]|[^\]]", re.DOTALL)
-_PIECE = re.compile(rf"{_ESCAPE}|\[(?:{_MEMBER.pattern})*+\]|\{{\d+(?:,\d*)?\}}|.", re.DOTALL)
+_PIECE = re.compile(rf"{_ESCAPE}|\[(?>{_MEMBER.pattern})*+\]|\{{\d+(?:,\d*)?\}}|.", re.DOTALL)
 
 
 def compiled(pattern: str) -> re.Pattern[bytes] | None:
