@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from common import LOOMLOG, TARGETS, kernels, output_of, print_machine, print_table, seconds
+from common import LOOMLOG, TARGETS, kernels, medians, output_of, print_machine, print_table, seconds
 
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen.targets import DEFAULT_TARGET
@@ -84,8 +84,7 @@ def main(folder: Path) -> None:
             partial(own_build, path, DEFAULT_TARGET, rules),
             partial(command, path),
         ]
-        rounds = [[seconds(job) for job in jobs] for _ in range(ROUNDS)]  # interleaved, so that noise hits all alike
-        rows.append([median(times) for times in zip(*rounds, strict=True)])
+        rows.append(medians(*jobs, rounds=ROUNDS))
     means = [geometric_mean(column) for column in zip(*rows, strict=True)]
     names = [[path.stem, *counts[path, DEFAULT_TARGET]] for path in paths] + [["geometric mean", "", ""]]
     print_table(
@@ -97,7 +96,7 @@ def main(folder: Path) -> None:
                 f"{own * 1e3:.0f}",
                 f"{own / peer:.2f}",
                 f"{whole * 1e3:.0f}",
-                f"{whole / peer:.1f}",
+                f"{whole / peer:.2f}",
             ]
             for name, (peer, own, whole) in zip(names, [*rows, means], strict=True)
         ],

@@ -64,40 +64,39 @@ def test_a_module_without_a_pyc_file_is_compiled_again_only_when_its_text_change
     assert not [*Path().rglob("*.pyc")]
 
 
-def test_patterns_and_classes_from_the_cache_are_as_python_makes_them():
-    script = """if True:
-        import collections, dataclasses, re
-        for flags in (0, re.IGNORECASE, re.ASCII):
-            pattern = re.compile(r"(?P<word>\\w+)-(a)?", flags)
-            print(pattern, pattern.groupindex, [(each.groups(), each.lastgroup) for each in pattern.finditer("éb-A")])
-        print(re.compile(rb"\\w").findall(b"a-"), re.compile(pattern) is pattern)
+def test_dataclasses_that_share_their_code_keep_their_own_values():
+    script = (
+        PREPARED
+        + """if True:
+        import dataclasses
         for default in (1, 2):
             @dataclasses.dataclass(frozen=True, order=True)
             class Pair:
                 first: int
                 second: int = default
-            print(Pair(0), Pair(0) < Pair(0, 2), {Pair(0), Pair(0)}, collections.namedtuple("Row", "a b")(default, 0))
+            print(Pair(0), Pair(0) < Pair(0, 2), len({Pair(0), Pair(0)}))
     """
-    assert [python(PREPARED + script, LOOMLOG_CACHE="cache") for _ in range(2)] == [python(script)] * 2
+    )
+    expected = "Pair(first=0, second=1) True 1\nPair(first=0, second=2) False 1\n"
+    assert [python(script, LOOMLOG_CACHE="cache") for _ in range(2)] == [expected] * 2
 
 
 def test_xdsl_is_adjusted_only_where_that_is_asked_for_and_answers_alike():
     script = """if True:
         from xdsl.dialects.func import ReturnOp
         from xdsl.ir import Attribute, Block, Operation, SSAValue
-        from xdsl.irdl.declarative_assembly_format import FormatProgram
-        import loomlog.api, loomlog.pipeline, re
+        import dataclasses, loomlog.api, loomlog.pipeline
         from loomlog.frontend.mlir.extensions import new_context
         new_context().loaded_ops
         classes = [Attribute, Block, Operation, SSAValue]
         for each in classes:
             classes += [below for below in each.__subclasses__() if below not in classes]
-        print(type(ReturnOp).__module__, type(FormatProgram.from_str).__name__, re.compile.__module__)
+        print(type(ReturnOp).__module__, hasattr(dataclasses, "exec"))
         bases = [each for each in classes if len(each.__subclasses__()) > 3]
         print(sorted((each.__name__, sum(issubclass(other, each) for other in classes)) for each in bases))
     """
     (plain, expected), (adjusted, found) = (python(start + script).splitlines() for start in ("", PREPARED))
-    assert (plain, adjusted) == ("abc function re", "loomlog.startup.xdsl_classes partial loomlog.startup.compiled")
+    assert (plain, adjusted) == ("abc False", "loomlog.startup.xdsl_classes True")
     assert found == expected
 
 
