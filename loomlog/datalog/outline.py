@@ -6,7 +6,7 @@ from typing import NamedTuple
 from loomlog.datalog.language.strata import Needs, needs_of, reachable
 from loomlog.datalog.machine import library
 from loomlog.datalog.stated import stated_row
-from loomlog.datalog.syntax import Call, Program, Row, inner_nodes
+from loomlog.datalog.syntax import Call, Program, Row
 from loomlog.datalog.transfers import Transfer, transfers_of
 from loomlog.datalog.types import Types
 
@@ -54,9 +54,9 @@ def functor_calls(program: Program) -> dict[str, Call]:
     """The first call of each of the user's functors."""
     calls: dict[str, Call] = {}
     for rule in program.rules if program.functors else ():
-        for node in inner_nodes([rule.head, *rule.body]):
-            if isinstance(node, Call) and node.functor.startswith("@"):
-                calls.setdefault(node.functor[1:], node)
+        for call in rule.calls:
+            if call.functor.startswith("@"):
+                calls.setdefault(call.functor[1:], call)
     return calls
 
 

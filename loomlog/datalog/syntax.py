@@ -135,9 +135,18 @@ class Rule:
     counter: Span | None = None  # of an `autoinc`, so that finding those takes no walk through every rule
 
     @cached_property
+    def _atoms_and_calls(self) -> tuple[list[Atom], list[Call]]:
+        nodes = inner_nodes(self.body + self.head.arguments)
+        return [node for node in nodes if type(node) is Atom], [node for node in nodes if type(node) is Call]
+
+    @property
     def atoms(self) -> list[Atom]:
         """All that it reads, those in aggregates too."""
-        return [node for node in inner_nodes(self.body + self.head.arguments) if type(node) is Atom]
+        return self._atoms_and_calls[0]
+
+    @property
+    def calls(self) -> list[Call]:
+        return self._atoms_and_calls[1]
 
 
 class Column(NamedTuple):

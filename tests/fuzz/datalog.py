@@ -11,9 +11,9 @@ from functools import cache
 import atheris
 
 with atheris.instrument_imports(include=["loomlog.datalog.language", "loomlog.datalog.planning", "loomlog.questions"]):
+    from loomlog.datalog.outline import outline_of
     from loomlog.datalog.parser import parse
     from loomlog.datalog.preparation import prepared
-    from loomlog.datalog.types import Types
     from loomlog.diagnostics import LoomlogError, Source
     from loomlog.questions.display import answers_as_json
     from loomlog.questions.explanation import explain
@@ -27,7 +27,7 @@ opened = cache(session)
 def programs(text):
     if "include" not in text:  # it would read whatever file the text names
         program = parse(Source("fuzz.dl", text))
-        prepared(program, Types(program), list(program.relations), ())
+        prepared(program, outline_of(program), list(program.relations), ())
 
 
 def goals(text):

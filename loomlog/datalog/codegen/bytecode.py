@@ -32,7 +32,7 @@ def interpreted_job(item: Pass, plan: Plan, hosted: Sequence[str], clause: bytes
     """`clause` is that of the pass, packed."""
     writer, rule = _Writer(hosted), item.clause.rule
     bytecode = writer.write(item.clause, plan)
-    calls = tuple(effectful_calls([rule.head, *rule.body]))
+    calls = tuple(effectful_calls(rule))
     variables = writer.registers - len(Frame.positions)
     interpreted = Interpreted(bytecode, variables, clause, item.growing, item.delta, plan.has_choice, calls)
     job = job_for(item, plan, runtime_symbol("interpreter.interpret"), writer.operands, writer.probed)

@@ -34,6 +34,4 @@ def _may_be_shared(clause: Clause, plan: Plan) -> bool:
     outermost = next((step for step in plan.steps if isinstance(step, (Scan, Fold))), None)
     if not (isinstance(outermost, Scan) and outermost.is_source and plan.row) or clause.claims:
         return False
-    return not (clause.is_observed and numbers_values(plan)) and not effectful_calls(
-        [clause.rule.head, *clause.rule.body]
-    )
+    return not (clause.is_observed and numbers_values(plan)) and not effectful_calls(clause.rule)

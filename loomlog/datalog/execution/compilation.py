@@ -45,7 +45,7 @@ def in_tiers(
     def prepare() -> tuple[Storage, list[Stage]]:
         from loomlog.datalog.preparation import prepared
 
-        return prepared(program, outline.types, wanted, counted)
+        return prepared(program, outline, wanted, counted)
 
     storage, stages = library.cached(("bytecode", _identity(outline, wanted, counted)), prepare)
     library.optimize_runtime()

@@ -55,8 +55,9 @@ class Inliner:
         self._open: set[str] = set()
 
     def rules_behind(self, rule: Rule) -> list[Rule]:
-        names = reachable(self._needs, self._written.keys() & {atom.relation for atom in (rule.head, *rule.atoms)})
-        return [each for name in sorted(names) for each in self._written.get(name, ())]
+        names = [atom.relation for atom in (rule.head, *rule.atoms) if atom.relation in self._written]
+        behind = sorted(reachable(self._needs, names)) if names else ()
+        return [each for name in behind for each in self._written.get(name, ())]
 
     def is_inline(self, relation: str) -> bool:
         return relation in self._written and not any(rule.subsumes for rule in self._written[relation])

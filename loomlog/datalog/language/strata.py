@@ -1,19 +1,22 @@
 """The order in which relations are computed."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
+from operator import attrgetter
 from typing import TypeVar
 
 from loomlog.datalog.syntax import Atom, Rule
 from loomlog.diagnostics import LoomlogError
 
 T = TypeVar("T")
+_RELATION = attrgetter("relation")
 Needs = Mapping[str, Sequence[str]]
 
 
 def needs_of(rules: Iterable[Rule]) -> dict[str, list[str]]:
     needs: dict[str, list[str]] = {}
     for rule in rules:
-        needs.setdefault(rule.head.relation, []).extend(atom.relation for atom in rule.atoms)
+        needs.setdefault(rule.head.relation, []).extend(map(_RELATION, rule.atoms))
     return needs
 
 
@@ -28,7 +31,7 @@ def components(needs: Needs, roots: Iterable[str]) -> list[list[str]]:
     path = [("", -1, iter(roots))]
     while True:
         name, position, onward = path[-1]
-        if (other := next((other for other in onward if other not in lowest), None)) is not None:
+        if (other := next(filterfalse(lowest.__contains__, onward), None)) is not None:
             lowest[other] = len(pending)
             path.append((other, len(pending), iter(needs.get(other, ()))))
             pending.append(other)
@@ -36,7 +39,7 @@ def components(needs: Needs, roots: Iterable[str]) -> list[list[str]]:
         path.pop()
         if not path:
             return found
-        lowest[name] = min([position, *(lowest[other] for other in needs.get(name, ()))])
+        lowest[name] = min([position, *map(lowest.__getitem__, needs.get(name, ()))])
         if lowest[name] == position:
             found.append(pending[position:])
             lowest.update(dict.fromkeys(found[-1], float("inf")))

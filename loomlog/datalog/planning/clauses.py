@@ -3,7 +3,7 @@
 `eqrel`, `choice-domain` and subsumption each get helper relations, whose names have a `'` in them.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import count, islice
@@ -30,7 +30,6 @@ from loomlog.datalog.syntax import (
     rewritten,
     variables,
     walk,
-    walk_all,
     with_parts,
 )
 from loomlog.datalog.types import Types
@@ -247,7 +246,7 @@ class _Rewriter:
         body = self._plain(body)
         if not rule.subsumes and head.arguments:
             body = tuple(self._connected(head, body))
-        if effectful_calls([head, *body]):
+        if effectful_calls(rule):
             self.result.never_narrow.append(head.relation)  # widening runs a rule again, which must have no effects
         claims = self._program.claims.get(head.relation, ())
         if head.relation in self._program.equivalences:
@@ -308,7 +307,6 @@ class _Rewriter:
         yield from (literal for literal in body if literal not in apart)
 
 
-def effectful_calls(nodes: Iterable[Term | Literal]) -> list[str]:
+def effectful_calls(rule: Rule) -> list[str]:
     """`autoinc`, and the user's functors."""
-    functors = (node.functor for node in walk_all(nodes) if type(node) is Call)
-    return [functor for functor in functors if functor == "autoinc" or functor.startswith("@")]
+    return [call.functor for call in rule.calls if call.functor == "autoinc" or call.functor.startswith("@")]

@@ -8,17 +8,17 @@ columns' words. That does not depend on sizes, on threads or on what is cached.
 from collections.abc import Collection
 from dataclasses import replace
 
-from loomlog.datalog.language.strata import needs_of, reachable
+from loomlog.datalog.language.strata import Needs, reachable
 from loomlog.datalog.planning.plan import Plan, allocates
 from loomlog.datalog.planning.steps import Bind, Order, Scan
-from loomlog.datalog.syntax import Call, Program, calls, walk
+from loomlog.datalog.syntax import Call, Program, walk
 
 
-def observed_relations(program: Program) -> set[str]:
+def observed_relations(program: Program, needs: Needs) -> set[str]:
     """Those with a choice or with a rule that calls `ord`, and all that they need."""
     roots = [name for name, relation in program.relations.items() if relation.choice_domains]
-    roots += [rule.head.relation for rule in program.rules if calls([rule.head, *rule.body], "ord")]
-    return reachable(needs_of(program.rules), roots) if roots else set()
+    roots += [rule.head.relation for rule in program.rules for call in rule.calls if call.functor == "ord"]
+    return reachable(needs, roots)
 
 
 def numbers_values(plan: Plan) -> bool:

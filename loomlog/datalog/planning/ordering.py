@@ -52,7 +52,7 @@ class _Match(NamedTuple):
 
     keys: float  # how many distinct values its key has
     group: float  # its rows for each of those
-    index: float  # what building an index would cost
+    indexing: float  # what building an index would cost
 
 
 class JoinOrder:
