@@ -147,6 +147,7 @@ def test_what_would_be_read_as_something_else(program, data, words):
         ("[^]a]", "\na]", "b"),
         ("[]a]|b", "b", "a"),
         ("[:alpha:]", ":", "b"),
+        ("(ab)*+abc++cd?+", "ababccdd", "abc"),
         ("[[:cntrl:][:d:]]+", "\x7f1", "d"),
         (r"\A\u0042\Z", "ABZ", "B"),
     ],

@@ -11,9 +11,10 @@ _CLASSES = {
     **{"cntrl": r"\0-\x1f\x7f", "d": r"\d", "s": r"\s", "w": r"\w"},
 }
 _OUTSIDE_BRACKETS = {".": r"[^\n\r]", "$": r"\Z", r"\B": r"(?!\b)", "[]": r"[^\s\S]", "[^]": r"[\s\S]"}
+_OUTSIDE_BRACKETS |= {"*+": "*", "++": "+", "?+": "*"}  # a repeat of a repeat, and not a possessive one
 _ESCAPE = r"\\(?:u00[0-9a-fA-F]{2}|c[a-zA-Z]|.)"
 _MEMBER = re.compile(rf"{_ESCAPE}|\[:\w+:\]|\[\..\.\]|[^\]]", re.DOTALL)
-_PIECE = re.compile(rf"{_ESCAPE}|\[(?>{_MEMBER.pattern})*+\]|\{{\d+(?:,\d*)?\}}|.", re.DOTALL)
+_PIECE = re.compile(rf"{_ESCAPE}|\[(?>{_MEMBER.pattern})*+\]|\{{\d+(?:,\d*)?\}}|[*+?]\+|.", re.DOTALL)
 
 
 def compiled(pattern: str) -> re.Pattern[bytes] | None:
