@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import get_args
 
-from loomlog.datalog.fact_files import read_rows
 from loomlog.datalog.machine import library
 from loomlog.datalog.outline import Outline
 from loomlog.datalog.stated import declared
@@ -30,6 +29,8 @@ def stored_tables(program: Program, outline: Outline, folder: Path) -> dict[str,
 
 def read_tables(program: Program, types: Types, folder: Path) -> dict[str, list[Row]]:
     """Refuses an input that nothing can supply, also an optional one: its rules would quietly have no rows."""
+    from loomlog.datalog.fact_files import read_rows  # a warm cache has the rows
+
     tables = {}
     for relation in (each.relation for each in program.directives if each.kind == "input"):
         name = declared(program, relation.text, relation.span).name.text

@@ -10,6 +10,7 @@ import os
 import pickle
 import re
 import resource
+import select
 import signal
 import sys
 import threading
@@ -24,6 +25,7 @@ from llvmlite.binding.newpassmanagers import NewPassManager
 
 # LLVM gives this much of a layout to bitcode that has none.
 _UPGRADED = re.compile(r"(?:(?:m:e|G1|ni:7:8:9|p[789]:[\d:]+)(?:-|$))*")
+_IDLE_SECONDS = 0.03
 
 
 def _device(options: SimpleNamespace) -> Any:
@@ -259,6 +261,13 @@ def _resident_bytes() -> int:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
+def _rehearse_if_idle() -> None:
+    """The first compilation takes a third longer than later ones, and the parent may still be busy importing."""
+    if not select.select([sys.stdin], [], [], _IDLE_SECONDS)[0]:
+        kernel = "define amdgpu_kernel void @empty() { ret void }"
+        compile_for_device(kernel, SimpleNamespace(processor="gfx942", features=""), "object")
+
+
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, args=[int(sys.argv[1])], daemon=True).start()
@@ -268,6 +277,7 @@ def _serve() -> None:
     reading = (read_module, triple_of_bitcode, verify_module, device_layout, measure_type, inline_and_promote)
     compiling = (compile_for_device, transform_module, link_bitcode, link_modules, emit_module, run_on_host)
     jobs: dict[str, Any] = {job.__name__: job for job in (*reading, *compiling)}
+    _rehearse_if_idle()
     size = _resident_bytes()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         name, arguments = pickle.load(sys.stdin.buffer)

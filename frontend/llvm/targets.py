@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from loomlog.frontend.llvm.ir import Function, Value
 from loomlog.frontend.llvm.words import SIGNATURE, Word, fields
+
+if TYPE_CHECKING:
+    from loomlog.frontend.llvm.ir import Function, Value
 
 # A pattern that starts with a line break is found much faster than one that starts with `^`.
 _VERSIONED_TRIPLE = re.compile(r"amdgpu(\d+)(?:\.([0-9a-f]+))?(?:-|$)")
@@ -118,7 +120,7 @@ def is_from_triton(printed: str) -> bool:
     return bool(_TRITON_UNIT.search(printed) or (_TRITON_LDS.search(printed) and "\n!llvm.ident = " not in printed))
 
 
-def mark_noalias(function: Function) -> None:
+def mark_noalias(function: "Function") -> None:
     """Makes each pointer argument `noalias`."""
     header = function.header
     for words in reversed(parameters_in(header)):
@@ -128,7 +130,7 @@ def mark_noalias(function: Function) -> None:
     function.header = header
 
 
-def drop_noalias(function: Function, argument: Value) -> None:
+def drop_noalias(function: "Function", argument: "Value") -> None:
     header = function.header
     for start, stop in parameters_in(header)[function.arguments.index(argument)]:
         if header[start:stop] == "noalias":

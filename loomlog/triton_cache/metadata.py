@@ -1,6 +1,5 @@
 """The `.json` that Triton stores beside a kernel's code: its launch, and the options of its code generator."""
 
-import json
 import re
 from typing import NamedTuple
 
@@ -21,6 +20,8 @@ class Launch(NamedTuple):
 
 def launch_in(metadata: bytes) -> Launch | None:
     """Raises `ValueError` if it is not JSON."""
+    import json  # most inputs have no such file
+
     described = json.loads(metadata)
     match described:
         case {"target": {"arch": str(target)}, "shared": int(shared)} if 0 <= shared < 2**32:
