@@ -29,6 +29,12 @@ rank(from, to, ord(p)) :- pair(p), p = [to, from].
 .decl z, a(name: symbol) .input z, a
 .decl first(name: symbol) .output first
 first(name) :- z(name), a(_), ord(name) = min ord(other) : z(other).
+
+.decl unused, y, x(name: symbol) .decl picked(key: number, name: symbol) choice-domain key .output picked
+unused("late") :- a(_).  y("late") :- z(_).  x("early") :- a(_).
+.decl both(name: symbol)
+both(name) :- y(name); x(name).
+picked(0, name) :- both(name).
 """
 
 
@@ -68,3 +74,4 @@ def test_matches_come_in_the_order_of_the_columns(way, tmp_path, monkeypatch):
     for name, rows in expected(edges, weights).items():
         assert {tuple(map(int, line.split())) for line in Path(f"{name}.csv").read_text().splitlines()} == rows
     assert Path("first.csv").read_text() == "q\n"
+    assert Path("picked.csv").read_text() == "0\tearly\n"

@@ -57,7 +57,7 @@ class Engine:
         store = Store(
             Shapes(self._compilation.storage.schemas, narrow=bool(self._compilation.tiers)), _threads(threads)
         )
-        values = Values(store, self.types, self._outline.symbols)
+        values = Values(store, self.types, self._compilation.constants)
         database = Database(self.program, self._compilation, self._functors, values, self.types)
         with ExitStack() as on_failure:
             on_failure.enter_context(database)

@@ -18,6 +18,7 @@ class Compilation(NamedTuple):
     stages: list[Stage]
     image: Image | None = None
     tiers: Tiers | None = None  # if the stages are bytecode; only then can numbers start with 32 bits
+    constants: Collection[str] = ()  # the first symbols, in the order of their numbers
 
 
 def _identity(outline: Outline, wanted: Collection[str], counted: Collection[str]) -> tuple[object, ...]:
@@ -36,17 +37,19 @@ def in_advance(program: Program, outline: Outline, wanted: Collection[str], coun
         return stages.storage, *compile_stages(stages, shapes, hosted_names(outline.types), program.symbols)
 
     storage, code, stages = library.cached(("code", _identity(outline, wanted, counted)), compile_all)
-    return Compilation(storage, stages, library.load(code) if code else None)
+    return Compilation(storage, stages, library.load(code) if code else None, constants=outline.symbols)
 
 
 def in_tiers(
     program: Program, outline: Outline, wanted: Collection[str], counted: Collection[str], with_effects: Collection[str]
 ) -> Compilation:
-    def prepare() -> tuple[Storage, list[Stage]]:
+    def prepare() -> tuple[Storage, list[Stage], list[str]]:
+        from loomlog.datalog.planning.enumeration import constants_in_order
         from loomlog.datalog.preparation import prepared
 
-        return prepared(program, outline, wanted, counted)
+        storage, stages = prepared(program, outline, wanted, counted)
+        return storage, stages, constants_in_order(stages, outline.stated)
 
-    storage, stages = library.cached(("bytecode", _identity(outline, wanted, counted)), prepare)
+    storage, stages, constants = library.cached(("bytecode", _identity(outline, wanted, counted)), prepare)
     library.optimize_runtime()
-    return Compilation(storage, stages, tiers=Tiers(hosted_names(outline.types), with_effects))
+    return Compilation(storage, stages, tiers=Tiers(hosted_names(outline.types), with_effects), constants=constants)

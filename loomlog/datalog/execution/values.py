@@ -59,6 +59,8 @@ class Values:
         self.texts.update(zip(numbers, texts, strict=True))
 
     def symbol(self, constant: str) -> int:
+        if constant not in self._numbers:
+            self._intern([constant])
         return self._numbers[constant]
 
     def cells(self, rows: Collection[Row], primitives: Sequence[str]) -> "array[int]":

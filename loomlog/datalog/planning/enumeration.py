@@ -5,13 +5,14 @@ either goes through its matches as Soufflé does: atom by atom as written, and t
 columns' words. That does not depend on sizes, on threads or on what is cached.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from loomlog.datalog.language.strata import Needs, reachable
 from loomlog.datalog.planning.plan import Plan, allocates
 from loomlog.datalog.planning.steps import Bind, Order, Scan
-from loomlog.datalog.syntax import Call, Program, walk
+from loomlog.datalog.schedule import Stage, Symbol
+from loomlog.datalog.syntax import Call, Program, Row, walk
 
 
 def observed_relations(program: Program, needs: Needs) -> set[str]:
@@ -19,6 +20,17 @@ def observed_relations(program: Program, needs: Needs) -> set[str]:
     roots = [name for name, relation in program.relations.items() if relation.choice_domains]
     roots += [rule.head.relation for rule in program.rules for call in rule.calls if call.functor == "ord"]
     return reachable(needs, roots)
+
+
+def constants_in_order(stages: Sequence[Stage], stated: Mapping[str, Sequence[Row]]) -> list[str]:
+    """Soufflé numbers those of the rules that it runs, and takes the strata by name."""
+    groups = [
+        (name, [value for row in rows for value in row if isinstance(value, str)]) for name, rows in stated.items()
+    ]
+    for stage in stages:
+        operands = (operand for job in (*stage.once, *stage.repeated) for operand in job.operands)
+        groups.append((min(stage.growing, default=""), [each.text for each in operands if isinstance(each, Symbol)]))
+    return [*dict.fromkeys(text for _, texts in sorted(groups, key=lambda group: group[0]) for text in texts)]
 
 
 def numbers_values(plan: Plan) -> bool:
