@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # About the work of reading so many rows. That takes about as long as what then follows, so no choice can lose much.
 FUEL_UNTIL_PLANNED = 200_000
-FUEL_UNTIL_COMPILED = 600_000
+FUEL_UNTIL_COMPILED = 300_000
 
 
 class Code(NamedTuple):

@@ -74,7 +74,7 @@ def _column(step: Halves, position: int) -> int:
 
 @inline
 def _spend_on_probe(registers: Words, table: Table) -> None:
-    Frame(registers).fuel -= _FUEL_PER_MISS if table.visible > CACHED_ROWS else 1
+    Frame(registers).fuel -= _FUEL_PER_MISS if table.count > CACHED_ROWS else 1
 
 
 @inline
@@ -173,6 +173,7 @@ def _unpack(registers: Words, step: Halves, table: Table) -> int:
     number = registers[step[RESULT]] - 1
     if not below(number, table.count):
         return False
+    _spend_on_probe(registers, table)
     for position in range(step[COUNT]):
         registers[step[ARGUMENTS + position]] = row_at(table, number)[position]
     return True
@@ -189,6 +190,7 @@ def _gather(registers: Words, step: Halves, cells: Words) -> None:
 def _compute(worker: Worker, registers: Words, step: Halves, cells: Words) -> int:
     """Returns a status."""
     _gather(registers, step, cells)
+    Frame(registers).fuel -= 1
     if step[KIND] == Kind.OPERATE:
         status = call(Frame(registers).operations[step[DETAIL]], worker, cells, 0, 0)
     elif step[KIND] == Kind.APPLY:
