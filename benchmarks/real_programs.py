@@ -35,6 +35,16 @@ def measure(command: Command, facts: Path, variable: str | None) -> tuple[Run, O
     return run, {name: sha256(b"\n".join(sorted({*rows}))).digest() for name, rows in lines.items()}
 
 
+def as_written(expanded: Span) -> Span | None:
+    """The parser's spans are in the preprocessor's output, which keeps only the numbers of the lines."""
+    source, (line, _) = read_source(expanded.source.name), expanded.position
+    lines = source.text.splitlines(keepends=True)
+    if (column := lines[line - 1].find(expanded.text)) < 0:
+        return None
+    start = sum(map(len, lines[: line - 1])) + column
+    return Span(source, start, start + len(expanded.text))
+
+
 def recursive_atom(program: Path, macros: Sequence[str]) -> Span:
     """The first in the largest recursive stratum that is written out, and does not come from a macro."""
     parsed = parse(read_source(program), (), macros)
@@ -43,9 +53,8 @@ def recursive_atom(program: Path, macros: Sequence[str]) -> Span:
     stratum = {*max(strata, key=lambda names: (len(names), names[0] in needs.get(names[0], ())), default=())}
     for rule in parsed.rules:
         for atom in rule.atoms if rule.head.relation in stratum and not rule.subsumes else ():
-            name, _, rest = atom.span.text.partition("(")
-            if atom.relation in stratum and atom.relation.endswith(name) and rest.endswith(")"):
-                return atom.span
+            if atom.relation in stratum and atom.span.text.endswith(")") and (place := as_written(atom.span)):
+                return place
     sys.exit("the program has no recursive rule to edit")
 
 
