@@ -252,7 +252,7 @@ class Model:
 
     def _compiled_part(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> Compilation:
         directives = [(kind, relation.text, options) for kind, relation, options in part.directives]
-        key = library.digest(("part", list(print_program(part)), directives, part.symbols, wanted))
+        key = library.digest(("part", list(print_program(part)), directives, wanted))
         if not (compiled := _loaded.pop(key, None)):
             make = partial(_prepared, part, types, wanted)
             storage, stages = library.cached(key, make) if recurs else make()
