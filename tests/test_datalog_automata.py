@@ -41,7 +41,8 @@ def test_an_automaton_accepts_what_its_pattern_matches():
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"(a)\1", r"a\bb", "a(?=b).", "a^b", "a$b", "a*+a", "(?i:a)b", "a{5000}", "(){999999999}", ".*a.{12}"]
+    "pattern",
+    [r"(a)\1", r"a\bb", "a(?=b).", "a^b", "a$b", "(?>a*)a", "(?i:a)b", "a{5000}", "(){999999999}", ".*a.{12}"],
 )
 def test_what_is_large_or_not_regular_has_none(pattern):
     assert automaton_of(compiled(pattern)) is None

@@ -99,7 +99,7 @@ def test_an_edit_to_a_declaration_reaches_its_rules(work, declaration, changed, 
 
 
 def test_only_a_hot_pass_is_compiled_and_its_code_outlasts_edits(work, monkeypatch):
-    set_fuel(monkeypatch, 200, 200)
+    set_fuel(monkeypatch, 1000, 1000)
     expected = {(a, b) for a in range(0, 100, 2) for b in (a + 1, a + 2)}
     rows, done = work(LIBRARY, chain(100))
     assert (rows, done["compiled"]) == (expected, 2)
