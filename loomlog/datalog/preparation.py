@@ -14,6 +14,7 @@ from loomlog.datalog.packing import RuleKeys, packed
 from loomlog.datalog.planning.clauses import AnyClause, Clauses, PackedClause, Rewritten
 from loomlog.datalog.planning.enumeration import observed_relations
 from loomlog.datalog.planning.passes import passes_of
+from loomlog.datalog.planning.rewriting import as_clauses
 from loomlog.datalog.planning.stages import Stages
 from loomlog.datalog.schedule import Job, Schema, Stage, Storage
 from loomlog.datalog.stated import stated_row
@@ -65,7 +66,7 @@ def _clauses(program: Program, types: Types, counted: Collection[str], memo: Mem
 
     def rewritten(number: int, rule: Rule) -> Rewritten:
         def make() -> tuple[list[tuple[str, tuple[str, ...], bytes]], dict[str, Schema], list[str]]:
-            made = clauses.rewritten(number, checker.check(rule), key.hex())
+            made = as_clauses(clauses, number, checker.check(rule), key.hex())
             return [clause.packed()[1:] for clause in made.clauses], *made[1:]
 
         key = cache.checksum(b"".join([everywhere, meaning(rule), *map(inlined_meaning, checker.inlined_rules(rule))]))

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from loomlog.datalog.planning.clauses import Clause, without_subsumed
+from loomlog.datalog.planning.clauses import Clause
 from loomlog.datalog.planning.enumeration import in_order, numbers_values
 from loomlog.datalog.planning.ordering import Statistics
 from loomlog.datalog.planning.plan import Plan, plan_rule
+from loomlog.datalog.planning.rewriting import without_subsumed
 from loomlog.datalog.syntax import Atom, positive_atoms
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from loomlog.datalog.language.checker import check
 from loomlog.datalog.language.strata import components
 from loomlog.datalog.planning.clauses import AnyClause, Clauses, members_of, subsumed_of
+from loomlog.datalog.planning.rewriting import as_clauses
 from loomlog.datalog.schedule import Job, Stage, Storage, runtime_symbol
 from loomlog.datalog.syntax import Program
 from loomlog.datalog.types import Types
@@ -28,7 +29,7 @@ class Stratum(NamedTuple):
 def checked_clauses(program: Program, types: Types, counted: Collection[str]) -> Clauses:
     checked, clauses = check(program, types), Clauses(program, types, counted)
     for number, group in groupby(checked, attrgetter("number")):
-        clauses.add(clauses.rewritten(number, [rule for _, rule in group], str(number)))
+        clauses.add(as_clauses(clauses, number, [rule for _, rule in group], str(number)))
     return clauses
 
 
