@@ -29,4 +29,5 @@ class Memo:
         """Unless the new results are quicker to make again."""
         if _SAVED_FOR_ONE_MADE * len(self._used.keys() - self._earlier.keys()) > len(self._used):
             entries = {**self._used, **self._earlier}.items()
-            library.keep(self._name, dict(islice(entries, _VERSIONS_KEPT * len(self._used))))
+            most = max(len(self._earlier), _VERSIONS_KEPT * len(self._used))  # errors may have cut this run short
+            library.keep(self._name, dict(islice(entries, most)))

@@ -30,6 +30,7 @@ def optimize_runtime() -> None:
     global _is_optimized
     _is_optimized = True
     function.cache_clear()
+    address_of_symbol.cache_clear()
 
 
 @memoized
@@ -92,6 +93,7 @@ def load(code: loader.Object) -> loader.Image:
     return loader.load(code, address_of_symbol)
 
 
+@memoized
 def address_of_symbol(symbol: str) -> int:
     """`package.module.function` is a native function, and a plain name is in the C library.
 
