@@ -1,11 +1,12 @@
 """Keeps in the cache what importing would compile anew in each process, since no `.pyc` file holds it.
 
-That is the methods of dataclasses, of which xDSL has hundreds. Where Python writes no `.pyc` files, as under
-`PYTHONDONTWRITEBYTECODE`, it is also the modules that have none. A Python that compiles either by another way is
-left as it is.
+That is the methods of dataclasses, of which xDSL has hundreds, and of named tuples. Where Python writes no `.pyc`
+files, as under `PYTHONDONTWRITEBYTECODE`, it is also the modules that have none. A Python that compiles these by
+another way is left as it is.
 """
 
 import atexit
+import collections
 import dataclasses
 import marshal
 import os
@@ -44,17 +45,27 @@ class _Pieces:
                 cache.store(self._key, marshal.dumps(dict([*self._kept.items()][-_MOST_PIECES:])))
 
 
+def _without_generated_docstring(dataclass: Callable[..., Any], cls: type | None = None, /, **options: Any) -> Any:
+    """Of a class that has none, `dataclass` works out the signature."""
+    if cls is None:
+        return partial(_without_generated_docstring, dataclass, **options)
+    cls.__doc__ = cls.__doc__ or cls.__name__
+    return dataclass(cls, **options)
+
+
 def keep_in_cache(purpose: str) -> None:
     pieces, compile_module = _Pieces(purpose), SourceFileLoader.source_to_code
     atexit.register(pieces.store)
 
-    def define_methods(text: str, *scopes: Any, **options: Any) -> None:
-        exec(pieces.get(text, lambda: compile(text, "<string>", "exec")), *scopes, **options)
+    def run(mode: str, text: str, *scopes: Any, **options: Any) -> Any:
+        return eval(pieces.get(f"{mode} {text}", lambda: compile(text, "<string>", mode)), *scopes, **options)
 
     def source_to_code(loader: Any, source: bytes, path: str, *others: Any, **options: Any) -> Any:
         make = partial(compile_module, loader, source, path, *others, **options)
         gets_pyc = not sys.dont_write_bytecode and os.access(os.path.dirname(path), os.W_OK)  # noqa: PTH120
         return make() if gets_pyc or options else pieces.get(path, make, source_hash(source))
 
-    vars(dataclasses)["exec"] = define_methods  # it hides the built-in one, in that module alone
+    vars(dataclasses)["exec"] = partial(run, "exec")  # it hides the built-in one, in that module alone
+    vars(collections)["eval"] = partial(run, "eval")
+    vars(dataclasses)["dataclass"] = partial(_without_generated_docstring, dataclasses.dataclass)
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[assignment, method-assign]

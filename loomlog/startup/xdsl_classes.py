@@ -1,10 +1,12 @@
-"""Makes xDSL's classes quicker to test for and to hash, once something imports them."""
+"""Makes xDSL's classes quicker to define, to test for and to hash, once something imports them."""
 
 import sys
 from abc import ABCMeta
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
+from typing import Any
 
 
 def adjust_on_import() -> None:
@@ -30,7 +32,26 @@ def _adjust_operations(operations: ModuleType) -> None:
     operations.IRDLOperation.__hash__ = object.__hash__
 
 
-_ADJUSTMENTS = {"xdsl.ir.core": _adjust_core, "xdsl.irdl.operations": _adjust_operations}
+class _UnparsedFormat:
+    """An op's `assembly_format`, which is parsed when such an op is first read or printed."""
+
+    def __init__(self, from_str: Callable[..., Any], *arguments: object) -> None:
+        self._parsed = cache(partial(from_str, *arguments))
+
+    def __getattr__(self, name: str) -> Any:
+        vars(self)[name] = found = getattr(self._parsed(), name)
+        return found
+
+
+def _defer_formats(formats: ModuleType) -> None:
+    formats.FormatProgram.from_str = staticmethod(partial(_UnparsedFormat, formats.FormatProgram.from_str))
+
+
+_ADJUSTMENTS = {
+    "xdsl.ir.core": _adjust_core,
+    "xdsl.irdl.operations": _adjust_operations,
+    "xdsl.irdl.declarative_assembly_format": _defer_formats,
+}
 
 
 class _Finder:
