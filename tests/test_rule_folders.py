@@ -159,6 +159,7 @@ def test_a_lost_check_is_refused():
 def test_lost_diagnostics_are_not_taken_for_none():
     replace_everywhere("diagnostic(", "finding(")
     replace_everywhere(".output diagnostic,", ".output finding,")
+    replace_everywhere(".output diagnostic\n", ".output finding\n")
     assert "has no `.output diagnostic`" in command(f"check {ACCUMULATE} --rules-dir mine", status=1).stderr
 
 
