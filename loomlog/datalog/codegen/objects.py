@@ -20,17 +20,17 @@ class ObjectWriter:
 
     def __init__(self, layouts: Layouts, hosted: Sequence[str], symbols: Mapping[str, int], optimize: bool) -> None:
         self._layouts, self._hosted, self._symbols, self._optimize = layouts, hosted, symbols, optimize
-        self._module, self._written = Module(), 0
+        self._module, self.functions = Module(), 0
 
     def job(self, item: Pass, plan: Plan) -> Job:
-        self._written += 1
-        function = f"rule{self._written}"
+        self.functions += 1
+        function = f"rule{self.functions}"
         access = Access(self._module, function, self._layouts, self._optimize)
         Loops(access, Terms(access, self._hosted, self._symbols)).write(item.clause, plan)
         return job_for(item, plan, function, access.operands, access.probed)
 
-    def compiled(self) -> Object | None:
-        return laid_out(compile_object(str(self._module), self._optimize)) if self._written else None
+    def compiled(self) -> Object:
+        return laid_out(compile_object(str(self._module), self._optimize))
 
 
 def compile_stages(
@@ -43,4 +43,4 @@ def compile_stages(
             writer.job(item, item.plan(None)) for item in passes_of(clause.unpacked(), *recursion)
         ]
     )
-    return writer.compiled(), arranged
+    return writer.compiled() if writer.functions else None, arranged

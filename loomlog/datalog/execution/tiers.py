@@ -48,7 +48,7 @@ class Tiers:
 
     def first(self, job: Job) -> Code:
         if job.interpreted and not self._with_effects.isdisjoint(job.interpreted.calls):
-            return Code(job, may_restart=False)  # it could not leave a bad plan, so it gets none
+            return Code(job, may_restart=False)  # it could not leave a bad plan, so it is hot from the start
         return Code(job, fuel=FUEL_UNTIL_PLANNED)
 
     def hotter(self, code: Code, store: Store) -> Code:
@@ -76,7 +76,7 @@ class Tiers:
         return Hot(interpreted_job(item, plan, self._hosted, _interpreted(job).clause), plan)
 
     def _code(self, earlier: Code, hot: Hot, store: Store, must_compile: bool = False) -> Code:
-        def compile_it() -> tuple[Job, Object | None]:
+        def compile_it() -> tuple[Job, Object]:
             from loomlog.datalog.codegen.objects import ObjectWriter
 
             item, writer = _pass_of(hot.job), ObjectWriter(store.shapes, self._hosted, {}, optimize=True)
@@ -84,10 +84,9 @@ class Tiers:
 
         key = repr(("pass", _meaning(hot.job), [*map(store.shapes, tables_of(hot.job))]))
         if key not in self._loaded:
-            job, code = (library.cached(key, compile_it) if must_compile else library.found(key)) or (hot.job, None)
-            if not code:
-                return Code(job, None, FUEL_UNTIL_COMPILED, earlier.may_restart, hot)
-            self._loaded[key] = job, library.load(code)
+            if not (compiled := library.cached(key, compile_it) if must_compile else library.found(key)):
+                return Code(hot.job, None, FUEL_UNTIL_COMPILED, earlier.may_restart, hot)
+            self._loaded[key] = compiled[0], library.load(compiled[1])
         job, image = self._loaded[key]
         return Code(job._replace(rule=hot.job.rule), image, 0, earlier.may_restart, hot)
 
