@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from loomlog.cli import commands
 from loomlog.datalog.execution import tiers
+from support.datalog import rows_of
 
 PROGRAM = """
 .decl weight(node: number, weight: number) .input weight
@@ -75,3 +76,12 @@ def test_matches_come_in_the_order_of_the_columns(way, tmp_path, monkeypatch):
         assert {tuple(map(int, line.split())) for line in Path(f"{name}.csv").read_text().splitlines()} == rows
     assert Path("first.csv").read_text() == "q\n"
     assert Path("picked.csv").read_text() == "0\tearly\n"
+
+
+@pytest.mark.parametrize(("plan", "kept"), [("", (1, 2)), (".plan 0: (1, 3, 2)", (2, 1))])
+def test_a_choice_follows_its_plan(plan, kept):
+    """The outer of the two loops decides which of the pairs that differ comes first. Soufflé keeps the same."""
+    text = f""".decl p, q(g: number, a: number) .decl out(g: number, a: number, b: number) choice-domain g
+    p(0, range(1, 3)). q(0, range(1, 3)). out(0, 0, 0).
+    out(g + 1, a, b) :- out(g, _, _), p(g, a), q(g, b), a != b. {plan}"""
+    assert rows_of(text) == {(0, 0, 0), (1, *kept)}

@@ -131,7 +131,7 @@ class Rule:
     body: tuple[Literal, ...]
     span: Span
     subsumes: bool = False
-    plan: tuple[JoinOrder, ...] = ()  # it is checked, and then ignored
+    plan: tuple[JoinOrder, ...] = ()  # only `planning/enumeration.py` follows it
     counter: Span | None = None  # of an `autoinc`, so that finding those takes no walk through every rule
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Checks each `.plan`, though none is followed.
+"""Checks each `.plan`, also where it is not followed.
 
 Soufflé checks one after its own rewrites, which remove rules, plans and atoms, and add atoms. Where they may have
 done so, any plan is taken.

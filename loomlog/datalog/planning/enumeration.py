@@ -1,7 +1,7 @@
 """The order of a rule's matches, where a program can see it.
 
 A `choice-domain` keeps the first row, and `ord` tells which symbol or record was made first. A rule that can affect
-either goes through its matches as Soufflé does: atom by atom as written, and through each relation in the order of its
+either goes through its matches as Soufflé does: atom by atom as planned, and through each relation in the order of its
 columns' words. That does not depend on sizes, on threads or on what is cached.
 """
 
@@ -12,7 +12,7 @@ from loomlog.datalog.language.strata import Needs, reachable
 from loomlog.datalog.planning.plan import Plan, allocates
 from loomlog.datalog.planning.steps import Bind, Order, Scan
 from loomlog.datalog.schedule import Stage, Symbol
-from loomlog.datalog.syntax import Call, Program, Row, walk
+from loomlog.datalog.syntax import Call, Program, Row, Rule, positive_atoms, walk
 
 
 def observed_relations(program: Program, needs: Needs) -> set[str]:
@@ -37,6 +37,16 @@ def numbers_values(plan: Plan) -> bool:
     """Whether it may make a symbol or a record."""
     terms = [*plan.row, *(step.term for step in plan.steps if isinstance(step, Bind))]
     return any(allocates(node) or (isinstance(node, Call) and node.functor.startswith("@")) for node in walk(terms))
+
+
+def as_planned(rule: Rule, version: int | None) -> Rule:
+    """With its atoms in the order of its `.plan` for that pass, as no sizes will come to mend a bad one."""
+    atoms = positive_atoms(rule.body)
+    for each, numbers, _ in rule.plan:
+        if each == version and sorted(numbers) == [*range(1, len(atoms) + 1)]:  # inlining may have changed them
+            others = (literal for literal in rule.body if literal not in atoms)
+            return replace(rule, body=(*(atoms[number - 1] for number in numbers), *others))
+    return rule
 
 
 def in_order(plan: Plan, growing: Collection[str]) -> Plan:

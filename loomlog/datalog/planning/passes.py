@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from loomlog.datalog.planning.clauses import Clause
-from loomlog.datalog.planning.enumeration import in_order, numbers_values
+from loomlog.datalog.planning.enumeration import as_planned, in_order, numbers_values
 from loomlog.datalog.planning.ordering import Statistics
 from loomlog.datalog.planning.plan import Plan, plan_rule
 from loomlog.datalog.planning.rewriting import without_subsumed
@@ -33,6 +33,8 @@ class Pass(NamedTuple):
         delta = None if self.delta is None else self.recursive_atoms[self.delta]
         plan = plan_rule(self.clause.rule, self.growing, delta, statistics)
         if self.clause.is_observed and not statistics and (self.clause.claims or numbers_values(plan)):
+            rule = as_planned(self.clause.rule, self.delta)
+            plan = plan if rule is self.clause.rule else plan_rule(rule, self.growing, delta, None)
             return in_order(plan, self.growing)  # which is not planned again
         return plan
 
