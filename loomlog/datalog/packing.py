@@ -36,7 +36,7 @@ class RuleKeys:
             else self._plain(each)
             for each in (rule.head, *rule.body)
         ]
-        return marshal.dumps((literals, rule.subsumes, rule.plan and _plain(rule.plan)), _CANONICAL)
+        return marshal.dumps((literals, rule.subsumes, _plain(rule.plan)), _CANONICAL)
 
 
 def _plain(value: Any) -> Any:
