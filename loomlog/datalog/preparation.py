@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import cache as memoized
 
-from loomlog.datalog.codegen.bytecode import interpreted_job
+from loomlog.datalog.codegen.bytecode import interpreted_jobs
 from loomlog.datalog.hosted import hosted_names
 from loomlog.datalog.language.checker import RuleChecker
 from loomlog.datalog.language.whole_program import check_program
@@ -12,8 +12,7 @@ from loomlog.datalog.memo import Memo
 from loomlog.datalog.outline import Outline
 from loomlog.datalog.packing import RuleKeys, packed
 from loomlog.datalog.planning.clauses import AnyClause, Clauses, PackedClause, Rewritten
-from loomlog.datalog.planning.enumeration import observed_relations
-from loomlog.datalog.planning.passes import passes_of
+from loomlog.datalog.planning.enumeration import is_observed, observed_relations
 from loomlog.datalog.planning.rewriting import as_clauses
 from loomlog.datalog.planning.stages import Stages
 from loomlog.datalog.schedule import Job, Schema, Stage, Storage
@@ -30,14 +29,11 @@ def prepared(
     observed = observed_relations(program, outline.needs)
 
     def jobs_of(given: AnyClause, growing: tuple[str, ...], subsuming: tuple[str, ...]) -> list[Job]:
-        def plan() -> list[Job]:
-            passes = passes_of(given.unpacked()._replace(is_observed=is_observed), growing, subsuming)
-            clause = passes[0].clause.packed().data if subsuming or is_observed else data
-            return [interpreted_job(item, item.plan(None), hosted, clause) for item in passes]
-
-        data = given.packed().data
-        is_observed = given.head in observed and given.number >= 0  # facts are taken as they are written
-        jobs = memo.get(cache.checksum(data + functors + repr((growing, subsuming, is_observed)).encode()), plan)
+        in_order = is_observed(given, observed)
+        jobs = memo.get(
+            cache.checksum(given.packed().data + functors + repr((growing, subsuming, in_order)).encode()),
+            lambda: interpreted_jobs(given.unpacked()._replace(is_observed=in_order), growing, subsuming, hosted),
+        )
         return [job if job.rule == given.number else job._replace(rule=given.number) for job in jobs]
 
     functors = cache.checksum(repr(hosted).encode())

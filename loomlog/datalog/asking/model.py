@@ -19,6 +19,7 @@ from loomlog.datalog.execution.values import Values
 from loomlog.datalog.hosted import hosted_names
 from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.machine import library
+from loomlog.datalog.planning.enumeration import observed_relations
 from loomlog.datalog.printer import print_program
 from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.stated import stated_row
@@ -63,20 +64,21 @@ class Goal(NamedTuple):
 _loaded: dict[str, Compilation] = {}  # for all models, the most recently used last
 
 
-def _prepared(program: Program, types: Types, wanted: Collection[str]) -> tuple[Storage, list[Stage]]:
+def _prepared(
+    program: Program, types: Types, wanted: Collection[str], observed: Collection[str]
+) -> tuple[Storage, list[Stage]]:
     """Every cell has 64 bits, so that all parts agree on a table's layout."""
-    from loomlog.datalog.codegen.bytecode import interpreted_job
-    from loomlog.datalog.planning.passes import passes_of
+    from loomlog.datalog.codegen.bytecode import interpreted_jobs
+    from loomlog.datalog.planning.enumeration import is_observed
     from loomlog.datalog.planning.stages import Stages, checked_clauses
 
     stages, hosted = Stages(program, checked_clauses(program, types, ()), wanted, ()), hosted_names(types)
     schemas = {name: each._replace(may_narrow=False, numbered=True) for name, each in stages.storage.schemas.items()}
     storage = stages.storage._replace(schemas=schemas, dead_after=[[] for _ in stages.strata])
     return storage, stages.arranged(
-        lambda clause, *recursion: [
-            interpreted_job(item, item.plan(None), hosted, item.clause.packed().data)
-            for item in passes_of(clause.unpacked(), *recursion)
-        ]
+        lambda clause, growing, subsuming: interpreted_jobs(
+            clause.unpacked()._replace(is_observed=is_observed(clause, observed)), growing, subsuming, hosted
+        )
     )
 
 
@@ -127,9 +129,14 @@ class Model:
             self._store.forget(name)
             self._complete.remove(name)
         self.rules = rules
-        edited = {rule.head.relation for rule in program.rules if not self._is_library(rule.span)}
-        edited.update(name for name, relation in program.relations.items() if not self._is_library(relation.name.span))
+        own = Program(
+            relations={name: each for name, each in program.relations.items() if not self._is_library(each.name.span)},
+            rules=[rule for rule in program.rules if not self._is_library(rule.span)],
+        )
+        edited = {*own.relations, *(rule.head.relation for rule in own.rules)}
         self._edited = self.users_of(edited) if edited else edited
+        # The library's rules are content with any order, and their bytecode must not depend on who uses them.
+        self._observed = observed_relations(own, self.needs) & own.relations.keys()
 
     def users_of(self, names: Iterable[str]) -> set[str]:
         """These relations, and all that depend on them."""
@@ -252,9 +259,10 @@ class Model:
 
     def _compiled_part(self, part: Program, types: Types, wanted: Sequence[str], recurs: bool) -> Compilation:
         directives = [(kind, relation.text, options) for kind, relation, options in part.directives]
-        key = library.digest(("part", list(print_program(part)), directives, wanted))
+        observed = sorted(self._observed & part.relations.keys())
+        key = library.digest(("part", list(print_program(part)), directives, wanted, observed))
         if not (compiled := _loaded.pop(key, None)):
-            make = partial(_prepared, part, types, wanted)
+            make = partial(_prepared, part, types, wanted, observed)
             storage, stages = library.cached(key, make) if recurs else make()
             compiled = Compilation(storage, stages, tiers=Tiers(hosted_names(types), ["autoinc"]))
         _loaded[key] = compiled

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from loomlog.datalog.codegen.jobs import job_for
 from loomlog.datalog.codegen.operations import NUMBERS
 from loomlog.datalog.planning.clauses import Clause, effectful_calls
-from loomlog.datalog.planning.passes import Pass
+from loomlog.datalog.planning.passes import Pass, passes_of
 from loomlog.datalog.planning.plan import Plan
 from loomlog.datalog.planning.steps import Bind, Cut, Fold, Generate, Lookup, Scan, Step, Test, Unpack, index_for
 from loomlog.datalog.runtime.bounds import BOUNDS
@@ -26,6 +26,15 @@ class _Instruction(NamedTuple):
     detail: int
     arguments: Sequence[int]
     columns: Sequence[int]
+
+
+def interpreted_jobs(
+    clause: Clause, growing: tuple[str, ...], subsuming: tuple[str, ...], hosted: Sequence[str]
+) -> list[Job]:
+    """One for each pass, planned without sizes."""
+    passes = passes_of(clause, growing, subsuming)
+    packed = passes[0].clause.packed().data
+    return [interpreted_job(item, item.plan(None), hosted, packed) for item in passes]
 
 
 def interpreted_job(item: Pass, plan: Plan, hosted: Sequence[str], clause: bytes) -> Job:

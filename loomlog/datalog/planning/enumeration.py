@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from loomlog.datalog.language.strata import Needs, reachable
+from loomlog.datalog.planning.clauses import AnyClause
 from loomlog.datalog.planning.plan import Plan, allocates
 from loomlog.datalog.planning.steps import Bind, Order, Scan
 from loomlog.datalog.schedule import Stage, Symbol
@@ -20,6 +21,11 @@ def observed_relations(program: Program, needs: Needs) -> set[str]:
     roots = [name for name, relation in program.relations.items() if relation.choice_domains]
     roots += [rule.head.relation for rule in program.rules for call in rule.calls if call.functor == "ord"]
     return reachable(needs, roots)
+
+
+def is_observed(clause: AnyClause, observed: Collection[str]) -> bool:
+    """The copy of a relation's facts never is: those are taken as they are written."""
+    return clause.head in observed and clause.number >= 0
 
 
 def constants_in_order(stages: Sequence[Stage], stated: Mapping[str, Sequence[Row]]) -> list[str]:
