@@ -2,16 +2,27 @@
 
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 from random import Random
+from shlex import quote
 
 import pytest
 from click.testing import CliRunner
 
 from loomlog.cli import commands
+from loomlog.datalog.asking.conditions import ANY, Fact
+from loomlog.datalog.asking.model import Model
+from loomlog.datalog.asking.proofs import Prover
 from loomlog.datalog.execution import tiers
+from loomlog.datalog.parser import parse
+from loomlog.datalog.souffle import SouffleEngine
+from loomlog.diagnostics import Source
+from support.asking import loomlog
 from support.datalog import rows_of
+from support.needs import PROJECT, real_souffle
 
+SMOOTH = quote(str(PROJECT / "examples/smooth.mlir"))
 PROGRAM = """
 .decl weight(node: number, weight: number) .input weight
 .decl edge(from: number, to: number) .input edge
@@ -39,6 +50,11 @@ picked(0, name) :- both(name).
 """
 
 
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def expected(edges, weights):
     parent, latest = {0: 0}, [0]
     while latest:
@@ -57,8 +73,7 @@ def expected(edges, weights):
 
 
 @pytest.mark.parametrize("way", ["interpreted", "compiled", "souffle"])
-def test_matches_come_in_the_order_of_the_columns(way, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_matches_come_in_the_order_of_the_columns(way, monkeypatch):
     random = Random(1)
     edges = list({(random.randrange(-30, 30), random.randrange(-30, 30)) for _ in range(300)})
     weights = list({(random.randrange(-30, 30), random.randrange(2**40)) for _ in range(40)})
@@ -78,10 +93,43 @@ def test_matches_come_in_the_order_of_the_columns(way, tmp_path, monkeypatch):
     assert Path("picked.csv").read_text() == "0\tearly\n"
 
 
-@pytest.mark.parametrize(("plan", "kept"), [("", (1, 2)), (".plan 0: (1, 3, 2)", (2, 1))])
-def test_a_choice_follows_its_plan(plan, kept):
-    """The outer of the two loops decides which of the pairs that differ comes first. Soufflé keeps the same."""
-    text = f""".decl p, q(g: number, a: number) .decl out(g: number, a: number, b: number) choice-domain g
+def as_a_question(text):
+    Path("own.dl").write_text(text)
+    lines = loomlog(f"query {SMOOTH} --rules own.dl 'out(A, B, C)' --format csv").stdout.splitlines()
+    return {tuple(map(int, line.split(","))) for line in lines[1:]}
+
+
+def by_souffle(text):
+    real_souffle()
+    return {*SouffleEngine(parse(Source("test.dl", text)), ["out"]).run({})["out"]}
+
+
+every_way = pytest.mark.parametrize("way", [rows_of, as_a_question, by_souffle])
+
+
+@every_way
+def test_a_choice_follows_its_plan(way):
+    """The outer of the two loops decides which of the pairs that differ comes first."""
+    text = """.decl p, q(g: number, a: number) .decl out(g: number, a: number, b: number) choice-domain g
     p(0, range(1, 3)). q(0, range(1, 3)). out(0, 0, 0).
-    out(g + 1, a, b) :- out(g, _, _), p(g, a), q(g, b), a != b. {plan}"""
-    assert rows_of(text) == {(0, 0, 0), (1, *kept)}
+    out(g + 1, a, b) :- out(g, _, _), p(g, a), q(g, b), a != b."""
+    assert way(text) == {(0, 0, 0), (1, 1, 2)}
+    assert way(f"{text} .plan 0: (1, 3, 2)") == {(0, 0, 0), (1, 2, 1)}
+
+
+@every_way
+def test_a_choice_takes_the_least_row_and_not_the_first_written(way):
+    """Soufflé would refuse this plan, as the rule is not recursive."""
+    text = """.decl given(a: number, b: number) given(0, 9). given(0, 3). given(0, 7).
+    .decl out(a: number, b: number, c: number) choice-domain a
+    out(a, b, 0) :- given(a, b). .plan 0: (1)"""
+    assert way(text) == {(0, 3, 0)}
+
+
+def test_records_that_an_earlier_question_made_are_in_order():
+    text = """.decl given(a: number) given(9). given(3). given(7).
+    .type Box = [a: number] .decl boxed(box: Box) boxed([a]) :- given(a).
+    .decl out(key: number, a: number) choice-domain key out(0, a) :- boxed([a])."""
+    with closing(Model(parse(Source("test.dl", text)), {}, is_library=lambda _: False)) as model:
+        model.compute(["boxed"])
+        assert [fact.row for fact in Prover(model).matches(Fact("out", (ANY, ANY)))] == [(0, 3)]

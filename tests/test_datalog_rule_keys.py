@@ -11,6 +11,7 @@ from loomlog.files import read_source
 
 ALIKE = """
     a(x) :- b(x).  a( x ) :- /* the same */ b(x).  a(x) :- !b(x).  a(y) :- b(y).  a(x) :- b(_).  a(x) :- b("x").
+    a(x) :- b(x). .plan 0: (1)  a(x) :- b(x). .plan 1: (1)
     a(1).  a(1u).  a(1.0).  a("1").  a([1]).  a(nil).  a() :- a(x), a(y).  a(x) <= a(y).
     .comp C<T> { .decl r(x: T)  r(as(x, T)) :- b(x), x = count : r(_). }
     .init one = C<number>  .init two = C<number>

@@ -273,3 +273,10 @@ def test_the_facts_of_helpers_are_observed_only_when_a_rule_asks():
     for _ in range(2):
         opened.query("attribute(Op, Name, _)")
     assert asked == [False, True]
+
+
+@pytest.mark.parametrize("extra", ["", ", effect(op, _), strlen(to_string(op)) > 0"])
+def test_autoinc_in_a_recursive_rule_is_refused(extra):
+    write(count=f".decl n(a: number)\nn(0).\nn(autoinc()) :- n(a), a < 9{extra}.")
+    shown = loomlog("query in/a.mlir --rules rules 'n(A)'", 1).stderr
+    assert "a recursive rule cannot use `autoinc`" in shown and "count.dl:3:3" in shown

@@ -1,6 +1,6 @@
 """A `Program` as one Soufflé text, without its directives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from weakref import WeakKeyDictionary
 
@@ -14,6 +14,7 @@ from loomlog.datalog.syntax import (
     Comparison,
     Constant,
     Functor,
+    JoinOrder,
     Literal,
     Program,
     Record,
@@ -44,7 +45,7 @@ def print_program(program: Program) -> Iterator[str]:
     yield from map(_relation, program.relations.values())
     for rule in program.rules:
         if rule not in _printed:
-            _printed[rule] = _rule(rule)
+            _printed[rule] = _rule(rule) + _plan(rule.plan)
         yield _printed[rule]
 
 
@@ -77,6 +78,11 @@ def _rule(rule: Rule) -> str:
     if rule.subsumes:
         return f"{print_node(rule.body[0])} <= {print_node(rule.body[1])} :- {_listed(rule.body[2:]) or 'true'}."
     return f"{print_node(rule.head)} :- {_listed(rule.body)}." if rule.body else f"{print_node(rule.head)}."
+
+
+def _plan(orders: Sequence[JoinOrder]) -> str:
+    versions = ", ".join(f"{version}: ({', '.join(map(str, atoms))})" for version, atoms, _ in orders)
+    return versions and f" .plan {versions}"
 
 
 def _listed(nodes: Iterable[Term | Literal]) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from loomlog.datalog.execution.values import encoded
 from loomlog.datalog.fact_files import Options, format_rows, read_rows, require_readable
 from loomlog.datalog.language.checker import check
+from loomlog.datalog.language.plans import with_portable_plans
 from loomlog.datalog.outline import functor_calls
 from loomlog.datalog.printer import flat_name, print_program
 from loomlog.datalog.stated import declared
@@ -69,7 +70,7 @@ class SouffleEngine:
         return done.stdout
 
     def _text(self, inputs: Collection[str]) -> Iterator[str]:
-        yield from print_program(self.program)
+        yield from print_program(with_portable_plans(self.program))
         yield from (f".input {flat_name(name)}(rfc4180=true)" for name in inputs)
         yield from (f".output {flat_name(name)}(rfc4180=true)" for name in dict.fromkeys(self.wanted))
         for kind, relation, options in self.program.directives:

@@ -113,7 +113,7 @@ def with_numbers(rule: Rule, names: Names, types: Types) -> Rule:
         return Cast(Constant(number, node.span), Name(found.kind, node.span), node.span)
 
     body = tuple(rewritten(literal, resolved) for literal in rule.body)
-    return Rule(rewritten(rule.head, resolved), body, rule.span, rule.subsumes)
+    return replace(rule, head=rewritten(rule.head, resolved), body=body)
 
 
 def references_in(rule: Rule) -> Iterator[tuple[Span, int]]:
@@ -155,7 +155,7 @@ def with_names(rule: Rule, types: Types) -> Rule:
 
     outer: list[Literal] = []
     (head,), body = in_scope([rule.head], outer), in_scope(rule.body, outer)
-    return Rule(head, (*body, *outer), rule.span, rule.subsumes)
+    return replace(rule, head=head, body=(*body, *outer))
 
 
 def _places(rule: Rule, types: Types) -> Iterator[tuple[Term, Type]]:

@@ -5,14 +5,14 @@ done so, any plan is taken.
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from loomlog.datalog.language.strata import needs_of, reachable
+from loomlog.datalog.language.strata import groups_of, needs_of, reachable
 from loomlog.datalog.syntax import Aggregate, JoinOrder, Program, Rule, positive_atoms, variables, walk
 from loomlog.diagnostics import LoomlogError, counted
 
 
 def faulty_plans(program: Program, groups: Mapping[str, int]) -> Iterator[LoomlogError]:
-    """Relations that need each other have one number in `groups`."""
     faults = [
         (rule, order, cause)
         for rule in program.rules
@@ -25,9 +25,24 @@ def faulty_plans(program: Program, groups: Mapping[str, int]) -> Iterator[Loomlo
             yield LoomlogError("datalog-plan", cause, order.span, help="loomlog needs no `.plan`: you can take it out")
 
 
+def with_portable_plans(program: Program) -> Program:
+    """Without those that Soufflé may refuse."""
+    groups = groups_of(needs_of(program.rules))
+
+    def is_portable(rule: Rule) -> bool:
+        has_fault = any(_fault_of(order, rule, groups) for order in rule.plan)
+        return _versions(rule, groups) > 0 and not has_fault and not _is_rewritten(rule, program)
+
+    rules = [replace(rule, plan=()) if rule.plan and not is_portable(rule) else rule for rule in program.rules]
+    return replace(program, rules=rules)
+
+
+def _versions(rule: Rule, groups: Mapping[str, int]) -> int:
+    return sum(groups[atom.relation] == groups[rule.head.relation] for atom in positive_atoms(rule.body))
+
+
 def _fault_of(order: JoinOrder, rule: Rule, groups: Mapping[str, int]) -> str | None:
-    atoms = positive_atoms(rule.body)
-    versions = sum(groups[atom.relation] == groups[rule.head.relation] for atom in atoms)
+    atoms, versions = positive_atoms(rule.body), _versions(rule, groups)
     if not versions:
         return None  # Soufflé 2.5 refuses any plan here, but published programs have them
     if sorted(order.atoms) != [*range(1, len(atoms) + 1)]:

@@ -46,6 +46,11 @@ def components(needs: Needs, roots: Iterable[str]) -> list[list[str]]:
             del pending[position:]
 
 
+def groups_of(needs: Needs) -> dict[str, int]:
+    """Relations that need each other get one number."""
+    return {name: number for number, names in enumerate(components(needs, needs)) for name in names}
+
+
 def reachable(needs: Mapping[T, Sequence[T]], roots: Iterable[T]) -> set[T]:
     """`roots`, and all that they need at any depth."""
     found, latest = set[T](), set(roots)

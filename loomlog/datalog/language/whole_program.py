@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from loomlog.datalog.language.inlining import NO_INLINE
 from loomlog.datalog.language.plans import faulty_plans
-from loomlog.datalog.language.strata import components, needs_of, unstratified
+from loomlog.datalog.language.strata import components, groups_of, needs_of, unstratified
 from loomlog.datalog.stated import declared
 from loomlog.datalog.syntax import Directive, Program, Relation
 from loomlog.datalog.types import Types
@@ -21,7 +21,7 @@ def check_program(program: Program, types: Types) -> None:
             with errors:
                 _check_equivalence(relation, types)
     needs = needs_of(program.rules)
-    groups = {name: number for number, names in enumerate(components(needs, needs)) for name in names}
+    groups = groups_of(needs)
     errors.add(unstratified(program.rules, needs, groups))
     errors.add(_inline_cycles(program))
     errors.add(_misplaced_counters(program, groups))
