@@ -37,7 +37,7 @@ def set_fuel(monkeypatch, planned, compiled):
 
 @pytest.fixture
 def work(monkeypatch, tmp_path):
-    """Counts the rules that are checked, and the passes that are planned in advance or compiled, in a new cache."""
+    """Counts the rules that are checked, the clauses planned in advance and the passes compiled, in a new cache."""
     rows_of(LIBRARY + "// so that the runtime is loaded", e=chain(3))
     monkeypatch.setenv("LOOMLOG_CACHE", str(tmp_path))
     counts = Counter()
@@ -47,7 +47,7 @@ def work(monkeypatch, tmp_path):
         monkeypatch.setattr(owner, name, lambda *given, **more: counts.update([what]) or original(*given, **more))
 
     count(RuleChecker, "check", "checked")
-    count(preparation, "interpreted_job", "planned")
+    count(preparation, "interpreted_jobs", "planned")
     count(objects, "compile_object", "compiled")
 
     def run(text, edges):
@@ -69,7 +69,7 @@ def test_a_small_input_compiles_nothing_and_a_new_one_plans_nothing(work):
         ("a % 2 = 0", "a % 2 = 1", {(1, 2), (1, 3)}, {"checked": 1, "planned": 1}),
         ("b < a + 3", "b < a + 2", {(0, 1), (2, 3)}, {"checked": 2, "planned": 1}),
         ("near(a, b) :-", 'label(1, "first"). near(a, b) :-', {(0, 1), (0, 2), (2, 3)}, {}),
-        ("path(a, b) :- e(a, b).", "path(a, b) :- e(a, b). e(3, 0) :- path(0, 1).", None, {"checked": 1, "planned": 4}),
+        ("path(a, b) :- e(a, b).", "path(a, b) :- e(a, b). e(3, 0) :- path(0, 1).", None, {"checked": 1, "planned": 3}),
     ],
     ids=["a comment", "a rule", "an inline rule", "the numbers of symbols", "the strata"],
 )
