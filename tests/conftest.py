@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,7 @@ from loomlog.startup import xdsl_classes
 
 pytest.register_assert_rewrite("support")
 gc.set_threshold(*GC_THRESHOLDS)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would our children
 xdsl_classes.adjust_on_import()  # as in a command; the tests that start Python for the API have xDSL as it is
 
 
