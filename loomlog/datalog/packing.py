@@ -14,7 +14,6 @@ NOWHERE = Span(Source("", ""), 0, 0)
 _KINDS: list[Any] = [kind for kind in vars(syntax).values() if isinstance(kind, type) and is_dataclass(kind)]
 _NUMBERS = {kind: number for number, kind in enumerate(_KINDS)}
 _FIELDS = {kind: attrgetter(*(field.name for field in fields(kind))) for kind in _KINDS}
-_FIELDS[syntax.Rule] = attrgetter("head", "body", "span", "subsumes", "plan")  # `counter` is only a place
 _AS_THEY_ARE = frozenset({str, int, float, bool, type(None)})
 _CANONICAL = 2  # later versions of the format tell which objects are shared
 

@@ -132,7 +132,6 @@ class Rule:
     span: Span
     subsumes: bool = False
     plan: tuple[JoinOrder, ...] = ()  # only `planning/enumeration.py` follows it
-    counter: Span | None = None  # of an `autoinc`, so that finding those takes no walk through every rule
 
     @cached_property
     def _atoms_and_calls(self) -> tuple[list[Atom], list[Call]]:
@@ -147,6 +146,12 @@ class Rule:
     @property
     def calls(self) -> list[Call]:
         return self._atoms_and_calls[1]
+
+    @property
+    def counter(self) -> Span | None:
+        """Where its first `autoinc` is."""
+        spans = [call.span for call in self.calls if call.functor == "autoinc"]
+        return min(spans, key=lambda span: span.start) if spans else None
 
 
 class Column(NamedTuple):

@@ -54,7 +54,7 @@ class Renaming(NamedTuple):
     def of_rules(self, old: Iterable[Rule]) -> list[Rule]:
         """The alternatives of a disjunction share most of their literals, and go on doing so."""
         new = cache(self._of_node)
-        return [Rule(new(r.head), tuple(map(new, r.body)), r.span, r.subsumes, r.plan, r.counter) for r in old]
+        return [Rule(new(r.head), tuple(map(new, r.body)), r.span, r.subsumes, r.plan) for r in old]
 
     def of_program(self, old: Program) -> Program:
         """An `.input` goes on reading the same file."""

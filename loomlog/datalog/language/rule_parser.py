@@ -23,7 +23,6 @@ from loomlog.datalog.syntax import (
     Term,
     Variable,
     Wildcard,
-    walk_all,
 )
 from loomlog.diagnostics import LoomlogError, Span, counted
 
@@ -42,10 +41,10 @@ class RuleParser(Cursor):
     def __init__(self, tokens: list[Token], symbols: dict[str, int]) -> None:
         super().__init__(tokens)
         self._symbols = symbols
-        self._parts, self._has_counter = 0, False
+        self._parts = 0
 
     def rules(self) -> list[Rule]:
-        self._parts, self._has_counter = 0, False
+        self._parts = 0
         heads = self.separated(self._head)
         compared = (heads[0], self._atom()) if len(heads) == 1 and self.accept("<=") else ()
         if len(heads) > 1 and self.next.text != ":-":
@@ -56,8 +55,7 @@ class RuleParser(Cursor):
         span = self.since(heads[0].span)
         plan = self.separated(self._join_order) if bodies[0] and self.accept(".plan") else ()
         heads = (replace(heads[0], arguments=()),) if compared else heads
-        rules = [Rule(head, compared + body, span, bool(compared), plan) for head in heads for body in bodies]
-        return [replace(rule, counter=_counter_in(rule)) for rule in rules] if self._has_counter else rules
+        return [Rule(head, compared + body, span, bool(compared), plan) for head in heads for body in bodies]
 
     def goal(self) -> Alternatives:
         """A body on its own, up to the end."""
@@ -205,7 +203,6 @@ class RuleParser(Cursor):
                 fields = self.bracketed(self._term) if self.next.text == "(" else ()
                 return Record(fields, self.since(first.span), branch)
             case "$":
-                self._has_counter = True
                 return Call("autoinc", (), first.span)
             case "@":
                 if self.next.text == "@":
@@ -216,7 +213,6 @@ class RuleParser(Cursor):
             case operator if operator in PREFIX:
                 return Call(PREFIX[operator], (self._term(signatures.PREFIX_POWER),), self.since(first.span))
             case functor if functor in signatures.NAMED:
-                self._has_counter |= functor == "autoinc"
                 arity = len(signatures.FIXED[functor].parameters) if functor in signatures.FIXED else 0
                 least, most = {"range": (2, 3), "cat": (1, MAX_RULE_PARTS)}.get(functor, (arity, arity))
                 return Call(functor, self._arguments(first, least, most), self.since(first.span))
@@ -272,8 +268,3 @@ def _magnitude(token: Token, span: Span) -> int:
     if len(digits) > 80 or (value := int(digits, {"0x": 16, "0b": 2}.get(digits[:2], 10))) not in UNSIGNED:
         raise LoomlogError("datalog-type", "this number does not fit in 64 bits", span)
     return value
-
-
-def _counter_in(rule: Rule) -> Span | None:
-    found = (node for node in walk_all([rule.head, *rule.body]) if isinstance(node, Call))
-    return next((call.span for call in found if call.functor == "autoinc"), None)
