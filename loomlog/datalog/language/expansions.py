@@ -1,7 +1,6 @@
 """What the preprocessor made of a text, kept for as long as every file that it looked for is as it was."""
 
 import os
-import pickle
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -33,10 +32,10 @@ def expanded(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> 
 
 def expanded_cached(source: Source, folders: Sequence[Path], macros: Sequence[str]) -> list[Source]:
     """A program has one entry, which each edit replaces."""
-    key = library.digest(("expansion", str(Path.cwd()), source.name, [*map(str, folders)], [*macros]))
+    key = "expansion", str(Path.cwd()), source.name, [*map(str, folders)], [*macros]
     earlier: dict[bytes, str] = {}
-    if entry := cache.fetch(key):
-        main, lookups, pieces, earlier = pickle.loads(entry)
+    if entry := library.found(key):
+        main, lookups, pieces, earlier = entry
         # In order, so that no file is read, and so noted as an input, that the program no longer includes.
         if main == _checksum(source) and all(_is_unchanged(*lookup) for lookup in lookups):
             return [Source(*piece) for piece in pieces]
@@ -44,7 +43,7 @@ def expanded_cached(source: Source, folders: Sequence[Path], macros: Sequence[st
     if not made.is_dated:
         lookups = [(path, found and _checksum(found)) for path, found in made.lookups]
         pieces = [(each.name, each.text) for each in made.pieces]
-        cache.store(key, pickle.dumps((_checksum(source), lookups, pieces, made.outputs)))
+        library.keep(key, (_checksum(source), lookups, pieces, made.outputs))
     return made.pieces
 
 

@@ -64,12 +64,6 @@ class Writer(pickle.Pickler):
         return (tuple.__new__, (type(value), tuple(value))) if isinstance(value, tuple) else NotImplemented
 
 
-def pickled(value: object) -> bytes:
-    file = io.BytesIO()
-    Writer(file).dump(value)
-    return file.getvalue()
-
-
 def found(description: object) -> Any:
     """None if the cache lacks it."""
     entry = cache.fetch(digest(description))
@@ -77,7 +71,9 @@ def found(description: object) -> Any:
 
 
 def keep(description: object, value: object) -> None:
-    cache.store(digest(description), pickled(value))
+    file = io.BytesIO()
+    Writer(file).dump(value)
+    cache.store(digest(description), file.getvalue())
 
 
 def cached(description: object, make: Callable[[], T]) -> T:
