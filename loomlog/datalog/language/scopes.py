@@ -74,11 +74,13 @@ class _Scope:
             return Variable(owner._own[term.name], term.span)
         return self._aggregate(term) if isinstance(term, Aggregate) else self.resolved(term)
 
-    def _inner(self, aggregate: Aggregate, own: set[str]) -> tuple[Term | None, tuple[Literal, ...], set[str]]:
+    def _inner(
+        self, aggregate: Aggregate, own: set[str], hidden: set[str]
+    ) -> tuple[Term | None, tuple[Literal, ...], set[str]]:
         """The aggregate's target and body with new names for `own`, and the outer variables that they use."""
         number = next(self._numbers)
         names = {name: f"{name}'{number}" for name in own}
-        inner = _Scope(self, names, aggregate.body, self._numbers, self._results_of(aggregate))
+        inner = _Scope(self, names, aggregate.body, self._numbers, hidden)
         target = aggregate.target and inner._term(aggregate.target)
         body = inner.body()
         return target, body, variables(*body, *([target] if target else [])) & self._visible()
@@ -99,7 +101,7 @@ class _Scope:
         given = grounded_by(aggregate.body, owners.keys() - own - witnesses.keys())
         witnesses = {name: owner for name, owner in witnesses.items() if name in given}
 
-        target, body, captured = self._inner(aggregate, own | witnesses.keys())
+        target, body, captured = self._inner(aggregate, own | witnesses.keys(), results)
         result = replace(
             aggregate,
             target=target,
@@ -112,7 +114,7 @@ class _Scope:
         home = witnesses[min(witnesses)]
         value = Variable(f"result'{next(self._numbers)}", aggregate.span)
         home._own[value.name] = value.name
-        target, body, _ = self._inner(aggregate, own - witnesses.keys())
+        target, body, _ = self._inner(aggregate, own - witnesses.keys(), results)
         assert target
         home._added += [Comparison("=", value, result, value.span), *body, Comparison("=", target, value, value.span)]
         return value
