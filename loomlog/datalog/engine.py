@@ -46,7 +46,7 @@ class Engine:
         self._functors = functors or {}
         if optimize:
             in_python = [f"@{name}" for name, function in self._functors.items() if callable(function)]
-            self._compilation = in_tiers(program, outline, wanted, counted, with_effects=["autoinc", *in_python])
+            self._compilation = in_tiers(program, outline, wanted, counted, in_python)
         else:
             self._compilation = in_advance(program, outline, wanted, counted)
         if not self._functors.keys() >= {*outline.called}:

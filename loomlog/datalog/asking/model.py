@@ -19,7 +19,7 @@ from loomlog.datalog.execution.values import Values
 from loomlog.datalog.hosted import hosted_names
 from loomlog.datalog.language.strata import needs_of, reachable
 from loomlog.datalog.machine import library
-from loomlog.datalog.planning.enumeration import observed_relations
+from loomlog.datalog.planning.enumeration import is_observed, observed_relations
 from loomlog.datalog.printer import print_program
 from loomlog.datalog.schedule import Stage, Storage
 from loomlog.datalog.stated import stated_row
@@ -69,7 +69,6 @@ def _prepared(
 ) -> tuple[Storage, list[Stage]]:
     """Every cell has 64 bits, so that all parts agree on a table's layout."""
     from loomlog.datalog.codegen.bytecode import interpreted_jobs
-    from loomlog.datalog.planning.enumeration import is_observed
     from loomlog.datalog.planning.stages import Stages, checked_clauses
 
     stages, hosted = Stages(program, checked_clauses(program, types, ()), wanted, ()), hosted_names(types)
@@ -264,7 +263,7 @@ class Model:
         if not (compiled := _loaded.pop(key, None)):
             make = partial(_prepared, part, types, wanted, observed)
             storage, stages = library.cached(key, make) if recurs else make()
-            compiled = Compilation(storage, stages, tiers=Tiers(hosted_names(types), ["autoinc"]))
+            compiled = Compilation(storage, stages, tiers=Tiers(hosted_names(types)))
         _loaded[key] = compiled
         if len(_loaded) > _MOST_LOADED:
             del _loaded[next(iter(_loaded))]

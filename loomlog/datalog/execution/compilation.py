@@ -41,7 +41,7 @@ def in_advance(program: Program, outline: Outline, wanted: Collection[str], coun
 
 
 def in_tiers(
-    program: Program, outline: Outline, wanted: Collection[str], counted: Collection[str], with_effects: Collection[str]
+    program: Program, outline: Outline, wanted: Collection[str], counted: Collection[str], in_python: Collection[str]
 ) -> Compilation:
     def prepare() -> tuple[Storage, list[Stage], list[str]]:
         from loomlog.datalog.planning.enumeration import constants_in_order
@@ -52,4 +52,4 @@ def in_tiers(
 
     storage, stages, constants = library.cached(("bytecode", _identity(outline, wanted, counted)), prepare)
     library.optimize_runtime()
-    return Compilation(storage, stages, tiers=Tiers(hosted_names(outline.types), with_effects), constants=constants)
+    return Compilation(storage, stages, tiers=Tiers(hosted_names(outline.types), in_python), constants=constants)

@@ -40,10 +40,10 @@ class Hot(NamedTuple):
 
 
 class Tiers:
-    """`with_effects` names the functors that must not be called twice for one match."""
+    """Neither `autoinc` nor a functor that is `in_python` may be called twice for one match."""
 
-    def __init__(self, hosted: Sequence[str], with_effects: Collection[str]) -> None:
-        self._hosted, self._with_effects = hosted, frozenset(with_effects)
+    def __init__(self, hosted: Sequence[str], in_python: Collection[str] = ()) -> None:
+        self._hosted, self._with_effects = hosted, {"autoinc", *in_python}
         self._loaded: dict[str, tuple[Job, Image]] = {}
 
     def first(self, job: Job) -> Code:
