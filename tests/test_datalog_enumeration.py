@@ -1,6 +1,5 @@
 """Which row a choice keeps, and which value `ord` puts first: as in Soufflé, however a rule comes to be run."""
 
-import shutil
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -84,7 +83,8 @@ def test_matches_come_in_the_order_of_the_columns(way, monkeypatch):
         monkeypatch.setattr(tiers, "FUEL_UNTIL_PLANNED", 3)
         monkeypatch.setattr(tiers, "FUEL_UNTIL_COMPILED", 3)
     if way == "souffle":
-        subprocess.run([shutil.which("souffle") or pytest.skip("needs Soufflé"), "-w", "p.dl"], check=True)
+        real_souffle()
+        subprocess.run(["souffle", "-w", "p.dl"], check=True)
     else:
         assert CliRunner().invoke(commands, ["datalog", "p.dl", "-j2"], catch_exceptions=False).exit_code == 0
     for name, rows in expected(edges, weights).items():

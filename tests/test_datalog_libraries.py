@@ -139,8 +139,8 @@ def test_a_library_may_keep_a_symbols_text():
 
 @pytest.mark.parametrize("engine", ["native", "souffle"])
 def test_stateful_functors_share_symbols_records_and_branches(engine):
-    if engine == "souffle" and not shutil.which("souffle"):
-        pytest.skip("needs Soufflé")
+    if engine == "souffle":
+        needs.real_souffle()
     text = f"""{TYPES} .functor doubled(a: symbol): symbol stateful  .functor added(a: symbol): symbol stateful
     .functor appended(a: List, b: symbol): List stateful  .functor next_shape(a: Shape): Shape stateful
     .decl shape(a: Shape) .input shape .output shape  shape($Dot()).  shape(@next_shape(a)) :- shape(a).
