@@ -1,0 +1,1 @@
+"""`--offload`: a function as several kernels, and the host program that launches them."""
