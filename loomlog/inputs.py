@@ -52,6 +52,7 @@ class Settings:
     device_libs: DeviceLibraries | None = None  # else those of `ROCM_PATH`
     arguments: Mapping[int, int] = field(default_factory=dict)  # of each kernel, by position
     block: Shape | None = None
+    offload: bool = False  # each function stands for its kernels
 
 
 class Input:

@@ -64,6 +64,7 @@ split = click.option(
     "--split-input-file", "split", is_flag=True, help="Take the pieces between `// -----` and `//--- name` lines apart."
 )
 optimize = click.option("-O", "optimize", is_flag=True, help="Use everything that the rules can prove.")
+offload = click.option("--offload", is_flag=True, help="Split each function into kernels, and choose their grids.")
 target = click.option(
     "--target",
     type=_TargetId(),
