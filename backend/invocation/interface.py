@@ -52,10 +52,12 @@ class Served(NamedTuple):
 
 
 class Interface:
-    def __init__(self, graph: GraphOp) -> None:
+    def __init__(self, graph: GraphOp, *, is_flat: bool = True) -> None:
+        """Of a graph that is not flat, only the ports are looked at."""
         self.graph, self.name = graph, graph.sym_name.data
         self._scalars: dict[Attribute, Scalar] = {}
-        self._check_ops()
+        if is_flat:
+            self._check_ops()
         inputs = graph.inputs
         self._extent_ports: dict[int | None, SSAValue] = {
             position: port.value
@@ -285,6 +287,8 @@ class Outcome:
     cycles: int | None = None
     fifo_slots: int | None = None  # in all the queues of one work-item, if they are finite
     sizing: Sizing | None = None
+    launches: int | None = None  # of a plan
+    work_items: int = 0  # in all of those
 
     @property
     def full_edges(self) -> set[int]:
