@@ -1,7 +1,7 @@
 """The steps from MLIR text to a flat graph, as the commands chain them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
@@ -30,6 +30,9 @@ from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import name_uniquely, span_of
 from loomlog.frontend.mlir.printer import to_text
 from loomlog.frontend.mlir.targets import NamedTarget, targets_in
+
+if TYPE_CHECKING:
+    from loomlog.backend.offloading.plan import Plan
 
 Entry = GraphOp | FuncOp
 Named = TypeVar("Named", bound=Entry | ThreadOp)
@@ -92,6 +95,22 @@ class Unit:
             self.notes += spread(flat[op], self._rules)
         return [flat[op] for op in chosen]
 
+    def offloaded(self, name: str | None = None, *, one: bool = False, flat: bool = True) -> list["Plan"]:
+        """In the module, each function becomes its host program, and its kernels follow that."""
+        from loomlog.backend import offloading
+
+        entries = _select(self._name, self._entries(name), name, one)
+        if not entries:
+            raise LoomlogError("no-graph", f"{self._name} has no function or graph")
+        graphs = self._structured(entries)
+        for entry, graph in zip(entries, graphs, strict=True):
+            offloading.require_sequential(graph, was_function=entry is not graph)
+        lowering.prepare(graphs, self._rules, self._boundary, self._assume_noalias, unrolls=False)
+        plans = [offloading.offload(graph, self._rules) for graph in graphs]
+        for plan in plans if flat else ():
+            plan.kernels = dict(zip(plan.kernels, self._flattened([*plan.kernels.values()]), strict=True))
+        return plans
+
     def text_with(self, graph: GraphOp) -> str:
         """After `flat_graphs`. A kernel has the name of its thread, so the threads and the other graphs must go."""
         for scope in [*modules(self._module)] if marks.THREAD in graph.attributes else ():
@@ -150,16 +169,22 @@ class Unit:
         return [lowered.get(graph, graph) for graph in graphs]
 
     def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
-        flatten = self._optimized if self._optimize else lowering.flattened
-        flat = lowering.lower(graphs, self._rules, self._boundary, self._assume_noalias, flatten, not self._parallel)
+        lowering.prepare(graphs, self._rules, self._boundary, self._assume_noalias, unrolls=not self._parallel)
+        return self._flattened(graphs)
+
+    def _flattened(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
+        """Replaces each in its module."""
+        if not graphs:
+            return []
+        if self._optimize:
+            from loomlog.backend.graph_optimizer import optimized
+
+            flat = optimized(graphs, self._rules, self.remarks)
+        else:
+            flat = lowering.flattened(graphs, self._rules)
         for op in [op for graph in flat for op in ops_of(graph.body.block) if op.attributes]:
             drop_outdated_depths(op)
         return flat
-
-    def _optimized(self, graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
-        from loomlog.backend.graph_optimizer import optimized
-
-        return optimized(graphs, rules, self.remarks)
 
     def _kernels(self, threads: Sequence[ThreadOp]) -> list[GraphOp]:
         for error in self._boundary.noalias_violations() if threads else ():

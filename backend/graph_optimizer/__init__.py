@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loomlog.backend.analysis import Rules
-from loomlog.backend.graph_optimizer import overlap, post_wait, steering, values, wording
+from loomlog.backend.graph_optimizer import edits, overlap, post_wait, steering, values, wording
 from loomlog.backend.lowering.decisions import Decisions, refuse_constant_writes
 from loomlog.diagnostics import Diagnostic
 from loomlog.dialect import GraphOp
@@ -15,9 +15,9 @@ def optimized(graphs: Sequence[GraphOp], rules: Rules, remarks: list[Diagnostic]
     found = rules.entry("values").conclude(Graphs(graphs))
     refuse_constant_writes(found)
     made = list(wording.of_values(found))
-    rewrite = values.Rewrite(found)
-    for graph in graphs:
-        rewrite.run(graph)
+    for first, last in found["window_extent"]:
+        edits.mark_window(first, last)
+    values.Rewrite(found).run(graphs)
     decisions = Decisions(graphs, rules, "overlap")
     made += [*wording.of_order(decisions.found), *wording.of_posts(decisions.found)]
     remarks += sorted(made, key=lambda remark: remark.labels[0].span.start)

@@ -30,8 +30,7 @@ def write_back(op: Operation, store: ElementAccess, value: SSAValue, guard: SSAV
     def write(emit: Builder) -> Sequence[SSAValue]:
         return emit.copy(store, [value, *recomputed(store.operands[1:], emit, {})]).results
 
-    assert op.parent
-    _place(Builder(op.parent, op, op.next_op), store, write, guard)
+    _place(Builder.after(op), store, write, guard)
 
 
 def drop_flags(op: Operation) -> None:

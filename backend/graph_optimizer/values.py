@@ -1,4 +1,4 @@
-"""Carries out what `rules/values.dl` concluded: marks the windows, and puts values in the place of accesses."""
+"""Carries out what `rules/values.dl` concluded: puts values in the place of accesses."""
 
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Sequence
@@ -53,11 +53,10 @@ class Rewrite:
         self._dropped: list[Operation] = []  # they stay until the end, as their addresses may be copied
         for (op,) in found["loses_flags"]:
             edits.drop_flags(op)
-        for first, last in found["window_extent"]:
-            edits.mark_window(first, last)
 
-    def run(self, graph: GraphOp) -> None:
-        self._block(graph.body.block, ChainMap())
+    def run(self, graphs: Sequence[GraphOp]) -> None:
+        for graph in graphs:
+            self._block(graph.body.block, ChainMap())
         while self._dropped:
             self._erase(self._dropped.pop())
 

@@ -1,6 +1,6 @@
 """Structured graphs to flat ones, whose only order is made of events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from xdsl.dialects.memref import DeallocOp
 from xdsl.ir import BlockArgument
@@ -54,17 +54,8 @@ def flattened(graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
     return [Flattening(graph, decisions).run() for graph in graphs]
 
 
-def lower(
-    graphs: Sequence[GraphOp],
-    rules: Rules,
-    boundary: Boundary,
-    assume_noalias: bool,
-    flatten: Callable[[Sequence[GraphOp], Rules], list[GraphOp]],
-    unrolls: bool = True,
-) -> list[GraphOp]:
-    """Replaces each graph in its module. After a refusal, the module is of no further use."""
-    if not graphs:
-        return []
+def prepare(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool, unrolls: bool) -> None:
+    """Makes the graphs fit to be flattened, in place. After a refusal, the module is of no further use."""
     kinds = {graph: Kinds(graph) for graph in graphs}
     for graph in graphs:
         if kinds[graph].include(CallOp):
@@ -76,7 +67,6 @@ def lower(
     resolve_memrefs([graph for graph in graphs if marks.FUNCTION in graph.attributes], rules)
     check_lowerable(graphs)
     _check_padding([graph for graph in graphs if marks.FUNCTION not in graph.attributes], rules)
-    return flatten(graphs, rules)
 
 
 def _rewrite_pointers(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool) -> None:

@@ -1,6 +1,6 @@
 """Adds derived ops to a block. Each gets the place of the op that it was derived from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, IntegerType, VectorType, i64
@@ -14,8 +14,8 @@ from loomlog.frontend.mlir.extensions.gpu import POSITIONS, Axis, AxisAttr
 from loomlog.frontend.mlir.extensions.scf_switch import ExecuteRegionOp
 from loomlog.frontend.mlir.extensions.vector import BroadcastOp, ExtractOp, lanes_at
 from loomlog.frontend.mlir.literals import DenseAttr
-from loomlog.frontend.mlir.nodes import append, new_op
-from loomlog.frontend.mlir.places import set_name
+from loomlog.frontend.mlir.nodes import append, blocks_in, new_op, ops_of
+from loomlog.frontend.mlir.places import name_of, op_of, set_name
 from loomlog.frontend.mlir.shapes import row_major
 
 INDEX = IndexType()
@@ -48,6 +48,29 @@ def erase(op: Operation) -> None:
     op.parent.erase_op(op)
 
 
+def detached(op: Operation) -> Operation:
+    assert op.parent
+    return op.parent.detach_op(op)
+
+
+def abandon(op: Operation) -> None:
+    """Erases an op whose results may still be taken, by ops that are about to go too."""
+    detached(op).drop_all_references()
+
+
+class Copies:
+    """What stands for the ops and values that were cloned."""
+
+    def __init__(self) -> None:
+        self.ops: dict[Operation, Operation] = {}
+        self.values: dict[SSAValue, SSAValue] = {}
+
+    def note(self, originals: Sequence[SSAValue], copies: Sequence[SSAValue]) -> None:
+        for original, copy in zip(originals, copies, strict=True):
+            self.values[original] = copy
+            set_name(copy, name_of(original))
+
+
 class Builder:
     def __init__(self, block: Block, origin: Operation, successor: Operation | None = None) -> None:
         self.block, self.origin, self._successor = block, origin, successor
@@ -56,6 +79,11 @@ class Builder:
     def before(op: Operation) -> "Builder":
         assert op.parent
         return Builder(op.parent, op, op)
+
+    @staticmethod
+    def after(op: Operation) -> "Builder":
+        assert op.parent
+        return Builder(op.parent, op, op.next_op)
 
     def place(self, op: Operation) -> Operation:
         op.location = self.origin.location
@@ -81,6 +109,19 @@ class Builder:
     def copy(self, op: Operation, operands: Sequence[SSAValue], regions: Sequence[Region] = ()) -> Operation:
         types = [result.type for result in op.results]
         return self.add(type(op), operands, types, op.properties, op.attributes, regions)
+
+    def clone(self, op: Operation, copies: Copies) -> Operation:
+        """With its regions, names and places. `copies` gives what stands for each operand, and gains what is made."""
+        regions = [Region([Block(arg_types=block.arg_types) for block in blocks_in(each)]) for each in op.regions]
+        operands = [copies.values.get(operand, operand) for operand in op.operands]
+        clone = copies.ops[op] = Builder(self.block, op, self._successor).copy(op, operands, regions)
+        copies.note(op.results, clone.results)
+        for region, other in zip(op.regions, regions, strict=True):
+            for block, target in zip(blocks_in(region), blocks_in(other), strict=True):
+                copies.note(block.args, target.args)
+                for inner in ops_of(block):
+                    Builder(target, inner).clone(inner, copies)
+        return clone
 
     def literal(self, value: TypedAttribute) -> SSAValue:
         (result,) = self.add(OPS["arith.constant"], [], [type_of(value)], {"value": value}).results
@@ -137,16 +178,29 @@ class Builder:
 
 def recomputed(values: Sequence[SSAValue], emit: Builder, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
     """The values, worked out again where `emit` cannot see them."""
-    copies, pending = dict(given), [*reversed(values)]
+
+    def visible(value: SSAValue) -> SSAValue | None:
+        return value if not isinstance(value.owner, Operation) or _is_visible(value.owner, emit.block) else None
+
+    copies = Copies()
+    copies.values |= given
+    return computed_from(values, emit, copies, visible)
+
+
+def computed_from(
+    values: Sequence[SSAValue], emit: Builder, copies: Copies, provide: Callable[[SSAValue], SSAValue | None]
+) -> list[SSAValue]:
+    """Clones the ops that give the values, back to those that are among the `copies`, or that `provide` has."""
+    pending = [*reversed(values)]
     while pending:  # not by recursion, as a chain of arithmetic can be of any length
         value = pending[-1]
-        if value in copies or not isinstance(op := value.owner, Operation) or _is_visible(op, emit.block):
-            copies.setdefault(pending.pop(), value)
-        elif missing := [operand for operand in op.operands if operand not in copies]:
+        if provided := copies.values.get(value) or provide(value):
+            copies.values[pending.pop()] = provided
+        elif missing := [operand for operand in op_of(value).operands if operand not in copies.values]:
             pending += reversed(missing)
         else:
-            copies.update(zip(op.results, emit.copy(op, [copies[each] for each in op.operands]).results, strict=True))
-    return [copies[value] for value in values]
+            emit.clone(op_of(value), copies)
+    return [copies.values[value] for value in values]
 
 
 def _is_visible(op: Operation, block: Block) -> bool:

@@ -1,7 +1,8 @@
 """Ops of a function that stand for simpler ones."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import AnyFloat, MemRefType
@@ -10,13 +11,15 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from loomlog.dialect.contracts import Contract, FenceContractAttr, SyncScope
 from loomlog.dialect.types import element_of, is_memory
 from loomlog.frontend.mlir.affine_arithmetic import digits, from_digits
-from loomlog.frontend.mlir.builder import INDEX, Builder, erase
+from loomlog.frontend.mlir.builder import INDEX, Builder, abandon
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.affine_indices import DelinearizeOp, LinearizeOp
 from loomlog.frontend.mlir.extensions.compute import OPS
 from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import CopyOp
-from loomlog.frontend.mlir.places import blocks_of, replace_uses, set_name
+from loomlog.frontend.mlir.places import blocks_of, name_of, replace_uses, set_name
+
+Value = TypeVar("Value", bound=SSAValue)
 
 FULL_FENCE = FenceContractAttr(Contract("seq_cst", scope=SyncScope("system")))
 
@@ -91,23 +94,36 @@ def without_fixed_memory(op: Operation) -> Sequence[SSAValue]:
         if is_memory(first.type)
         and all(end.operands[position] in (first, *carried[position : position + 1]) for end in ends)
     }
-    for end in ends:
-        end.operands = [operand for position, operand in enumerate(end.operands) if position not in fixed]
     for position, argument in enumerate(carried):
         if position in fixed:
             set_name(argument, None)
             replace_uses(argument, fixed[position])
-            argument.block.erase_arg(argument)
-    bounds = op.operands[: len(op.operands) - len(inits)]
+    results = op.results
+    kept = iter(without_results(op, fixed).results)
+    return [fixed.get(result.index) or next(kept) for result in results]
+
+
+def without_results(op: Operation, positions: Container[int]) -> Operation:
+    """Replaces an `scf.for` or `scf.if`. What takes those results, or the state for them, must be about to go."""
+
+    def others(values: Sequence[Value]) -> list[Value]:
+        return [value for position, value in enumerate(values) if position not in positions]
+
+    for end in (block.last_op for block in blocks_of(op) if block.last_op):
+        end.operands = others(end.operands)
+    operands = [*op.operands]
+    if isinstance(op, scf.ForOp):
+        operands[3:], body = others(op.inits), op.body.block
+        for argument in [argument for argument in body.args[1:] if argument.index - 1 in positions]:
+            set_name(argument, None)
+            body.erase_arg(argument, safe_erase=False)
+    regions = [op.detach_region(region) for region in op.regions]
+    kept = others(op.results)
     remaining = Builder.before(op).add(
-        type(op),
-        [*bounds, *(init for position, init in enumerate(inits) if position not in fixed)],
-        [result.type for result in op.results if result.index not in fixed],
-        op.properties,
-        op.attributes,
-        [op.detach_region(region) for region in op.regions],
+        type(op), operands, [each.type for each in kept], op.properties, op.attributes, regions
     )
-    kept = iter(remaining.results)
-    results = [fixed.get(result.index) or next(kept) for result in op.results]
-    erase(op)
-    return results
+    for old, new in zip(kept, remaining.results, strict=True):
+        set_name(new, name_of(old))
+        replace_uses(old, new)
+    abandon(op)
+    return remaining

@@ -1,0 +1,138 @@
+"""Puts the loops of a kernel on its grid, and has the host work out how large a grid they can use.
+
+A work-item takes the iteration whose number is its global id, and goes on in steps of the size of the grid.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+
+from xdsl.dialects.builtin import IndexType, IntegerType, i64
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from loomlog.backend.analysis import Conclusions
+from loomlog.backend.offloading.kernel import Kernel
+from loomlog.frontend.mlir.builder import INDEX, Builder, detached, erase, recomputed
+from loomlog.frontend.mlir.constants import literal
+from loomlog.frontend.mlir.expansions import when
+from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions.gpu import Axis
+from loomlog.frontend.mlir.index_width import index_width
+from loomlog.frontend.mlir.nodes import ops_of
+from loomlog.frontend.mlir.places import replace_uses, set_name
+
+Integer = IntegerType | IndexType
+
+_AXES = tuple(Axis)
+
+
+class Grids:
+    def __init__(self, found: Conclusions) -> None:
+        self._loops: dict[Operation, list[scf.ForOp]] = defaultdict(list)  # of each nest, along x, y and z
+        for nest, _, loop in found["grid_axis"]:
+            self._loops[nest].append(loop)
+        self._followed: dict[Operation, list[scf.ForOp]] = defaultdict(list)
+        for _, loop, outer in found["follows_counter"]:
+            self._followed[loop].append(outer)
+        self._scopes, self._guesses = dict(found["interchanged"]), dict(found["guessed_extent"])
+
+    def spread(self, nest: Operation, kernel: Kernel) -> None:
+        """`kernel` has a copy of `nest`."""
+        loops, copies = self._loops[nest], kernel.copies.ops
+        kernel.extents = [self._extent(Builder.before(nest), loop) for loop in loops]
+        top, type = Builder.before(copies[nest]), _number_type(nest)
+        strides = {}
+        for loop, axis in zip(loops, _AXES, strict=False):
+            size = top.arith("muli", top.position("block_dim", axis), top.position("grid_dim", axis))
+            strides[loop] = [_resized(top, number, type) for number in (top.position("global_id", axis), size)]
+        for loop in sorted(loops, key=lambda loop: sum(other.is_ancestor(loop) for other in loops)):
+            _deal_out(copies[loop], copies[self._scopes.get(loop, loop)], *strides[loop])
+
+    def axes(self, op: Operation) -> int:
+        """How many the kernel for `op` has loops on."""
+        return len(self._loops.get(op, ()))
+
+    def _extent(self, host: Builder, loop: scf.ForOp) -> SSAValue:
+        """It is exact, unless the loop has other bounds in each run. Then it is at least 1."""
+        type = _number_type(loop)
+        if loop in self._guesses:
+            return host.integer(self._guesses[loop], type)
+        corners: list[Mapping[SSAValue, SSAValue]] = [{}]
+        for outer in self._followed[loop]:
+            corners = [
+                {**given, outer.body.block.args[0]: end} for given in corners for end in _ends(host, outer, given)
+            ]
+        trips = [_trips(host, recomputed(loop.operands[:3], host, given), type) for given in corners]
+        return reduce(partial(host.arith, "maxsi"), trips, host.integer(1, type)) if corners[1:] else trips[0]
+
+
+def guarded(emit: Builder, used_axes: int) -> Builder:
+    """For ops that a work-item runs only if its id is 0 along every other axis."""
+    ids = [emit.position("global_id", axis) for axis in _AXES[used_axes:]]
+    if not ids:
+        return emit
+    with when(emit, emit.compare("eq", reduce(partial(emit.arith, "ori"), ids), emit.index(0))) as then:
+        pass
+    assert then.block.last_op
+    return Builder.before(then.block.last_op)
+
+
+def _deal_out(loop: Operation, scope: Operation, own: SSAValue, size: SSAValue) -> None:
+    """A new loop takes the place of `scope`, which is `loop`, or else goes into the new one with the body of that."""
+    emit = Builder.before(scope)
+    emit.origin = loop
+    first, _, step = bounds = recomputed(loop.operands[:3], emit, {})
+    trips = _trips(emit, bounds, _type_of(own))
+    inner = Builder(Block(arg_types=[own.type]), loop)
+    emit.add(scf.ForOp, [own, trips, size], [], regions=[Region(inner.block)])
+    counter = _resized(inner, inner.block.args[0], _type_of(first))
+    counter = counter if literal(step) == 1 else inner.arith("muli", counter, step)
+    counter = counter if literal(first) == 0 else inner.arith("addi", first, counter)
+    inner.block.add_op(detached(scope))
+    inner.add(scf.YieldOp, [], [])
+    body = loop.regions[0].block
+    replace_uses(body.args[0], counter)
+    set_name(body.args[0], None)
+    assert loop.parent
+    loop.parent.insert_ops_before([body.detach_op(op) for op in ops_of(body)[:-1]], loop)
+    erase(loop)
+
+
+def _ends(host: Builder, loop: scf.ForOp, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
+    first, limit = recomputed(loop.operands[:2], host, given)
+    return [first, host.arith("subi", limit, host.integer(1, _type_of(limit)))]
+
+
+def _trips(emit: Builder, bounds: Sequence[SSAValue], type: Integer) -> SSAValue:
+    """As a signed number of the `type`, which may be negative where there are none."""
+    first, limit, step = bounds
+    if literal(first) == 0 and literal(step) == 1:
+        return _resized(emit, limit, type)
+    first, limit = (_resized(emit, bound, type) for bound in (first, limit))
+    length = emit.arith("subi", emit.arith("maxsi", limit, first), first)
+    if literal(step) == 1:
+        return length
+    step = _resized(emit, step, type)  # where the loop is not reached, it need not be positive
+    return emit.arith(
+        "ceildivui", length, step if (literal(step) or 0) > 0 else emit.arith("maxsi", step, emit.integer(1, type))
+    )
+
+
+def _number_type(op: Operation) -> Integer:
+    """For the numbers of iterations, which must not wrap round on any grid."""
+    return INDEX if index_width(op) == i64.bitwidth else i64
+
+
+def _type_of(number: SSAValue) -> Integer:
+    assert isinstance(number.type, Integer)
+    return number.type
+
+
+def _resized(emit: Builder, value: SSAValue, type: Integer) -> SSAValue:
+    if value.type == type:
+        return value
+    if (number := literal(value)) is not None:
+        return emit.integer(number, type)
+    if INDEX in (value.type, type):
+        return emit.arith("index_cast", value, type=type)
+    return emit.arith("extsi" if type == i64 else "trunci", value, type=type)

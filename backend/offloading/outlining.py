@@ -1,0 +1,88 @@
+"""Cuts the kernels out of a function, which is left as the host program."""
+
+from itertools import count
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from loomlog.backend.analysis import Conclusions
+from loomlog.backend.offloading import cells
+from loomlog.backend.offloading.distribution import discard
+from loomlog.backend.offloading.grids import Grids, guarded
+from loomlog.backend.offloading.kernel import Kernel
+from loomlog.dialect import GraphOp
+from loomlog.frontend.mlir.builder import Builder, computed_from
+from loomlog.frontend.mlir.nodes import ops_of
+from loomlog.frontend.mlir.places import blocks_of, nested_ops, op_of
+from loomlog.frontend.mlir.symbols import name_defined_by, scope_of
+
+
+def outline(function: GraphOp, found: Conclusions) -> list[GraphOp]:
+    """The kernels follow the function in its module. What is left of their work in the function is dead."""
+    _move_to_global_memory(found)
+    outliner = _Outliner(function, found)
+    outliner.cut(function.body.block)
+    for kernel, last in outliner.ends.items():
+        kernel.launch(Builder.after(last))
+    for (op,) in found["essential"]:
+        discard(op)
+    return [kernel.graph for kernel in outliner.ends]
+
+
+def _move_to_global_memory(found: Conclusions) -> None:
+    for value, root in found["root_of"]:
+        if isinstance(root.owner, memref.AllocOp) and isinstance(type := value.type, MemRefType):
+            value._type = MemRefType(type.element_type, type.shape, type.layout)
+
+
+class _Outliner:
+    def __init__(self, function: GraphOp, found: Conclusions) -> None:
+        self._function, self._grids = function, Grids(found)
+        self._on_host, self._rematerialized = ({op for (op,) in found[name]} for name in ("on_host", "rematerialized"))
+        self._scope: ModuleOp = scope_of(function)
+        taken = {*map(name_defined_by, self._scope.ops)}
+        self._names = (name for number in count() if (name := f"{function.sym_name.data}_{number}") not in taken)
+        self._kernel_of: dict[Operation, Kernel] = {}
+        self._cells: dict[SSAValue, SSAValue] = {}
+        self.ends: dict[Kernel, Operation] = {}  # each kernel, and the last op that it has a copy of
+
+    def cut(self, block: Block) -> None:
+        solo = None
+        for op in ops_of(block)[:-1]:
+            if op in self._on_host:
+                solo = None
+                for inner in blocks_of(op):
+                    self.cut(inner)
+            elif self._grids.axes(op):
+                solo = None
+                self._copy(op, kernel := self._kernel(op))
+                self._grids.spread(op, kernel)
+            elif op not in self._rematerialized and not isinstance(op, memref.AllocOp):
+                self._copy(op, solo := solo or self._kernel(op))
+
+    def _kernel(self, origin: Operation) -> Kernel:
+        kernel = Kernel(self._function, next(self._names), origin)
+        kernel.emit = guarded(kernel.emit, self._grids.axes(origin))
+        self._scope.body.block.insert_op_after(
+            kernel.graph, next(reversed(self.ends)).graph if self.ends else self._function
+        )
+        return kernel
+
+    def _copy(self, op: Operation, kernel: Kernel) -> None:
+        inside = {op, *nested_ops(op)}
+        taken = [value for user in (op, *nested_ops(op)) for value in user.operands if op_of(value) not in inside]
+        computed_from(taken, kernel.emit, kernel.copies, lambda value: self._brought(value, kernel))
+        kernel.emit.clone(op, kernel.copies)
+        self._kernel_of[op], self.ends[kernel] = kernel, op
+
+    def _brought(self, value: SSAValue, kernel: Kernel) -> SSAValue | None:
+        """From the host, or from the kernel that computes it. None if `kernel` is to compute it again."""
+        if (op := op_of(value)) in self._rematerialized:
+            return None
+        if (source := self._kernel_of.get(op)) is None:
+            return kernel.extra(value)
+        if value not in self._cells:
+            self._cells[value] = cells.cell_for(value)
+            cells.store(source.emit, source.copies.values[value], source.extra(self._cells[value]))
+        return cells.load(kernel.emit, kernel.extra(self._cells[value]))
