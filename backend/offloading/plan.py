@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation, SSAValue
+from xdsl.irdl import traits_def
 
 from loomlog.diagnostics import Diagnostic
 from loomlog.dialect import GraphOp
@@ -15,6 +16,7 @@ class LaunchOp(Operation):
     """Runs a kernel to its end. It takes an extent for each axis that has a loop of the kernel, then the extras."""
 
     name = "loomlog.launch"
+    traits = traits_def()
 
     @property
     def kernel(self) -> str:
