@@ -47,10 +47,12 @@ class Grids:
             strides[loop] = [_resized(top, number, type) for number in (top.position("global_id", axis), size)]
         for loop in sorted(loops, key=lambda loop: sum(other.is_ancestor(loop) for other in loops)):
             _deal_out(copies[loop], copies[self._scopes.get(loop, loop)], *strides[loop])
+        work = kernel.graph.terminator.prev_op
+        assert work
+        guarded(kernel.emit, len(loops)).insert(detached(work))
 
-    def axes(self, op: Operation) -> int:
-        """How many the kernel for `op` has loops on."""
-        return len(self._loops.get(op, ()))
+    def __contains__(self, nest: Operation) -> bool:
+        return nest in self._loops
 
     def _extent(self, host: Builder, loop: scf.ForOp) -> SSAValue:
         """It is exact, unless the loop has other bounds in each run. Then it is at least 1."""

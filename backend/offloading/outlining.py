@@ -54,16 +54,18 @@ class _Outliner:
                 solo = None
                 for inner in blocks_of(op):
                     self.cut(inner)
-            elif self._grids.axes(op):
+            elif op in self._grids:
                 solo = None
                 self._copy(op, kernel := self._kernel(op))
                 self._grids.spread(op, kernel)
             elif op not in self._rematerialized and not isinstance(op, memref.AllocOp):
-                self._copy(op, solo := solo or self._kernel(op))
+                if solo is None:
+                    solo = self._kernel(op)
+                    solo.emit = guarded(solo.emit, used_axes=0)
+                self._copy(op, solo)
 
     def _kernel(self, origin: Operation) -> Kernel:
         kernel = Kernel(self._function, next(self._names), origin)
-        kernel.emit = guarded(kernel.emit, self._grids.axes(origin))
         self._scope.body.block.insert_op_after(
             kernel.graph, next(reversed(self.ends)).graph if self.ends else self._function
         )

@@ -87,6 +87,10 @@ class Builder:
 
     def place(self, op: Operation) -> Operation:
         op.location = self.origin.location
+        return self.insert(op)
+
+    def insert(self, op: Operation) -> Operation:
+        """It keeps its own place in the text."""
         if self._successor:
             self.block.insert_op_before(op, self._successor)
         else:
