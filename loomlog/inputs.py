@@ -201,7 +201,7 @@ class Input:
             if isinstance(kernel, GraphOp) and marks.KERNEL in kernel.attributes:
                 with suppress(LoomlogError):  # it names several targets
                     waves[kernel] = lanes_to_run(kernel, self.settings.target)
-        return subject._replace(waves=waves)
+        return subject._replace(waves=waves, processor=self.target.partition(":")[0] if waves else None)
 
     def launched(self, subject: Subject) -> Subject:
         """Some code of this file, with what the settings and Triton say of its launch."""

@@ -47,10 +47,12 @@ class Graphs(NamedTuple):
     functions: Sequence[Operation]
     language: Language = "mlir"
     waves: Mapping[Operation, int] = {}  # the lanes of a wave, for the kernels whose target is known
+    processor: str | None = None  # that those are for
 
     def observe(self, wanted: Container[str]) -> "Observations":
         observed = Observations(self.functions, wanted)
         observed.rows["stated_wave"] += [(observed.numbers[kernel], lanes) for kernel, lanes in self.waves.items()]
+        observed.rows["processor"] += [(self.processor,)] if self.processor else []
         return observed
 
     def span(self, node: Node) -> Span | None:
