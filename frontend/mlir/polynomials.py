@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
@@ -12,8 +13,13 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IntegerType
 from xdsl.ir import Operation, SSAValue
 
-from loomlog.dialect.syntax import mixed
+from loomlog.dialect import GraphOp, marks
+from loomlog.dialect.syntax import integer_of, mixed
+from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import literal
+from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, VIEWS
+from loomlog.frontend.mlir.extensions.memref_others import DistinctObjectsOp
+from loomlog.frontend.mlir.places import nested_ops
 from loomlog.frontend.mlir.shapes import shape_of, stated_strides
 
 _MOST_TERMS, _MOST_FACTORS = 64, 6
@@ -69,7 +75,42 @@ class Placement(NamedTuple):
         return sum((each * stride for each, stride in zip(subscripts, self.strides, strict=True)), self.offset)
 
 
-def of_root(root: SSAValue, question_marks: Sequence[SSAValue]) -> Placement:
+Placements = dict[SSAValue, Placement]
+
+
+def placements_in(graph: GraphOp) -> Placements:
+    """Of each memref that has one."""
+    placements, question_marks = Placements(), defaultdict(list)
+    for _, value, attributes in graph.inputs:
+        position = integer_of(attributes.get(marks.ARGUMENT))
+        if marks.DYNAMIC in attributes:
+            question_marks[position].append(value)
+        elif is_memory(value.type):
+            with suppress(NotPolynomialError):
+                placements[value] = _of_root(value, question_marks[position])
+    for op in nested_ops(graph):
+        with suppress(NotPolynomialError):
+            if isinstance(op, (*ALLOCATIONS, memref.GetGlobalOp)):
+                placements[op.results[0]] = _of_root(op.results[0], op.operands)
+            elif isinstance(op, DistinctObjectsOp):
+                pairs = zip(op.results, op.operands, strict=True)
+                placements |= {view: placements[each] for view, each in pairs if each in placements}
+            elif isinstance(op, VIEWS) and op.operands[0] in placements:
+                placements[op.results[0]] = _of_view(op, placements[op.operands[0]])
+    return placements
+
+
+def measured(op: Operation, placements: Placements) -> Iterable[tuple[SSAValue, Polynomial]]:
+    """Those of its results that are an offset, a size or a stride of a memref."""
+    source = placements.get(op.operands[0]) if op.operands else None
+    if source and isinstance(op, memref.ExtractStridedMetaDataOp):
+        return zip(op.results[1:], (source.offset, *source.sizes, *source.strides), strict=False)
+    if source and isinstance(op, memref.DimOp) and (axis := literal(op.index)) in range(len(source.sizes)):
+        return [(op.result, source.sizes[axis or 0])]
+    return []
+
+
+def _of_root(root: SSAValue, question_marks: Sequence[SSAValue]) -> Placement:
     shape, given = shape_of(root.type), iter(question_marks)
     if shape is None or shape.numbers.count(None) != len(question_marks):
         raise NotPolynomialError
@@ -78,7 +119,7 @@ def of_root(root: SSAValue, question_marks: Sequence[SSAValue]) -> Placement:
     return Placement(root, offset, sizes, _row_major(sizes, ONE) if shape.strides is None else strides)
 
 
-def of_view(op: Operation, source: Placement) -> Placement:
+def _of_view(op: Operation, source: Placement) -> Placement:
     """Of the first result of one of `VIEWS`."""
     root, offset, sizes, strides = source
     shape = shape_of(op.results[0].type)

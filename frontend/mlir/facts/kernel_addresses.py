@@ -1,6 +1,5 @@
 """The bytes that each access of a kernel touches, through all its views."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -9,62 +8,49 @@ from xdsl.dialects.builtin import IndexType, MemRefType, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from loomlog.dialect import GraphOp, marks
+from loomlog.dialect import GraphOp
 from loomlog.dialect.data_layout import AMDGPU, data_layout
-from loomlog.dialect.syntax import integer_of
-from loomlog.dialect.types import bit_width, element_of, is_fixed_vector, is_memory, is_number, lane_shape
+from loomlog.dialect.types import bit_width, element_of, is_fixed_vector, is_number, lane_shape
 from loomlog.frontend.mlir.builder import wrapped
-from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.extensions import llvm_memory, llvm_types
 from loomlog.frontend.mlir.extensions.gpu import is_workgroup_memory
-from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, VIEWS, ElementAccess
-from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp, DistinctObjectsOp
+from loomlog.frontend.mlir.extensions.memref import ALLOCATIONS, ElementAccess
+from loomlog.frontend.mlir.extensions.memref_others import AtomicUpdateOp
 from loomlog.frontend.mlir.extensions.vector import MAX_LANES, lane_count, lanes_at
 from loomlog.frontend.mlir.extensions.vector_memory import VectorAccess
 from loomlog.frontend.mlir.facts.rows import Add
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.places import nested_ops
-from loomlog.frontend.mlir.polynomials import NotPolynomialError, Placement, Polynomial, of_root, of_view
+from loomlog.frontend.mlir.polynomials import (
+    NotPolynomialError,
+    Placement,
+    Placements,
+    Polynomial,
+    measured,
+    placements_in,
+)
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
 _ALIGNMENT = 16  # as `build` gives each array
-
-Placements = dict[SSAValue, Placement]
 
 
 def observe(kernel: Operation, add: Add) -> None:
     """What cannot be stated is left out, and the rules take it as unknown."""
     if not isinstance(kernel, GraphOp):
         return
-    placements, question_marks = Placements(), defaultdict(list)
-    for _, value, attributes in kernel.inputs:
-        position = integer_of(attributes.get(marks.ARGUMENT))
-        if marks.DYNAMIC in attributes:
-            question_marks[position].append(value)
-        elif is_memory(value.type):
-            with suppress(NotPolynomialError):
-                placements[value] = of_root(value, question_marks[position])
+    placements = placements_in(kernel)
     for op in nested_ops(kernel):
         with suppress(NotPolynomialError, VerifyException):
             _operation(op, placements, add)
 
 
 def _operation(op: Operation, placements: Placements, add: Add) -> None:
-    source = placements.get(op.operands[0]) if op.operands else None
+    for result, number in measured(op, placements):
+        _polynomial(result, 0, number, add)
     if isinstance(op, (*ALLOCATIONS, memref.GetGlobalOp)):
         root = op.results[0]
-        placements[root] = of_root(root, op.operands)
         if is_workgroup_memory(root.type) and not op.operands and (shape := shape_of(root.type)):
             add("shared_array", root, min(footprint(shape, []) * _element_bytes(root, op), 2**32), _ALIGNMENT)
-    elif isinstance(op, DistinctObjectsOp):
-        pairs = zip(op.results, op.operands, strict=True)
-        placements |= {view: placements[each] for view, each in pairs if each in placements}
-    elif isinstance(op, VIEWS) and source:
-        placements[op.results[0]] = of_view(op, source)
-        for result, number in zip(op.results[1:], (source.offset, *source.sizes, *source.strides), strict=False):
-            _polynomial(result, 0, number, add)
-    elif isinstance(op, memref.DimOp) and source and (axis := literal(op.index)) in range(len(source.sizes)):
-        _polynomial(op.result, 0, source.sizes[axis or 0], add)
     elif isinstance(op, llvm_memory.MemoryOp) and "p" in op.OPERANDS:
         add("touched_run", op, 0, _stored_bytes(op.data_type, op))
         for payload in op.payloads:
