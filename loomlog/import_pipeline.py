@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+
 from loomlog.backend.analysis import Rules
 from loomlog.backend.analysis.tables import table_path
 from loomlog.backend.codegen import toolchain
 from loomlog.diagnostics import LoomlogError, Source, Span
+from loomlog.dialect import marks
 from loomlog.dialect.data_layout import DataLayout
 from loomlog.files import BITCODE, decoded, is_present, read_source
 from loomlog.files.source_spans import SourceFiles
@@ -23,8 +26,6 @@ from loomlog.languages import Written
 from loomlog.llvm_pipeline import verified
 
 if TYPE_CHECKING:
-    from xdsl.dialects.builtin import ModuleOp
-
     from loomlog.frontend.importing.clang import Clang
 
 # One function as the user calls it, which it is then named after. Or else the symbols of several.
@@ -41,15 +42,22 @@ class _Printed(NamedTuple):
 
 
 class Program:
-    """One file of C, C++ or LLVM IR. The `flags` are for clang."""
+    """One file of C, C++ or LLVM IR. The `flags` are for clang.
 
-    def __init__(self, name: str, data: bytes, language: Written, flags: Sequence[str], rules: Rules) -> None:
+    C that is wanted `as_written` is not optimized, unless the flags give a level: LLVM's passes hide subscripts and
+    tie statements together.
+    """
+
+    def __init__(
+        self, name: str, data: bytes, language: Written, flags: Sequence[str], rules: Rules, as_written: bool = False
+    ) -> None:
         self._name, self._data, self._rules = name, data, rules
         self._clang: Clang | None = None
+        self._as_written = as_written and language != "llvm" and not any(flag.startswith("-O") for flag in flags)
         if language != "llvm":
             from loomlog.frontend.importing import clang
 
-            self._clang = clang.Clang(name, data, language, flags)
+            self._clang = clang.Clang(name, data, language, [*clang.NO_PASSES * self._as_written, *flags])
         self._prepared: dict[Wanted, tuple[Prepared, dict[str, str]]] = {}
 
     @cached_property
@@ -68,11 +76,13 @@ class Program:
         """The symbols of the functions that become graphs when none is named."""
         return tuple(function.name for function in Symbols(self.read()).entries())
 
-    def module(self, wanted: Wanted) -> "ModuleOp":
+    def module(self, wanted: Wanted) -> ModuleOp:
         """A fresh one each time."""
         if wanted not in self._prepared:
             self._prepared[wanted] = self._prepare(wanted)
-        return imported(*self._prepared[wanted], self._printed.triple, Span(self.source, 0, 0))
+        module = imported(*self._prepared[wanted], self._printed.triple, Span(self.source, 0, 0))
+        module.attributes |= {marks.C_ARRAYS: UnitAttr()} if self._as_written else {}
+        return module
 
     def _prepare(self, wanted: Wanted) -> tuple[Prepared, dict[str, str]]:
         module = self._located(self._printed)

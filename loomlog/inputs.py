@@ -311,7 +311,7 @@ class Input:
         from loomlog.imports import Imports
 
         settings = self.settings
-        program = Program(self.name, self._data, self.written_in, settings.cflags, settings.rules)
+        program = Program(self.name, self._data, self.written_in, settings.cflags, settings.rules, settings.offload)
         return Imports(program, settings.rules, settings.assume_noalias, settings.optimize)
 
     @cached_property

@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from loomlog import dialect
 from loomlog.backend.lowering.pointers import FORMS, contract_of
 from loomlog.backend.raising import bulk
+from loomlog.backend.raising.arrays import Arrays
 from loomlog.backend.raising.offsets import Offsets
 from loomlog.backend.raising.roots import Decided
 from loomlog.backend.raising.storage import Storage, reinterpreted
@@ -49,6 +50,7 @@ class Subscripting(Splitter):
         super().__init__()
         self._graph, self._decided, self._roots = graph, decided, roots
         self._by_tag = {storage.tag: storage for storage in roots.values()}
+        self._arrays = Arrays(decided, roots)
 
     def run(self) -> None:
         block = self._graph.body.block
@@ -79,6 +81,7 @@ class Subscripting(Splitter):
     def rewrite(self, op: Operation, builder: Builder) -> Sequence[Values] | None:
         match op:
             case OffsetOp():
+                self._arrays.follow(op, builder)
                 return [self._moved(op, builder)]
             case llvm_memory.MemoryOp():
                 return self._access(op, builder)
@@ -169,6 +172,9 @@ class Subscripting(Splitter):
                 return self._from_word(inner, loaded, storage, op.results[0]) if of_pointer else [loaded]
             return storage.ordered(inner, FORMS[type(op)][0], index, op.payloads, op.data_type, contract)
 
+        is_plain = isinstance(op, llvm_memory.LoadOp | llvm_memory.StoreOp) and not contract
+        if is_plain and (results := self._arrays.access(op, builder)) is not None:
+            return [[result] for result in results]
         types = [type for result in op.results for type in self.part_types(result) or [result.type]]
         return [self._at_root(builder, op.pointer, types, access)][: len(op.results)]
 

@@ -54,6 +54,10 @@ class Decided:
         self.alignment: dict[SSAValue, int] = dict(found["root_alignment"])
         self.unit: dict[SSAValue, int] = dict(found["offset_unit"])
         self.leaving: set[SSAValue] = {root for (root,) in found["leaves_block"]}
+        self.viewed: dict[SSAValue, SSAValue] = dict(found["in_view"])
+        self.axes: dict[SSAValue, list[tuple[int, int]]] = {}  # strides and extents, from the outermost
+        for root, stride, extent in reversed(found["view_axis"]):
+            self.axes.setdefault(root, []).append((stride, extent))
         self.obstacles: list[tuple[Operation, str, SSAValue]] = found["pointer_obstacle"]
 
     def element(self, root: SSAValue) -> tuple[Attribute, bool]:

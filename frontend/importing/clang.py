@@ -14,6 +14,7 @@ from loomlog.files import note_input
 from loomlog.files.source_spans import SourceFiles, source_of
 from loomlog.frontend.assembly import tools
 
+NO_PASSES = ("-Xclang", "-disable-llvm-passes")
 _LIMITS = tools.Limits(printed_bytes=64 << 20, memory_bytes=4 << 30, seconds=300)
 _CODE = ("-O1", "-g", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize")
 _MESSAGES = ("-w", "-fno-caret-diagnostics", "-fno-color-diagnostics", "-fmessage-length=0", "-H")
@@ -41,7 +42,7 @@ class Clang:
 
     def unoptimized(self, *, with_unused: bool) -> str:
         """As LLVM's passes would get it: they inline a `static` function away, or change its parameters."""
-        return self._compiled("-Xclang", "-disable-llvm-passes", *["-femit-all-decls"] * with_unused)
+        return self._compiled(*NO_PASSES, *["-femit-all-decls"] * with_unused)
 
     def optimized(self, text: str) -> str:
         """Of what `unoptimized` gave."""

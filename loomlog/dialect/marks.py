@@ -9,6 +9,9 @@ FUNCTION = "loomlog.function"
 FROM_LLVM = "loomlog.from_llvm"
 """On a graph: it was an `llvm.func`, and its pointers are still to be made subscripts."""
 
+C_ARRAYS = "loomlog.c_arrays"
+"""On a module: it is C that no pass has optimized, so each subscript of an array is within its extent."""
+
 THREAD = "loomlog.thread"
 """On a graph: it was made from a thread."""
 

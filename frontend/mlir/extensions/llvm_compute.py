@@ -217,6 +217,17 @@ class OffsetOp(ComputeOp):
                 strides.append(size)
         return fixed, strides
 
+    def subscripts(self, layout: DataLayout) -> list[tuple[int | SSAValue, int, int]]:
+        """If it only goes into arrays: each index, but a first that is 0, with its stride and its extent or else 0."""
+        (first, *others), type = self.indices, self.properties["elem_type"]
+        found = [] if first == 0 and others else [(first, placement(type, layout).size, 0)]
+        for index in others:
+            if not isinstance(type, ArrayType):
+                return []
+            found.append((index, placement(type.element, layout).size, type.length.data))
+            type = type.element
+        return found
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         def index() -> int:
