@@ -24,6 +24,7 @@ from loomlog.frontend.mlir.places import replace_uses, set_name
 Integer = IntegerType | IndexType
 
 _AXES = tuple(Axis)
+_FAR_FROM_WRAPPING = 2**32  # the new loop can have the counter itself, rather than the numbers of the iterations
 
 
 class Grids:
@@ -83,13 +84,15 @@ def _deal_out(loop: Operation, scope: Operation, own: SSAValue, size: SSAValue) 
     """A new loop takes the place of `scope`, which is `loop`, or else goes into the new one with the body of that."""
     emit = Builder.before(scope)
     emit.origin = loop
-    first, _, step = bounds = recomputed(loop.operands[:3], emit, {})
-    trips = _trips(emit, bounds, _type_of(own))
-    inner = Builder(Block(arg_types=[own.type]), loop)
-    emit.add(scf.ForOp, [own, trips, size], [], regions=[Region(inner.block)])
+    first, limit, step = bounds = recomputed(loop.operands[:3], emit, {})
+    type, inner = _type_of(own), Builder(Block(arg_types=[own.type]), loop)
     counter = _resized(inner, inner.block.args[0], _type_of(first))
-    counter = counter if literal(step) == 1 else inner.arith("muli", counter, step)
-    counter = counter if literal(first) == 0 else inner.arith("addi", first, counter)
+    if literal(step) == 1 and (offset := literal(first)) is not None and abs(offset) < _FAR_FROM_WRAPPING:
+        start, end = emit.arith("addi", own, emit.integer(offset, type)) if offset else own, _resized(emit, limit, type)
+    else:
+        start, end = own, _trips(emit, bounds, type)
+        counter = inner.arith("addi", first, counter if literal(step) == 1 else inner.arith("muli", counter, step))
+    emit.add(scf.ForOp, [start, end, size], [], regions=[Region(inner.block)])
     inner.block.add_op(detached(scope))
     inner.add(scf.YieldOp, [], [])
     body = loop.regions[0].block
