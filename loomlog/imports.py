@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from loomlog.backend.analysis import Rules
 from loomlog.diagnostics import Diagnostic, LoomlogError, Source
@@ -11,6 +12,9 @@ from loomlog.dialect import GraphOp
 from loomlog.frontend.importing.symbols import source_name
 from loomlog.import_pipeline import Program, Wanted
 from loomlog.pipeline import Unit
+
+if TYPE_CHECKING:
+    from loomlog.backend.offloading.plan import Plan
 
 LEFT_OUT = "left-out"
 _MOST_LISTED = 10
@@ -72,6 +76,10 @@ class _WholeFile(Unit):
         with self._with_all_refusals(name):
             return super().flat_graphs(name, one=one, on_grid=on_grid)
 
+    def offloaded(self, name: str | None = None, *, one: bool = False, flat: bool = True) -> list["Plan"]:
+        with self._with_all_refusals(name, Unit.offloaded):
+            return super().offloaded(name, one=one, flat=flat)
+
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
         notes = [*self.notes]
 
@@ -90,12 +98,12 @@ class _WholeFile(Unit):
             yield LoomlogError.of(*_together(self._imports.refusals(check)) or error.diagnostics)
 
     @contextmanager
-    def _with_all_refusals(self, name: str | None) -> Iterator[None]:
+    def _with_all_refusals(self, name: str | None, step: Callable[[Unit], object] = Unit.flat_graphs) -> Iterator[None]:
         try:
             yield
         except LoomlogError as error:
             is_of_file = name is None and error.is_about_input and error.diagnostic.code != "no-graph"
-            if not (refused := is_of_file and self._imports.refusals(Unit.flat_graphs)):
+            if not (refused := is_of_file and self._imports.refusals(step)):
                 raise
             raise LoomlogError.of(*_together(refused), self._summary([*refused])) from None
 

@@ -228,12 +228,12 @@ class Input:
     def build(
         self, product: toolchain.Product, graph: str | None = None, *, skip_check: bool = False, parallel: bool = False
     ) -> bytes:
-        if self.is_binary and product == "asm" and not (graph or parallel):
+        if self.is_binary and product == "asm" and not (graph or parallel or self.settings.offload):
             self.notes = self.target_remarks
             return self.source.text.encode()
         self.require_graphs("`build`")
-        if graph or parallel:
-            self.require("`--graph`" if graph else "`--parallel`", "mlir")
+        if graph or parallel or self.settings.offload:
+            self.require("`--graph`" if graph else "`--parallel`" if parallel else "`--offload`", "mlir")
         if self.language == "llvm":
             code = self.llvm.code(
                 product, self._fp_contract, self.settings.unsafe_fp_atomics, self.settings.device_libs
@@ -242,16 +242,42 @@ class Input:
             self.built_for = self.llvm.choice.named
             return code
         toolchain.warm_up()
-        return self._built(self.mlir(graph=graph, parallel=parallel), product, graph, skip_check, parallel)
+        unit = self.mlir(graph=graph, parallel=parallel)
+        return self._built(unit, self.flat_graphs(unit, graph), product, skip_check, is_whole=not (graph or parallel))
+
+    def build_with_launcher(self, product: toolchain.Product, graph: str | None = None) -> tuple[bytes, str]:
+        """Of one function, which is offloaded."""
+        from loomlog.backend.offloading.launcher import launcher_of
+
+        self.require("`--offload`", "mlir")
+        toolchain.warm_up()
+        unit = self.mlir(graph=graph)
+        (plan,) = unit.offloaded(graph, one=True)
+        unit.notes += plan.remarks
+        return self._built(unit, [*plan.kernels.values()], product), launcher_of(plan).text
+
+    def flat_graphs(self, unit: "Unit", name: str | None = None) -> "list[GraphOp]":
+        """Those of a unit of this input, or if it is offloaded their kernels. Its `notes` then say where loops went."""
+        if not self.settings.offload:
+            return unit.flat_graphs(name)
+        plans = unit.offloaded(name)
+        unit.notes += [remark for plan in plans for remark in plan.remarks]
+        return [kernel for plan in plans for kernel in plan.kernels.values()]
 
     def _built(
-        self, unit: "Unit", product: toolchain.Product, graph: str | None, skip_check: bool, parallel: bool
+        self,
+        unit: "Unit",
+        graphs: "list[GraphOp]",
+        product: toolchain.Product,
+        skip_check: bool = False,
+        *,
+        is_whole: bool = False,
     ) -> bytes:
         from loomlog.backend.codegen import device
         from loomlog.backend.codegen.mlir_targets import TargetChoice
 
-        graphs, settings = unit.flat_graphs(graph), self.settings
-        if not (graph or parallel):
+        settings = self.settings
+        if is_whole:
             self.built_graphs = graphs
         choice = TargetChoice.of(graphs, settings.target)
         version = choice.code_object_version(settings.code_object_version)
@@ -333,7 +359,8 @@ class Input:
 
     @cached_property
     def _assembly(self) -> Source:
-        code = self._built(self.examined(), "asm", None, False, False) if self.is_imported else self.build("asm")
+        unit = self.examined() if self.is_imported else None
+        code = self._built(unit, self.flat_graphs(unit), "asm", is_whole=True) if unit else self.build("asm")
         return Source(f"{self.name} ({self.target} assembly)", code.decode(errors="replace"))
 
     @property

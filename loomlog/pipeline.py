@@ -29,6 +29,7 @@ from loomlog.frontend.mlir.nodes import ops_of
 from loomlog.frontend.mlir.parser import parse
 from loomlog.frontend.mlir.places import name_uniquely, span_of
 from loomlog.frontend.mlir.printer import to_text
+from loomlog.frontend.mlir.symbols import scope_of
 from loomlog.frontend.mlir.targets import NamedTarget, targets_in
 
 if TYPE_CHECKING:
@@ -110,6 +111,14 @@ class Unit:
         for plan in plans if flat else ():
             plan.kernels = dict(zip(plan.kernels, self._flattened([*plan.kernels.values()]), strict=True))
         return plans
+
+    def offloaded_text(self, name: str | None = None) -> str:
+        """The flat kernels, in place of the functions."""
+        plans = self.offloaded(name)
+        self.remarks[:0] = [remark for plan in plans for remark in plan.remarks]
+        for plan in plans:
+            scope_of(plan.host).body.block.detach_op(plan.host)
+        return to_text(self._module)
 
     def text_with(self, graph: GraphOp) -> str:
         """After `flat_graphs`. A kernel has the name of its thread, so the threads and the other graphs must go."""

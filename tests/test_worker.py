@@ -76,7 +76,7 @@ def resident_bytes(process):
 
 OPTIONS = CodeOptions(Target.parse("gfx942"))
 JOBS = {
-    "host": lambda: toolchain.run_on_host("define void @entry(ptr %p) { ret void }", [bytearray(8)], None),
+    "host": lambda: toolchain.run_on_host([("define i64 @entry() { ret i64 0 }", [bytearray(8)])], [(0, b"")], None),
     "device": lambda: toolchain.compile_for_device(EMPTY, OPTIONS, "llvm", None),
     "optimize": lambda: toolchain.transform_module(EMPTY, OPTIONS, "optimize", None),
 }
@@ -95,17 +95,17 @@ def test_a_pipeline_of_passes_is_freed(job):
 
 def test_a_process_that_has_grown_is_replaced():
     leaking = """declare ptr @malloc(i64)
-    define void @entry(ptr %p) {
+    define i64 @entry(ptr %p) {
       %lost = call ptr @malloc(i64 50000000)
       call void @llvm.memset.p0.i64(ptr %lost, i8 1, i64 50000000, i1 true)
       %block = load ptr, ptr %p
       store i8 7, ptr %block
-      ret void
+      ret i64 0
     }"""
     toolchain._worker.stop()
     sizes = []
     for _ in range(6):
-        toolchain.run_on_host(leaking, blocks := [bytearray(1)], None)
+        toolchain.run_on_host([(leaking, blocks := [bytearray(1)])], [(0, b"")], None)
         assert blocks == [b"\7"]
         sizes.append(resident_bytes(toolchain._worker.start()))
     assert 50_000_000 < max(sizes) < 280_000_000

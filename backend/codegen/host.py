@@ -12,15 +12,16 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen import accesses, toolchain
 from loomlog.backend.codegen.body import Body
-from loomlog.backend.codegen.host_grid import HostGrid
+from loomlog.backend.codegen.host_grid import SIZES, HostGrid
 from loomlog.backend.codegen.instructions import intrinsic, llvm_type, resize
 from loomlog.backend.codegen.rates import Rates
 from loomlog.backend.codegen.work_items import is_collective
 from loomlog.backend.invocation import faults
 from loomlog.backend.invocation.address_space import AddressSpace
 from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, READ, WRITTEN, Buffer, Call, Interface, Outcome
+from loomlog.backend.invocation.launch import Launch
 from loomlog.backend.invocation.scalars import Scalar
-from loomlog.diagnostics import LoomlogError
+from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.dialect import marks
 from loomlog.dialect.memory import AccessOp
 from loomlog.dialect.types import is_memory
@@ -36,11 +37,14 @@ _RUNTIME = Path(__file__).with_name("host_runtime.ll")
 
 
 def run_on_host(interface: Interface, call: Call, rules: Rules) -> Outcome:
-    return _HostFunction(interface, Rates(interface.graph, rules), call, {}).run()
+    return HostFunction(interface, Rates(interface.graph, rules), call, {}).run()
 
 
-class _HostFunction(Body):
-    """The work-item `%item`. `%blocks` is an array of pointers, one to each block of bytes that it is given."""
+class HostFunction(Body):
+    """The work-item `%item`. `%blocks` is an array of pointers, one to each block of bytes that it is given.
+
+    The sizes of the launch and the tokens are read from `%given`, so it can be launched again with others.
+    """
 
     MOVES_BFLOATS = False  # for x86 it goes by way of a `float`, and every NaN comes back the same
 
@@ -59,6 +63,8 @@ class _HostFunction(Body):
         self._newest_allocation = self._block(bytearray(8))
         self._grid = HostGrid(self.f, call.launch, any(map(is_collective, rates.runs)), self._exit)
         self._grid.begin(self._newest_allocation)
+        self._buffers = dict(call.buffers)
+        self.program = self._program(), self._blocks
 
     def _block(self, data: bytearray) -> str:
         if id(data) not in self._pointers:
@@ -83,11 +89,18 @@ class _HostFunction(Body):
             return super().element_count(root)
         return footprint(shape, extents) if min(extents) >= 0 else MAX_STORAGE_BYTES + 1
 
-    def run(self) -> Outcome:
-        scalar, buffers = self.interface.scalar, dict(self._call.buffers)
-        for port, (payload,) in self._call.tokens.items():
-            type = scalar(port)
-            self.define(port, accesses.load(self.f, type, self._block(bytearray(type.pack(payload))), type.size, 1))
+    def given(self) -> bytes:
+        """For the launch and the tokens that the call has now."""
+        call, scalar = self._call, self.interface.scalar
+        tokens = (scalar(port).pack(payload) for port, (payload,) in call.tokens.items())
+        return b"".join([SIZES.pack(*call.launch.block, *call.launch.grid), *tokens])
+
+    def _program(self) -> str:
+        scalar, buffers, offset = self.interface.scalar, self._buffers, SIZES.size
+        for port in self._call.tokens:
+            type, place = scalar(port), self.f.value(f"getelementptr i8, ptr %given, i64 {offset}")
+            self.define(port, accesses.load(self.f, type, f"ptr {place}", type.size, 1))
+            offset += type.size
         trailing = self.trailing_results()
         for root in [value for value in trailing if is_memory(value.type) and self._known_extents(value) is None]:
             self._measured[root] = bytearray(8 * len(op_of(root).operands))
@@ -109,22 +122,24 @@ class _HostFunction(Body):
             self._block(touched)
         self.write([(value, self._block(buffers[value].data)) for value in trailing])
         self._grid.end()
+        return "".join([_RUNTIME.read_text(), *self._declarations, str(self.f), self._grid.entry()])
 
-        kept = {id(data): bytes(data) for data in self._blocks if self._measured}
-        toolchain.run_on_host(
-            "".join([_RUNTIME.read_text(), *self._declarations, str(self.f), self._grid.entry()]),
-            self._blocks,
-            span_of(self.interface.graph),
-        )
+    def fault(self, launch: Launch) -> Diagnostic:
+        """Of a launch that has failed."""
         number, *details, item = _REPORT.unpack(self._blocks[0])
-        if number:
-            fault = self._faults[number - 1](*details)
-            return Outcome("blocked", diagnostics=[fault.diagnostic if item < 0 else self._launch.blamed(fault, item)])
+        fault = self._faults[number - 1](*details)
+        return fault.diagnostic if item < 0 else launch.blamed(fault, item)
+
+    def run(self) -> Outcome:
+        scalar, buffers = self.interface.scalar, self._buffers
+        kept = {id(data): bytes(data) for data in self._blocks if self._measured}
+        if not toolchain.run_on_host([self.program], [(0, self.given())], span_of(self.interface.graph)):
+            return Outcome("blocked", diagnostics=[self.fault(self._launch)])
         if self._measured:
             found = {root: [*memoryview(data).cast("q")] for root, data in self._measured.items()}
             for data in self._blocks:
                 data[:] = kept[id(data)]
-            return _HostFunction(self.interface, self.rates, self._call, found).run()
+            return HostFunction(self.interface, self.rates, self._call, found).run()
         return Outcome(
             results=[
                 buffers[self.rates.root_of[value]] if kind == "memory" else [scalar(value).unpack(buffers[value].data)]
@@ -247,6 +262,8 @@ class _HostFunction(Body):
         return chosen
 
     def place_global(self, op: GetGlobalOp) -> str:
+        if op.memref in self._call.buffers:
+            return self.pointers[op.memref]
         contents = self.interface.initial_contents(op)
         self._elements[op.memref] = str(contents.elements)
         return self._block(contents.data)

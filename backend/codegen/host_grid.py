@@ -1,8 +1,9 @@
 """A grid on one host thread. With a barrier or shuffle, each work-item is a coroutine that waits for its group."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import prod
+from itertools import accumulate
 
 from loomlog.backend.invocation.launch import Launch
 from loomlog.llvm_text import Function
@@ -10,6 +11,17 @@ from loomlog.llvm_text import Function
 # `site` numbers the op that it waits at, from 1. Its group is the members from `first` up to `end`.
 _FIELDS = ("site", "first", "end", "source", "given", "taken", "coroutine")
 _STATE = "{i32, i32, i32, i32, i32, i32, ptr}"
+SIZES = struct.Struct("<6q")  # the block and the grid, with which the bytes at `%given` start
+
+
+def _sizes(f: Function) -> list[str]:
+    places = (f.value(f"getelementptr i64, ptr %given, i64 {position}") for position in range(6))
+    return [f.value(f"load i64, ptr {place}, align 1") for place in places]
+
+
+def _products(f: Function, sizes: list[str]) -> list[str]:
+    """Of none of them, of the first, of the first two, and so on."""
+    return [*accumulate(sizes, lambda product, size: f.value(f"mul i64 {product}, {size}"), initial="1")]
 
 
 def _field(f: Function, member: str, name: str) -> str:
@@ -32,11 +44,19 @@ def _each(f: Function, type: str, first: str, end: str) -> Iterator[str]:
 
 
 class HostGrid:
-    """`f` is the work-item. The first two blocks are the report of a fault, and the list of allocations."""
+    """`f` is the work-item. The first two blocks are the report of a fault, and the list of allocations.
+
+    The code suits any grid, and without collectives any block.
+    """
 
     def __init__(self, f: Function, launch: Launch, has_collectives: bool, exit: str) -> None:
         self._f, self._launch, self._has_collectives, self._exit = f, launch, has_collectives, exit
-        f.header = "internal void @item(ptr %blocks, ptr %states, i64 %item)" + " presplitcoroutine" * has_collectives
+        f.header = "internal void @item(ptr %blocks, ptr %given, ptr %states, i64 %item)"
+        f.header += " presplitcoroutine" * has_collectives
+        self._sizes = _sizes(f)
+        if has_collectives:
+            self._sizes[:3] = map(str, launch.block)
+        self._units = _products(f, self._sizes)
 
     def begin(self, allocations: str) -> None:
         if self._has_collectives:
@@ -55,23 +75,23 @@ class HostGrid:
             self._f.do("call void @llvm.coro.end(ptr %coroutine, i1 false, token none)")
         self._f.terminate("ret void")
 
-    def _digit(self, unit: int, base: int) -> str:
+    def _digit(self, unit: str, base: str) -> str:
         f, units = self._f, self._f.value(f"udiv i64 %item, {unit}")
         return f.value(f"trunc i64 {f.value(f'urem i64 {units}, {base}')} to i32")
 
     def member(self) -> str:
-        return self._digit(1, self._launch.group_size)
+        return self._digit("1", self._units[3])
 
     def coordinate(self, quantity: str, axis: int) -> str:
-        launch = self._launch
+        lanes, position = self._launch.subgroup_size, axis + 3 * (quantity in ("block_id", "grid_dim"))
         match quantity:
-            case "thread_id":
-                return self._digit(prod(launch.block[:axis]), launch.block[axis])
-            case "block_id":
-                return self._digit(launch.group_size * prod(launch.grid[:axis]), launch.grid[axis])
+            case "thread_id" | "block_id":
+                return self._digit(self._units[position], self._sizes[position])
+            case "block_dim" | "grid_dim":
+                return self._f.value(f"trunc i64 {self._sizes[position]} to i32")
             case "lane_id":
-                return self._f.value(f"urem i32 {self.member()}, {launch.subgroup_size}")
-        return str({"block_dim": launch.block[axis], "grid_dim": launch.grid[axis]}.get(quantity, launch.subgroup_size))
+                return self._f.value(f"urem i32 {self.member()}, {lanes}")
+        return str(lanes)
 
     def wait_for_group(self, site: int, **fields: str) -> str:
         """Returns what its source has given."""
@@ -89,9 +109,9 @@ class HostGrid:
 
 class _Entry:
     def __init__(self, launch: Launch, has_collectives: bool) -> None:
-        self._launch, self._has_collectives = launch, has_collectives
+        self._has_collectives = has_collectives
         self._size = launch.group_size if has_collectives else 1  # how many work-items are alive at once
-        self._f = f = Function("void @entry(ptr %blocks)")
+        self._f = f = Function("i64 @entry(ptr %blocks, ptr %given)")
         self._exit = f.label()
         f.do(f"%states = alloca [{self._size} x {_STATE}]")
         f.do("%report = load ptr, ptr %blocks")
@@ -99,16 +119,16 @@ class _Entry:
 
     def text(self) -> str:
         f = self._f
-        with _each(f, "i64", "0", str(self._launch.items // self._size)) as group:
+        with _each(f, "i64", "0", f.value(f"udiv i64 {_products(f, _sizes(f))[-1]}, {self._size}")) as group:
             first = f.value(f"mul i64 {group}, {self._size}")
             with _each(f, "i32", "0", str(self._size)) as member:
-                self._enter(member, f"@item(ptr %blocks, ptr %states, i64 {self._item(first, member)})")
+                self._enter(member, f"@item(ptr %blocks, ptr %given, ptr %states, i64 {self._item(first, member)})")
             if self._has_collectives:
                 self._fire_collectives(first)
             f.do("call void @free_all(ptr %allocations)")
         f.start(self._exit)
         f.do("call void @free_all(ptr %allocations)")
-        f.terminate("ret void")
+        f.terminate(f"ret i64 {f.value('load i64, ptr %report')}")
         return str(f)
 
     def _item(self, first: str, member: str) -> str:

@@ -205,7 +205,13 @@ def emit_module(text: str, options: CodeOptions, product: str, place: Span | Non
     return _code("emit_module", text, options, product, place)
 
 
-def run_on_host(text: str, blocks: list[bytearray], place: Span) -> None:
-    """Calls `@entry` with pointers to copies of `blocks`, and then copies them back."""
-    for block, after in zip(blocks, _worker.ask("run_on_host", (text, blocks), None, place), strict=True):
+def run_on_host(programs: list[tuple[str, list[bytearray]]], launches: list[tuple[int, bytes]], place: Span) -> int:
+    """Each launch calls the `@entry` of a program, with pointers to copies of its blocks, and with bytes of its own.
+
+    The first that does not return 0 is the last. Copies the blocks back, and returns how many launches came before it.
+    """
+    passed, changed = _worker.ask("run_on_host", (programs, launches), None, place)
+    blocks = {id(block): block for _, own in programs for block in own}
+    for block, after in zip(blocks.values(), changed, strict=True):
         block[:] = after
+    return int(passed)

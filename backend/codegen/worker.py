@@ -15,7 +15,9 @@ import signal
 import sys
 import threading
 import time
-from functools import cache
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -235,16 +237,26 @@ def _product(module: Any, machine: Any, product: str) -> bytes:
         return error.object
 
 
-def run_on_host(text: str, blocks: list[bytearray]) -> list[bytearray]:
+def run_on_host(
+    programs: list[tuple[str, list[bytearray]]], launches: list[tuple[int, bytes]]
+) -> tuple[int, list[bytearray]]:
     llvm.load_library_permanently("libgcc_s.so.1")  # for wide division and for conversions to `f16`
+    with ExitStack() as engines:
+        entries = [_entry(text, blocks, engines) for text, blocks in programs]
+        failures = (position for position, (number, given) in enumerate(launches) if entries[number](given))
+        passed = next(failures, len(launches))
+    return passed, [*{id(block): block for _, own in programs for block in own}.values()]  # pickling keeps them shared
+
+
+def _entry(text: str, blocks: list[bytearray], engines: ExitStack) -> Callable[[bytes], int]:
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True)
-    with llvm.create_mcjit_compiler(_optimized(text, machine, 2, one_thread=True), machine) as engine:
-        engine.finalize_object()
-        views = [(ctypes.c_char * len(block)).from_buffer(block) for block in blocks]
-        pointers = (ctypes.c_void_p * len(blocks))(*map(ctypes.addressof, views))
-        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("entry"))(pointers)
-    return blocks
+    engine = engines.enter_context(llvm.create_mcjit_compiler(_optimized(text, machine, 2, one_thread=True), machine))
+    engine.finalize_object()
+    views = [(ctypes.c_char * len(block)).from_buffer(block) for block in blocks]
+    pointers = (ctypes.c_void_p * len(blocks))(*map(ctypes.addressof, views))
+    signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p)
+    return partial(signature(engine.get_function_address("entry")), pointers)
 
 
 def _exit_with_parent(parent: int) -> None:

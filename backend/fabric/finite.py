@@ -9,13 +9,16 @@ from loomlog.backend.simulator.deadlocks import NO_ROOM
 from loomlog.backend.simulator.machine import simulate
 from loomlog.backend.simulator.netlist import Netlist
 from loomlog.backend.simulator.options import Options
+from loomlog.backend.simulator.roots import Roots
 from loomlog.diagnostics import Diagnostic
 from loomlog.dialect import marks
 
 
-def simulate_finite(interface: Interface, call: Call, rules: Rules, options: Options) -> Outcome:
+def simulate_finite(
+    interface: Interface, call: Call, rules: Rules, options: Options, roots: Roots | None = None
+) -> Outcome:
     reruns, netlist = Reruns(interface, call, rules, options), Netlist(interface.graph, options)
-    outcome = simulate(interface, call, rules, options)
+    outcome = simulate(interface, call, rules, options, roots)
     outcome.fifo_slots = sum(netlist.depths or ())
     if _lacks_room(outcome):
         outcome.diagnostics = _explained(outcome.diagnostics[0], reruns, netlist)

@@ -247,7 +247,7 @@ READ, WRITTEN = 1, 2
 @dataclass
 class Call:
     tokens: dict[SSAValue, list[Number]] = field(default_factory=dict)  # for value and stream ports
-    buffers: dict[SSAValue, Buffer] = field(default_factory=dict)
+    buffers: dict[SSAValue, Buffer] = field(default_factory=dict)  # also for a global that has outlived a launch
     launch: Launch = field(default_factory=Launch)
     warnings: list[Diagnostic] = field(default_factory=list)  # about the arguments
     # For the ports that it has, a byte for each element from the first, in which the run sets `READ` and `WRITTEN`.
@@ -288,7 +288,7 @@ class Outcome:
     fifo_slots: int | None = None  # in all the queues of one work-item, if they are finite
     sizing: Sizing | None = None
     launches: int | None = None  # of a plan
-    work_items: int = 0  # in all of those
+    work_items: int | None = None  # in all of those
 
     @property
     def full_edges(self) -> set[int]:

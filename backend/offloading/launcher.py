@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.memref import AllocOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from loomlog.backend.invocation.interface import Interface
 from loomlog.backend.invocation.scalars import Scalar, constant_of
@@ -22,7 +22,7 @@ from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.compute import DIVISIONS, ComputeOp
-from loomlog.frontend.mlir.places import name_of, nested_ops, op_of, opcode, shown, span_of
+from loomlog.frontend.mlir.places import blocks_of, name_of, nested_ops, op_of, opcode, shown, span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
 _RESERVED = (*keyword.kwlist, "np", "device", "arguments", "common", "int", "len", "max", "min", "range", "TypeError")
@@ -68,14 +68,14 @@ class _Writer:
         self._depth = 1
 
     def _count_uses(self) -> Counter[SSAValue]:
-        """By what the host must do. Any other op is left out."""
-        uses, returned = Counter[SSAValue](), {result.storage for result in self._results}
-        ops = [*nested_ops(self._host)]
-        for op in reversed(ops):
-            is_given = isinstance(op, AllocOp) and op.memref in returned
-            if is_given or op.regions or isinstance(op, LaunchOp) or any(uses[result] for result in op.results):
-                uses.update(op.operands[:3] if isinstance(op, scf.ForOp) else op.operands)
-                uses.update(op.operands if isinstance(op, AllocOp) else ())  # its launches take them too
+        """By the launches and results, and by what those need. The launcher computes no other value."""
+        uses, pending = Counter[SSAValue](), [result.storage for result in self._results]
+        for op in nested_ops(self._host):
+            pending += op.operands if isinstance(op, LaunchOp) else op.operands[:3] if op.regions else ()
+        while pending:
+            uses[value := pending.pop()] += 1
+            if uses[value] == 1 or isinstance(value.owner, AllocOp):  # its extents go wherever it does
+                pending += _sources(value)
         return uses
 
     def launcher(self) -> Launcher:
@@ -108,8 +108,6 @@ class _Writer:
         unsigned = {port.value for port in self._host.inputs if marks.ZERO_EXTENDED in port.attributes}
         names = [self._name(name_of(argument.value)) for argument in interface.arguments]
         for number, (name, (kind, value, ports)) in enumerate(zip(names, interface.arguments, strict=True)):
-            if kind == "stream":
-                raise LoomlogError("offload", f"a host cannot feed the stream {shown(value)}", span_of(value))
             scalar = interface.scalar(value)
             if number in interface.served or (kind == "value" and scalar.is_pointer):
                 parameters.append(_Parameter(name, None, "a pointer"))
@@ -186,7 +184,7 @@ class _Writer:
 
     def _integer(self, value: SSAValue) -> Integer:
         if value not in self._integers:
-            raise LoomlogError("offload", f"the host cannot compute {shown(value)}", span_of(value))
+            raise LoomlogError("cannot-offload", f"the host cannot compute {shown(value)}", span_of(value))
         return self._integers[value]
 
     def _block(self, block: Block) -> None:
@@ -208,24 +206,44 @@ class _Writer:
         if self._depth > _DEEPEST:
             message = f"the host's loops and branches are nested more than {_DEEPEST} deep"
             raise LoomlogError("limit", message, span_of(op))
+        assert block.last_op
         self._write(header, op)
         self._depth, before = self._depth + 1, len(self._lines)
         self._block(block)
+        self._assign(op, block.last_op.operands)
         if len(self._lines) == before:
             self._write("pass", op)
         self._depth -= 1
 
+    def _declare_results(self, op: Operation) -> None:
+        for result in filter(self._uses.get, op.results):
+            bits = self._bits(result)
+            self._integers[result] = Integer.any(self._name(name_of(result)), bits, signed=bits > 1)
+
+    def _assign(self, op: Operation, values: Sequence[SSAValue]) -> None:
+        """To the variables for the results of a loop or branch, all at once."""
+        pairs = [(result, value) for result, value in zip(op.results, values, strict=True) if self._uses[result]]
+        if pairs:
+            names = (self._integers[result].text for result, _ in pairs)
+            self._write(f"{', '.join(names)} = {', '.join(self._integer(value).usual.text for _, value in pairs)}", op)
+
     def _loop(self, op: scf.ForOp) -> None:
         first, end, step = (self._integer(each).read_as(signed=not op.unsigned) for each in op.operands[:3])
-        counter = op.body.block.args[0]
+        counter, *carried = op.body.block.args
+        self._declare_results(op)
+        self._assign(op, op.inits)
+        pairs = zip(carried, op.results, strict=True)
+        self._integers |= {argument: self._integers[result] for argument, result in pairs if self._uses[result]}
         name = self._name(name_of(counter))
         self._integers[counter] = Integer(name, first.bits, first.least, max(first.least + 1, end.most - 1))
-        bounds = [first, end, step] if step.text != "1" else [first, end] if first.text != "0" else [end]
-        self._nested(f"for {name} in range({', '.join(each.text for each in bounds)}):", op.body.block, op)
+        stride = step.text if step.least > 0 else f"max({step.text}, 1)"  # an empty loop may have any step
+        bounds = [first.text, end.text, stride][first.text == "0" and stride == "1" : 2 + (stride != "1")]
+        self._nested(f"for {name} in range({', '.join(bounds)}):", op.body.block, op)
 
     def _branch(self, op: scf.IfOp) -> None:
+        self._declare_results(op)
         self._nested(f"if {self._integer(op.condition).unsigned.text}:", op.then_region.block, op)
-        if any(isinstance(each, LaunchOp) for each in op.else_region.walk()):
+        if op.results or any(isinstance(each, LaunchOp) for each in op.else_region.walk()):
             self._nested("else:", op.else_region.block, op)
 
     def _compute(self, op: Operation) -> None:
@@ -244,7 +262,7 @@ class _Writer:
                 self._write(f"{name} = {integer.text}", op)
                 integer = integer._replace(text=name)
         else:
-            raise LoomlogError("offload", f"the host cannot compute `{opcode(op)}`", span_of(op))
+            raise LoomlogError("cannot-offload", f"the host cannot compute `{opcode(op)}`", span_of(op))
         self._integers[result] = integer
 
     def _allocate(self, op: AllocOp) -> None:
@@ -268,6 +286,18 @@ class _Writer:
         arguments = f"[*common, {', '.join(extras)}]" if extras else "common"
         extents = (self._integer(each).signed.text for each in op.extents)
         self._write_list("_launch(", ["device", f'"{_escaped(op.kernel)}"', arguments, *extents], ")", op)
+
+
+def _sources(value: SSAValue) -> list[SSAValue]:
+    """What it is computed from. What a loop carries is one variable with its result."""
+    op = op_of(value)
+    if isinstance(value, BlockArgument):
+        return [op.results[value.index - 1]] if isinstance(op, scf.ForOp) and value.index else []
+    if not op.regions:
+        return [*op.operands]
+    position = op.results.index(value)
+    yielded = [block.last_op.operands[position] for block in blocks_of(op) if block.last_op]
+    return [op.inits[position], *yielded] if isinstance(op, scf.ForOp) else yielded
 
 
 def _has_extents(storage: SSAValue) -> bool:

@@ -24,14 +24,15 @@ _HAND_OVER, _HAND_OVER_PER_OP, _WIRING_PER_OP = 4000, 8, 2
 _FIRINGS_BETWEEN_REPORTS = 1 << 14
 
 
-def simulate(interface: Interface, call: Call, rules: Rules, options: Options) -> Outcome:
+def simulate(interface: Interface, call: Call, rules: Rules, options: Options, roots: Roots | None = None) -> Outcome:
+    """With the graph's `roots`, the rules are not asked again."""
     try:
         index = Scalar(IndexType.name, interface.index_width)
         if call.launch.items > options.max_steps:
             raise findings.too_many_items(interface.graph, call.launch.items, options.max_steps)
     except LoomlogError as error:
         return Outcome("blocked", diagnostics=[error.diagnostic], firings=Counter())
-    attempts = _Attempts(interface, call, Roots(interface.graph, rules), options, index)
+    attempts = _Attempts(interface, call, roots or Roots(interface.graph, rules), options, index)
     short = attempts.short() if options.engine == "auto" else None
     return short or (attempts.native() if options.engine != "plain" else None) or attempts.plain()
 

@@ -33,3 +33,4 @@ class Options:
     observer: "Callable[[Firings], None] | None" = None
     engine: Literal["auto", "plain", "native"] = "auto"  # with "auto", a run becomes native once it proves long
     progress: Callable[[int], None] | None = None  # is told the number of firings now and then
+    steps_taken: int = 0  # of `max_steps`, by earlier launches

@@ -61,7 +61,7 @@ class Simulation:
 
     def __init__(self, interface: Interface, call: Call, roots: Roots, options: Options, index: Scalar) -> None:
         self.interface, self.call, self.roots, self.options, self.index = interface, call, roots, options, index
-        self.random, self.steps_left = Random(options.seed), options.max_steps
+        self.random, self.steps_left = Random(options.seed), options.max_steps - options.steps_taken
         self.on_sweep: Callable[[], None] = lambda: None  # before a work-item tries the ops that it has woken
         self.bad_read: tuple[LoomlogError, int] | None = None  # the first, and its work-item
         self.numberings: dict[SSAValue, Iterator[int]] = defaultdict(count)  # for all the copies of an allocation
@@ -78,7 +78,7 @@ class Simulation:
         for port, touched in call.touched.items():
             self.bindings[port].touched = touched
         for op in ops:
-            if isinstance(op, GetGlobalOp) and roots.of(op.memref) is op.memref:
+            if isinstance(op, GetGlobalOp) and roots.of(op.memref) is op.memref and op.memref not in call.buffers:
                 contents = interface.initial_contents(op)
                 self.bindings[op.memref] = Binding(op.memref, Storage(contents.data, True, count()), contents)
 

@@ -25,6 +25,7 @@ def load(
     target: str | None = None,
     optimize: bool = False,
     assume_noalias: bool = False,
+    offload: bool = False,
     rules: Sequence[AnyPath] = (),
     rules_dir: AnyPath | None = None,
     code_object_version: Literal[5, 6] | None = None,
@@ -47,6 +48,7 @@ def load(
         device_libs,
         cflags,
         rules_dir,
+        offload,
     )
     if os.path.isdir(path):  # noqa: PTH112, which can raise
         name = os.fspath(path)
@@ -61,6 +63,7 @@ def loads(
     target: str | None = None,
     optimize: bool = False,
     assume_noalias: bool = False,
+    offload: bool = False,
     rules: Sequence[AnyPath] = (),
     rules_dir: AnyPath | None = None,
     code_object_version: Literal[5, 6] | None = None,
@@ -83,6 +86,7 @@ def loads(
         device_libs,
         cflags,
         rules_dir,
+        offload,
     )
     data = text.encode(errors="surrogatepass")
     return Module(Input("<string>", launched(settings, arguments, block), data), own_rules(rules, settings))
@@ -99,6 +103,7 @@ def query(
     target: str | None = None,
     optimize: bool = False,
     assume_noalias: bool = False,
+    offload: bool = False,
     rules: Sequence[AnyPath] = (),
     rules_dir: AnyPath | None = None,
     code_object_version: Literal[5, 6] | None = None,
@@ -130,6 +135,7 @@ def query(
         device_libs,
         cflags,
         rules_dir,
+        offload,
     )
     question = many.Question(goal, own_rules(rules, settings), level, lowered)
     outcomes = many.ask(question, files, launched(settings, arguments, block), int(jobs))

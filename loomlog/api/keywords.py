@@ -31,6 +31,7 @@ def settings_of(
     device_libs: AnyPath | None,
     cflags: Sequence[str],
     rules_dir: AnyPath | None,
+    offload: bool,
 ) -> Settings:
     one_of("language", language, (None, *get_args(Written)))
     one_of("code_object_version", version, (None, *CODE_OBJECT_VERSIONS))
@@ -53,6 +54,7 @@ def settings_of(
         fp_contract=fp_contract,
         unsafe_fp_atomics=unsafe_fp_atomics,
         device_libs=None if device_libs is None else DeviceLibraries.read(device_libs),
+        offload=offload,
     )
 
 

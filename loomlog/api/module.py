@@ -89,7 +89,8 @@ class Module:
 
     def lower(self, *, graph: str | None = None) -> str:
         self._input.require_graphs("`lower`")
-        return self._input.mlir(graph=graph).lowered_text(graph)
+        unit = self._input.mlir(graph=graph)
+        return unit.offloaded_text(graph) if self._input.settings.offload else unit.lowered_text(graph)
 
     def graph(self, name: str | None = None) -> "MultiDiGraph[str]":
         """The token graph called `name`, or all of them. Its nodes and attributes are plain strings and numbers."""
@@ -101,6 +102,15 @@ class Module:
     def build(self, emit: Literal["hsaco", "asm", "llvm"] = "hsaco", *, graph: str | None = None) -> bytes:
         one_of("emit", emit, ("hsaco", "asm", "llvm"))
         return self._input.build(emit, graph)
+
+    def launcher(self, *, graph: str | None = None) -> str:
+        """The text of the Python module that launches the kernels of one function."""
+        from loomlog.backend.offloading.launcher import launcher_of
+
+        if not self._input.settings.offload:
+            raise ValueError("a launcher is for the kernels that `offload=True` makes: give that to `load`")
+        self._input.require("`offload`", "mlir")
+        return launcher_of(self._input.mlir(graph=graph).offloaded(graph, one=True, flat=False)[0]).text
 
     def run(
         self,
@@ -127,10 +137,11 @@ class Module:
         check_sizes("grid", grid)
         check_sizes("block", block)
         simulation = simulation_of(on, seed, fifo_depth, memory_ports, latency)
-        if (profile or size_fifos) and on == "cpu":
-            raise ValueError(
-                f"`{'profile' if profile else 'size_fifos'}` is for the simulator: the CPU counts no cycles"
-            )
+        study = "profile" if profile else "size_fifos" if size_fifos else None
+        if study and on == "cpu":
+            raise ValueError(f"`{study}` is for the simulator: the CPU counts no cycles")
+        if study and self._input.settings.offload:
+            raise ValueError(f"`{study}` is about one graph: run a kernel of `lower()`, or drop `offload`")
         executable = Executable(self._input, graph, on_grid=bool(grid or block))
         executable.check(on)
         interface = executable.interface
@@ -156,4 +167,5 @@ class Module:
         memrefs = {number: array.copy("A") for number, array in memref_arrays(bound, call).items()}
         loops = profiling.loops(outcome) if profile else None
         sized = executable.sized(replace(unchanged, launch=call.launch), simulation)[1] if size_fifos else None
-        return Run(results, memrefs, outcome.cycles, Diagnostics(outcome.diagnostics), outcome.fifo_slots, loops, sized)
+        warnings, launched = Diagnostics(outcome.diagnostics), (outcome.launches, outcome.work_items)
+        return Run(results, memrefs, outcome.cycles, warnings, outcome.fifo_slots, loops, sized, *launched)

@@ -17,7 +17,7 @@ Attributes = dict[str, str | int]
 
 
 def network_of(given: Input, name: str | None) -> "MultiDiGraph[str]":
-    graphs = given.mlir(graph=name).flat_graphs(name)
+    graphs = given.flat_graphs(given.mlir(graph=name), name)
     network = _Network(Graphs(graphs), given)
     for graph in graphs:
         network.add(graph)

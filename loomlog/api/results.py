@@ -75,7 +75,8 @@ class Run:
     """`memrefs` has the final contents of each array argument, by its position. `cycles` is None on the CPU.
 
     `fifo_slots` is the sum of the depths of the queues, or None if they are unbounded. `loops` needs `profile`, and
-    `sized`, the text of the graph with its depths, needs `size_fifos`.
+    `sized`, the text of the graph with its depths, needs `size_fifos`. `launches` and the sum of their `work_items`
+    need `offload`.
     """
 
     results: list[Any]
@@ -85,6 +86,8 @@ class Run:
     fifo_slots: int | None = None
     loops: "list[LoopProfile] | None" = None
     sized: str | None = None
+    launches: int | None = None
+    work_items: int | None = None
 
 
 def _warn(message: str, stacklevel: int) -> None:

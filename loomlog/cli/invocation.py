@@ -61,7 +61,7 @@ class Invocation:
             if not self.skip_check:
                 executable.check(on)
         finally:
-            for note in (*executable.notes, *unused_latencies(executable.graph, self.latencies)):
+            for note in (*executable.notes, *unused_latencies(executable.graphs, self.latencies)):
                 options.report(note)
 
     def load(self, arguments: "Arguments") -> "dict[int, Loaded]":

@@ -17,7 +17,12 @@ from loomlog.files import is_standard_output, permit_rewriting, read_source, wri
 @options.graph
 @options.split
 @options.optimize
-@click.option("--remarks/--no-remarks", default=True, help="With `-O`, say which order each loop keeps, and why.")
+@options.offload
+@click.option(
+    "--remarks/--no-remarks",
+    default=True,
+    help="With `-O`, say which order each loop keeps, and why. With `--offload`, say where it went.",
+)
 @options.assume_noalias
 @options.language
 @options.cflags
@@ -36,7 +41,7 @@ def lower(file: str, output: str, graph: str | None, split: bool, remarks: bool,
         unit = given.mlir(piece, graph=graph)
         if is_in_place:
             require_host_code_kept(unit.host_functions)
-        text = unit.lowered_text(graph)
+        text = unit.offloaded_text(graph) if given.settings.offload else unit.lowered_text(graph)
         for diagnostic in (*unit.notes, *(unit.remarks if remarks else ())):
             options.report(diagnostic)
         return text
@@ -45,12 +50,12 @@ def lower(file: str, output: str, graph: str | None, split: bool, remarks: bool,
     given = Input(file, Settings(**flags))
     given.require_graphs("`lower`")
     is_mlir = given.written_in == "mlir"
-    if is_in_place and (graph is not None or not is_mlir):
-        lost = (
-            "`--graph` leaves the other functions out"
-            if is_mlir
-            else f"it is {WRITTEN_NAMES[given.written_in]}, and `lower` writes MLIR"
-        )
+    losses = {
+        f"it is {WRITTEN_NAMES[given.written_in]}, and `lower` writes MLIR": not is_mlir,
+        "`--graph` leaves the other functions out": graph is not None,
+        "`--offload` keeps only the kernels": given.settings.offload,
+    }
+    if is_in_place and (lost := next(filter(losses.get, losses), None)):
         raise LoomlogError("file", f"cannot rewrite {output} in place: {lost}", help="give `-o` another `.mlir` file")
     _convert(given.source, output, split and is_mlir, convert)
 

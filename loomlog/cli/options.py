@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import wraps
 from pathlib import Path
@@ -13,7 +13,7 @@ import click
 from loomlog.backend.codegen import targets
 from loomlog.backend.codegen.device_libraries import DeviceLibraries
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import STANDARD_STREAM, announce_output, note_input, shown_name
+from loomlog.files import STANDARD_STREAM, announce_output, is_standard_output, note_input, note_outputs, shown_name
 
 
 class _TargetId(click.types.StringParamType):
@@ -65,6 +65,7 @@ split = click.option(
 )
 optimize = click.option("-O", "optimize", is_flag=True, help="Use everything that the rules can prove.")
 offload = click.option("--offload", is_flag=True, help="Split each function into kernels, and choose their grids.")
+ONE_KERNEL = "makes one kernel of a function, and `--offload` several: give only one of them"
 target = click.option(
     "--target",
     type=_TargetId(),
@@ -243,6 +244,23 @@ def settings(command: Callable[..., None]) -> Callable[..., None]:
         command(settings=Settings(**flags, device_libs=libraries), **given)
 
     return with_settings
+
+
+def refuse(flags: Mapping[str, object], reason: str) -> None:
+    """The first of these flags that is given."""
+    for flag, value in flags.items():
+        if value:
+            raise click.UsageError(f"`{flag}` {reason}")
+
+
+def leave_standard_output(*paths: str | None) -> bool:
+    """Whether none of these outputs takes it. No two may be one file."""
+    files = [path for path in paths if path]
+    taking = [path for path in files if is_standard_output(path)]
+    if len(taking) > 1:
+        raise click.UsageError("only one output can go to standard output")
+    note_outputs((Path(path), None) for path in files if path not in taking)
+    return not taking
 
 
 def report(diagnostic: Diagnostic, path: str | None = None) -> None:

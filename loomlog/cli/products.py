@@ -9,19 +9,19 @@ import click
 
 from loomlog.cli import options
 from loomlog.diagnostics import Diagnostic, LoomlogError
-from loomlog.files import BITCODE, STANDARD_STREAM, is_standard_output, permit_rewriting, read_bytes, write_output
+from loomlog.files import BITCODE, STANDARD_STREAM, is_standard_output, permit_rewriting, read_bytes, write_outputs
 
 if TYPE_CHECKING:
     from loomlog.inputs import Level, Settings
 
 
-def _write_and_report(output: str, data: bytes, diagnostics: list[Diagnostic]) -> None:
-    """The source files that the diagnostics show are found first, so that the output cannot replace one."""
+def _write_and_report(outputs: dict[str, bytes], diagnostics: list[Diagnostic]) -> None:
+    """The source files that the diagnostics show are found first, so that no output can replace one."""
     from loomlog.render import shown_source
 
     for diagnostic in diagnostics:
         shown_source(diagnostic)
-    write_output(output, data)
+    write_outputs(outputs)
     for diagnostic in diagnostics:
         options.report(diagnostic)
 
@@ -41,6 +41,13 @@ def _write_and_report(output: str, data: bytes, diagnostics: list[Diagnostic]) -
 )
 @options.graph
 @click.option("--parallel", is_flag=True, help="Spread the outermost independent loops over the grid.")
+@options.offload
+@click.option(
+    "--launcher",
+    callback=options.announced,
+    metavar="OUT.py",
+    help="With `--offload`, also write the Python that launches the kernels of one function.",
+)
 @click.option("--skip-check", is_flag=True, help="Take a flat graph even if it is not finalized, or may race.")
 @click.option("--remarks", is_flag=True, help="Say what `-O` did, and what stopped it.")
 @options.code_object_version
@@ -53,6 +60,7 @@ def build(
     emit: Literal["hsaco", "asm", "llvm"],
     graph: str | None,
     parallel: bool,
+    launcher: str | None,
     skip_check: bool,
     remarks: bool,
     settings: "Settings",
@@ -66,9 +74,17 @@ def build(
 
     if emit == "hsaco" and is_standard_output(output) and sys.stdout.isatty():
         raise click.UsageError("a code object is not text: give `-o` a file, or use `--emit asm`")
+    options.refuse({"--parallel": parallel and settings.offload}, options.ONE_KERNEL)
+    if launcher is not None and not settings.offload:
+        raise click.UsageError("`--launcher` launches the kernels that `--offload` makes: give that too")
+    options.leave_standard_output(output, launcher)
     given = Input(file, settings)
-    code = given.build(emit, graph, skip_check=skip_check, parallel=parallel)
-    _write_and_report(output, code, [*given.notes, *(given.remarks if remarks else ())])
+    if launcher is None:
+        outputs = {output: given.build(emit, graph, skip_check=skip_check, parallel=parallel)}
+    else:
+        code, text = given.build_with_launcher(emit, graph)
+        outputs = {output: code, launcher: text.encode()}
+    _write_and_report(outputs, [*given.notes, *(given.remarks if remarks else ())])
     if settings.target is None and not given.is_binary:
         reason = "which the file names" if given.built_for else "the default `--target`"
         click.echo(f"built for {given.built_for or given.target}, {reason}", err=True)
@@ -104,7 +120,7 @@ def opt(file: str, output: str, remarks: bool, **given: Any) -> None:
     text = read.llvm.rewritten_text()
     if output.endswith(".llir"):  # it goes back to Triton
         text = for_writer_of(read.source.text, text)
-    _write_and_report(output, text.encode(), [*read.target_remarks, *(read.llvm.remarks if remarks else ())])
+    _write_and_report({output: text.encode()}, [*read.target_remarks, *(read.llvm.remarks if remarks else ())])
     if settings.target is None and not read.named_target:
         click.echo(f"rewritten for {read.target}, the default `--target`", err=True)
 

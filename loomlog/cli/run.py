@@ -1,9 +1,7 @@
 """The command that executes a graph."""
 
 import sys
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -12,7 +10,7 @@ from loomlog.backend.codegen import toolchain
 from loomlog.cli import invocation, options
 from loomlog.cli.invocation import Invocation
 from loomlog.diagnostics import LoomlogError
-from loomlog.files import STANDARD_STREAM, is_standard_output, note_outputs, permit_rewriting, write_output
+from loomlog.files import STANDARD_STREAM, is_standard_output, permit_rewriting, write_output
 
 if TYPE_CHECKING:
     from loomlog.inputs import Settings
@@ -43,6 +41,7 @@ if TYPE_CHECKING:
     help="Write the graph with the depths that this run needs to keep its speed at `--fifo-depth 2`.",
 )
 @options.form()
+@options.offload
 @options.settings
 @options.prints
 def run(
@@ -64,11 +63,15 @@ def run(
     """
     from loomlog.inputs import Input
 
+    studies = {"--profile": profile, "--trace": trace, "--size-fifos": sized}
     if on == "cpu":
         fabric = {"--fifo-depth": invocation.fifo_depth, "--memory-ports": invocation.memory_ports}
-        studies = {"--profile": profile, "--trace": trace, "--size-fifos": sized}
-        _refuse_on_cpu({**fabric, "--latency": invocation.latencies, **studies})
-    is_reported = _leave_standard_output(outputs, trace, sized)
+        reason = "is for the simulator, since the CPU counts no cycles: drop `--on cpu`"
+        options.refuse({**fabric, "--latency": invocation.latencies, **studies}, reason)
+    if settings.offload:
+        options.refuse({"--parallel": invocation.parallel}, options.ONE_KERNEL)
+        options.refuse(studies, "is about one graph: run a kernel of `lower --offload`, or drop `--offload`")
+    is_reported = options.leave_standard_output(outputs, trace, sized)
     if outputs and is_standard_output(outputs):
         outputs = STANDARD_STREAM
     given, inputs = Input(file, settings), invocation.inputs
@@ -119,19 +122,3 @@ def run(
         describe = outcomes.as_json if form == "json" else outcomes.as_text
         write_output(STANDARD_STREAM, describe(arguments, call, outcome, loops).encode())
     sys.exit(outcome.status != "pass")
-
-
-def _refuse_on_cpu(flags: Mapping[str, object]) -> None:
-    for flag, value in flags.items():
-        if value:
-            raise click.UsageError(f"`{flag}` is for the simulator, since the CPU counts no cycles: drop `--on cpu`")
-
-
-def _leave_standard_output(*paths: str | None) -> bool:
-    """Whether none of these outputs takes it. No two may be one file."""
-    files = [path for path in paths if path]
-    taking = [path for path in files if is_standard_output(path)]
-    if len(taking) > 1:
-        raise click.UsageError("only one output can go to standard output")
-    note_outputs((Path(path), None) for path in files if path not in taking)
-    return not taking

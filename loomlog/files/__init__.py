@@ -16,7 +16,15 @@ from loomlog.files.reading import (
     read_source,
     shown_name,
 )
-from loomlog.files.writing import announce_output, csv_text, draft_name, escaped, write_files, write_output
+from loomlog.files.writing import (
+    announce_output,
+    csv_text,
+    draft_name,
+    escaped,
+    write_files,
+    write_output,
+    write_outputs,
+)
 
 __all__ = [
     "BITCODE",
@@ -46,6 +54,7 @@ __all__ = [
     "system_failure",
     "write_files",
     "write_output",
+    "write_outputs",
 ]
 
 

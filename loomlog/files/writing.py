@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -34,11 +34,21 @@ def announce_output(path: str) -> None:
 
 
 def write_output(path: str, data: Contents) -> None:
-    if is_standard_output(path):
-        note_output(path)
-        _write(sys.stdout.buffer, data)
-    else:
-        write_files({Path(path): data})
+    write_outputs({path: data})
+
+
+def write_outputs(outputs: Mapping[str, Contents]) -> None:
+    """Together, as `write_files` does. One of them may be standard output."""
+    printed = [(path, data) for path, data in outputs.items() if is_standard_output(path)]
+
+    def print_them() -> None:
+        for path, data in printed:
+            note_output(path)
+            _write(sys.stdout.buffer, data)
+
+    write_files(
+        [(Path(path), data) for path, data in outputs.items() if not is_standard_output(path)], when_ready=print_them
+    )
 
 
 def _write(file: BinaryIO, data: Contents) -> None:
@@ -77,6 +87,7 @@ def write_files(
     *,
     make_folders: bool = False,
     removed: Collection[Path] = (),
+    when_ready: Callable[[], None] = lambda: None,
 ) -> None:
     """Changes no file until the new contents of all of them are on disk, and then no signal stops it halfway."""
     pairs = contents.items() if isinstance(contents, Mapping) else contents
@@ -100,6 +111,7 @@ def write_files(
         for path, data in streams:  # last, as these cannot be taken back
             with _writing(path):
                 _write_stream(path, data)
+        when_ready()
         with signals.deferred():
             for path in removed:
                 with _writing(path):

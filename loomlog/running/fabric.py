@@ -1,6 +1,6 @@
 """Checks the description of a fabric, for the command and the API alike."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral
 
 from loomlog.backend.simulator.netlist import FIRING_OPS, kind_named
@@ -25,8 +25,8 @@ def check_latency(name: str, cycles: object) -> int:
     return check_count(f"the latency of `{name}`", cycles, 0, MAX_LATENCY)
 
 
-def unused_latencies(graph: GraphOp, names: Collection[str]) -> list[Diagnostic]:
-    present = {kind_named(op.name) for op in graph.body.block.ops} if names else set()
+def unused_latencies(graphs: Sequence[GraphOp], names: Collection[str]) -> list[Diagnostic]:
+    present = {kind_named(op.name) for graph in graphs for op in graph.body.block.ops} if names else set()
     message = "the graph has no `{}`, so its latency changes nothing"
     hint = "`loomlog lower` shows its ops"
     return [

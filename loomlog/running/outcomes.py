@@ -107,6 +107,7 @@ def _json(outcome: Outcome, by_kind: Tokens, loops: Loops) -> str:
         "operation_fire_counts": dict(sorted((outcome.firings or {}).items())),
         "event_count": None if outcome.firings is None else outcome.firings.total(),
         "cycles": outcome.cycles,
+        **({} if outcome.launches is None else {"launches": outcome.launches, "work_items": outcome.work_items}),
         **({} if outcome.fifo_slots is None else {"fifo_slots": outcome.fifo_slots}),
         **({} if outcome.sizing is None else {"sized": outcome.sizing._asdict()}),
         **({} if loops is None else {"loops": [*map(profile_views.as_data, loops)]}),

@@ -58,7 +58,7 @@ class NativeMachine(Machine):
 
         def tick() -> None:
             if progress and not run.bad_actor:
-                progress(self._all_steps - run.steps_left)
+                progress(self._simulation.options.steps_taken + self._all_steps - run.steps_left)
 
         if status := watched(work, stop, tick):
             raise self._host.error or (MemoryError if status == memory.Status.MEMORY else KeyboardInterrupt)

@@ -83,7 +83,7 @@ class Tables:
         self.template, self.blocks, self.payloads = WorkItem(simulation, 0, {}), Blocks(), Payloads()
         self._simulation, self._care, self._scalar = simulation, care, simulation.interface.scalar
         self._operations, plain = Operations(self.blocks), [*self.template.actors.values()]
-        self._most_steps = min(simulation.options.max_steps, 1 << NUMBER_BITS)
+        self._most_steps = min(simulation.steps_left, 1 << NUMBER_BITS)
         if not (self._fits_in_words() and all(map(self._is_native, plain))):
             raise Undecided
         self.widest = max(3, *(len(side) for op in simulation.firing for side in (op.operands, op.results)))
