@@ -41,6 +41,7 @@ class Launched(NamedTuple):
     arguments: Mapping[int, int]
     blocks: Mapping[str, Shape]
     argument_names: Mapping[int, str]
+    planned: Mapping[str, Shape] = {}  # the block of each kernel that `--offload` made
 
     @property
     def language(self) -> Language:
@@ -51,6 +52,7 @@ class Launched(NamedTuple):
         rows = defaultdict(list, observed.rows)
         rows["given_argument"] = [(position, argument_bits(value)) for position, value in self.arguments.items()]
         rows["given_block"] = [(source, *shape) for source, shape in self.blocks.items()]
+        rows["planned_block"] = [(name, *shape) for name, shape in self.planned.items()]
         rows["launch_argument_name"] = [*self.argument_names.items()]
         return _Observed(rows, observed.nodes)
 
@@ -59,3 +61,8 @@ class Launched(NamedTuple):
 
     def frames(self, node: Any) -> Frames:
         return self.subject.frames(node)
+
+
+def as_planned(subject: Subject, blocks: Mapping[str, Shape]) -> Launched:
+    launched = subject if isinstance(subject, Launched) else Launched(subject, {}, {}, {})
+    return launched._replace(planned=blocks)

@@ -191,11 +191,14 @@ class Input:
         return self.launched(self.llvm.subject() if self.language == "llvm" else self.graphs())
 
     def graphs(self, piece: Span | None = None) -> "Graphs":
-        """Of MLIR. A kernel's waves are those that `run` would give it."""
+        """Of MLIR."""
+        return self.on_target(self.examined(piece).subject())
+
+    def on_target(self, subject: "Graphs") -> "Graphs":
+        """A kernel's waves are those that `run` would give it."""
         from loomlog.backend.codegen.mlir_targets import lanes_to_run
         from loomlog.dialect import GraphOp, marks
 
-        subject = self.examined(piece).subject()
         waves: dict[Operation, int] = {}
         for kernel in subject.functions:
             if isinstance(kernel, GraphOp) and marks.KERNEL in kernel.attributes:

@@ -139,7 +139,14 @@ class Unit:
     def errors(self, name: str | None = None, *, as_written: bool = False) -> Iterator[LoomlogError]:
         """The first that each graph has or else every race, and one for each launch that violates `noalias`."""
         entries = _select(self._name, self._entries(name), name, one=False)
-        for graph in self._flat(entries, keeps=lambda graph: as_written or lowering.is_flat(graph), to_check=True):
+        yield from self._errors(self._flat(entries, lambda graph: as_written or lowering.is_flat(graph), to_check=True))
+
+    def errors_of_kernels(self, kernels: Sequence[GraphOp]) -> Iterator[LoomlogError]:
+        """After `offloaded`, which has left them structured."""
+        return self._errors(self._flattened(kernels))
+
+    def _errors(self, flat: Sequence[GraphOp]) -> Iterator[LoomlogError]:
+        for graph in flat:
             try:
                 check_index_width(graph)
                 yield from check_flat(graph, self._rules, self.notes)

@@ -35,6 +35,7 @@ def checking(command: Callable[..., None]) -> Callable[..., None]:
     @options.split
     @options.level
     @options.launch
+    @options.offload
     @options.settings
     @wraps(command)
     def with_checks(
@@ -52,6 +53,8 @@ def checking(command: Callable[..., None]) -> Callable[..., None]:
         from loomlog.questions.checks import Checks
         from loomlog.questions.rule_files import read_rule_files
 
+        if as_written and settings.offload:
+            raise click.UsageError("`--as-written` checks no lowered graph, so it cannot go with `--offload`")
         files, selection = read_rule_files(own, settings.rules.folder), Selection(select, ignore)
         _require_codes(selection, files, settings.rules.folder)
         own_remarks = (file for file in files if select and file.mentions("diagnostic_remark"))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from loomlog.batch import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError, Span, did_you_mean
+from loomlog.frontend.launch import as_planned
 from loomlog.frontend.parts import in_parts
 from loomlog.frontend.subject import Language, Subject
 from loomlog.inputs import Input, Level, Settings
@@ -84,6 +85,9 @@ class Checks:
         try:
             yield from (*given.target_remarks, *self._skipped(language))
             found: list[Diagnostic] = []
+            if given.settings.offload:
+                yield from self._offloaded(given, own)
+                return
             if given.language == "mlir":
                 yield from self._graphs(given, of_ir)
             elif given.language == "llvm" or self.level == "ir":
@@ -104,12 +108,47 @@ class Checks:
         relations = Relations(session.subject, session.observed, session.rows)
         return [*faults, *_by_rank(stated_diagnostics(relations, self._asked, self.graph))]
 
+    def _pieces(self, given: Input) -> list[Span]:
+        from loomlog.frontend.mlir.pieces import pieces, whole
+
+        if self.split and not given.is_imported:
+            return [piece for _, piece in pieces(given.source)]
+        return [whole(given.source)]
+
+    def _offloaded(self, given: Input, own: Sequence[RuleFile]) -> Iterator[Diagnostic]:
+        given.require("`--offload`", "mlir")
+        for piece in self._pieces(given):
+            try:
+                yield from self._kernels(given, piece, own)
+            except LoomlogError as error:
+                yield from error.diagnostics
+
+    def _kernels(self, given: Input, piece: Span, own: Sequence[RuleFile]) -> Iterator[Diagnostic]:
+        """Their lanes are followed before they are flattened, while they still have a program order."""
+        from loomlog.backend.offloading.launcher_support import full_block
+        from loomlog.backend.offloading.plan import LaunchOp
+        from loomlog.frontend.mlir.facts import Graphs
+        from loomlog.frontend.mlir.places import nested_ops
+
+        unit, of_all = given.mlir(piece), replace(self, graph=None)
+        plans = unit.offloaded(self.graph, flat=False)
+        kernels = [kernel for plan in plans for kernel in plan.kernels.values()]
+        launches = (op for plan in plans for op in nested_ops(plan.host) if isinstance(op, LaunchOp))
+        blocks = {launch.kernel: full_block(len(launch.extents)) for launch in launches}
+        yield from (remark for plan in plans for remark in plan.remarks if self.remarks)
+        if self.level != "machine":
+            yield from of_all._derived(given, as_planned(given.launched(given.on_target(Graphs(kernels))), blocks), own)
+        yield from (each for error in unit.errors_of_kernels(kernels) for each in error.diagnostics)
+        yield from unit.notes
+        if self.level == "machine" and kernels:
+            found = of_all._derived(given, as_planned(given.subject("machine"), blocks), own)
+            yield from self._of_own_code(given, [each for each in found if each.function in (None, *blocks)])
+
     def _graphs(self, given: Input, own: Sequence[RuleFile]) -> Iterator[Diagnostic]:
         """A function that cannot be lowered still has facts for the user's rules."""
         from loomlog.frontend.mlir.facts.kernels import is_kernel
-        from loomlog.frontend.mlir.pieces import pieces, whole
 
-        for _, piece in pieces(given.source) if self.split and not given.is_imported else [("", whole(given.source))]:
+        for piece in self._pieces(given):
             yield from (faults := self._faults_of_graphs(given, piece))
             if not (own or (not given.is_imported and _MAY_HAVE_KERNEL.search(piece.text))):
                 continue
