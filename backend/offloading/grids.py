@@ -4,13 +4,14 @@ A work-item takes the iteration whose number is its global id, and goes on in st
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial, reduce
 
-from xdsl.dialects.builtin import IndexType, IntegerType, i64
+from xdsl.dialects.builtin import i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from loomlog.backend.analysis import Conclusions
+from loomlog.backend.offloading.integers import Integer, integer_type, resized, trip_count
 from loomlog.backend.offloading.kernel import Kernel
 from loomlog.frontend.mlir.builder import INDEX, Builder, detached, erase, recomputed
 from loomlog.frontend.mlir.constants import literal
@@ -20,8 +21,6 @@ from loomlog.frontend.mlir.extensions.gpu import Axis
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.nodes import ops_of
 from loomlog.frontend.mlir.places import replace_uses, set_name
-
-Integer = IntegerType | IndexType
 
 _AXES = tuple(Axis)
 _FAR_FROM_WRAPPING = 2**32  # the new loop can have the counter itself, rather than the numbers of the iterations
@@ -45,7 +44,7 @@ class Grids:
         strides = {}
         for loop, axis in zip(loops, _AXES, strict=False):
             size = top.arith("muli", top.position("block_dim", axis), top.position("grid_dim", axis))
-            strides[loop] = [_resized(top, number, type) for number in (top.position("global_id", axis), size)]
+            strides[loop] = [resized(top, number, type) for number in (top.position("global_id", axis), size)]
         for loop in sorted(loops, key=lambda loop: sum(other.is_ancestor(loop) for other in loops)):
             _deal_out(copies[loop], copies[self._scopes.get(loop, loop)], *strides[loop])
         work = kernel.graph.terminator.prev_op
@@ -65,7 +64,7 @@ class Grids:
             corners = [
                 {**given, outer.body.block.args[0]: end} for given in corners for end in _ends(host, outer, given)
             ]
-        trips = [_trips(host, recomputed(loop.operands[:3], host, given), type) for given in corners]
+        trips = [trip_count(host, recomputed(loop.operands[:3], host, given), type) for given in corners]
         return reduce(partial(host.arith, "maxsi"), trips, host.integer(1, type)) if corners[1:] else trips[0]
 
 
@@ -85,12 +84,12 @@ def _deal_out(loop: Operation, scope: Operation, own: SSAValue, size: SSAValue) 
     emit = Builder.before(scope)
     emit.origin = loop
     first, limit, step = bounds = recomputed(loop.operands[:3], emit, {})
-    type, inner = _type_of(own), Builder(Block(arg_types=[own.type]), loop)
-    counter = _resized(inner, inner.block.args[0], _type_of(first))
+    type, inner = integer_type(own), Builder(Block(arg_types=[own.type]), loop)
+    counter = resized(inner, inner.block.args[0], integer_type(first))
     if literal(step) == 1 and (offset := literal(first)) is not None and abs(offset) < _FAR_FROM_WRAPPING:
-        start, end = emit.arith("addi", own, emit.integer(offset, type)) if offset else own, _resized(emit, limit, type)
+        start, end = emit.arith("addi", own, emit.integer(offset, type)) if offset else own, resized(emit, limit, type)
     else:
-        start, end = own, _trips(emit, bounds, type)
+        start, end = own, trip_count(emit, bounds, type)
         counter = inner.arith("addi", first, counter if literal(step) == 1 else inner.arith("muli", counter, step))
     emit.add(scf.ForOp, [start, end, size], [], regions=[Region(inner.block)])
     inner.block.add_op(detached(scope))
@@ -105,39 +104,9 @@ def _deal_out(loop: Operation, scope: Operation, own: SSAValue, size: SSAValue) 
 
 def _ends(host: Builder, loop: scf.ForOp, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
     first, limit = recomputed(loop.operands[:2], host, given)
-    return [first, host.arith("subi", limit, host.integer(1, _type_of(limit)))]
-
-
-def _trips(emit: Builder, bounds: Sequence[SSAValue], type: Integer) -> SSAValue:
-    """As a signed number of the `type`, which may be negative where there are none."""
-    first, limit, step = bounds
-    if literal(first) == 0 and literal(step) == 1:
-        return _resized(emit, limit, type)
-    first, limit = (_resized(emit, bound, type) for bound in (first, limit))
-    length = emit.arith("subi", emit.arith("maxsi", limit, first), first)
-    if literal(step) == 1:
-        return length
-    step = _resized(emit, step, type)  # where the loop is not reached, it need not be positive
-    return emit.arith(
-        "ceildivui", length, step if (literal(step) or 0) > 0 else emit.arith("maxsi", step, emit.integer(1, type))
-    )
+    return [first, host.arith("subi", limit, host.integer(1, integer_type(limit)))]
 
 
 def _number_type(op: Operation) -> Integer:
     """For the numbers of iterations, which must not wrap round on any grid."""
     return INDEX if index_width(op) == i64.bitwidth else i64
-
-
-def _type_of(number: SSAValue) -> Integer:
-    assert isinstance(number.type, Integer)
-    return number.type
-
-
-def _resized(emit: Builder, value: SSAValue, type: Integer) -> SSAValue:
-    if value.type == type:
-        return value
-    if (number := literal(value)) is not None:
-        return emit.integer(number, type)
-    if INDEX in (value.type, type):
-        return emit.arith("index_cast", value, type=type)
-    return emit.arith("extsi" if type == i64 else "trunci", value, type=type)

@@ -1,20 +1,18 @@
 """Arithmetic on offsets, which are of type `index`. What is known now is computed now."""
 
 from xdsl.dialects.builtin import IntegerType
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 
 from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.constants import literal
-from loomlog.frontend.mlir.extensions.compute import OPS, OVERFLOW, ComputeOp, OverflowAttr, OverflowFlag
-
-_NO_SIGNED_WRAP: dict[str, Attribute] = {OVERFLOW: OverflowAttr(frozenset([OverflowFlag.NSW]))}
+from loomlog.frontend.mlir.extensions.compute import NO_SIGNED_WRAP, OPS, ComputeOp
 
 
 class Offsets:
     """If they are `in_bounds` of some storage, nothing overflows, and the ops say so."""
 
     def __init__(self, builder: Builder, *, in_bounds: bool = False) -> None:
-        self._builder, self._flags = builder, _NO_SIGNED_WRAP if in_bounds else {}
+        self._builder, self._flags = builder, NO_SIGNED_WRAP if in_bounds else {}
 
     def _apply(self, name: str, left: SSAValue, right: SSAValue) -> SSAValue:
         return self._builder.add(OPS[f"arith.{name}"], [left, right], [INDEX], self._flags).results[0]

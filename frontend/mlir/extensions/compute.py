@@ -63,6 +63,9 @@ class OverflowAttr(BitEnumAttribute[OverflowFlag]):
     none_value = "none"
 
 
+NO_SIGNED_WRAP: dict[str, Attribute] = {OVERFLOW: OverflowAttr(frozenset([OverflowFlag.NSW]))}
+
+
 @irdl_attr_definition
 class FastMathAttr(FastMathAttrBase):
     name = "arith.fastmath"

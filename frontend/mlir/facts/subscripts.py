@@ -111,5 +111,6 @@ def _counter(op: Operation, counter: SSAValue, step_kind: str, predicate: str, a
         add("was_parallel", op)
     if step_kind in _SIGNS:
         add("advances", op, counter, first, step, _SIGNS[step_kind])
+    add("goes_on_while", op, predicate, limit)
     if (step_kind, predicate) == ("add", "slt"):
         add("stays_below", op, limit)
