@@ -1,7 +1,7 @@
 """Arithmetic on the bounds and counters of loops. What is known now is computed now."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import IndexType, IntegerType, i64
 from xdsl.ir import SSAValue
@@ -11,7 +11,12 @@ from loomlog.frontend.mlir.constants import literal
 
 Integer = IntegerType | IndexType
 
-_FOLDED = {"addi": (operator.add, 0), "subi": (operator.sub, 0), "muli": (operator.mul, 1), "maxsi": (max, None)}
+_FOLDED: dict[str, tuple[Callable[[int, int], int], int | None]] = {  # each with its identity
+    "addi": (operator.add, 0),
+    "subi": (operator.sub, 0),
+    "muli": (operator.mul, 1),
+    "maxsi": (max, None),
+}
 
 
 def folded(emit: Builder, name: str, left: SSAValue, right: SSAValue | int) -> SSAValue:
