@@ -4,7 +4,7 @@ A work-item takes the iteration whose number is its global id, and goes on in st
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 
 from xdsl.dialects.builtin import i64
@@ -36,20 +36,27 @@ class Grids:
             self._followed[loop].append(outer)
         self._scopes, self._guesses = dict(found["interchanged"]), dict(found["guessed_extent"])
 
-    def spread(self, nest: Operation, kernel: Kernel) -> None:
-        """`kernel` has a copy of `nest`."""
+    def extents(self, nest: Operation) -> list[SSAValue]:
+        return [self._extent(Builder.before(nest), loop) for loop in self._loops[nest]]
+
+    def spread(self, nest: Operation, kernel: Kernel, limits: Sequence[SSAValue]) -> None:
+        """`kernel` has a copy of `nest`. With `limits`, only the work-items whose ids are below those take part."""
         loops, copies = self._loops[nest], kernel.copies.ops
-        kernel.extents = [self._extent(Builder.before(nest), loop) for loop in loops]
         top, type = Builder.before(copies[nest]), _number_type(nest)
         strides = {}
         for loop, axis in zip(loops, _AXES, strict=False):
             size = top.arith("muli", top.position("block_dim", axis), top.position("grid_dim", axis))
             strides[loop] = [resized(top, number, type) for number in (top.position("global_id", axis), size)]
+        conditions = []
+        for loop, limit in zip(loops, map(kernel.extra, limits), strict=False):
+            own, size = strides[loop]
+            strides[loop] = [own, top.arith("minsi", size, limit)]
+            conditions.append(top.compare("slt", own, limit))
         for loop in sorted(loops, key=lambda loop: sum(other.is_ancestor(loop) for other in loops)):
             _deal_out(copies[loop], copies[self._scopes.get(loop, loop)], *strides[loop])
         work = kernel.graph.terminator.prev_op
         assert work
-        guarded(kernel.emit, len(loops)).insert(detached(work))
+        guarded(kernel.emit, len(loops), conditions).insert(detached(work))
 
     def __contains__(self, nest: Operation) -> bool:
         return nest in self._loops
@@ -68,12 +75,13 @@ class Grids:
         return reduce(partial(host.arith, "maxsi"), trips, host.integer(1, type)) if corners[1:] else trips[0]
 
 
-def guarded(emit: Builder, used_axes: int) -> Builder:
-    """For ops that a work-item runs only if its id is 0 along every other axis."""
-    ids = [emit.position("global_id", axis) for axis in _AXES[used_axes:]]
-    if not ids:
+def guarded(emit: Builder, used_axes: int, conditions: Sequence[SSAValue] = ()) -> Builder:
+    """For ops that a work-item runs only if its id is 0 along every other axis, and the `conditions` hold."""
+    if ids := [emit.position("global_id", axis) for axis in _AXES[used_axes:]]:
+        conditions = [*conditions, emit.compare("eq", reduce(partial(emit.arith, "ori"), ids), emit.index(0))]
+    if not conditions:
         return emit
-    with when(emit, emit.compare("eq", reduce(partial(emit.arith, "ori"), ids), emit.index(0))) as then:
+    with when(emit, reduce(partial(emit.arith, "andi"), conditions)) as then:
         pass
     assert then.block.last_op
     return Builder.before(then.block.last_op)

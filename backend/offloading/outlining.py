@@ -11,6 +11,7 @@ from loomlog.backend.offloading import cells
 from loomlog.backend.offloading.distribution import discard
 from loomlog.backend.offloading.grids import Grids, guarded
 from loomlog.backend.offloading.kernel import Kernel
+from loomlog.backend.offloading.private import Private
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.builder import Builder, computed_from
 from loomlog.frontend.mlir.nodes import ops_of
@@ -25,7 +26,7 @@ def outline(function: GraphOp, found: Conclusions) -> list[GraphOp]:
     outliner.cut(function.body.block)
     for kernel, last in outliner.ends.items():
         kernel.launch(Builder.after(last))
-    for (op,) in found["essential"]:
+    for op in [*(op for (op,) in found["essential"]), *outliner.private.final_stores]:
         discard(op)
     return [kernel.graph for kernel in outliner.ends]
 
@@ -38,7 +39,7 @@ def _move_to_global_memory(found: Conclusions) -> None:
 
 class _Outliner:
     def __init__(self, function: GraphOp, found: Conclusions) -> None:
-        self._function, self._grids = function, Grids(found)
+        self._function, self._grids, self.private = function, Grids(found), Private(found)
         self._on_host, self._rematerialized = ({op for (op,) in found[name]} for name in ("on_host", "rematerialized"))
         self._scope: ModuleOp = scope_of(function)
         taken = {*map(name_defined_by, self._scope.ops)}
@@ -56,8 +57,11 @@ class _Outliner:
                     self.cut(inner)
             elif op in self._grids:
                 solo = None
-                self._copy(op, kernel := self._kernel(op))
-                self._grids.spread(op, kernel)
+                kernel = self._kernel(op)
+                kernel.extents = self._grids.extents(op)
+                limits = self.private.give_copies(op, kernel)
+                self._copy(op, kernel)
+                self._grids.spread(op, kernel, limits)
             elif op not in self._rematerialized and not isinstance(op, memref.AllocOp):
                 if solo is None:
                     solo = self._kernel(op)

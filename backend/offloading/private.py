@@ -1,0 +1,151 @@
+"""Gives each work-item its own copies of the scalars and scratch arrays that the iterations of a nest share.
+
+A small copy is in private memory. The others are slices of a temporary, which has the work-item's ids as its last
+subscripts, so that neighbours along x have neighbouring addresses. Only the work-items that have a slice take part.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from loomlog.backend.analysis import Conclusions
+from loomlog.backend.offloading.cells import top_of
+from loomlog.backend.offloading.integers import Integer, integer_type, resized
+from loomlog.backend.offloading.kernel import Kernel
+from loomlog.dialect import marks
+from loomlog.frontend.mlir.builder import INDEX, Builder, Copies, computed_from, recomputed
+from loomlog.frontend.mlir.constants import literal
+from loomlog.frontend.mlir.expansions import when
+from loomlog.frontend.mlir.extensions.gpu import Axis
+from loomlog.frontend.mlir.extensions.memref import LoadOp
+from loomlog.frontend.mlir.places import name_of, op_of, set_name
+
+_SLICE_BYTES = 2**28  # for all the slices of a kernel, unless one work-item needs more
+
+Extent = int | SSAValue
+
+
+def _grouped(rows: Sequence[tuple[Any, ...]], columns: int) -> dict[Any, list[Any]]:
+    """The rest of each row, by its first `columns`."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[:columns]].append(row[columns:])
+    return groups
+
+
+class Private:
+    def __init__(self, found: Conclusions) -> None:
+        self._copies, self._sliced, self._guesses = (
+            _grouped(found[name], 1) for name in ("private_copy", "sliced", "guessed_slices")
+        )
+        self._uses, self._last, self._final, self._fixed, self._terms = (
+            _grouped(found[name], 2)
+            for name in ("takes_copy", "writes_through", "final_store", "copy_extent", "reach_term")
+        )
+        self._reaches = _grouped(found["copy_reach"], 3)
+        self.final_stores: list[Operation] = []  # that it has added to the function
+
+    def give_copies(self, nest: Operation, kernel: Kernel) -> list[SSAValue]:
+        """Rewrites `nest` before `kernel` copies it. Returns how many slices there are along each axis, if any are."""
+        if not (copies := self._copies[nest,]):
+            return []
+        host = Builder(top := top_of(nest), nest, top.find_ancestor_op_in_block(nest))
+        type, sliced = integer_type(kernel.extents[0]), dict(self._sliced[nest,])
+        shapes = {root: self._shape(host, nest, root, model, type) for root, _, model in copies}
+        limits = self._limits(host, nest, kernel, [[size, *shapes[root]] for root, size in sliced.items()])
+        kernel.extents[: len(limits)] = map(partial(Builder.before(nest).arith, "minsi"), kernel.extents, limits)
+        start = _at_start(nest)
+        ids = [start.position("global_id", axis) for axis, _ in zip(Axis, limits, strict=False)]
+        for root, _, model in copies:
+            copy = _allocate(host, root, model, [*shapes[root], *reversed(limits)] if root in sliced else shapes[root])
+            if root not in sliced:
+                kernel.emit.clone(op_of(copy), kernel.copies)
+            own = ids[::-1] if root in sliced else []
+            self._write_through(nest, root, copy, own)
+            for op, index in self._uses[nest, root]:
+                op.operands = [*op.operands[:index], copy, *op.operands[index + 1 :], *own]
+        return limits
+
+    def _shape(self, host: Builder, nest: Operation, root: SSAValue, model: SSAValue, type: Integer) -> list[Extent]:
+        assert isinstance(model.type, MemRefType)
+        fixed, shape = dict(self._fixed[nest, root]), list[Extent]()
+        given = iter(model.owner.operands if isinstance(model.owner, memref.AllocOp) else ())
+        for axis, stated in enumerate(model.type.get_shape()):
+            least = [self._reach(host, op, axis, constant, type) for op, constant in self._reaches[nest, root, axis]]
+            if stated == DYNAMIC_INDEX and (extent := next(given, None)):
+                least.append(resized(host, extent, type))
+            if axis in fixed or not least:
+                shape.append(fixed.get(axis, stated))
+            else:
+                shape.append(reduce(partial(host.arith, "maxsi"), least, host.integer(1, type)))
+        return shape
+
+    def _reach(self, host: Builder, op: Operation, axis: int, constant: int, type: Integer) -> SSAValue:
+        total = host.integer(constant, type)
+        for _, value, factor in self._terms[op, axis]:
+            # The function may compute it only later.
+            (early,) = computed_from([value], host, Copies(), lambda it: it if isinstance(it, BlockArgument) else None)
+            total = host.arith(
+                "addi", total, host.arith("muli", resized(host, early, type), host.integer(factor, type))
+            )
+        return total
+
+    def _limits(self, host: Builder, nest: Operation, kernel: Kernel, sizes: list[list[Extent]]) -> list[SSAValue]:
+        """As many as the grid can use, or as there is room for. A copy's bytes are the product of its `sizes`."""
+        if not sizes:
+            return []
+        type, guesses = integer_type(kernel.extents[0]), dict(self._guesses[nest,])
+        one, limits = host.integer(1, type), []
+
+        def number(each: Extent) -> SSAValue:
+            return host.integer(each, type) if isinstance(each, int) else each
+
+        products = [reduce(partial(host.arith, "muli"), map(number, factors)) for factors in sizes]
+        room, taken = number(_SLICE_BYTES), reduce(partial(host.arith, "addi"), products)
+        for axis, extent in enumerate(kernel.extents):
+            room = host.arith("maxsi", host.arith("divsi", room, host.arith("maxsi", taken, one)), one)
+            wanted = number(guesses.get(axis) or recomputed([extent], host, {})[0])
+            limits.append(taken := host.arith("minsi", host.arith("maxsi", wanted, number(0)), room))
+            set_name(taken, f"slices.{'xyz'[axis]}")
+        return limits
+
+    def _write_through(self, nest: Operation, root: SSAValue, copy: SSAValue, own: Sequence[SSAValue]) -> None:
+        tests = [_is_last(loop) for (loop,) in self._last[nest, root]]
+        for (store,) in self._final[nest, root]:
+            value, memory, *subscripts = store.operands
+            assert store.parent
+            emit = Builder(store.parent, store, store.parent.last_op)
+            (final,) = emit.add(LoadOp, [copy, *subscripts, *own], [value.type]).results
+            with when(emit, reduce(partial(emit.arith, "andi"), tests)) as then:
+                self.final_stores.append(then.copy(store, [final, memory, *subscripts]))
+
+
+def _at_start(loop: Operation) -> Builder:
+    body = loop.regions[0].block
+    return Builder(body, loop, body.first_op)
+
+
+def _is_last(loop: Operation) -> SSAValue:
+    emit, (first, limit, step), counter = _at_start(loop), loop.operands[:3], loop.regions[0].block.args[0]
+    last = emit.arith("subi", limit, emit.integer(1, integer_type(limit)))
+    if literal(step) != 1:
+        last = emit.arith("subi", last, emit.arith("remui", emit.arith("subi", last, first), step))
+    return emit.compare("eq", counter, last)
+
+
+def _allocate(host: Builder, root: SSAValue, model: SSAValue, extents: Sequence[Extent]) -> SSAValue:
+    assert isinstance(model.type, MemRefType)
+    type = MemRefType(model.type.element_type, [each if isinstance(each, int) else DYNAMIC_INDEX for each in extents])
+    dynamic = [resized(host, each, INDEX) for each in extents if not isinstance(each, int)]
+    op = host.place(memref.AllocOp(dynamic, [], type))
+    if isinstance(original := root.owner, memref.AllocOp):
+        op.location = original.location
+        op.properties |= {key: value for key, value in original.properties.items() if key == "alignment"}
+        op.attributes |= {key: value for key, value in original.attributes.items() if key == marks.READABLE}
+    set_name(op.results[0], name_of(root))
+    return op.results[0]
