@@ -13,13 +13,14 @@ from loomlog.backend.offloading.distribution import distribute
 from loomlog.backend.offloading.normalizing import fold_extents, normalize
 from loomlog.backend.offloading.outlining import outline
 from loomlog.backend.offloading.plan import Plan
+from loomlog.backend.offloading.reductions import split_reductions
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.extensions.gpu import PositionOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import nested_ops, shown, span_of
 
-_REWRITES = (normalize, distribute, spill)  # each says whether it had anything to do
+_REWRITES = (normalize, distribute, split_reductions, spill)  # each says whether it had anything to do
 
 
 def require_sequential(graph: GraphOp, *, was_function: bool) -> None:

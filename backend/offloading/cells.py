@@ -27,7 +27,7 @@ def top_of(op: Operation) -> Block:
     return top_of(parent)
 
 
-def _allocation(like: SSAValue, type: MemRefType) -> SSAValue:
+def allocation(like: SSAValue, type: MemRefType) -> SSAValue:
     top = top_of(origin := op_of(like))
     (storage,) = Builder(top, origin, top.first_op).place(memref.AllocOp([], [], type)).results
     set_name(storage, name_of(like))
@@ -35,16 +35,16 @@ def _allocation(like: SSAValue, type: MemRefType) -> SSAValue:
 
 
 def cell_for(value: SSAValue) -> SSAValue:
-    return _allocation(value, MemRefType(value.type, []))
+    return allocation(value, MemRefType(value.type, []))
 
 
-def store(emit: Builder, value: SSAValue, cell: SSAValue) -> None:
-    emit.add(StoreOp, [value, cell], [])
+def store(emit: Builder, value: SSAValue, cell: SSAValue, *subscripts: SSAValue) -> None:
+    emit.add(StoreOp, [value, cell, *subscripts], [])
 
 
-def load(emit: Builder, cell: SSAValue) -> SSAValue:
+def load(emit: Builder, cell: SSAValue, *subscripts: SSAValue) -> SSAValue:
     assert isinstance(cell.type, MemRefType)
-    return emit.add(LoadOp, [cell], [cell.type.element_type]).results[0]
+    return emit.add(LoadOp, [cell, *subscripts], [cell.type.element_type]).results[0]
 
 
 def spill(found: Conclusions) -> bool:
@@ -85,5 +85,5 @@ def _copy_of_global(emit: Builder, root: SSAValue) -> SSAValue:
         message = f"{shown(root)} is a writable global, so it cannot be returned: the caller would get a copy"
         raise LoomlogError("cannot-offload", message, span_of(root), help="pass the storage in as an argument")
     assert isinstance(root.type, MemRefType)
-    copy_elements(emit, root, copy := _allocation(root, root.type), [])
+    copy_elements(emit, root, copy := allocation(root, root.type), [])
     return copy

@@ -7,18 +7,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 
-from xdsl.dialects.builtin import i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from loomlog.backend.analysis import Conclusions
-from loomlog.backend.offloading.integers import Integer, integer_type, resized, trip_count
+from loomlog.backend.offloading.integers import integer_type, number_type, resized, trip_count
 from loomlog.backend.offloading.kernel import Kernel
-from loomlog.frontend.mlir.builder import INDEX, Builder, detached, erase, recomputed
+from loomlog.frontend.mlir.builder import Builder, detached, erase, recomputed
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.expansions import when
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.gpu import Axis
-from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.nodes import ops_of
 from loomlog.frontend.mlir.places import replace_uses, set_name
 
@@ -42,7 +40,7 @@ class Grids:
     def spread(self, nest: Operation, kernel: Kernel, limits: Sequence[SSAValue]) -> None:
         """`kernel` has a copy of `nest`. With `limits`, only the work-items whose ids are below those take part."""
         loops, copies = self._loops[nest], kernel.copies.ops
-        top, type = Builder.before(copies[nest]), _number_type(nest)
+        top, type = Builder.before(copies[nest]), number_type(nest)
         strides = {}
         for loop, axis in zip(loops, _AXES, strict=False):
             size = top.arith("muli", top.position("block_dim", axis), top.position("grid_dim", axis))
@@ -63,7 +61,7 @@ class Grids:
 
     def _extent(self, host: Builder, loop: scf.ForOp) -> SSAValue:
         """It is exact, unless the loop has other bounds in each run. Then it is at least 1."""
-        type = _number_type(loop)
+        type = number_type(loop)
         if loop in self._guesses:
             return host.integer(self._guesses[loop], type)
         corners: list[Mapping[SSAValue, SSAValue]] = [{}]
@@ -113,8 +111,3 @@ def _deal_out(loop: Operation, scope: Operation, own: SSAValue, size: SSAValue) 
 def _ends(host: Builder, loop: scf.ForOp, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:
     first, limit = recomputed(loop.operands[:2], host, given)
     return [first, host.arith("subi", limit, host.integer(1, integer_type(limit)))]
-
-
-def _number_type(op: Operation) -> Integer:
-    """For the numbers of iterations, which must not wrap round on any grid."""
-    return INDEX if index_width(op) == i64.bitwidth else i64

@@ -4,10 +4,11 @@ import operator
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import IndexType, IntegerType, i64
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from loomlog.frontend.mlir.builder import INDEX, Builder
 from loomlog.frontend.mlir.constants import literal
+from loomlog.frontend.mlir.index_width import index_width
 
 Integer = IntegerType | IndexType
 
@@ -58,3 +59,8 @@ def resized(emit: Builder, value: SSAValue, type: Integer) -> SSAValue:
     if INDEX in (value.type, type):
         return emit.arith("index_cast", value, type=type)
     return emit.arith("extsi" if type == i64 else "trunci", value, type=type)
+
+
+def number_type(op: Operation) -> Integer:
+    """For the numbers of iterations, which must not wrap round on any grid."""
+    return INDEX if index_width(op) == i64.bitwidth else i64

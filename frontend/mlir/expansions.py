@@ -1,11 +1,12 @@
 """Ops of a function that stand for simpler ones."""
 
+import math
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import AnyFloat, MemRefType
+from xdsl.dialects.builtin import AnyFloat, IndexType, IntAttr, IntegerAttr, IntegerType, MemRefType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from loomlog.dialect.contracts import Contract, FenceContractAttr, SyncScope
@@ -17,6 +18,8 @@ from loomlog.frontend.mlir.extensions.affine_indices import DelinearizeOp, Linea
 from loomlog.frontend.mlir.extensions.compute import OPS
 from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import CopyOp
+from loomlog.frontend.mlir.float_bits import bits_of
+from loomlog.frontend.mlir.literals import FloatAttr
 from loomlog.frontend.mlir.places import blocks_of, name_of, replace_uses, set_name
 
 Value = TypeVar("Value", bound=SSAValue)
@@ -33,7 +36,7 @@ def loop(
 ) -> Sequence[SSAValue]:
     """`body` takes a builder, the counter and the carried values, and gives the next of those."""
     types = [init.type for init in inits]
-    inner = Builder(block := Block(arg_types=[INDEX, *types]), builder.origin)
+    inner = Builder(block := Block(arg_types=[bounds[0].type, *types]), builder.origin)
     results = builder.add(scf.ForOp, [*bounds, *inits], types, {}, attributes, [Region(block)]).results
     inner.add(scf.YieldOp, body(inner, *block.args), [])
     return results
@@ -54,6 +57,17 @@ def combined(
     if kind in ("add", "mul", "and", "or", "xor"):
         kind += "f" if isinstance(element_of(left.type), AnyFloat) else "i"
     return builder.add(OPS[f"arith.{kind}"], [left, right], [left.type], flags).results[0]
+
+
+def neutral(builder: Builder, kind: str, type: Attribute, index_bits: int, zero: float = 0.0) -> SSAValue:
+    """The scalar that a reduction of that kind starts from. Only a `zero` of -0.0 changes no sum of floats."""
+    if isinstance(type, AnyFloat):
+        floats = {"add": zero, "mul": 1.0, "minimumf": math.inf, "maximumf": -math.inf}
+        return builder.literal(FloatAttr(IntAttr(bits_of(floats.get(kind, math.nan), type)), type))
+    assert isinstance(type, IntegerType | IndexType)
+    least = -(1 << (type.bitwidth if isinstance(type, IntegerType) else index_bits) - 1)
+    numbers = {"mul": 1, "and": -1, "minui": -1, "minsi": ~least, "maxsi": least}
+    return builder.literal(IntegerAttr(numbers.get(kind, 0), type))
 
 
 def expanded(op: Operation, operands: Sequence[SSAValue], builder: Builder) -> Sequence[SSAValue] | None:

@@ -75,6 +75,9 @@ PARALLEL = "loomlog.parallel"
 That does not hold for the storage of an allocation in the loop, which all iterations share.
 """
 
+SPLIT = "loomlog.split"
+"""On a loop, until it is flattened: the part that it has in a reduction which `--offload` has split."""
+
 UNTYPED = "loomlog.untyped"
 """On the storage behind a pointer: it is copied or read as several types, so its elements are only a unit of size."""
 

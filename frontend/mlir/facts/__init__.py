@@ -19,6 +19,7 @@ from loomlog.frontend.mlir.facts import (
     lanes,
     memory,
     pointers,
+    reductions,
     subscripts,
     tokens,
     widths,
@@ -31,6 +32,7 @@ from loomlog.frontend.subject import Language, Row
 
 _OBSERVERS = (
     *(each.observe for each in (memory, tokens, pointers, arithmetic, subscripts, lanes, widths, calls, dereferences)),
+    reductions.observe,
     widths.observe_alignment,
     annotations.observe_attributes,
     annotations.observe_constant,

@@ -7,12 +7,12 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice, repeat
 
-from xdsl.dialects.builtin import AnyFloat, IndexType, IntAttr, IntegerAttr, IntegerType, VectorType
+from xdsl.dialects.builtin import AnyFloat, VectorType
 from xdsl.ir import SSAValue
 
 from loomlog.dialect.types import element_of, lane_shape, shaped_like
 from loomlog.frontend.mlir.builder import Builder
-from loomlog.frontend.mlir.expansions import combined
+from loomlog.frontend.mlir.expansions import combined, neutral
 from loomlog.frontend.mlir.extensions.compute import FASTMATH
 from loomlog.frontend.mlir.extensions.vector import FmaOp
 from loomlog.frontend.mlir.extensions.vector_reductions import (
@@ -23,13 +23,10 @@ from loomlog.frontend.mlir.extensions.vector_reductions import (
     ProductOp,
     ScanOp,
 )
-from loomlog.frontend.mlir.float_bits import bits_of
 from loomlog.frontend.mlir.index_width import FUNCTION_WIDTH, declared_width
-from loomlog.frontend.mlir.literals import FloatAttr
 from loomlog.frontend.mlir.vectors.slices import Spanning, reshaped, slices, stacked, transposed, walk
 
 _MOST_UNROLLED = 2048  # products of lanes: beyond that, LLVM's time for straight code grows much faster than the code
-_NEUTRAL_FLOATS = {"add": 0.0, "mul": 1.0, "minimumf": math.inf, "maximumf": -math.inf}
 
 
 def combination(
@@ -68,15 +65,8 @@ def _folded(
 
 def _neutral(builder: Builder, op: CombiningOp) -> SSAValue:
     """A value of its result's type that changes nothing that it is combined with."""
-    kind, type = op.combination, op.results[0].type
-    if isinstance(lane := element_of(type), AnyFloat):
-        value = builder.literal(FloatAttr(IntAttr(bits_of(_NEUTRAL_FLOATS.get(kind, math.nan), lane)), lane))
-    else:
-        assert isinstance(lane, IntegerType | IndexType)
-        bits = lane.bitwidth if isinstance(lane, IntegerType) else declared_width(op) or FUNCTION_WIDTH
-        least = -(1 << bits - 1)
-        numbers = {"mul": 1, "and": -1, "minui": -1, "minsi": ~least, "maxsi": least}
-        value = builder.literal(IntegerAttr(numbers.get(kind, 0), lane))
+    type = op.results[0].type
+    value = neutral(builder, op.combination, element_of(type), declared_width(op) or FUNCTION_WIDTH)
     return builder.splat(value, lane_shape(type)) if lane_shape(type) else value
 
 
