@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 
+from xdsl.dialects.builtin import IntegerType, i32
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from loomlog.backend.analysis import Conclusions
@@ -21,7 +22,7 @@ from loomlog.frontend.mlir.nodes import ops_of
 from loomlog.frontend.mlir.places import replace_uses, set_name
 
 _AXES = tuple(Axis)
-_FAR_FROM_WRAPPING = 2**32  # the new loop can have the counter itself, rather than the numbers of the iterations
+_FAR_FROM_WRAPPING, _LONGEST_STEP = 2**32, 2**20
 
 
 class Grids:
@@ -92,8 +93,11 @@ def _deal_out(loop: Operation, scope: Operation, own: SSAValue, size: SSAValue) 
     first, limit, step = bounds = recomputed(loop.operands[:3], emit, {})
     type, inner = integer_type(own), Builder(Block(arg_types=[own.type]), loop)
     counter = resized(inner, inner.block.args[0], integer_type(first))
-    if literal(step) == 1 and (offset := literal(first)) is not None and abs(offset) < _FAR_FROM_WRAPPING:
-        start, end = emit.arith("addi", own, emit.integer(offset, type)) if offset else own, resized(emit, limit, type)
+    if _cannot_wrap(first, step):
+        if literal(step) != 1:
+            own, size = (emit.arith("muli", number, resized(emit, step, type)) for number in (own, size))
+        start = own if literal(first) == 0 else emit.arith("addi", own, resized(emit, first, type))
+        end = resized(emit, limit, type)
     else:
         start, end = own, trip_count(emit, bounds, type)
         counter = inner.arith("addi", first, counter if literal(step) == 1 else inner.arith("muli", counter, step))
@@ -106,6 +110,13 @@ def _deal_out(loop: Operation, scope: Operation, own: SSAValue, size: SSAValue) 
     assert loop.parent
     loop.parent.insert_ops_before([body.detach_op(op) for op in ops_of(body)[:-1]], loop)
     erase(loop)
+
+
+def _cannot_wrap(first: SSAValue, step: SSAValue) -> bool:
+    """Then the new loop can have the counter itself, rather than the numbers of the iterations."""
+    offset, is_narrow = literal(first), isinstance(first.type, IntegerType) and first.type.bitwidth <= i32.bitwidth
+    is_near = is_narrow or (offset is not None and abs(offset) < _FAR_FROM_WRAPPING)
+    return is_near and 0 < (literal(step) or 0) < _LONGEST_STEP
 
 
 def _ends(host: Builder, loop: scf.ForOp, given: Mapping[SSAValue, SSAValue]) -> list[SSAValue]:

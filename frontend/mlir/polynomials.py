@@ -85,6 +85,8 @@ def placements_in(graph: GraphOp) -> Placements:
         position = integer_of(attributes.get(marks.ARGUMENT))
         if marks.DYNAMIC in attributes:
             question_marks[position].append(value)
+        elif marks.SERVICE in attributes:
+            placements[value] = Placement(value, ZERO, [], [ONE])  # what a pointer reaches has no size
         elif is_memory(value.type):
             with suppress(NotPolynomialError):
                 placements[value] = _of_root(value, question_marks[position])
@@ -103,7 +105,7 @@ def placements_in(graph: GraphOp) -> Placements:
 def measured(op: Operation, placements: Placements) -> Iterable[tuple[SSAValue, Polynomial]]:
     """Those of its results that are an offset, a size or a stride of a memref."""
     source = placements.get(op.operands[0]) if op.operands else None
-    if source and isinstance(op, memref.ExtractStridedMetaDataOp):
+    if source and isinstance(op, memref.ExtractStridedMetaDataOp) and len(source.sizes) == len(source.strides):
         return zip(op.results[1:], (source.offset, *source.sizes, *source.strides), strict=False)
     if source and isinstance(op, memref.DimOp) and (axis := literal(op.index)) in range(len(source.sizes)):
         return [(op.result, source.sizes[axis or 0])]

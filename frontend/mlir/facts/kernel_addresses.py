@@ -72,7 +72,7 @@ def _access(op: ElementAccess | AtomicUpdateOp | VectorAccess, placement: Placem
     if isinstance(op, VectorAccess):
         data = op.parts["data"]
         for axis, extent, fits in zip(op.axes, lane_shape(data.type), op.in_bounds, strict=False):
-            if axis is not None and not fits:
+            if axis is not None and axis < len(placement.sizes) and not fits:
                 end = subscripts[axis] + Polynomial.of(extent)
                 quantities.append(placement.sizes[axis] + end * Polynomial.of(-1))
         if op.stores() and len(offsets) == 1 and op.axes == sorted(op.axes, key=lambda axis: axis or 0):
