@@ -61,8 +61,3 @@ class Launched(NamedTuple):
 
     def frames(self, node: Any) -> Frames:
         return self.subject.frames(node)
-
-
-def as_planned(subject: Subject, blocks: Mapping[str, Shape]) -> Launched:
-    launched = subject if isinstance(subject, Launched) else Launched(subject, {}, {}, {})
-    return launched._replace(planned=blocks)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from loomlog.batch import Item
 from loomlog.diagnostics import Diagnostic, LoomlogError, Span, did_you_mean
-from loomlog.frontend.launch import as_planned
 from loomlog.frontend.parts import in_parts
 from loomlog.frontend.subject import Language, Subject
 from loomlog.inputs import Input, Level, Settings
@@ -125,24 +124,23 @@ class Checks:
 
     def _kernels(self, given: Input, piece: Span, own: Sequence[RuleFile]) -> Iterator[Diagnostic]:
         """Their lanes are followed before they are flattened, while they still have a program order."""
-        from loomlog.backend.offloading.launcher_support import full_block
-        from loomlog.backend.offloading.plan import LaunchOp
-        from loomlog.frontend.mlir.facts import Graphs
-        from loomlog.frontend.mlir.places import nested_ops
+        from loomlog.questions.offloaded import graphs_of, launched_as_planned
 
-        unit, of_all = given.mlir(piece), replace(self, graph=None)
+        unit = given.mlir(piece)
         plans = unit.offloaded(self.graph, flat=False)
-        kernels = [kernel for plan in plans for kernel in plan.kernels.values()]
-        launches = (op for plan in plans for op in nested_ops(plan.host) if isinstance(op, LaunchOp))
-        blocks = {launch.kernel: full_block(len(launch.extents)) for launch in launches}
+        kernels = {name: kernel for plan in plans for name, kernel in plan.kernels.items()}
+
+        def derived(subject: Subject) -> list[Diagnostic]:
+            found = replace(self, graph=None)._derived(given, launched_as_planned(subject, plans), own)
+            return [each for each in found if each.function is None or each.function in kernels]
+
         yield from (remark for plan in plans for remark in plan.remarks if self.remarks)
         if self.level != "machine":
-            yield from of_all._derived(given, as_planned(given.launched(given.on_target(Graphs(kernels))), blocks), own)
-        yield from (each for error in unit.errors_of_kernels(kernels) for each in error.diagnostics)
+            yield from derived(given.launched(given.on_target(graphs_of(plans))))
+        yield from (each for error in unit.errors_of_kernels([*kernels.values()]) for each in error.diagnostics)
         yield from unit.notes
         if self.level == "machine" and kernels:
-            found = of_all._derived(given, as_planned(given.subject("machine"), blocks), own)
-            yield from self._of_own_code(given, [each for each in found if each.function in (None, *blocks)])
+            yield from self._of_own_code(given, derived(given.subject("machine")))
 
     def _graphs(self, given: Input, own: Sequence[RuleFile]) -> Iterator[Diagnostic]:
         """A function that cannot be lowered still has facts for the user's rules."""

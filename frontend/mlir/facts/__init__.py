@@ -50,11 +50,13 @@ class Graphs(NamedTuple):
     language: Language = "mlir"
     waves: Mapping[Operation, int] = {}  # the lanes of a wave, for the kernels whose target is known
     processor: str | None = None  # that those are for
+    passed: Mapping[SSAValue, SSAValue] = {}  # what a host program, which is among the functions, gives to each port
 
     def observe(self, wanted: Container[str]) -> "Observations":
         observed = Observations(self.functions, wanted)
         observed.rows["stated_wave"] += [(observed.numbers[kernel], lanes) for kernel, lanes in self.waves.items()]
         observed.rows["processor"] += [(self.processor,)] if self.processor else []
+        observed.rows["host_passes"] += [(*map(observed.numbers.__getitem__, pair),) for pair in self.passed.items()]
         return observed
 
     def span(self, node: Node) -> Span | None:
