@@ -1,16 +1,18 @@
 """Temporaries of one element, for the values that must outlast the kernel that computes them."""
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import MemRefType, i64
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions, Rules
 from loomlog.backend.offloading.plan import Result
 from loomlog.diagnostics import LoomlogError
 from loomlog.dialect import GraphOp
+from loomlog.dialect.types import element_of, is_pointer, shaped_like
 from loomlog.frontend.mlir.builder import Builder
 from loomlog.frontend.mlir.expansions import copy_elements
 from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions.llvm_compute import OPS
 from loomlog.frontend.mlir.extensions.memref import LoadOp, StoreOp
 from loomlog.frontend.mlir.extensions.memref_others import GlobalOp
 from loomlog.frontend.mlir.facts import Graphs
@@ -35,7 +37,24 @@ def allocation(like: SSAValue, type: MemRefType) -> SSAValue:
 
 
 def cell_for(value: SSAValue) -> SSAValue:
-    return allocation(value, MemRefType(value.type, []))
+    return allocation(value, MemRefType(_stored(value.type), []))
+
+
+def _stored(type: Attribute) -> Attribute:
+    """A memref cannot hold pointers."""
+    return shaped_like(type, i64) if is_pointer(element_of(type)) else type
+
+
+def _cast(emit: Builder, name: str, value: SSAValue, type: Attribute) -> SSAValue:
+    return value if value.type == type else emit.add(OPS[name], [value], [type]).results[0]
+
+
+def save(emit: Builder, value: SSAValue, cell: SSAValue) -> None:
+    store(emit, _cast(emit, "llvm.ptrtoint", value, _stored(value.type)), cell)
+
+
+def restore(emit: Builder, cell: SSAValue, type: Attribute) -> SSAValue:
+    return _cast(emit, "llvm.inttoptr", load(emit, cell), type)
 
 
 def store(emit: Builder, value: SSAValue, cell: SSAValue, *subscripts: SSAValue) -> None:
@@ -52,12 +71,12 @@ def spill(found: Conclusions) -> bool:
     for op, position in found["spilled"]:
         cell = cell_for(result := op.results[position])
         if isinstance(op, scf.ForOp):
-            store(Builder.before(op), op.inits[position], cell)
+            save(Builder.before(op), op.inits[position], cell)
             body = op.body.block
-            replace_uses(body.args[1 + position], load(Builder(body, op, body.first_op), cell))
+            replace_uses(body.args[1 + position], restore(Builder(body, op, body.first_op), cell, result.type))
         for end in (block.last_op for block in blocks_of(op) if block.last_op):
-            store(Builder.before(end), end.operands[position], cell)
-        replace_uses(result, load(Builder.after(op), cell))
+            save(Builder.before(end), end.operands[position], cell)
+        replace_uses(result, restore(Builder.after(op), cell, result.type))
     return bool(found["spilled"])
 
 
@@ -69,7 +88,7 @@ def store_results(function: GraphOp, rules: Rules) -> list[Result]:
     copies: dict[SSAValue, SSAValue] = {}
     for position, (kind, value, _) in enumerate(function.outputs):
         if kind == "value":
-            store(emit, value, cell := cell_for(value))
+            save(emit, value, cell := cell_for(value))
             end.operands[position] = emit.poison(value.type)
             results.append(Result(True, cell))
             continue

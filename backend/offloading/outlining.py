@@ -90,5 +90,5 @@ class _Outliner:
             return kernel.extra(value)
         if value not in self._cells:
             self._cells[value] = cells.cell_for(value)
-            cells.store(source.emit, source.copies.values[value], source.extra(self._cells[value]))
-        return cells.load(kernel.emit, kernel.extra(self._cells[value]))
+            cells.save(source.emit, source.copies.values[value], source.extra(self._cells[value]))
+        return cells.restore(kernel.emit, kernel.extra(self._cells[value]), value.type)
