@@ -1,5 +1,6 @@
 """The grid that a graph is run on. Its work-items are numbered workgroup by workgroup, with x the quickest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -38,19 +39,25 @@ class Launch:
         return prod(self.grid) * self.group_size
 
     def position(self, op: PositionOp, item: int) -> int:
-        group, member = divmod(item, self.group_size)
-        thread, block = _coordinates(member, self.block)[op.axis], _coordinates(group, self.grid)[op.axis]
-        return {
-            "thread_id": thread,
-            "block_id": block,
-            "global_id": block * self.block[op.axis] + thread,
-            "block_dim": self.block[op.axis],
-            "grid_dim": self.grid[op.axis],
-            "lane_id": member % self.subgroup_size,
-            "subgroup_id": member // self.subgroup_size,
-            "subgroup_size": self.subgroup_size,
-            "num_subgroups": -(-self.group_size // self.subgroup_size),
-        }[op.quantity]
+        return self.positions(op)(item)
+
+    def positions(self, op: PositionOp) -> Callable[[int], int]:
+        """What it gives in each work-item."""
+        axis, members, lanes = op.axis, self.group_size, self.subgroup_size
+        threads, blocks = self.block[axis], self.grid[axis]
+        thread_unit, block_unit = prod(self.block[:axis]), members * prod(self.grid[:axis])
+        functions: dict[str, Callable[[int], int]] = {
+            "thread_id": lambda item: item // thread_unit % threads,
+            "block_id": lambda item: item // block_unit % blocks,
+            "global_id": lambda item: item // block_unit % blocks * threads + item // thread_unit % threads,
+            "block_dim": lambda _: threads,
+            "grid_dim": lambda _: blocks,
+            "lane_id": lambda item: item % members % lanes,
+            "subgroup_id": lambda item: item % members // lanes,
+            "subgroup_size": lambda _: lanes,
+            "num_subgroups": lambda _: -(-members // lanes),
+        }
+        return functions[op.quantity]
 
     def name(self, item: int) -> str:
         group, member = divmod(item, self.group_size)

@@ -169,7 +169,8 @@ class Tables:
         if actor.claims:
             native.claims = words([*(number for claim in actor.claims for number in claim), -1])
         if isinstance(op, gpu.PositionOp):
-            by_member = [launch.position(op, member) - launch.position(op, 0) for member in range(launch.group_size)]
+            position = launch.positions(op)
+            by_member = [position(member) - position(0) for member in range(launch.group_size)]
             native.kind = Kind.POSITION
             native.operation = self._operations.of_position(by_member, self._simulation.index)
         elif isinstance(actor, actors.Constant):
