@@ -62,8 +62,11 @@ def test_results_of_every_kind(on):
       }}
       {bump("%x", "%m")}
       %table = memref.get_global @table : memref<2xi8>
-      return %made, %h, %x, %table, %made, %h, %wide, %odd : {{}}"""
-    types = "memref<?x?xi64>, bf16, memref<?xi64>, memref<2xi8>, memref<?x?xi64>, bf16, vector<3xi16>, i24"
+      %row = memref.alloc(%c0) : memref<?xi8>
+      return %made, %h, %x, %table, %made, %h, %wide, %odd, %row : {{}}"""
+    types = (
+        "memref<?x?xi64>, bf16, memref<?xi64>, memref<2xi8>, memref<?x?xi64>, bf16, vector<3xi16>, i24, memref<?xi8>"
+    )
     ports = "%n: index, %m: index, %x: memref<?xi64>, %h: bf16, %wide: vector<3xi16>, %odd: i24"
     text = "memref.global constant @table : memref<2xi8> = dense<[4, 5]>\n" + function(
         ports, body.replace("{}", types), types

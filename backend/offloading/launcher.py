@@ -1,7 +1,6 @@
 """A plan's host program as a Python module, which `build --launcher` writes and `run --offload` executes."""
 
 import inspect
-import keyword
 import re
 import textwrap
 from collections import Counter
@@ -12,23 +11,20 @@ from xdsl.dialects.memref import AllocOp
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from loomlog.backend.invocation.interface import Interface
-from loomlog.backend.invocation.scalars import Scalar, constant_of
+from loomlog.backend.invocation.scalars import constant_of
 from loomlog.backend.offloading import launcher_support
 from loomlog.backend.offloading.launcher_integers import MEANINGS, Integer, computed
+from loomlog.backend.offloading.launcher_signature import INDENT, Parameter, Signature, escaped, numpy_type
 from loomlog.backend.offloading.plan import LaunchOp, Plan, Result
 from loomlog.diagnostics import LoomlogError, counted
-from loomlog.dialect import marks
-from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.compute import DIVISIONS, ComputeOp
 from loomlog.frontend.mlir.places import blocks_of, name_of, nested_ops, op_of, opcode, shown, span_of
 from loomlog.frontend.mlir.shapes import footprint, shape_of
 
-_RESERVED = (*keyword.kwlist, "np", "device", "arguments", "common", "int", "len", "max", "min", "range", "TypeError")
 _LONGEST_INLINED, _LONGEST_LINE = 40, 120
-_DEEPEST = 19  # Python compiles no more than 20 loops in one another
-_INDENT = "    "
+_MOST_LOOPS, _MOST_LEVELS = 20, 90  # in one another, for Python to compile them
 
 
 class Launcher(NamedTuple):
@@ -41,31 +37,16 @@ def launcher_of(plan: Plan) -> Launcher:
     return _Writer(plan).launcher()
 
 
-def numpy_type(scalar: Scalar, *, unsigned: bool = False) -> str | None:
-    """The name of that in which a kernel takes a scalar, if NumPy has one."""
-    if scalar.is_pointer or scalar.lane is not scalar or scalar.name == "bf16" or scalar.bits > 64:
-        return None
-    return "bool_" if scalar.bits == 1 else f"{'float' if scalar.is_float else 'u' * unsigned + 'int'}{8 * scalar.size}"
-
-
-class _Parameter(NamedTuple):
-    name: str
-    type: str | None  # NumPy's, or else it is handed on as it is
-    meaning: str
-    value: SSAValue | None = None
-
-
 class _Writer:
     def __init__(self, plan: Plan) -> None:
         self._host, self._interface = plan.host, Interface(plan.host, is_flat=False)
-        positions = [integer_of(port.attributes.get(marks.RESULT)) or 0 for port in plan.host.outputs]
-        self._results = [plan.results[at] for at in sorted(range(len(positions)), key=positions.__getitem__)]
-        self._taken, self._suffixes = {*_RESERVED}, Counter[str]()
+        self._signature = Signature(plan, self._interface)
+        self._results, self._name = self._signature.results, self._signature.new_name
         self._uses = self._count_uses()
         self._integers: dict[SSAValue, Integer] = {}
-        self._pointers: dict[SSAValue, str] = {}
+        self._pointers = {each.value: each.name for each in self._signature.trailing}
         self._lines: list[tuple[str, Operation]] = []
-        self._depth = 1
+        self._around: list[Operation] = []  # the loops and branches
 
     def _count_uses(self) -> Counter[SSAValue]:
         """By the launches and results, and by what those need. The launcher computes no other value."""
@@ -79,14 +60,14 @@ class _Writer:
         return uses
 
     def launcher(self) -> Launcher:
-        shared, trailing = self._arguments(), self._trailing()
-        self._enter(shared, trailing)
+        self._enter(self._signature.shared, self._signature.trailing)
         self._block(self._host.body.block)
-        if sized := [op_of(each.storage) for each in self._results if _has_extents(each.storage)]:
+        returned = dict.fromkeys(result.storage.owner for result in self._results)
+        if sized := [op for op in returned if isinstance(op, AllocOp) and op.operands]:
             lists = (f"[{', '.join(self._integers[each].signed.text for each in op.operands)}]" for op in sized)
             self._write(f"return [{', '.join(lists)}]", self._host)
 
-        head = self._head([*shared, *trailing], returns=bool(sized))
+        head = self._signature.head(returns=bool(sized))
         places = {number: op for number, (_, op) in enumerate(self._lines, len(head) + 1)}
         text = "".join(f"{line}\n" for line in (*head, *(line for line, _ in self._lines)))
         for function in launcher_support.FUNCTIONS:
@@ -94,67 +75,11 @@ class _Writer:
                 text += "\n\n" + re.sub(" *# type: .*", "", inspect.getsource(function))
         return Launcher(text, places, self._results)
 
-    def _name(self, wanted: str | None) -> str:
-        stem = re.sub("[^A-Za-z0-9]+", "_", wanted or "").strip("_")
-        name = stem = stem if stem[:1].isalpha() else f"v{stem}"
-        while name in self._taken:
-            self._suffixes[stem] += 1
-            name = f"{stem}_{self._suffixes[stem]}"
-        self._taken.add(name)
-        return name
-
-    def _arguments(self) -> list[_Parameter]:
-        interface, parameters = self._interface, []
-        unsigned = {port.value for port in self._host.inputs if marks.ZERO_EXTENDED in port.attributes}
-        names = [self._name(name_of(argument.value)) for argument in interface.arguments]
-        for number, (name, (kind, value, ports)) in enumerate(zip(names, interface.arguments, strict=True)):
-            scalar = interface.scalar(value)
-            if number in interface.served or (kind == "value" and scalar.is_pointer):
-                parameters.append(_Parameter(name, None, "a pointer"))
-            elif kind == "value":
-                type = numpy_type(scalar, unsigned=value in unsigned)
-                meaning = f"np.{type}" if type else f"the {scalar.size} bytes of one {scalar.name}, as a NumPy scalar"
-                parameters.append(_Parameter(name, type, meaning, value))
-            else:
-                parameters.append(_Parameter(name, None, f"a pointer to {value.type}"))
-                for at, port in enumerate(ports):
-                    meaning = f"np.int64, the `?` at position {at} in the type of {name}"
-                    parameters.append(_Parameter(self._name(f"{name}_{at}"), "int64", meaning, port))
-        return parameters
-
-    def _trailing(self) -> list[_Parameter]:
-        parameters = []
-        for number, (is_value, storage) in enumerate(self._results):
-            if isinstance(storage.owner, Operation) and storage not in self._pointers:
-                self._pointers[storage] = self._name(f"result{number}")
-                room = f"one {self._interface.scalar(storage).name}" if is_value else storage.type
-                parameters.append(_Parameter(self._pointers[storage], None, f"a pointer to room for {room}"))
-        return parameters
-
-    def _head(self, parameters: Sequence[_Parameter], returns: bool) -> list[str]:
-        name, width = _escaped(self._interface.name), max((len(each.name) for each in parameters), default=0)
-        listed = [f"{_INDENT}{each.name:{width}}  {_escaped(each.meaning)}" for each in parameters]
-        about = [
-            f'"""Runs `{name}` on a device, which has loaded its code object.',
-            "",
-            "`device.launch(name, groups, block, arguments)` must run a kernel after those before it, and",
-            "`device.allocate(bytes)` must return a pointer. Pointers are whatever the device understands.",
-            *(["", "The arguments are:", *listed] if listed else []),
-            *["", "Returns the numbers for the `?` of each allocation that is a result and has some."] * returns,
-            '"""',
-        ]
-        return [
-            f'"""Launches the kernels of `{name}`. Written by `loomlog build --offload`."""',
-            *("", "import numpy as np", "", ""),
-            "def launch(device, *arguments):",
-            *(line and _INDENT + line for line in about),
-        ]
-
-    def _enter(self, shared: Sequence[_Parameter], trailing: Sequence[_Parameter]) -> None:
+    def _enter(self, shared: Sequence[Parameter], trailing: Sequence[Parameter]) -> None:
         host, names = self._host, [each.name for each in (*shared, *trailing)]
         wanted = f"launch() takes the device and {counted(len(names), 'argument')}"
         self._write(f"if len(arguments) != {len(names)}:", host)
-        self._write(f'{_INDENT}raise TypeError(f"{wanted}, not {{len(arguments)}}: see help(launch)")', host)
+        self._write(f'{INDENT}raise TypeError(f"{wanted}, not {{len(arguments)}}: see help(launch)")', host)
         if names:
             self._write_list("[", names, "] = arguments", host)
         typed = [f"np.{each.type}({each.name})" if each.type else each.name for each in shared]
@@ -167,16 +92,16 @@ class _Writer:
         self._write("", host)
 
     def _write(self, line: str, op: Operation) -> None:
-        self._lines.append((line and _INDENT * self._depth + line, op))
+        self._lines.append((line and INDENT * (1 + len(self._around)) + line, op))
 
     def _write_list(self, opening: str, items: Iterable[str], closing: str, op: Operation) -> None:
-        room, items = _LONGEST_LINE - len(_INDENT) * (self._depth + 1), [*items]
+        room, items = _LONGEST_LINE - len(INDENT) * (2 + len(self._around)), [*items]
         if len(whole := opening + ", ".join(items) + closing) <= room:
             self._write(whole, op)
             return
         joined = " ".join(f"{item},".replace(" ", "\0") for item in items)  # so that no item is broken
         rows = textwrap.wrap(joined, room, break_long_words=False, break_on_hyphens=False)
-        for line in (opening, *(_INDENT + row.replace("\0", " ") for row in rows), closing):
+        for line in (opening, *(INDENT + row.replace("\0", " ") for row in rows), closing):
             self._write(line, op)
 
     def _bits(self, value: SSAValue) -> int:
@@ -203,17 +128,18 @@ class _Writer:
                 self._compute(op)
 
     def _nested(self, header: str, block: Block, op: Operation) -> None:
-        if self._depth > _DEEPEST:
-            message = f"the host's loops and branches are nested more than {_DEEPEST} deep"
-            raise LoomlogError("limit", message, span_of(op))
         assert block.last_op
         self._write(header, op)
-        self._depth, before = self._depth + 1, len(self._lines)
+        self._around.append(op)
+        if len(self._around) > _MOST_LEVELS or sum(isinstance(each, scf.ForOp) for each in self._around) > _MOST_LOOPS:
+            message = f"a launcher can nest only {_MOST_LOOPS} loops, and {_MOST_LEVELS} loops and branches in all"
+            raise LoomlogError("limit", message, span_of(op))
+        before = len(self._lines)
         self._block(block)
         self._assign(op, block.last_op.operands)
         if len(self._lines) == before:
             self._write("pass", op)
-        self._depth -= 1
+        self._around.pop()
 
     def _declare_results(self, op: Operation) -> None:
         for result in filter(self._uses.get, op.results):
@@ -237,7 +163,9 @@ class _Writer:
         name = self._name(name_of(counter))
         self._integers[counter] = Integer(name, first.bits, first.least, max(first.least + 1, end.most - 1))
         stride = step.text if step.least > 0 else f"max({step.text}, 1)"  # an empty loop may have any step
-        bounds = [first.text, end.text, stride][first.text == "0" and stride == "1" : 2 + (stride != "1")]
+        bounds = [first.text, end.text, stride]
+        if stride == "1":
+            bounds = bounds[first.text == "0" : 2]
         self._nested(f"for {name} in range({', '.join(bounds)}):", op.body.block, op)
 
     def _branch(self, op: scf.IfOp) -> None:
@@ -255,7 +183,7 @@ class _Writer:
             operands = [*map(self._integer, op.operands)]
             integer = computed(op, operands, scalar.bits)
             # On a line of its own, a division by zero has its place.
-            may_fail = op.meaning in DIVISIONS and not operands[1].least == operands[1].most != 0
+            may_fail = op.meaning in DIVISIONS and not operands[1].unsigned.least
             is_simple = integer.text.isidentifier() or integer.text.isdigit()
             if may_fail or len(integer.text) > _LONGEST_INLINED or (self._uses[result] > 1 and not is_simple):
                 name, integer = self._name(name_of(result)), integer.usual
@@ -285,7 +213,7 @@ class _Writer:
                 extras.append(f"np.{numpy_type(self._interface.scalar(value))}({self._integer(value).usual.text})")
         arguments = f"[*common, {', '.join(extras)}]" if extras else "common"
         extents = (self._integer(each).signed.text for each in op.extents)
-        self._write_list("_launch(", ["device", f'"{_escaped(op.kernel)}"', arguments, *extents], ")", op)
+        self._write_list("_launch(", ["device", f'"{escaped(op.kernel)}"', arguments, *extents], ")", op)
 
 
 def _sources(value: SSAValue) -> list[SSAValue]:
@@ -300,14 +228,5 @@ def _sources(value: SSAValue) -> list[SSAValue]:
     return [op.inits[position], *yielded] if isinstance(op, scf.ForOp) else yielded
 
 
-def _has_extents(storage: SSAValue) -> bool:
-    return isinstance(storage.owner, AllocOp) and bool(storage.owner.operands)
-
-
 def _grouped(text: str) -> str:
     return f"({text})" if " " in text else text
-
-
-def _escaped(text: str) -> str:
-    """For a string between double quotes."""
-    return text.encode("unicode_escape").decode().replace('"', '\\"')

@@ -72,7 +72,7 @@ def lowered_subject(given: Input, level: Level | None) -> Subject:
     from loomlog.frontend.mlir.facts import Graphs
 
     given.require_graphs("`--lowered`")
-    return given.subject(level) if level == "machine" else given.launched(Graphs(given.examined().flat_graphs()))
+    return given.subject(level) if level == "machine" else given.launched(Graphs(given.flat_graphs(given.examined())))
 
 
 class Session:

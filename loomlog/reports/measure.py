@@ -112,7 +112,7 @@ def _add_graphs(given: Input, kernels: list[Kernel], with_waits: bool) -> None:
     from loomlog.reports.graphs import size_of, waits_of
 
     try:
-        graphs = given.built_graphs or given.examined().flat_graphs()
+        graphs = given.built_graphs or given.flat_graphs(given.examined())
     except LoomlogError as error:
         if not error.is_about_input:
             raise

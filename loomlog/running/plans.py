@@ -15,7 +15,8 @@ from loomlog.backend.analysis import Rules
 from loomlog.backend.invocation import faults
 from loomlog.backend.invocation.interface import MAX_STORAGE_BYTES, Buffer, Call, Interface, Outcome
 from loomlog.backend.invocation.launch import Launch, Sizes
-from loomlog.backend.offloading.launcher import launcher_of, numpy_type
+from loomlog.backend.offloading.launcher import launcher_of
+from loomlog.backend.offloading.launcher_signature import numpy_type
 from loomlog.backend.offloading.plan import Plan
 from loomlog.diagnostics import Diagnostic, LoomlogError
 from loomlog.dialect import GraphOp
