@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from support import needs
 from support.driver import ENGINES, Program, unit
 
 SIZES = (0, 9, 64, 333)
@@ -69,6 +70,10 @@ def test_every_integer_operator_in_one_loop(on):
         assert results(program.run(size, data[-1], data, data[:1], on=on)) == expected
 
 
+WIDENED = """%v = arith.extui %s0 : i32 to i64
+    %y = arith.extsi %x : i32 to i64
+    %u = arith.{} %v, %y : i64
+    %t0 = arith.trunci %u : i64 to i32"""
 CHAINS = {
     "difference": ("%t0 = arith.subi %s0, %x : i32", lambda s, x, i: s - x),
     "two steps": ("%u = arith.addi %s0, %x : i32\n%t0 = arith.subi %u, %first : i32", lambda s, x, i: s + x - 5),
@@ -91,6 +96,16 @@ CHAINS = {
         "%c = arith.cmpi sgt, %x, %s0 : i32\n%t0 = arith.select %c, %s0, %x : i32",
         lambda s, x, i: min(s, x),
     ),
+    "greater by a branch": (
+        """%c = arith.cmpi sle, %s0, %x : i32
+        %t0 = scf.if %c -> i32 {
+          scf.yield %x : i32
+        } else {
+          scf.yield %s0 : i32
+        }""",
+        lambda s, x, i: max(s, x),
+    ),
+    "widened": (WIDENED.format("addi"), lambda s, x, i: s + x),
     "inner loop": (
         """%t0 = scf.for %j = %c0 to %i step %c3 iter_args(%v = %s0) -> i32 {
           %u = arith.addi %v, %x : i32
@@ -144,6 +159,40 @@ def test_an_element_of_memory_beside_a_state():
 def test_an_element_that_no_iteration_touches_need_not_exist():
     saved = split(function(IN_MEMORY, states=0)).run(100, np.int32(0), np.zeros(100, np.int32), np.int32([7]))
     assert saved["arg3"].tolist() == [7]
+
+
+@pytest.mark.parametrize(("memory", "launches"), [("out", 2), ("a", 3)])
+def test_a_store_before_the_loop_needs_a_launch_only_if_the_terms_may_see_it(memory, launches):
+    before = f"memref.store %first, %{memory}[%c3] : memref<?xi32>\n scf.for"
+    program = split(function(IN_MEMORY, states=0).replace("scf.for", before))
+    outcome, saved = program.attempt(100, np.int32(1), np.full(100, 2, np.int32), np.full(4, 9, np.int32))
+    assert (outcome.launches, saved["arg3"][3]) == (launches, 1 + 200 if memory == "out" else 9 + 198)
+
+
+C = """
+int largest(int n, const int *x) { int m = x[0]; for (int i = 1; i < n; i++) if (x[i] > m) m = x[i]; return m; }
+void least(int n, const int *x, int *m) { for (int i = 0; i < n; i++) if (*m > x[i]) *m = x[i]; }
+void other(int n, const int *x, int *m) { for (int i = 1; i < n; i++) if (*m > x[i]) *m = x[i - 1]; }
+void changed(int n, const int *x, int *m) { for (int i = 0; i < n; i++) { int k = *m; *m = x[i] < 9 ? 9 : x[i];
+  if (k < x[i]) *m = x[i]; } }
+float dot(int n, const float *x) { float s = 0; for (int i = 0; i < n; i++) s += x[i] * x[i]; return s; }
+"""
+
+
+def test_c_as_it_is_written():
+    needs.program("clang-22")
+
+    def run(name, *arguments, flags=()):
+        program = Program(C, name, language="c", offload=True, assume_noalias=True, cflags=flags)
+        outcome, saved = program.attempt(np.int32(100), *arguments)
+        return outcome.launches, results(saved) or saved["arg2"].tolist()
+
+    data, start = numbers(100) % 100, np.int32([50])
+    assert run("largest", data) == (2, [data.max()])
+    assert run("least", data, start) == (2, [data.min()])
+    assert run("other", data, start)[0] == run("changed", data, start)[0] == 1
+    for launches, flags in enumerate([(), ("-ffast-math",)], 1):
+        assert run("dot", data.astype(np.float32), flags=flags) == (launches, [data @ data])
 
 
 def test_partial_sums_may_overflow_where_the_sum_does_not():
@@ -217,6 +266,10 @@ KEPT = {
         ELEMENT + STORE + "%y = memref.load %out[%i] : memref<?xi32>\n%t0 = arith.addi %s0, %y : i32"
     ),
     "element seen": function(ELEMENT + STORE + "%t0 = arith.addi %s0, %old : i32"),
+    "widened maximum": function(WIDENED.format("maxsi")),
+    "narrowed": function(
+        "%u = arith.addi %s0, %x : i32\n%v = arith.trunci %u : i32 to i8\n%t0 = arith.extsi %v : i8 to i32"
+    ),
     "no flag": function("%t0 = arith.addf %s0, %x fastmath<nnan,contract> : f32", "f32"),
     "one step without the flag": function(
         "%u = arith.addf %s0, %x fastmath<fast> : f32\n%t0 = arith.addf %u, %x : f32", "f32"

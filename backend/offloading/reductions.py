@@ -1,6 +1,6 @@
 """Splits a loop of reductions into one over partial results, which can go on the grid, and one that combines those.
 
-count = 0 if trips < least else min(base + trips / each, most)
+count = 0 if trips < least else min(base + trips / each, trips, most)
 for p in range(count):                              "partial"
     for k in range(p, trips, count): the body       "strided", from the neutral element into partials[p]
 if trips < least: the loop as it was                "whole"
@@ -8,7 +8,7 @@ else: for p in range(count): take in partials[p]    "combining"
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import AnyFloat, IntegerType, MemRefType, StringAttr
@@ -17,11 +17,12 @@ from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions
 from loomlog.backend.graph_optimizer.edits import drop_flags
+from loomlog.backend.graph_optimizer.values import by_first
 from loomlog.backend.offloading import cells
 from loomlog.backend.offloading.integers import folded, integer_type, number_type, resized, trip_count
 from loomlog.dialect import marks
 from loomlog.frontend.mlir import expansions
-from loomlog.frontend.mlir.builder import INDEX, Builder, Copies, erase, recomputed
+from loomlog.frontend.mlir.builder import INDEX, Builder, Copies, detached, erase, recomputed
 from loomlog.frontend.mlir.dispatch import branch
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
@@ -44,16 +45,15 @@ def split_reductions(found: Conclusions) -> bool:
     kinds: dict[Operation, dict[BlockArgument | ElementAccess, str]] = defaultdict(dict)
     for loop, accumulator, kind in found["split_reduction"]:
         kinds[loop][accumulator] = kind
-    accesses, reordered = defaultdict(list), defaultdict(list)
+    accesses = defaultdict(list)
     for loop, element, op in found["split_access"]:
         accesses[loop, element].append(op)
-    for loop, op in found["reordered"]:
-        reordered[loop].append(op)
+    reordered, delayed = by_first(found["reordered"]), by_first(found["delayed_store"])
     for loop, least, base, each, most in found["split_loop"]:
         own = {key: _reduction(loop, key, kind, most, accesses[loop, key]) for key, kind in kinds[loop].items()}
         states = [own[state] for state in loop.body.block.args[1:]]
         split = _Split(loop, states, [reduction for reduction in own.values() if reduction.accesses])
-        split.run(reordered[loop], least, base, each, most)
+        split.run(reordered[loop], delayed[loop], least, base, each, most)
     return bool(found["split_loop"])
 
 
@@ -79,18 +79,23 @@ class _Split:
     def __init__(self, loop: scf.ForOp, states: Sequence[_Reduction], elements: Sequence[_Reduction]) -> None:
         self._loop, self._states, self._elements = loop, states, elements
 
-    def run(self, reordered: Sequence[Operation], least: int, base: int, each: int, most: int) -> None:
+    def run(
+        self, reordered: Iterable[Operation], delayed: Iterable[Operation], least: int, base: int, each: int, most: int
+    ) -> None:
         emit, type = Builder.before(self._loop), number_type(self._loop)
         trips, zero = trip_count(emit, self._loop.operands[:3], type), emit.integer(0, type)
         is_short = emit.compare("slt", trips, emit.integer(least, type))
         wanted = folded(emit, "addi", emit.arith("divui", trips, emit.integer(each, type)), base)
-        count = emit.arith("select", is_short, zero, emit.arith("minui", wanted, emit.integer(most, type)))
+        room = emit.arith("minui", trips, emit.integer(most, type))
+        count = emit.arith("select", is_short, zero, emit.arith("minui", wanted, room))
         bounds, copies = [zero, count, emit.integer(1, type)], Copies()
         expansions.loop(
             emit, bounds, [], lambda body, first: self._partial(body, [first, trips, count], copies), _role("partial")
         )
         for op in reordered:
             _drop_promises(copies.ops[op])
+        for store in delayed:
+            emit.insert(detached(store))
         results = branch(emit, is_short, self._whole, lambda otherwise: self._combining(otherwise, bounds))
         for old, new in zip(self._loop.results, results, strict=True):
             replace_uses(old, new)
