@@ -112,10 +112,10 @@ def test_a_global_lasts_from_launch_to_launch_but_not_from_run_to_run(on):
 
 
 C = """
-int fill(int n, unsigned char k, _Bool twice, float *a, const float *restrict b) {
+float *fill(int n, unsigned char k, _Bool twice, float *a, const float *restrict b) {
   for (int t = 0; t <= twice; t++)
     for (int i = 0; i < n - k; i++) a[i - 1] += b[i];
-  return a == b + 1;
+  return a + n;
 }"""
 
 
@@ -124,7 +124,7 @@ def test_pointers_of_c(on):
     plain, offloaded = (loads(C, language="c", offload=offload) for offload in (False, True))
     a, b = np.arange(16, dtype=np.float32).reshape(2, 8)
     runs = [each.run(205, 200, True, a[1:], b.copy(), on=on) for each in (plain, offloaded)]
-    assert runs[0].results == runs[1].results == [0] and not runs[1].warnings
+    assert runs[0].results == runs[1].results == ["arg3+820"] and not runs[1].warnings
     assert runs[0].memrefs[3].tolist() == runs[1].memrefs[3].tolist() != a[1:].tolist()
     assert runs[0].launches is None and runs[1].work_items > runs[1].launches
     with pytest.raises(LoomlogError, match="which is null"):

@@ -37,18 +37,26 @@ _RUNTIME = Path(__file__).with_name("host_runtime.ll")
 
 
 def run_on_host(interface: Interface, call: Call, rules: Rules) -> Outcome:
-    return HostFunction(interface, Rates(interface.graph, rules), call, {}).run()
+    return HostFunction(interface, Rates(interface.graph, rules), call).run()
 
 
 class HostFunction(Body):
     """The work-item `%item`. `%blocks` is an array of pointers, one to each block of bytes that it is given.
 
-    The sizes of the launch and the tokens are read from `%given`, so it can be launched again with others.
+    The tokens are read from `%given`, so it can be launched again with others. `on_any_grid`, so are the sizes.
     """
 
     MOVES_BFLOATS = False  # for x86 it goes by way of a `float`, and every NaN comes back the same
 
-    def __init__(self, interface: Interface, rates: Rates, call: Call, extents: Mapping[SSAValue, list[int]]) -> None:
+    def __init__(
+        self,
+        interface: Interface,
+        rates: Rates,
+        call: Call,
+        extents: Mapping[SSAValue, list[int]] = {},
+        *,
+        on_any_grid: bool = False,
+    ) -> None:
         super().__init__(interface, rates)
         self._call, self._launch, self._extents = call, call.launch, extents
         self._measured: dict[SSAValue, bytearray] = {}  # the extents of results, which a trial run is to find
@@ -61,7 +69,7 @@ class HostFunction(Body):
         self._exit = self.f.label()
         self._report = self._block(bytearray(_REPORT.size))
         self._newest_allocation = self._block(bytearray(8))
-        self._grid = HostGrid(self.f, call.launch, any(map(is_collective, rates.runs)), self._exit)
+        self._grid = HostGrid(self.f, call.launch, any(map(is_collective, rates.runs)), self._exit, on_any_grid)
         self._grid.begin(self._newest_allocation)
         self._buffers = dict(call.buffers)
         self.program = self._program(), self._blocks

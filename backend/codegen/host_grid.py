@@ -14,7 +14,9 @@ _STATE = "{i32, i32, i32, i32, i32, i32, ptr}"
 SIZES = struct.Struct("<6q")  # the block and the grid, with which the bytes at `%given` start
 
 
-def _sizes(f: Function) -> list[str]:
+def _sizes(f: Function, fixed: Launch | None) -> list[str]:
+    if fixed:
+        return [*map(str, (*fixed.block, *fixed.grid))]
     places = (f.value(f"getelementptr i64, ptr %given, i64 {position}") for position in range(6))
     return [f.value(f"load i64, ptr {place}, align 1") for place in places]
 
@@ -46,16 +48,15 @@ def _each(f: Function, type: str, first: str, end: str) -> Iterator[str]:
 class HostGrid:
     """`f` is the work-item. The first two blocks are the report of a fault, and the list of allocations.
 
-    The code suits any grid, and without collectives any block.
+    Code `on_any_grid` can have no collectives, and is slower, as it divides by sizes that are not constants.
     """
 
-    def __init__(self, f: Function, launch: Launch, has_collectives: bool, exit: str) -> None:
+    def __init__(self, f: Function, launch: Launch, has_collectives: bool, exit: str, on_any_grid: bool) -> None:
         self._f, self._launch, self._has_collectives, self._exit = f, launch, has_collectives, exit
         f.header = "internal void @item(ptr %blocks, ptr %given, ptr %states, i64 %item)"
         f.header += " presplitcoroutine" * has_collectives
-        self._sizes = _sizes(f)
-        if has_collectives:
-            self._sizes[:3] = map(str, launch.block)
+        self._fixed = None if on_any_grid else launch
+        self._sizes = _sizes(f, self._fixed)
         self._units = _products(f, self._sizes)
 
     def begin(self, allocations: str) -> None:
@@ -104,7 +105,7 @@ class HostGrid:
         return _read(f, member, "taken")
 
     def entry(self) -> str:
-        return _Entry(self._launch, self._has_collectives).text()
+        return _Entry(self._launch, self._has_collectives).text(self._fixed)
 
 
 class _Entry:
@@ -117,9 +118,9 @@ class _Entry:
         f.do("%report = load ptr, ptr %blocks")
         f.do(f"%allocations = load ptr, ptr {f.value('getelementptr ptr, ptr %blocks, i64 1')}")
 
-    def text(self) -> str:
+    def text(self, fixed: Launch | None) -> str:
         f = self._f
-        with _each(f, "i64", "0", f.value(f"udiv i64 {_products(f, _sizes(f))[-1]}, {self._size}")) as group:
+        with _each(f, "i64", "0", f.value(f"udiv i64 {_products(f, _sizes(f, fixed))[-1]}, {self._size}")) as group:
             first = f.value(f"mul i64 {group}, {self._size}")
             with _each(f, "i32", "0", str(self._size)) as member:
                 self._enter(member, f"@item(ptr %blocks, ptr %given, ptr %states, i64 {self._item(first, member)})")

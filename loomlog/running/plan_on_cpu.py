@@ -27,7 +27,8 @@ class CpuDevice(Device):
     def _start(self, kernel: Kernel) -> None:
         interface, call = kernel
         if interface.name not in self._functions:
-            self._functions[interface.name] = HostFunction(interface, Rates(interface.graph, self._rules), call, {})
+            rates = Rates(interface.graph, self._rules)
+            self._functions[interface.name] = HostFunction(interface, rates, call, on_any_grid=True)
         self._queue.append(_Queued(kernel, call.launch, self._functions[interface.name].given()))
         if len(self._queue) == _LONGEST_QUEUE:
             self._finish()
