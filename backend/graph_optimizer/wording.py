@@ -17,7 +17,7 @@ _PROMISED = "this rests on the promise of a parallel loop, that its iterations d
 _VOUCH = "if they never overlap, mark them {}, or pass `--assume-noalias`"
 
 
-def _head(op: Operation, text: str = "") -> Label:
+def head(op: Operation, text: str = "") -> Label:
     """Only its first line, as a loop may have hundreds."""
     span = span_of(op)
     return Label(span._replace(end=span.start + len(span.text.partition("\n")[0].rstrip())), text)
@@ -31,8 +31,16 @@ def _mention(value: SSAValue) -> Mention:
     return Mention(shown(value) if name_of(value) else None, span_of(value).position[0])
 
 
-def _memory(access: Operation) -> SSAValue:
+def memory_of(access: Operation) -> SSAValue:
     return next(operand for operand in access.operands if is_memory(operand.type))
+
+
+def obstacle(loop: Operation, reason: str, first: SSAValue, second: SSAValue, distance: int) -> tuple[str, str | None]:
+    """Why two accesses of the loop may meet, and what to do about that."""
+    note = OBSTACLES[reason].format(
+        first=_mention(first), second=_mention(second), distance=counted(distance, "iteration")
+    )
+    return note, _VOUCH.format(noalias_in(span_of(loop))) if reason == "arguments" else None
 
 
 def _origin(loop: Operation) -> object:
@@ -42,11 +50,11 @@ def _origin(loop: Operation) -> object:
 
 def of_values(found: Conclusions) -> Iterator[Diagnostic]:
     for loop, cause, reason in {row[0]: row for row in reversed(found["unoptimized_loop"])}.values():
-        causes = [] if cause is loop else [_head(cause, "here")]
-        yield _remark("order-kept", f"this loop keeps the contract's order: {UNEXAMINED[reason]}", _head(loop), *causes)
+        causes = [] if cause is loop else [head(cause, "here")]
+        yield _remark("order-kept", f"this loop keeps the contract's order: {UNEXAMINED[reason]}", head(loop), *causes)
     for (op,) in found["window_overflows"][:1]:
         message = f"the contract's order is kept here, and at {counted(len(found['window_overflows']), 'place')} in all"
-        yield _remark("order-kept", message, _head(op), note="there are too many accesses in a row to compare in pairs")
+        yield _remark("order-kept", message, head(op), note="there are too many accesses in a row to compare in pairs")
     saved: dict[Operation, dict[Operation, str]] = defaultdict(dict)
     for relation, position, text in (
         ("hoisted_load", 2, "is read once, beforehand"),
@@ -56,9 +64,9 @@ def of_values(found: Conclusions) -> Iterator[Diagnostic]:
         for row in found[relation]:
             saved[row[0]][row[position]] = text
     for op, accesses in saved.items():
-        names = ", ".join(dict.fromkeys(shown(_memory(access)) for access in accesses))
+        names = ", ".join(dict.fromkeys(shown(memory_of(access)) for access in accesses))
         labels = (Label(span_of(access), text) for access, text in accesses.items())
-        yield _remark("value-kept", f"values stand in for elements of {names} here", _head(op), *labels)
+        yield _remark("value-kept", f"values stand in for elements of {names} here", head(op), *labels)
 
 
 def of_order(found: Conclusions) -> Iterator[Diagnostic]:
@@ -67,7 +75,7 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
     for origin, loop in {_origin(loop): loop for (loop,) in found["independent_iterations"]}.items():
         if origin not in kept:
             message = "no access in this loop waits for another iteration of it"
-            yield _remark("order-dropped", message, _head(loop), note=_PROMISED * (origin in promised))
+            yield _remark("order-dropped", message, head(loop), note=_PROMISED * (origin in promised))
     writes = {op for (op,) in found["writes"]}
     obstacles = {row[:3]: row[3:] for row in reversed(found["dependence_obstacle"])}
     orders = Counter(loop for loop, *_ in found["loop_carried"])
@@ -79,12 +87,10 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
         when = "the iteration before" if distance == 1 else "an earlier iteration"
         if (loop, earlier, later) in compared:
             when = "the last few iterations only if their addresses are equal"
-        labels = [_head(loop), Label(span_of(later), f"this {kinds[0]} of {shown(_memory(later))} waits")]
+        labels = [head(loop), Label(span_of(later), f"this {kinds[0]} of {shown(memory_of(later))} waits")]
         if span_of(earlier) != span_of(later):
-            labels.append(Label(span_of(earlier), f"for this {kinds[1]} of {shown(_memory(earlier))}"))
-        apart = counted(distance, "iteration")
-        note = OBSTACLES[reason].format(first=_mention(first), second=_mention(second), distance=apart)
-        hint = _VOUCH.format(noalias_in(span_of(loop))) if reason == "arguments" else None
+            labels.append(Label(span_of(earlier), f"for this {kinds[1]} of {shown(memory_of(earlier))}"))
+        note, hint = obstacle(loop, reason, first, second, distance)
         others = f" (1 of {orders[loop]:,} such orders)" if orders[loop] > 1 else ""
         message = f"in this loop a {kinds[0]} waits for {own} in {when}{others}"
         yield _remark("order-kept", message, *labels, note=note, help=hint)
@@ -92,10 +98,10 @@ def of_order(found: Conclusions) -> Iterator[Diagnostic]:
 
 def of_posts(found: Conclusions) -> Iterator[Diagnostic]:
     for producer, consumer, offset, events, level in found["posts_to"]:
-        labels, run = [_head(consumer)], "its own last run"
+        labels, run = [head(consumer)], "its own last run"
         if producer is not consumer:
             run = "another" if isinstance(level, GraphOp) else "the last run of another"
-            labels.append(_head(producer, "this one"))
+            labels.append(head(producer, "this one"))
         needed = f"j + {offset}" if offset else "j"
         note = f"iteration j needs only the iterations up to {needed}, and as many as {events} overlap"
         yield _remark("loop-aligned", f"this loop follows {run} element by element", *labels, note=note)

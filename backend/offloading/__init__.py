@@ -14,6 +14,7 @@ from loomlog.backend.offloading.normalizing import fold_extents, normalize
 from loomlog.backend.offloading.outlining import outline
 from loomlog.backend.offloading.plan import Plan
 from loomlog.backend.offloading.reductions import split_reductions
+from loomlog.backend.offloading.remarks import source_nests, summary
 from loomlog.diagnostics import Label, LoomlogError
 from loomlog.dialect import GraphOp, marks
 from loomlog.frontend.mlir.extensions.gpu import PositionOp
@@ -37,6 +38,7 @@ def require_sequential(graph: GraphOp, *, was_function: bool) -> None:
 
 def offload(function: GraphOp, rules: Rules) -> Plan:
     """`function` is prepared for flattening. It becomes the host program, and the kernels are still structured."""
+    nests = source_nests(function)
     fold_extents(function)
     results = store_results(function, rules)
     while True:
@@ -51,8 +53,9 @@ def offload(function: GraphOp, rules: Rules) -> Plan:
         related = [Label(span_of(extent), "the size")] * (span_of(extent) != span_of(op))
         hint = "give it a size that is fixed, or that follows from the arguments"
         raise LoomlogError("cannot-offload", message, span_of(op), related=related, notes=notes, help=hint)
-    kernels = outline(function, found)
+    kernels, remarks = outline(function, found, nests)
     remove_dead_code(function, rules)
     if kernels:
         Rewrite(rules.entry("values").conclude(Graphs(kernels))).run(kernels)
-    return Plan(function, {kernel.sym_name.data: kernel for kernel in kernels}, results, [])
+    remarks.insert(0, summary(function, len(kernels)))
+    return Plan(function, {kernel.sym_name.data: kernel for kernel in kernels}, results, remarks)

@@ -1,5 +1,6 @@
 """Cuts the kernels out of a function, which is left as the host program."""
 
+from collections.abc import Sequence
 from itertools import count
 
 from xdsl.dialects import memref
@@ -12,6 +13,8 @@ from loomlog.backend.offloading.distribution import discard
 from loomlog.backend.offloading.grids import Grids, guarded
 from loomlog.backend.offloading.kernel import Kernel
 from loomlog.backend.offloading.private import Private
+from loomlog.backend.offloading.remarks import Nest, Placements
+from loomlog.diagnostics import Diagnostic
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.builder import Builder, computed_from
 from loomlog.frontend.mlir.nodes import ops_of
@@ -19,16 +22,18 @@ from loomlog.frontend.mlir.places import blocks_of, nested_ops, op_of
 from loomlog.frontend.mlir.symbols import name_defined_by, scope_of
 
 
-def outline(function: GraphOp, found: Conclusions) -> list[GraphOp]:
+def outline(function: GraphOp, found: Conclusions, nests: Sequence[Nest]) -> tuple[list[GraphOp], list[Diagnostic]]:
     """The kernels follow the function in its module. What is left of their work in the function is dead."""
     _move_to_global_memory(found)
     outliner = _Outliner(function, found)
     outliner.cut(function.body.block)
+    placements = Placements(function, found, {op: kernel.graph for op, kernel in outliner.kernel_of.items()})
+    remarks = [*map(placements.remark, nests)]
     for kernel, last in outliner.ends.items():
         kernel.launch(Builder.after(last))
     for op in [*(op for (op,) in found["essential"]), *outliner.private.final_stores]:
         discard(op)
-    return [kernel.graph for kernel in outliner.ends]
+    return [kernel.graph for kernel in outliner.ends], remarks
 
 
 def _move_to_global_memory(found: Conclusions) -> None:
@@ -44,7 +49,7 @@ class _Outliner:
         self._scope: ModuleOp = scope_of(function)
         taken = {*map(name_defined_by, self._scope.ops)}
         self._names = (name for number in count() if (name := f"{function.sym_name.data}_{number}") not in taken)
-        self._kernel_of: dict[Operation, Kernel] = {}
+        self.kernel_of: dict[Operation, Kernel] = {}
         self._cells: dict[SSAValue, SSAValue] = {}
         self.ends: dict[Kernel, Operation] = {}  # each kernel, and the last op that it has a copy of
 
@@ -80,13 +85,13 @@ class _Outliner:
         taken = [value for user in (op, *nested_ops(op)) for value in user.operands if op_of(value) not in inside]
         computed_from(taken, kernel.emit, kernel.copies, lambda value: self._brought(value, kernel))
         kernel.emit.clone(op, kernel.copies)
-        self._kernel_of[op], self.ends[kernel] = kernel, op
+        self.kernel_of[op], self.ends[kernel] = kernel, op
 
     def _brought(self, value: SSAValue, kernel: Kernel) -> SSAValue | None:
         """From the host, or from the kernel that computes it. None if `kernel` is to compute it again."""
         if (op := op_of(value)) in self._rematerialized:
             return None
-        if (source := self._kernel_of.get(op)) is None:
+        if (source := self.kernel_of.get(op)) is None:
             return kernel.extra(value)
         if value not in self._cells:
             self._cells[value] = cells.cell_for(value)

@@ -1,6 +1,7 @@
 """What to do about ops that loomlog does not take: mostly, the `mlir-opt` flags that remove them."""
 
 import re
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from loomlog.diagnostics import Span
@@ -66,3 +67,11 @@ def how_to_remove(name: str) -> str | None:
 def noalias_in(place: Span) -> str:
     """How the file of that place says that a pointer overlaps no other."""
     return f"`{_NOALIAS.get(PurePath(place.source.name).suffix, '{llvm.noalias}')}`"
+
+
+def fast_math_in(place: Span, flags: Sequence[str], lines: str) -> str:
+    """How the file of that place gives fast-math flags to the ops at those lines."""
+    marked = _NOALIAS.get(PurePath(place.source.name).suffix)
+    if marked and "restrict" in marked:
+        return "`--cflags -ffast-math`"
+    return f"`{' '.join(flags)}` at {lines}" if marked else f"`fastmath<{','.join(flags)}>` at {lines}"

@@ -63,6 +63,11 @@ ON_REQUEST = {
         "A global access uses little of each cache line that it touches, or narrow ones move neighbouring bytes.",
         "Give neighbouring lanes neighbouring addresses, or state the alignment that wider accesses need.",
     ),
+    "offloaded": ("`--offload` makes this many kernels and temporaries of a function.", "Nothing."),
+    "loop-placed": (
+        "`--offload` puts each loop of this nest on the grid, on the host, or in order on a work-item.",
+        "The notes say what keeps a loop off the grid. Follow the help, if there is one.",
+    ),
 }
 ABOUT_READING = {
     "compiled-here": (
@@ -116,6 +121,7 @@ REFUSALS = {
     "no-graph": ("There is no such function, or there are several.", "Choose one with `--graph`."),
     "cannot-lower": ("A construct has no token graph.", _SEE_CAUSE),
     "not-sequential": ("A graph has no form as ordinary loops and branches.", _SEE_CAUSE),
+    "cannot-offload": ("`--offload` cannot make kernels and a host program of this.", _SEE_CAUSE),
     "device-libs": ("ROCm's device libraries cannot be found or read.", _SEE_CAUSE),
     "cannot-build": ("There is no code for this on the target.", _SEE_CAUSE),
     "link": ("The code cannot be linked.", _SEE_CAUSE),
