@@ -160,7 +160,10 @@ class _Structuring:
     def _loop(self, loop: Loop, path: Path) -> None:
         flow = self._flow
         latch = max(block for block in loop.blocks if loop.entries.intersection(flow.successors[block]))
-        outer, before, after = (Builder(block, flow.terminators[latch]) for block in (path.block, Block(), Block()))
+        # A latch that is also the test of an inner loop has the place of that one.
+        is_shared = (loop.blocks - loop.entries).intersection(flow.successors[latch])
+        origin = flow.terminators[min(loop.entries) if is_shared else latch]
+        outer, before, after = (Builder(block, origin) for block in (path.block, Block(), Block()))
         state = [variable for variable in flow.live(loop.entries) if flow.home(variable) in loop.blocks]
 
         def handed(path: Path, builder: Builder) -> list[SSAValue]:
