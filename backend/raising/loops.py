@@ -2,17 +2,36 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i32
-from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from loomlog.backend.analysis import Rules
 from loomlog.dialect import GraphOp, marks
 from loomlog.dialect.streaming import PREDICATES
 from loomlog.frontend.mlir.builder import INDEX, Builder, erase, recomputed
 from loomlog.frontend.mlir.extensions import scf
+from loomlog.frontend.mlir.extensions.compute import NO_SIGNED_WRAP, OPS
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import name_of, nested_ops, replace_uses, set_name
+
+
+class _Offset(NamedTuple):
+    """From a loop's own counter to the value that it compares, which may be wider."""
+
+    amount: int
+    is_exact: bool
+
+    def undone(self, builder: Builder, value: SSAValue, type: Attribute) -> SSAValue:
+        assert isinstance(value.type, IntegerType | IndexType)
+        flags = NO_SIGNED_WRAP if self.is_exact else {}
+        if self.amount:
+            operands = [value, builder.integer(self.amount, value.type)]
+            (value,) = builder.add(OPS["arith.subi"], operands, [value.type], flags).results
+        if INDEX in (value.type, type) and value.type != type:
+            return builder.arith("index_cast", value, type=type)
+        return value if value.type == type else builder.add(OPS["arith.trunci"], [value], [type], flags).results[0]
 
 
 def count_loops(graphs: Sequence[GraphOp], rules: Rules) -> None:
@@ -21,11 +40,12 @@ def count_loops(graphs: Sequence[GraphOp], rules: Rules) -> None:
     for user, index, block, source, amount in concluded["signed_use"]:
         user.operands[index] = widened(block, source, amount, user.operands[index].type)
     found = {loop: how for loop, *how in concluded["counted_loop"]}
+    offsets = {loop: _Offset(amount, bool(exact)) for loop, _, _, amount, exact in concluded["compared_counter"]}
     loops = [op for graph in graphs for op in nested_ops(graph) if op.attributes.pop(marks.RECOVERED, None)]
     for loop in filter(found.__contains__, loops):
         assert isinstance(loop, scf.WhileOp)
         counter, step, predicate, side, place = found[loop]
-        _Counting(loop, counter, tests_first=place == "before").run(step, predicate, side)
+        _Counting(loop, counter, tests_first=place == "before").run(step, predicate, side, offsets.get(loop))
     for (block,) in concluded["needless_guard"]:
         _inline(block)
 
@@ -54,13 +74,15 @@ class _Counting:
         assert test and end
         self._test, self._end = test, end
 
-    def run(self, step: int, predicate: str, side: int) -> None:
+    def run(self, step: int, predicate: str, side: int, offset: _Offset | None) -> None:
         """The limit is the operand of the loop's comparison on that `side`."""
         loop, counter, builder = self._loop, self._counter, Builder.before(self._loop)
         comparison, *passed = self._test.operands
-        assert isinstance(comparison.owner, Operation) and isinstance(counter.type, IntegerType | IndexType)
-        (limit,) = recomputed([comparison.owner.operands[side]], builder, {})
-        bounds = [loop.inits[counter.index], limit, builder.integer(step, counter.type)]
+        assert isinstance(comparison.owner, Operation)
+        compared, start = comparison.owner.operands, {counter: loop.inits[counter.index]}
+        first, limit = recomputed([compared[1 - side] if offset else counter, compared[side]], builder, {**start})
+        assert isinstance(first.type, IntegerType | IndexType)
+        bounds = [first, limit, builder.integer(step, first.type)]
         for argument, value in zip(self._after.args, passed, strict=True):
             replace_uses(argument, value)
         wanted = {result: value for result, value in zip(loop.results, passed, strict=True) if result.first_use}
@@ -73,7 +95,8 @@ class _Counting:
                 inits, nexts = [*inits, builder.poison(value.type)], [*nexts, value]
 
         types = [each.type for each in inits]
-        body = Block(arg_types=[counter.type, *types])
+        body = Block(arg_types=[first.type, *types])
+        own = offset.undone(Builder(body, loop), body.args[0], counter.type) if offset else body.args[0]
         attributes = (
             {} if predicate == "slt" else {scf.PREDICATE_OVERRIDE: IntegerAttr(PREDICATES.index(predicate), i32)}
         )
@@ -87,7 +110,7 @@ class _Counting:
         for block in (self._before, self._after):
             body.add_ops([block.detach_op(op) for op in [*block.ops][:-1]])
         Builder(body, self._end).add(scf.YieldOp, nexts, [])
-        renamed: dict[SSAValue, SSAValue] = {**dict(zip(state, body.args[1:], strict=False)), counter: body.args[0]}
+        renamed: dict[SSAValue, SSAValue] = {**dict(zip(state, body.args[1:], strict=False)), counter: own}
         for old, new in renamed.items():
             set_name(new, name_of(old))
             replace_uses(old, new)
