@@ -10,6 +10,7 @@ from loomlog.backend.lowering.decisions import refuse_constant_writes
 from loomlog.backend.offloading.cells import spill, store_results
 from loomlog.backend.offloading.dead_code import remove_dead_code
 from loomlog.backend.offloading.distribution import distribute
+from loomlog.backend.offloading.expansion import expand
 from loomlog.backend.offloading.normalizing import fold_extents, normalize
 from loomlog.backend.offloading.outlining import outline
 from loomlog.backend.offloading.plan import Plan
@@ -21,7 +22,7 @@ from loomlog.frontend.mlir.extensions.gpu import PositionOp
 from loomlog.frontend.mlir.facts import Graphs
 from loomlog.frontend.mlir.places import nested_ops, shown, span_of
 
-_REWRITES = (normalize, distribute, split_reductions, spill)  # each says whether it had anything to do
+_REWRITES = (normalize, distribute, expand, split_reductions, spill)  # each says whether it had anything to do
 
 
 def require_sequential(graph: GraphOp, *, was_function: bool) -> None:
