@@ -166,3 +166,21 @@ def test_llvms_death_is_a_diagnostic_and_the_next_build_works():
 def test_llvm_gets_a_time_limit(monkeypatch):
     monkeypatch.setattr(toolchain, "COMPILE_SECONDS", 0)
     assert refusal(build, private(100)).code == "limit"
+
+
+def test_a_global_that_is_first_named_in_the_middle_of_a_branch():
+    text = """memref.global "private" constant @table : memref<4xi32> = dense<[1, 2, 3, 4]>
+    func.func @f(%c: i1, %total: memref<i32>) {
+      scf.if %c {
+        %first = memref.load %total[] : memref<i32>
+        %table = memref.get_global @table : memref<4xi32>
+        %last = affine.for %i = 0 to 4 iter_args(%sum = %first) -> i32 {
+          %entry = affine.load %table[%i] : memref<4xi32>
+          %next = arith.addi %sum, %entry : i32
+          affine.yield %next : i32
+        }
+        memref.store %last, %total[] : memref<i32>
+      }
+      return
+    }"""
+    assert Program(text).run(True, np.int32(5), on="cpu")["arg1"] == 15

@@ -13,6 +13,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
+from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
@@ -117,7 +118,7 @@ class _Scheduler:
                 ]
         elif isinstance(op, dialect.DemuxOp) and rates.choice[op.selector] in rates.closing:
             statement = Assign(op.lanes[0], op.input) if op.lanes[0] in rates.demanded else None
-        elif op in rates.runs and not isinstance(op, (*CONSTANTS, CastOp)):
+        elif op in rates.runs and not isinstance(op, (*CONSTANTS, CastOp, GetGlobalOp)):
             statement = op
         self._add(_Task(op, position, statement, rates.of[op] if statement is not None else None, op.results), needs)
 
