@@ -15,7 +15,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions
 from loomlog.backend.offloading.cells import top_of
-from loomlog.backend.offloading.integers import Integer, integer_type, resized
+from loomlog.backend.offloading.integers import Integer, folded, integer_type, resized
 from loomlog.backend.offloading.kernel import Kernel
 from loomlog.dialect import marks
 from loomlog.frontend.mlir.builder import INDEX, Builder, Copies, computed_from, recomputed
@@ -76,41 +76,32 @@ class Private:
         fixed, shape = dict(self._fixed[nest, root]), list[Extent]()
         given = iter(model.owner.operands if isinstance(model.owner, memref.AllocOp) else ())
         for axis, stated in enumerate(model.type.get_shape()):
-            least = [self._reach(host, op, axis, constant, type) for op, constant in self._reaches[nest, root, axis]]
+            sums = dict.fromkeys(
+                (constant, *(term[1:] for term in self._terms[op, axis]))
+                for op, constant in self._reaches[nest, root, axis]
+            )
+            least = [_sum(host, type, *each) for each in sums]
             if stated == DYNAMIC_INDEX and (extent := next(given, None)):
                 least.append(resized(host, extent, type))
-            if axis in fixed or not least:
-                shape.append(fixed.get(axis, stated))
+            if least:
+                shape.append(size := reduce(partial(folded, host, "maxsi"), least, host.integer(1, type)))
+                set_name(size, f"{name_of(root) or 'copy'}.size")
             else:
-                shape.append(reduce(partial(host.arith, "maxsi"), least, host.integer(1, type)))
+                shape.append(fixed.get(axis, stated))
         return shape
-
-    def _reach(self, host: Builder, op: Operation, axis: int, constant: int, type: Integer) -> SSAValue:
-        total = host.integer(constant, type)
-        for _, value, factor in self._terms[op, axis]:
-            # The function may compute it only later.
-            (early,) = computed_from([value], host, Copies(), lambda it: it if isinstance(it, BlockArgument) else None)
-            total = host.arith(
-                "addi", total, host.arith("muli", resized(host, early, type), host.integer(factor, type))
-            )
-        return total
 
     def _limits(self, host: Builder, nest: Operation, kernel: Kernel, sizes: list[list[Extent]]) -> list[SSAValue]:
         """As many as the grid can use, or as there is room for. A copy's bytes are the product of its `sizes`."""
         if not sizes:
             return []
-        type, guesses = integer_type(kernel.extents[0]), dict(self._guesses[nest,])
-        one, limits = host.integer(1, type), []
-
-        def number(each: Extent) -> SSAValue:
-            return host.integer(each, type) if isinstance(each, int) else each
-
-        products = [reduce(partial(host.arith, "muli"), map(number, factors)) for factors in sizes]
-        room, taken = number(_SLICE_BYTES), reduce(partial(host.arith, "addi"), products)
+        type, guesses, limits = integer_type(kernel.extents[0]), dict(self._guesses[nest,]), []
+        products = [reduce(partial(folded, host, "muli"), factors, host.integer(1, type)) for factors in sizes]
+        room, taken = host.integer(_SLICE_BYTES, type), reduce(partial(folded, host, "addi"), products)
         for axis, extent in enumerate(kernel.extents):
-            room = host.arith("maxsi", host.arith("divsi", room, host.arith("maxsi", taken, one)), one)
-            wanted = number(guesses.get(axis) or recomputed([extent], host, {})[0])
-            limits.append(taken := host.arith("minsi", host.arith("maxsi", wanted, number(0)), room))
+            room = folded(host, "maxsi", host.arith("divui", room, folded(host, "maxsi", taken, 1)), 1)
+            wanted = host.integer(guesses[axis], type) if axis in guesses else recomputed([extent], host, {})[0]
+            limits.append(taken := host.arith("minsi", folded(host, "maxsi", wanted, 0), room))
+            set_name(room, "room")
             set_name(taken, f"slices.{'xyz'[axis]}")
         return limits
 
@@ -125,6 +116,18 @@ class Private:
                 self.final_stores.append(then.copy(store, [final, memory, *subscripts]))
 
 
+def _sum(host: Builder, type: Integer, constant: int, *terms: tuple[SSAValue, int]) -> SSAValue:
+    """The values are computed anew, as the function may have them only later."""
+    values = computed_from(
+        [value for value, _ in terms], host, Copies(), lambda value: value if isinstance(value, BlockArgument) else None
+    )
+    products = [
+        folded(host, "muli", resized(host, value, type), factor)
+        for value, (_, factor) in zip(values, terms, strict=True)
+    ]
+    return reduce(partial(folded, host, "addi"), products, host.integer(constant, type))
+
+
 def _at_start(loop: Operation) -> Builder:
     body = loop.regions[0].block
     return Builder(body, loop, body.first_op)
@@ -132,7 +135,7 @@ def _at_start(loop: Operation) -> Builder:
 
 def _is_last(loop: Operation) -> SSAValue:
     emit, (first, limit, step), counter = _at_start(loop), loop.operands[:3], loop.regions[0].block.args[0]
-    last = emit.arith("subi", limit, emit.integer(1, integer_type(limit)))
+    last = folded(emit, "subi", limit, 1)
     if literal(step) != 1:
         last = emit.arith("subi", last, emit.arith("remui", emit.arith("subi", last, first), step))
     return emit.compare("eq", counter, last)

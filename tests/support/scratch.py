@@ -1,6 +1,7 @@
 """Random nests whose iterations share a scratch array, which they nearly always fill first, and their plain meaning.
 
-A nest takes n, m, `out` and `t`. It loops over i and j, and all that an iteration reads of `t` goes into `out[i, j]`.
+A nest takes n, m, `out` and `t`. It loops over i and j, and all that an iteration reads of `t` goes into its
+cell of `out`. One of that cell's subscripts may be o, which is 0, and then that loop is serial.
 """
 
 import random
@@ -9,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-SIDE = 8  # of `out`, and of a small `t`
-STORAGES = ("argument", "dynamic argument", "large argument", "local", "large local", "fresh", "dynamic fresh")
+SIDE = 8
+STORAGES = ("argument", "dynamic argument", "local", "fresh", "dynamic fresh")
 
 
 class Undefined(Exception):
@@ -38,7 +39,7 @@ class Loop(NamedTuple):
 
 
 class Branch(NamedTuple):
-    """With no `left`, it asks whether `out[i, j]` is odd."""
+    """With no `left`, it asks whether the cell is odd."""
 
     left: Sum | None
     right: Sum
@@ -63,13 +64,13 @@ class Scratch:
             STORAGES[seed % len(STORAGES)],
             rng.choice(["scalar", "row", "row", "square", "flat"]),
         )
-        side = 40 if "large" in self.storage else SIDE
-        self.shape = {"scalar": (1,), "row": (side * side,), "square": (side, side), "flat": (side * side,)}[
-            self.layout
-        ]
+        shapes = {"scalar": (1,), "row": (rng.choice([SIDE, 12]),), "square": (SIDE, SIDE), "flat": (SIDE * SIDE,)}
+        self.shape = shapes[self.layout]
         self._limit = rng.choice([of(m=1), of(m=1), of(1, m=1), of(4), of(1, i=1), of(SIDE)])
         body = [*self._fill(), *(each for _ in range(rng.randint(1, 3)) for each in self._use())]
-        self.nest = Loop("i", of(), of(n=1), 1, [Loop("j", of(), rng.choice([of(m=1), of(2), of(n=1)]), 1, body)])
+        first, limit = rng.choice([(of(), of(m=1)), (of(), of(m=1)), (of(1), of(2, n=1)), (of(i=1), of(m=1))])
+        self.nest = Loop("i", of(), of(n=1), 1, [Loop("j", first, limit, rng.choice([1, 1, 3]), body)])
+        self.cell = rng.choice(["ij", "ij", "ij", "oj", "io"])
         self.after = [*rng.choice([[], self._fill()]), *self._use()] if "local" in self.storage and seed % 3 else []
 
     def _seldom(self, odds=0.12):
@@ -134,22 +135,21 @@ class Scratch:
         return [n, m, rng.integers(100, size=(SIDE, SIDE), dtype="i4"), rng.integers(100, size=self.shape, dtype="i4")]
 
     def run(self, n, m):
-        """`out` and `t` afterwards, and each access to the scratch array as its kind, element and iteration."""
+        """`out` and `t` afterwards."""
         _, _, out, given = self.arguments(n, m)
-        t, trace = dict(np.ndenumerate(given)), []
+        t = dict(np.ndenumerate(given))
 
-        def execute(statements, values, iteration):
-            cell = values["i"], values["j"]
+        def execute(statements, values):
+            cell = tuple(values[name] for name in self.cell)
             for each in statements:
                 if isinstance(each, Loop):
                     for value in range(each.first(values), each.limit(values), each.step):
-                        inner = (*iteration, value) if each.counter in "ij" else iteration
                         if each.counter == "j" and "fresh" in self.storage:
                             t.clear()
-                        execute(each.body, values | {each.counter: value}, inner)
+                        execute(each.body, values | {each.counter: value})
                 elif isinstance(each, Branch):
                     holds = each.left(values) < each.right(values) if each.left else out[cell] % 2
-                    execute(each.then if holds else each.otherwise, values, iteration)
+                    execute(each.then if holds else each.otherwise, values)
                 else:
                     element = tuple(subscript(values) for subscript in each.subscripts)
                     if not all(0 <= x < size for x, size in zip(element, self.shape, strict=True)):
@@ -159,14 +159,13 @@ class Scratch:
                     elif element not in t:
                         raise Undefined
                     out[cell] = (out[cell] * 3 + t[element]) % 1009
-                    trace.append((each.kind, element, iteration))
 
-        execute([self.nest, *self.after], {"n": n, "m": m, "i": 0, "j": 0}, ())
+        execute([self.nest, *self.after], {"n": n, "m": m, "i": 0, "j": 0, "o": 0})
         final = np.reshape(list(t.values()), self.shape) if "argument" in self.storage else given
-        return out, final, trace
+        return out, final
 
-    def text(self, name="f"):
-        return _Writer(self).function(name)
+    def text(self):
+        return _Writer(self).function()
 
 
 class _Writer:
@@ -174,7 +173,7 @@ class _Writer:
         self._scratch, self._lines, self._names = scratch, [], (f"%v{number}" for number in count())
         self._static = f"memref<{'x'.join(map(str, scratch.shape))}xi32>"
         self._type = self._static.replace(str(scratch.shape[0]), "?", "dynamic" in scratch.storage)
-        self._out = f"%out[%i, %j] : memref<{SIDE}x{SIDE}xi32>"
+        self._out = f"%out[%{scratch.cell[0]}, %{scratch.cell[1]}] : memref<{SIDE}x{SIDE}xi32>"
 
     def _value(self, text):
         self._lines.append(f"{(name := next(self._names))} = {text}")
@@ -224,12 +223,13 @@ class _Writer:
             self._statement(each)
         self._lines.append(end)
 
-    def function(self, name):
+    def function(self):
         storage = self._scratch.storage
         given = f"%t: {self._type}" if "argument" in storage else f"%given: {self._static}"
         self._lines = [
-            f"func.func @{name}(%n32: i32, %m32: i32, %out: memref<{SIDE}x{SIDE}xi32>, {given}) {{",
+            f"func.func @f(%n32: i32, %m32: i32, %out: memref<{SIDE}x{SIDE}xi32>, {given}) {{",
             *(f"%{size} = arith.index_cast %{size}32 : i32 to index" for size in "nm"),
+            "%o = arith.constant 0 : index",
         ]
         if "local" in storage:
             self._lines += [
