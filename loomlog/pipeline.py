@@ -109,7 +109,7 @@ class Unit:
         lowering.prepare(graphs, self._rules, self._boundary, self._assume_noalias, unrolls=False)
         plans = [offloading.offload(graph, self._rules) for graph in graphs]
         for plan in plans if flat else ():
-            plan.kernels = dict(zip(plan.kernels, self._flattened([*plan.kernels.values()]), strict=True))
+            plan.kernels = dict(zip(plan.kernels, self._flat_kernels([*plan.kernels.values()]), strict=True))
         return plans
 
     def offloaded_text(self, name: str | None = None) -> str:
@@ -143,7 +143,7 @@ class Unit:
 
     def errors_of_kernels(self, kernels: Sequence[GraphOp]) -> Iterator[LoomlogError]:
         """After `offloaded`, which has left them structured."""
-        return self._errors(self._flattened(kernels))
+        return self._errors(self._flat_kernels(kernels))
 
     def _errors(self, flat: Sequence[GraphOp]) -> Iterator[LoomlogError]:
         for graph in flat:
@@ -187,6 +187,12 @@ class Unit:
     def _lower(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
         lowering.prepare(graphs, self._rules, self._boundary, self._assume_noalias, unrolls=not self._parallel)
         return self._flattened(graphs)
+
+    def _flat_kernels(self, kernels: Sequence[GraphOp]) -> list[GraphOp]:
+        from loomlog.backend.offloading import promote_values
+
+        promote_values(kernels, self._rules)
+        return self._flattened(kernels)
 
     def _flattened(self, graphs: Sequence[GraphOp]) -> list[GraphOp]:
         """Replaces each in its module."""

@@ -6,6 +6,8 @@ from itertools import count
 import numpy as np
 import pytest
 
+from loomlog.backend.analysis import Rules
+from loomlog.backend.offloading import promote_values
 from loomlog.frontend.mlir.places import blocks_of
 from support.driver import Program, assert_same, refusal, unit
 
@@ -185,6 +187,7 @@ def test_of_four_parallel_loops_the_innermost_and_the_two_outermost_take_axes():
 
 def test_an_interchanged_sum_stays_in_a_register():
     (kernel,) = plan_of(function(loop("i", loop("j", update("a[0, j]", "b[i, j]"))))).kernels.values()
+    promote_values([kernel], Rules())
     outer, inner = [op for op in kernel.walk() if op.name == "scf.for"]
     assert outer.operands[0].owner.name == "gpu.global_id"
     assert [op.name for op in inner.walk() if op.name.startswith("memref.")] == ["memref.load"]

@@ -3,6 +3,8 @@
 The function is rewritten until `rules/offload.dl` has no more to change. Each rewrite keeps what it does in sequence.
 """
 
+from collections.abc import Sequence
+
 from loomlog.backend.analysis import Rules
 from loomlog.backend.codegen.work_items import is_collective
 from loomlog.backend.graph_optimizer.values import Rewrite
@@ -56,7 +58,11 @@ def offload(function: GraphOp, rules: Rules) -> Plan:
         raise LoomlogError("cannot-offload", message, span_of(op), related=related, notes=notes, help=hint)
     kernels, remarks = outline(function, found, nests)
     remove_dead_code(function, rules)
-    if kernels:
-        Rewrite(rules.entry("values").conclude(Graphs(kernels))).run(kernels)
     remarks.insert(0, summary(function, len(kernels)))
     return Plan(function, {kernel.sym_name.data: kernel for kernel in kernels}, results, remarks)
+
+
+def promote_values(kernels: Sequence[GraphOp], rules: Rules) -> None:
+    """As `-O` does, before they are flattened: a running sum stays in a register."""
+    if kernels:
+        Rewrite(rules.entry("values").conclude(Graphs(kernels))).run(kernels)
