@@ -111,6 +111,25 @@ def test_graphs_with_no_sequential_form_are_refused(body, code):
     assert (diagnostic.code, lines_of(diagnostic)[0]) == (code, marked_line(text))
 
 
+def test_a_loop_reads_a_global_that_its_branch_names():
+    text = """memref.global constant @table : memref<2xi32> = dense<[4, 5]>
+    func.func @f(%c: i1, %n: index, %x: memref<2xi32>) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      scf.if %c {
+        %end = arith.addi %n, %c1 : index
+        %table = memref.get_global @table : memref<2xi32>
+        scf.for %i = %c0 to %end step %c1 {
+          %v = memref.load %table[%i] : memref<2xi32>
+          memref.store %v, %x[%i] : memref<2xi32>
+        }
+      }
+      return
+    }
+    """
+    assert Program(text).run(True, 1, [0, 0], on="cpu")["arg2"].tolist() == [4, 5]
+
+
 def test_a_stream_port_runs_but_does_not_build():
     segments = "input_segments = array<i32: 0, 1, 0>, result_segments = array<i32: 0, 1, 0>"
     text = f"""dataflow.graph private @g(%start: none, %s: i32) -> i32 attributes {{{segments}}} {{

@@ -18,6 +18,7 @@ from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
 from loomlog.backend.codegen.rates import BODY, HEADER, Rate, Rates, not_sequential
+from loomlog.dialect.types import is_memory
 from loomlog.frontend.mlir.constants import CONSTANTS
 from loomlog.frontend.mlir.extensions.memref import CastOp
 
@@ -120,6 +121,8 @@ class _Scheduler:
             statement = Assign(op.lanes[0], op.input) if op.lanes[0] in rates.demanded else None
         elif op in rates.runs and not isinstance(op, (*CONSTANTS, CastOp, GetGlobalOp)):
             statement = op
+            if not op.operands and any(map(is_memory, op.result_types)):
+                position = -1  # no `invariant` brings a memref into a loop, so the loop would not wait for it
         self._add(_Task(op, position, statement, rates.of[op] if statement is not None else None, op.results), needs)
 
     def _add_loop(self, phase: SSAValue, members: list[tuple[int, Operation]]) -> None:
