@@ -156,6 +156,29 @@ def test_an_element_of_memory_beside_a_state():
         assert results(saved) == [max([50, *data[:size]])]
 
 
+def test_a_variable_in_memory_beside_a_scratch_array():
+    text = """func.func @f(%a: memref<100xi32>) -> i32 {
+      %seven = arith.constant 7 : i32
+      %sum = memref.alloca() : memref<i32>
+      %pair = memref.alloca() : memref<2xi32>
+      memref.store %seven, %sum[] : memref<i32>
+      affine.for %i = 0 to 100 {
+        %x = affine.load %a[%i] : memref<100xi32>
+        affine.store %x, %pair[0] : memref<2xi32>
+        affine.store %seven, %pair[1] : memref<2xi32>
+        %y = affine.load %pair[0] : memref<2xi32>
+        %z = affine.load %pair[1] : memref<2xi32>
+        %term = arith.muli %y, %z : i32
+        %old = affine.load %sum[] : memref<i32>
+        %new = arith.addi %old, %term : i32
+        affine.store %new, %sum[] : memref<i32>
+      }
+      %r = memref.load %sum[] : memref<i32>
+      return %r : i32
+    }"""
+    assert results(split(text).run(np.arange(100, dtype=np.int32))) == [7 + 7 * sum(range(100))]
+
+
 def test_an_element_that_no_iteration_touches_need_not_exist():
     saved = split(function(IN_MEMORY, states=0)).run(100, np.int32(0), np.zeros(100, np.int32), np.int32([7]))
     assert saved["arg3"].tolist() == [7]

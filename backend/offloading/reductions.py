@@ -22,13 +22,13 @@ from loomlog.backend.offloading import cells
 from loomlog.backend.offloading.integers import folded, integer_type, number_type, resized, trip_count
 from loomlog.dialect import marks
 from loomlog.frontend.mlir import expansions
-from loomlog.frontend.mlir.builder import INDEX, Builder, Copies, detached, erase, recomputed
+from loomlog.frontend.mlir.builder import INDEX, Builder, Copies, computed_from, detached, erase
 from loomlog.frontend.mlir.dispatch import branch
 from loomlog.frontend.mlir.extensions import scf
 from loomlog.frontend.mlir.extensions.memref import ElementAccess
 from loomlog.frontend.mlir.index_width import index_width
 from loomlog.frontend.mlir.nodes import ops_of
-from loomlog.frontend.mlir.places import name_of, replace_uses, set_name
+from loomlog.frontend.mlir.places import name_of, op_of, replace_uses, set_name
 
 _ABOUT_VALUES = {FastMathFlag.NO_NANS, FastMathFlag.NO_INFS}
 
@@ -141,19 +141,21 @@ class _Split:
         firsts = [*self._loop.inits, *(element.neutral for element in self._elements)]
         totals = expansions.loop(emit, bounds, firsts, iteration, _role("combining"))
         for element, total in zip(self._elements, totals[len(self._states) :], strict=True):
-            _update(emit, element, total)
+            self._update(emit, element, total)
         return totals[: len(self._states)]
 
+    def _update(self, emit: Builder, element: _Reduction, total: SSAValue) -> None:
+        """Only if it changes. Otherwise the loop may never have touched the element, which then need not exist."""
+        pair, access = [total, element.neutral], element.accesses[0]
+        if isinstance(total.type, AnyFloat):
+            pair = [emit.arith("bitcast", value, type=IntegerType(total.type.bitwidth)) for value in pair]
+        with expansions.when(emit, emit.compare("ne", *pair)) as then:
+            then.origin = access
+            address = computed_from([access.memory, *access.indices], then, Copies(), self._if_outside)
+            cells.store(then, expansions.combined(then, element.kind, cells.load(then, *address), total), *address)
 
-def _update(emit: Builder, element: _Reduction, total: SSAValue) -> None:
-    """Only if there is a change: a loop that makes none may never have touched the element, which need not exist."""
-    pair, access = [total, element.neutral], element.accesses[0]
-    if isinstance(total.type, AnyFloat):
-        pair = [emit.arith("bitcast", value, type=IntegerType(total.type.bitwidth)) for value in pair]
-    with expansions.when(emit, emit.compare("ne", *pair)) as then:
-        then.origin = access
-        address = recomputed([access.memory, *access.indices], then, {})
-        cells.store(then, expansions.combined(then, element.kind, cells.load(then, *address), total), *address)
+    def _if_outside(self, value: SSAValue) -> SSAValue | None:
+        return None if self._loop.is_ancestor(op_of(value)) else value
 
 
 def _drop_promises(op: Operation) -> None:
