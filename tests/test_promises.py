@@ -73,7 +73,7 @@ def test_the_manual_lists_every_page():
 def test_the_readmes_links_lead_somewhere_and_its_commands_run():
     text = (PROJECT / "README.md").read_text()
     assert all((PROJECT / path).is_file() for path in re.findall(r'(?:\]\(|src=")([^)"#]+)', text))
-    assert len([loomlog(line) for line in re.findall(r"`loomlog (.+?)` \|", text)]) == 10
+    assert len([loomlog(line) for line in re.findall(r"`loomlog (.+?)` \|", text)]) == 11
 
 
 def test_a_wheel_would_have_every_package():

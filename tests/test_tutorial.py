@@ -51,6 +51,7 @@ def words(line):
         "ml.md",
         "profiling.md",
         "fabric.md",
+        "offloading.md",
     ],
 )
 def test_each_command_prints_the_lines_that_are_shown(name):
