@@ -111,23 +111,31 @@ def test_graphs_with_no_sequential_form_are_refused(body, code):
     assert (diagnostic.code, lines_of(diagnostic)[0]) == (code, marked_line(text))
 
 
-def test_a_loop_reads_a_global_that_its_branch_names():
-    text = """memref.global constant @table : memref<2xi32> = dense<[4, 5]>
-    func.func @f(%c: i1, %n: index, %x: memref<2xi32>) {
+def test_an_allocation_between_two_branches_on_one_condition():
+    text = """dataflow.graph private @f(%start: none, %c: i1, %n: index, %x: memref<2xi32>)
+        attributes {input_segments = array<i32: 2, 0, 1>, result_segments = array<i32: 0, 0, 0>} {
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
+      %end = scf.if %c -> index {
+        %sum = arith.addi %n, %c1 : index
+        scf.yield %sum : index
+      } else {
+        scf.yield %n : index
+      }
+      %t = memref.alloc() : memref<2xi32>
       scf.if %c {
-        %end = arith.addi %n, %c1 : index
-        %table = memref.get_global @table : memref<2xi32>
-        scf.for %i = %c0 to %end step %c1 {
-          %v = memref.load %table[%i] : memref<2xi32>
-          memref.store %v, %x[%i] : memref<2xi32>
+        scf.for %i = %c0 to %n step %c1 {
+          %v = memref.load %x[%i] : memref<2xi32>
+          memref.store %v, %t[%i] : memref<2xi32>
+          %w = memref.load %t[%c0] : memref<2xi32>
+          memref.store %w, %x[%i] : memref<2xi32>
         }
       }
-      return
-    }
-    """
-    assert Program(text).run(True, 1, [0, 0], on="cpu")["arg2"].tolist() == [4, 5]
+      %z = arith.index_cast %end : index to i32
+      memref.store %z, %x[%c0] : memref<2xi32>
+      dataflow.graph.return %start : none
+    }"""
+    assert Program(text).run(True, 2, [7, 8], on="cpu")["arg2"].tolist() == [3, 7]
 
 
 def test_a_stream_port_runs_but_does_not_build():

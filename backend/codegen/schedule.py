@@ -13,7 +13,6 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, SSAValue
 
 from loomlog import dialect
@@ -119,7 +118,7 @@ class _Scheduler:
                 ]
         elif isinstance(op, dialect.DemuxOp) and rates.choice[op.selector] in rates.closing:
             statement = Assign(op.lanes[0], op.input) if op.lanes[0] in rates.demanded else None
-        elif op in rates.runs and not isinstance(op, (*CONSTANTS, CastOp, GetGlobalOp)):
+        elif op in rates.runs and not isinstance(op, (*CONSTANTS, CastOp)):
             statement = op
             if not op.operands and any(map(is_memory, op.result_types)):
                 position = -1  # no `invariant` brings a memref into a loop, so the loop would not wait for it
