@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 import pytest
+from test_offload_loops import axes
 
 from support.c_native import Native, Pointer
 from support.driver import Program
-from test_offload_loops import axes
 
 BODY = "b[i] += a[i] + 1;"
 GRID = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++)"
