@@ -79,8 +79,9 @@ class _Counting:
         loop, counter, builder = self._loop, self._counter, Builder.before(self._loop)
         comparison, *passed = self._test.operands
         assert isinstance(comparison.owner, Operation)
-        compared, start = comparison.owner.operands, loop.inits[counter.index]
-        first, limit = recomputed([compared[1 - side] if offset else counter, compared[side]], builder, {counter: start})
+        compared = comparison.owner.operands
+        ends = [compared[1 - side] if offset else counter, compared[side]]
+        first, limit = recomputed(ends, builder, {counter: loop.inits[counter.index]})
         assert isinstance(first.type, IntegerType | IndexType)
         bounds = [first, limit, builder.integer(step, first.type)]
         for argument, value in zip(self._after.args, passed, strict=True):
