@@ -16,6 +16,7 @@ from support.hazards import harmful_poison
 from support.needs import tool
 
 LEVELS = ("-O0", "-O1", "-O2")
+NO_CONTRACTION = "#pragma STDC FP_CONTRACT OFF\n"
 DTYPES = {
     **{f"{sign}int{bits}_t": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)},
     "int": np.dtype("int32"),
