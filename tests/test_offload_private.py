@@ -30,6 +30,7 @@ PLANS = {
     "shared_before_start": ([1, 1], 2, 0),
     "shared_by_alias": ([0], 0, 0),
     "shared_shrinking": ([1, 1], 2, 0),
+    "shared_by_wrapping": ([1, 0], 2, 1),
     "shared_by_data": ([0], 0, 0),
     "shared_if_empty": ([1, 1, 0], 2, 1),
     "shared_with_later_read": ([1, 0], 0, 1),

@@ -1,7 +1,7 @@
 // Scratch arrays as C has them. Each function takes n and m up to 6, and arrays of 512 elements.
 void pointer(int n, int m, int a[restrict][8][8], int *restrict t) {
   for (int i = 0; i < n; i++)
-    for (int j = 0; j < n; j++) {
+    for (int j = 0; j < n; j += 2) {
       for (int p = 0; p < m; p++) {
         t[p] = 0;
         for (int s = 0; s < m; s++) t[p] += a[i][j][s] * (s + p);
@@ -118,6 +118,13 @@ void shared_shrinking(int n, int m, int a[restrict][8][8], int *restrict t) {
   for (int i = 0; i < n; i++) {
     for (int j = i; j < m; j++) t[j] = a[i][0][j];
     for (int j = i; j < m; j++) a[i][0][j] = t[m - 1 - j + i];
+  }
+}
+void shared_by_wrapping(int n, int m, int a[restrict][8][8], int *restrict unused) {
+  int t[512];
+  for (int i = 0; i < n; i++) {
+    for (int j = 0; j < (signed char)m; j++) t[j] = i;
+    for (int j = 0; j < m; j++) a[i][0][0] = t[j] - a[i][0][0];
   }
 }
 void shared_by_data(int n, int m, int a[restrict][8][8], int *restrict t) {
