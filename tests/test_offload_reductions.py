@@ -293,6 +293,13 @@ KEPT = {
     "narrowed": function(
         "%u = arith.addi %s0, %x : i32\n%v = arith.trunci %u : i32 to i8\n%t0 = arith.extsi %v : i8 to i32"
     ),
+    "address from an inner while": function(
+        "scf.while (%k = %x) : (i32) -> (i32, index) {\n%c = arith.cmpi sgt, %k, %first : i32\n"
+        "scf.condition(%c) %k, %c3 : i32, index\n} do {\n^bb0(%l: i32, %at: index):\n"
+        + (ELEMENT + STORE).replace("%c3", "%at")
+        + "%m = arith.divsi %l, %first : i32\nscf.yield %m : i32\n}",
+        states=0,
+    ),
     "no flag": function("%t0 = arith.addf %s0, %x fastmath<nnan,contract> : f32", "f32"),
     "one step without the flag": function(
         "%u = arith.addf %s0, %x fastmath<fast> : f32\n%t0 = arith.addf %u, %x : f32", "f32"
