@@ -235,7 +235,7 @@ FLOATS = """
     %t4 = math.fma %x, %x, %s4 fastmath<reassoc> : TYPE"""
 
 
-@pytest.mark.parametrize("on", ENGINES)
+@pytest.mark.parametrize("on", needs.share(ENGINES, 2))
 def test_floats_keep_their_zeros_infinities_and_nans(on):
     program = split(function(FLOATS, "f32", states=5))
     for pattern in ([1, -2, 0.5, 1], [-0.0], [np.nan], [1, np.nan, -3], [-np.inf], [np.inf, 1]):
