@@ -1,5 +1,6 @@
 """`check --offload`, and what it rests on: the proof that the accesses of grid-stride loops are apart."""
 
+import gc
 import random
 from itertools import product
 
@@ -23,7 +24,7 @@ def codes(text, **others):
     return {each.code for each in found(text, **others)}
 
 
-@pytest.mark.parametrize("name", sorted({"gemm", "2mm", "fdtd-2d", "spmv", *share(kernel_names(), 5)} - {"absent"}))
+@pytest.mark.parametrize("name", sorted({"gemm", "2mm", "fdtd-2d", "spmv", *share(kernel_names(), 10, 5)} - {"absent"}))
 def test_the_corpus_has_no_race_and_none_unchecked(name):
     allowed = set() if name in ("gemm", "2mm", "fdtd-2d") else {"uncoalesced"}
     assert codes(kernel(name), offload=True, assume_noalias=True) <= allowed
@@ -57,6 +58,18 @@ def test_a_function_is_chosen_by_its_own_name():
     for graph, expected in [("f", {"uncoalesced"}), ("g", set())]:
         checks = Checks(graph=graph, remarks=True)
         assert codes(TRANSPOSE + SUM, checks=checks, offload=True, assume_noalias=True) == expected
+
+
+def test_an_allocation_whose_loop_has_left_the_host():
+    text = SUM.replace(
+        "    %v =", "    %t = memref.alloc() : memref<40xf64>\n%u = affine.load %t[%i] : memref<40xf64>\n%v ="
+    )
+    text = text.replace("affine.store %v, %a", "affine.store %v, %t[%i + 1] : memref<40xf64>\naffine.store %u, %a")
+    gc.disable()  # which keeps the block that it was written in
+    try:
+        assert codes(text, checks=Checks(), offload=True) == set()
+    finally:
+        gc.enable()
 
 
 def test_machine_code_is_not_tried_with_sizes_that_its_arrays_cannot_have():
@@ -156,6 +169,12 @@ WRONG = {
     "crossed_ids": nest(update("%x, %y", "%y, %x"), **SERIAL),
     "unguarded_rows": LIMITED + nest(update(), rows="%y to %n step %few"),
     "less_own_id": nest("%k = arith.subi %j, %x : index " + update("%i, %k", "%i, %k")),
+    "own_first_row": "%from = arith.addi %y, %x : index "
+    + nest(
+        "%r = arith.subi %i, %x : index %p = arith.muli %i, %m : index %k = arith.subi %j, %p : index "
+        + update("%r, %k", "%r, %k"),
+        rows="%from to %n step %sy",
+    ),
     "read_before": "%u = memref.load %a[%c0, %c0] : TYPE " + nest("memref.store %u, %a[%i, %j] : TYPE"),
 }
 

@@ -70,7 +70,8 @@ def _region_operands(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
 
 
 def observe_hoisting(op: Operation, add: Add) -> None:
-    if home := home_of(op):
+    """The block may have gone since, as into a kernel."""
+    if (home := home_of(op)) and op.parent and op.parent.is_ancestor(home):
         add("hoisted_from", op, home)
 
 
