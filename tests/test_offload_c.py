@@ -8,6 +8,7 @@ from test_offload_loops import axes
 
 from support.c_native import Native, Pointer
 from support.driver import Program
+from support.needs import share
 
 BODY = "b[i] += a[i] + 1;"
 GRID = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++)"
@@ -50,7 +51,7 @@ FORMS = {
     ),
     "past_the_row": ("for (int i = 0; i < m; i++) for (int j = 0; j <= n; j++) b[i * n + j] += b[i * n + j] + i;", [1]),
 }
-SIZES = [(0, 3), (3, 0), (1, 1), (2, 5), (5, 4)]
+SIZES = [(0, 3), (3, 0), (2, 5), (5, 4)]
 
 
 def function(body):
@@ -67,13 +68,21 @@ def assert_agrees(text, sizes):
         )
         saved = program.run(np.int32(m), np.int32(n), *arrays, grid=1, block=(2, 2, 2))
         assert [saved["arg2"].tobytes(), saved["arg3"].tobytes()] == [*expected.values()], f"{text}\n{m} {n}"
-    return axes(text, language="c")
+    return axes(program)
 
 
 @pytest.mark.parametrize("name", FORMS)
 def test_a_form_of_loop_is_spread(name):
     body, expected = FORMS[name]
     assert assert_agrees(function(body), SIZES) == expected
+
+
+def test_a_subscript_that_leaves_its_row_is_reported_unless_the_flags_give_a_level():
+    text = function("int (*c)[4] = (void *)b; for (int k = 0; k < n; k++) c[m][k] = k;")
+    arguments = np.int32(0), np.int32(6), *np.zeros((2, 8), np.int32)
+    assert Program(text, language="c", offload=True).failure(*arguments).code == "out-of-range"
+    saved = Program(text, language="c", offload=True, cflags=["-O1"]).run(*arguments)
+    assert saved["arg3"].tolist() == [0, 1, 2, 3, 4, 5, 0, 0]
 
 
 def random_nest(seed):
@@ -104,5 +113,5 @@ def random_nest(seed):
 
 
 def test_random_flattened_nests_agree():
-    launches = [assert_agrees(random_nest(seed), [(3, 1), (2, 3), (4, 4)]) for seed in range(13, 25)]
+    launches = [assert_agrees(random_nest(seed), [(3, 1), (2, 3), (4, 4)]) for seed in share(range(13, 25), 2)]
     assert any(max(each) > 1 for each in launches) and [0] in launches

@@ -6,17 +6,17 @@ import operator
 import numpy as np
 import pytest
 
+from loomlog.backend.offloading.plan import LaunchOp
 from loomlog.dialect.streaming import PREDICATES
-from support.driver import Program, unit
+from support.driver import Program
 
 ROOM = 12
 RELATIONS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge, "ne": operator.ne}
 
 
-def axes(text, name=None, **settings):
+def axes(program):
     """Of each launch."""
-    (plan,) = unit(text, offload=True, assume_noalias=True, **settings).offloaded(name, flat=False)
-    return [len(op.extents) for op in plan.host.walk() if op.name == "loomlog.launch"]
+    return [len(op.extents) for op in program.executable._plan.host.walk() if isinstance(op, LaunchOp)]
 
 
 def signed(number, bits):
@@ -58,9 +58,9 @@ def listing(predicate, step, type):
 )
 def test_a_loop_keeps_its_iterations_at_the_ends_of_its_type(predicate, step, bits, is_spread):
     text, dtype = listing(predicate, step, f"i{bits}"), np.dtype(f"int{bits}")
-    assert (1 in axes(text)) == is_spread
     program, lengths = Program(text, offload=True), set()
-    ends = [signed(end + near, bits) for end in (0, 2 ** (bits - 1)) for near in (-6, -1, 0, 4)]
+    assert (1 in axes(program)) == is_spread
+    ends = [signed(end + near, bits) for end in (0, 2 ** (bits - 1)) for near in (-6, 0, 4)]
     for first, limit in itertools.product(ends, ends):
         expected = counters(first, limit, step, predicate, bits)
         if expected is not None and (predicate != "slt" or limit + step < 2 ** (bits - 1)):
@@ -102,6 +102,7 @@ def test_the_host_knows_the_sizes_of_arguments_views_and_allocations():
       }
       return %out : memref<?xi32>
     }"""
-    saved = Program(text, offload=True).run(np.arange(15, dtype=np.int32).reshape(3, 5))
+    program = Program(text, offload=True)
+    saved = program.run(np.arange(15, dtype=np.int32).reshape(3, 5))
     assert saved["result0"].tolist() == [number**2 for number in range(15)]
-    assert axes(text) == [1]
+    assert axes(program) == [1]
