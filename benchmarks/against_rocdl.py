@@ -37,15 +37,19 @@ def own(path: Path, target: str, rules: Rules) -> Figures:
     return figures(given.build("object"), given.build("asm"))
 
 
-def peer(path: Path, target: str) -> Figures:
+def peer_code(text: bytes, target: str, kind: str, options: str = "") -> bytes:
     """`--gpu-module-to-binary` wants ROCm's device library for a workgroup's size, so LLVM's own tools stand in."""
-    passes = ["--lower-affine", "--convert-scf-to-cf", f"--convert-gpu-to-rocdl=chipset={target}"]
-    lowered = output_of(["mlir-opt-22", *passes, "--reconcile-unrealized-casts", path])
+    passes = ["--lower-affine", "--convert-scf-to-cf", f"--convert-gpu-to-rocdl=chipset={target} {options}"]
+    lowered = output_of(["mlir-opt-22", *passes, "--reconcile-unrealized-casts"], text)
     kernel_module = re.sub(rb"gpu\.module @\w+", b"module", lowered.strip().removeprefix(b"module {")[:-1])
     machine = ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}", "-O3"]
     translated = output_of(["mlir-translate-22", "--mlir-to-llvmir"], kernel_module)
     optimized = output_of(["opt-22", *machine], re.sub(rb"declare .*@__ockl_.*", b"", translated) + LIBRARY)
-    return figures(*(output_of(["llc-22", *machine, f"-filetype={kind}"], optimized) for kind in ("obj", "asm")))
+    return output_of(["llc-22", *machine, f"-filetype={kind}"], optimized)
+
+
+def peer(path: Path, target: str) -> Figures:
+    return figures(*(peer_code(path.read_bytes(), target, kind) for kind in ("obj", "asm")))
 
 
 def main() -> None:
