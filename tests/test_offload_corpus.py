@@ -9,7 +9,7 @@ import loomlog
 from support.c_native import NO_CONTRACTION, Native, materialized, signatures
 from support.driver import ENGINES
 from support.mlir_oracle import run_with_mlir, sample_arguments, signature
-from support.needs import SHARED, device_libraries, kernel, kernel_names, share, shared
+from support.needs import IS_FULL_SWEEP, SHARED, device_libraries, kernel, kernel_names, share, shared
 from support.offload_trials import ODD_GRID, ONE_WORK_ITEM, Offloaded
 
 SPED_UP = [
@@ -38,12 +38,12 @@ def offloaded(name, distinct):
 
 @pytest.mark.parametrize(
     ("name", "distinct"),
-    [(name, True) for name in kernel_names()] + [(name, False) for name in share(kernel_names(), 4)],
+    [(name, True) for name in kernel_names()] + [(name, False) for name in share(kernel_names(), 5)],
 )
 def test_results_equal_mlirs(name, distinct):
     values, expected = case(name)
-    ways = [{"on": "cpu"}, ODD_GRID, {"on": "cpu", **ODD_GRID}]
-    for how in [{}, *share(ways, 3, start=kernel_names().index(name))]:
+    odd = [ODD_GRID, {"on": "cpu", **ODD_GRID}] * IS_FULL_SWEEP
+    for how in [{}, {"on": "cpu"}, *odd]:
         offloaded(name, distinct).assert_gives(expected, values, **how)
 
 
@@ -57,7 +57,7 @@ def test_the_grid_takes_a_third_of_the_cycles_of_one_work_item(name):
 
 @pytest.mark.parametrize(
     ("name", "distinct"),
-    [(name, distinct) for distinct in (True, False) for name in share(kernel_names(), 5 if distinct else 20, start=4)],
+    [(name, distinct) for distinct in (True, False) for name in share(kernel_names(), 10 if distinct else 20, start=9)],
 )
 def test_the_kernels_build_also_from_their_text(name, distinct):
     module = loomlog.loads(kernel(name), offload=True, assume_noalias=distinct)
@@ -81,7 +81,7 @@ def native():
     return Native(shared(C_CORPUS).read_text())
 
 
-@pytest.mark.parametrize("function", share(C_FUNCTIONS, 2), ids=lambda function: function.name)
+@pytest.mark.parametrize("function", share(C_FUNCTIONS, 3), ids=lambda function: function.name)
 def test_results_equal_clangs(function):
     text = NO_CONTRACTION + shared(C_CORPUS).read_text()
     planned = Offloaded(text, function.name, language="c")

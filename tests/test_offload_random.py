@@ -9,7 +9,7 @@ from support.needs import IS_FULL_SWEEP, share
 from support.nests import Nest
 from support.offload_trials import ODD_GRID, random_program, trial
 
-SEEDS = range(400 if IS_FULL_SWEEP else 28)
+SEEDS = range(400 if IS_FULL_SWEEP else 16)
 # What the remarks say, and of how many programs at least.
 LEAST_SHARES = {
     "on axis x": 0.45,
@@ -32,7 +32,7 @@ def test_loop_programs_agree_with_python_and_take_every_kind_of_plan():
         assert sum(bool(re.search(phrase, each)) for each in remarks) >= least * len(SEEDS), phrase
 
 
-@pytest.mark.parametrize("seed", share(range(30), 10))
+@pytest.mark.parametrize("seed", share(range(30), 15))
 def test_programs_with_atomics_vectors_and_views_agree_with_python(seed):
     nest = Nest(seed)
     program = Program(nest.text, offload=True)
