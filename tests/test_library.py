@@ -104,9 +104,8 @@ def test_the_library_knows_no_language():
         (path.parent / name).resolve() for path in files for name in re.findall(r'\.include "(.*)"', path.read_text())
     }
     outside = {path.relative_to(BUNDLED.resolve()).as_posix() for path in included - {path.resolve() for path in files}}
-    assert outside <= {
-        f"schema/{name}.dl" for name in ("arithmetic", "debug", "flow", "launch", "memory", "structure", "tables")
-    }
+    shared = ("arithmetic", "debug", "flow", "launch", "memory", "processors", "reductions", "structure", "tables")
+    assert outside <= {f"schema/{name}.dl" for name in shared}
 
 
 def test_only_whole_programs_are_at_the_top():

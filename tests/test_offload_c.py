@@ -12,6 +12,7 @@ from support.needs import share
 
 BODY = "b[i] += a[i] + 1;"
 GRID = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++)"
+REVERSING = "for (int i = 0; i < n; i++) t[i] = a[i]; for (int i = 0; i < n; i++) b[i] = t[n - 1 - i]; free(t);"
 # Each with the axes of its launches. All take (int m, int n, int *a, int *b).
 FORMS = {
     "down": (f"for (int i = n - 1; i >= 0; i--) {BODY}", [1]),
@@ -49,13 +50,15 @@ FORMS = {
         "for (int i = 0; i < m; i++) { int s = 0; for (int j = 0; j < n; j++) s = s * 3 + b[j]; b[1] = s & 7; }",
         [0],
     ),
+    "from_malloc": (f"int *t = malloc(n * sizeof *t); {REVERSING}", [1, 1]),
+    "from_calloc": (f"int *t = calloc(n, sizeof *t); {REVERSING}", [1, 1, 1]),
     "past_the_row": ("for (int i = 0; i < m; i++) for (int j = 0; j <= n; j++) b[i * n + j] += b[i * n + j] + i;", [1]),
 }
 SIZES = [(0, 3), (3, 0), (2, 5), (5, 4)]
 
 
 def function(body):
-    return f"#include <stddef.h>\nvoid f(int m, int n, int *restrict a, int *restrict b) {{ {body} }}"
+    return f"#include <stdlib.h>\nvoid f(int m, int n, int *restrict a, int *restrict b) {{ {body} }}"
 
 
 def assert_agrees(text, sizes):

@@ -37,7 +37,7 @@ _WEIGHTS = {
     **dict.fromkeys(["index_cast", "index_castui", "extsi", "extui", "trunci"], (1,)),
 }
 _OPERATORS = {
-    *("muli", "divsi", "divui", "floordivsi", "ceildivsi", "remsi", "remui", "andi", "ori", "xori"),
+    *("muli", "divsi", "divui", "floordivsi", "ceildivsi", "ceildivui", "remsi", "remui", "andi", "ori", "xori"),
     *("shli", "shrsi", "shrui", "minsi", "maxsi", "minui", "maxui"),
 }
 
