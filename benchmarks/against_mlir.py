@@ -50,11 +50,14 @@ def own_build(path: Path, target: str, rules: Rules) -> bytes:
 
 
 def instructions(code: bytes) -> int:
-    """Without the padding after the last instruction."""
-    opcodes = re.findall(r"^\t(\w+)", output_of(["llvm-objdump-22", "-d", "-"], code).decode(), re.MULTILINE)
-    while opcodes[-1] in ("s_nop", "s_code_end"):
-        opcodes.pop()
-    return len(opcodes)
+    """Without the padding after each kernel."""
+    total = 0
+    for kernel in output_of(["llvm-objdump-22", "-d", "-"], code).decode().split(">:\n")[1:]:
+        opcodes = re.findall(r"^\t(\w+)", kernel, re.MULTILINE)
+        while opcodes[-1] in ("s_nop", "s_code_end"):
+            opcodes.pop()
+        total += len(opcodes)
+    return total
 
 
 def main(folder: Path) -> None:
