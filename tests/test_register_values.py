@@ -1,7 +1,8 @@
 """The SSA form of assembly, against running the code."""
 
+import cProfile
+import pstats
 import random
-import time
 from collections import defaultdict
 
 import pytest
@@ -153,12 +154,13 @@ def test_values_have_names_that_a_question_takes_back():
     assert ask("block_argument(^f, _, Value)") == ["%s2"]
 
 
-def test_a_deep_function_takes_linear_time():
-    def seconds(count):
+def test_a_deep_function_takes_linear_work():
+    def calls(count):
         text = "".join(f"b{n}: s_add_u32 s{n % 90}, s0, 1\ns_cbranch_scc0 end\n" for n in range(count))
         listing = parse(Source("test.s", f"{text}end: s_mov_b64 s[0:1], s[2:3]\ns_endpgm"), "gfx942")
-        start = time.process_time()
-        assert len(listing.observe({"incoming"}).rows["incoming"]) >= 2 * count
-        return time.process_time() - start
+        with cProfile.Profile() as profile:
+            assert len(listing.observe({"incoming"}).rows["incoming"]) >= 2 * count
+        return pstats.Stats(profile).total_calls
 
-    assert seconds(16_000) < 24 * min(seconds(2_000) for _ in range(2))
+    calls(100)  # reads the tables
+    assert calls(4_000) < 10 * calls(500)
