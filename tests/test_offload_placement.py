@@ -233,6 +233,10 @@ def test_a_constant_global_is_returned_as_a_copy():
     assert Program(returning_global("constant"), offload=True, check=False).run()["result0"].tolist() == [1, 2, 3, 4]
 
 
+def test_a_result_is_no_temporary():
+    assert plan_of(returning_global("constant")).remarks[0].message.endswith("with no temporaries")
+
+
 def test_a_kernel_takes_no_name_that_the_module_has():
     text = function(loop("i", update("a[i, 0]", "b[i, 0]"))) + '\nmemref.global "private" @f_0 : memref<i32> = dense<0>'
     assert [*plan_of(text).kernels] == ["f_1"]

@@ -137,7 +137,7 @@ def test_places_and_reasons(plans, name):
 
 
 def test_the_first_counts_kernels_and_temporaries(plans):
-    assert plans["sums"].remarks[0].message == "`sums` becomes 2 kernels, with 2 temporaries"
+    assert plans["sums"].remarks[0].message == "`sums` becomes 2 kernels, with 1 temporary"
     assert plans["sweep"].remarks[0].message == "`sweep` becomes 1 kernel, with no temporaries"
 
 

@@ -58,7 +58,7 @@ def offload(function: GraphOp, rules: Rules) -> Plan:
         raise LoomlogError("cannot-offload", message, span_of(op), related=related, notes=notes, help=hint)
     kernels, remarks = outline(function, found, nests)
     remove_dead_code(function, rules)
-    remarks.insert(0, summary(function, len(kernels)))
+    remarks.insert(0, summary(function, len(kernels), results))
     return Plan(function, {kernel.sym_name.data: kernel for kernel in kernels}, results, remarks)
 
 

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from loomlog.backend.analysis import Conclusions
 from loomlog.backend.analysis.obstacles import UNEXAMINED
 from loomlog.backend.graph_optimizer.wording import head, memory_of, obstacle
+from loomlog.backend.offloading.plan import Result
 from loomlog.diagnostics import Diagnostic, Label, Span, counted
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.advice import fast_math_in
@@ -53,8 +54,9 @@ def _outermost_loops(parent: Operation) -> Iterator[Operation]:
         yield from [op] if isinstance(op, _LOOPS) else _outermost_loops(op)
 
 
-def summary(host: GraphOp, kernels: int) -> Diagnostic:
-    name, temporaries = host.sym_name.data, sum(isinstance(op, AllocOp) for op in host.body.block.ops)
+def summary(host: GraphOp, kernels: int, results: Sequence[Result]) -> Diagnostic:
+    allocations = {op.memref for op in host.body.block.ops if isinstance(op, AllocOp)}
+    name, temporaries = host.sym_name.data, len(allocations - {result.storage for result in results})
     storage = "1 temporary" if temporaries == 1 else f"{temporaries or 'no'} temporaries"
     return Diagnostic(
         "remark", "offloaded", f"`{name}` becomes {counted(kernels, 'kernel')}, with {storage}", function=name
