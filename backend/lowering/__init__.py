@@ -56,6 +56,8 @@ def flattened(graphs: Sequence[GraphOp], rules: Rules) -> list[GraphOp]:
 
 def prepare(graphs: Sequence[GraphOp], rules: Rules, boundary: Boundary, assume_noalias: bool, unrolls: bool) -> None:
     """Makes the graphs fit to be flattened, in place. After a refusal, the module is of no further use."""
+    if not graphs:
+        return
     kinds = {graph: Kinds(graph) for graph in graphs}
     for graph in graphs:
         if kinds[graph].include(CallOp):
