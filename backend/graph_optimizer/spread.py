@@ -114,7 +114,7 @@ def _refusals(graph: GraphOp, rates: Rates, found: Conclusions) -> Iterator[Loom
 class _Rewrite:
     def __init__(self, graph: GraphOp, rates: Rates, inner_of: dict[SSAValue, SSAValue]) -> None:
         self._rates, self._inner_of = rates, inner_of
-        top = Builder(graph.body.block, graph, graph.body.block.first_op)
+        top = Builder.at_start(graph.body.block, graph)
         group, groups = (top.arith("index_castui", n, type=i64) for n in top.linear_position("block_id", "grid_dim"))
         own, size = (top.arith("index_castui", n, type=i64) for n in top.linear_position("thread_id", "block_dim"))
         self._grid = _Team(top.arith("addi", top.arith("muli", group, size), own), top.arith("muli", groups, size))

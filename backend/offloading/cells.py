@@ -30,8 +30,8 @@ def top_of(op: Operation) -> Block:
 
 
 def allocation(like: SSAValue, type: MemRefType) -> SSAValue:
-    top = top_of(origin := op_of(like))
-    (storage,) = Builder(top, origin, top.first_op).place(memref.AllocOp([], [], type)).results
+    origin = op_of(like)
+    (storage,) = Builder.at_start(top_of(origin), origin).place(memref.AllocOp([], [], type)).results
     set_name(storage, name_of(like))
     return storage
 
@@ -73,7 +73,7 @@ def spill(found: Conclusions) -> bool:
         if isinstance(op, scf.ForOp):
             save(Builder.before(op), op.inits[position], cell)
             body = op.body.block
-            replace_uses(body.args[1 + position], restore(Builder(body, op, body.first_op), cell, result.type))
+            replace_uses(body.args[1 + position], restore(Builder.at_start(body, op), cell, result.type))
         for end in (block.last_op for block in blocks_of(op) if block.last_op):
             save(Builder.before(end), end.operands[position], cell)
         replace_uses(result, restore(Builder.after(op), cell, result.type))

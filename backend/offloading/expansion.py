@@ -13,8 +13,7 @@ from loomlog.frontend.mlir.places import name_of, op_of, set_name
 def expand(found: Conclusions) -> bool:
     """Where the step is not 1, elements are left unused, so that the subscript stays affine."""
     for loop, value in found["expanded"]:
-        top, uses = top_of(loop), [*value.uses]
-        host = Builder(top, op_of(value), top.find_ancestor_op_in_block(loop))
+        host, uses = Builder.ahead_of(op_of(value), top_of(loop)), [*value.uses]
         first, limit = (resized(host, bound, i64) for bound in recomputed(loop.operands[:2], host, {}))
         extent = resized(host, folded(host, "subi", folded(host, "maxsi", limit, first), first), INDEX)
         (elements,) = host.place(memref.AllocOp([extent], [], MemRefType(value.type, [DYNAMIC_INDEX]))).results

@@ -92,7 +92,7 @@ def _recount(
         loop.attributes.pop(name, None)
     old, new = body.args[0], body.insert_arg(first.type, 0, body.args[0].location)
     set_name(new, name_of(old))
-    replace_uses(old, original(Builder(body, loop, body.first_op), new))
+    replace_uses(old, original(Builder.at_start(body, loop), new))
     set_name(old, None)
     body.erase_arg(old)
 
@@ -108,7 +108,7 @@ def _substitute(loop: scf.ForOp, state: BlockArgument, increments: Sequence[tupl
         iterations = folded(emit, "subi", resized(emit, counter, i64), resized(emit, loop.lower, i64))
         return folded(emit, "addi", first, folded(emit, "muli", resized(emit, iterations, type), growth))
 
-    replace_uses(state, value_at(Builder(body, loop, body.first_op), body.args[0]))
+    replace_uses(state, value_at(Builder.at_start(body, loop), body.args[0]))
     if last.first_use:  # as the limit too, the counter's last value is seen to be the length of a row
         loop.operands[1] = folded(before, "maxsi", loop.upper, loop.lower)
         replace_uses(last, value_at(before, loop.upper))

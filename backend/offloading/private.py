@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from loomlog.backend.analysis import Conclusions
-from loomlog.backend.offloading.cells import top_of
+from loomlog.backend.offloading.cells import load, top_of
 from loomlog.backend.offloading.integers import Integer, folded, integer_type, resized
 from loomlog.backend.offloading.kernel import Kernel
 from loomlog.dialect import marks
@@ -22,7 +22,6 @@ from loomlog.frontend.mlir.builder import INDEX, Builder, Copies, computed_from,
 from loomlog.frontend.mlir.constants import literal
 from loomlog.frontend.mlir.expansions import when
 from loomlog.frontend.mlir.extensions.gpu import Axis
-from loomlog.frontend.mlir.extensions.memref import LoadOp
 from loomlog.frontend.mlir.places import name_of, op_of, set_name
 
 _SLICE_BYTES = 2**28  # for all the slices of a kernel, unless one work-item needs more
@@ -54,12 +53,12 @@ class Private:
         """Rewrites `nest` before `kernel` copies it. Returns how many slices there are along each axis, if any are."""
         if not (copies := self._copies[nest,]):
             return []
-        host = Builder(top := top_of(nest), nest, top.find_ancestor_op_in_block(nest))
+        host = Builder.ahead_of(nest, top_of(nest))
         type, sliced = integer_type(kernel.extents[0]), dict(self._sliced[nest,])
         shapes = {root: self._shape(host, nest, root, model, type) for root, _, model in copies}
         limits = self._limits(host, nest, kernel, [[size, *shapes[root]] for root, size in sliced.items()])
         kernel.extents[: len(limits)] = map(partial(Builder.before(nest).arith, "minsi"), kernel.extents, limits)
-        start = _at_start(nest)
+        start = Builder.at_start(nest.regions[0].block, nest)
         ids = [start.position("global_id", axis) for axis, _ in zip(Axis, limits, strict=False)]
         for root, _, model in copies:
             copy = _allocate(host, root, model, [*shapes[root], *reversed(limits)] if root in sliced else shapes[root])
@@ -108,10 +107,10 @@ class Private:
     def _write_through(self, nest: Operation, root: SSAValue, copy: SSAValue, own: Sequence[SSAValue]) -> None:
         tests = [_is_last(loop) for (loop,) in self._last[nest, root]]
         for (store,) in self._final[nest, root]:
-            value, memory, *subscripts = store.operands
+            _, memory, *subscripts = store.operands
             assert store.parent
             emit = Builder(store.parent, store, store.parent.last_op)
-            (final,) = emit.add(LoadOp, [copy, *subscripts, *own], [value.type]).results
+            final = load(emit, copy, *subscripts, *own)
             with when(emit, reduce(partial(emit.arith, "andi"), tests)) as then:
                 self.final_stores.append(then.copy(store, [final, memory, *subscripts]))
 
@@ -128,17 +127,13 @@ def _sum(host: Builder, type: Integer, constant: int, *terms: tuple[SSAValue, in
     return reduce(partial(folded, host, "addi"), products, host.integer(constant, type))
 
 
-def _at_start(loop: Operation) -> Builder:
-    body = loop.regions[0].block
-    return Builder(body, loop, body.first_op)
-
-
 def _is_last(loop: Operation) -> SSAValue:
-    emit, (first, limit, step), counter = _at_start(loop), loop.operands[:3], loop.regions[0].block.args[0]
+    body, (first, limit, step) = loop.regions[0].block, loop.operands[:3]
+    emit = Builder.at_start(body, loop)
     last = folded(emit, "subi", limit, 1)
     if literal(step) != 1:
         last = emit.arith("subi", last, emit.arith("remui", emit.arith("subi", last, first), step))
-    return emit.compare("eq", counter, last)
+    return emit.compare("eq", body.args[0], last)
 
 
 def _allocate(host: Builder, root: SSAValue, model: SSAValue, extents: Sequence[Extent]) -> SSAValue:

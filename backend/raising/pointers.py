@@ -55,7 +55,7 @@ class Subscripting(Splitter):
     def run(self) -> None:
         block = self._graph.body.block
         for argument in filter(self._roots.__contains__, block.args):
-            self.parts[argument] = [Builder(block, self._graph, block.first_op).index(0)]
+            self.parts[argument] = [Builder.at_start(block, self._graph).index(0)]
         self.split(block)
 
     def _tags(self, value: SSAValue) -> list[int]:

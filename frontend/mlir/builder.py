@@ -85,6 +85,15 @@ class Builder:
         assert op.parent
         return Builder(op.parent, op, op.next_op)
 
+    @staticmethod
+    def at_start(block: Block, origin: Operation) -> "Builder":
+        return Builder(block, origin, block.first_op)
+
+    @staticmethod
+    def ahead_of(op: Operation, block: Block) -> "Builder":
+        """Before the op of `block` that is `op`, or has it inside."""
+        return Builder(block, op, block.find_ancestor_op_in_block(op))
+
     def place(self, op: Operation) -> Operation:
         op.location = self.origin.location
         return self.insert(op)

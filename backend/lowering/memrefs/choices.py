@@ -110,9 +110,7 @@ class Choices(Splitter):
             refuse(user, f"{shown(value)} is poison on every path")
         if value not in self._views:
             owner = value.owner
-            builder = (
-                Builder(owner, op_of(value), owner.first_op) if isinstance(owner, Block) else Builder.before(owner)
-            )
+            builder = Builder.at_start(owner, op_of(value)) if isinstance(owner, Block) else Builder.before(owner)
             self._views[value] = self._whole(builder, value) or self._laid_out(
                 builder, value, self.parts[value][self._has_selector(value) :]
             )

@@ -44,12 +44,9 @@ class Storages:
                 self._hoist(root.owner)
             self.of[value] += made.get(root, [root])
 
-    def _before_regions(self, op: Operation) -> Builder:
-        return Builder(self._top, op, self._top.find_ancestor_op_in_block(op))
-
     def _hoist(self, op: Operation) -> None:
         if op.parent and op.parent is not self._top:
-            self._before_regions(op).place(op.parent.detach_op(op))
+            Builder.ahead_of(op, self._top).place(op.parent.detach_op(op))
 
     def _allocate(self, op: Operation, depth: int, is_varying: bool) -> list[SSAValue]:
         """One storage for each instance that may be live at once."""
@@ -64,7 +61,7 @@ class Storages:
             op.attributes[marks.ON_DEMAND] = UnitAttr()
         if self.holders[root] and (home := home_of(op)) and home.first_op:
             home.insert_op_before(self._top.detach_op(op), home.first_op)
-        place = self._before_regions(op)
+        place = Builder.ahead_of(op, self._top)
         if is_varying:
             type = MemRefType(type.element_type, [DYNAMIC_INDEX], memory_space=type.memory_space)
         extents = [place.index(ANY_SIZE)] if is_varying else recomputed(op.operands, place, {})
