@@ -1,5 +1,6 @@
 """What one run of a program found."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,13 @@ class Conclusions(Mapping[str, list[Any]]):
         if name not in self._decoded:
             self._decoded[name] = self._decode(name)
         return self._decoded[name]
+
+    def grouped(self, name: str, columns: int = 1) -> dict[Any, list[Any]]:
+        """The rest of each row, by its first column, or by a tuple of several. Any other key has no rows."""
+        groups = defaultdict(list)
+        for row in self[name]:
+            groups[row[0] if columns == 1 else row[:columns]].append(row[columns:])
+        return groups
 
     def numbered(self, name: str) -> list[Row]:
         """The rows in any order, with the numbers that `observed` has for nodes."""

@@ -29,22 +29,14 @@ def _addresses(source: Operation) -> Frontier:
     return source, "address"
 
 
-def _grouped(rows: Iterable[Sequence[Any]]) -> dict[Any, list[Sequence[Any]]]:
-    groups: dict[Any, list[Sequence[Any]]] = defaultdict(list)
-    for first, *rest in rows:
-        groups[first].append(rest)
-    return groups
-
-
 class Waits:
     """What the rules concluded about windows, indexed for the rewriter."""
 
     def __init__(self, found: Conclusions) -> None:
         self.events, self.firings, self.entries, self.exits = (
-            _grouped(found[name])
-            for name in ("waits_for_event", "waits_for_firings", "waits_for_entry", "leaves_window")
+            found.grouped(name) for name in ("waits_for_event", "waits_for_firings", "waits_for_entry", "leaves_window")
         )
-        self.comparisons = _grouped(found["waits_if_equal"])
+        self.comparisons = found.grouped("waits_if_equal")
         self.stream_of = {op: _stream(first) for op, first in found["gathered"]}
         self.renews = {op for (op,) in found["replaces_gathered"]}
         self.crossing: dict[Operation, list[Frontier]] = defaultdict(list)

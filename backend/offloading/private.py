@@ -4,10 +4,8 @@ A small copy is in private memory. The others are slices of a temporary, which h
 subscripts, so that neighbours along x have neighbouring addresses. Only the work-items that have a slice take part.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
@@ -29,32 +27,24 @@ _SLICE_BYTES = 2**28  # for all the slices of a kernel, unless one work-item nee
 Extent = int | SSAValue
 
 
-def _grouped(rows: Sequence[tuple[Any, ...]], columns: int) -> dict[Any, list[Any]]:
-    """The rest of each row, by its first `columns`."""
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row[:columns]].append(row[columns:])
-    return groups
-
-
 class Private:
     def __init__(self, found: Conclusions) -> None:
         self._copies, self._sliced, self._guesses = (
-            _grouped(found[name], 1) for name in ("private_copy", "sliced", "guessed_slices")
+            found.grouped(name) for name in ("private_copy", "sliced", "guessed_slices")
         )
         self._uses, self._last, self._final, self._fixed, self._terms = (
-            _grouped(found[name], 2)
+            found.grouped(name, 2)
             for name in ("takes_copy", "writes_through", "final_store", "copy_extent", "reach_term")
         )
-        self._reaches = _grouped(found["copy_reach"], 3)
+        self._reaches = found.grouped("copy_reach", 3)
         self.final_stores: list[Operation] = []  # that it has added to the function
 
     def give_copies(self, nest: Operation, kernel: Kernel) -> list[SSAValue]:
         """Rewrites `nest` before `kernel` copies it. Returns how many slices there are along each axis, if any are."""
-        if not (copies := self._copies[nest,]):
+        if not (copies := self._copies[nest]):
             return []
         host = Builder.ahead_of(nest, top_of(nest))
-        type, sliced = integer_type(kernel.extents[0]), dict(self._sliced[nest,])
+        type, sliced = integer_type(kernel.extents[0]), dict(self._sliced[nest])
         shapes = {root: self._shape(host, nest, root, model, type) for root, _, model in copies}
         limits = self._limits(host, nest, kernel, [[size, *shapes[root]] for root, size in sliced.items()])
         kernel.extents[: len(limits)] = map(partial(Builder.before(nest).arith, "minsi"), kernel.extents, limits)
@@ -93,7 +83,7 @@ class Private:
         """As many as the grid can use, or as there is room for. A copy's bytes are the product of its `sizes`."""
         if not sizes:
             return []
-        type, guesses, limits = integer_type(kernel.extents[0]), dict(self._guesses[nest,]), []
+        type, guesses, limits = integer_type(kernel.extents[0]), dict(self._guesses[nest]), []
         products = [reduce(partial(folded, host, "muli"), factors, host.integer(1, type)) for factors in sizes]
         room, taken = host.integer(_SLICE_BYTES, type), reduce(partial(folded, host, "addi"), products)
         for axis, extent in enumerate(kernel.extents):
