@@ -225,5 +225,11 @@ def tally(diagnostics: Sequence[Diagnostic]) -> str:
     return ", ".join(["no errors"] * (not totals["error"]) + [counted(n, kind) for kind, n in totals.items() if n])
 
 
+def joined(words: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

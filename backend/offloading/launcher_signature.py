@@ -11,7 +11,6 @@ from loomlog.backend.invocation.interface import Interface
 from loomlog.backend.invocation.scalars import Scalar
 from loomlog.backend.offloading.plan import Plan
 from loomlog.dialect import marks
-from loomlog.dialect.syntax import integer_of
 from loomlog.frontend.mlir.places import name_of
 
 INDENT = "    "
@@ -42,8 +41,8 @@ class Signature:
 
     def __init__(self, plan: Plan, host: Interface) -> None:
         self._host, self._taken, self._suffixes = host, {*_RESERVED}, Counter[str]()
-        positions = [integer_of(port.attributes.get(marks.RESULT)) or 0 for port in plan.host.outputs]
-        self.results = [plan.results[at] for at in sorted(range(len(positions)), key=positions.__getitem__)]
+        outputs = plan.host.outputs
+        self.results = [plan.results[outputs.index(port)] for port in host.results]
         self.shared, self.trailing = self._shared(), self._trailing()
 
     def new_name(self, wanted: str | None) -> str:

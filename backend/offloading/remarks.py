@@ -10,7 +10,7 @@ from loomlog.backend.analysis import Conclusions
 from loomlog.backend.analysis.obstacles import UNEXAMINED
 from loomlog.backend.graph_optimizer.wording import head, memory_of, obstacle
 from loomlog.backend.offloading.plan import Result
-from loomlog.diagnostics import Diagnostic, Label, Span, counted
+from loomlog.diagnostics import Diagnostic, Label, Span, counted, joined
 from loomlog.dialect import GraphOp
 from loomlog.frontend.mlir.advice import fast_math_in
 from loomlog.frontend.mlir.extensions import scf
@@ -167,5 +167,4 @@ def _line(node: Operation | SSAValue, loop: Operation) -> str:
 
 
 def _listed(words: Iterable[str]) -> str:
-    *others, last = dict.fromkeys(words)
-    return f"{', '.join(others)} and {last}" if others else last
+    return joined(dict.fromkeys(words))

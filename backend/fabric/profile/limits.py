@@ -16,7 +16,7 @@ from loomlog.backend.fabric.profile.results import Limit, Use, figure, place_of
 from loomlog.backend.lowering.emitter import stem_of
 from loomlog.backend.simulator.netlist import Edge, Netlist
 from loomlog.backend.simulator.options import Options
-from loomlog.diagnostics import Label, Span, counted
+from loomlog.diagnostics import Label, Span, counted, joined
 from loomlog.dialect import CarryOp, LoadOp, StoreOp, marks
 from loomlog.dialect.memory import MemoryOp
 from loomlog.frontend.mlir.places import name_of, shown, span_of
@@ -34,8 +34,7 @@ class Access(NamedTuple):
 
 
 def listed(items: Sequence[str]) -> str:
-    *others, last = [*items[:_MOST_LISTED], f"{len(items) - _MOST_LISTED} more"] if items[_MOST_LISTED + 1 :] else items
-    return f"{', '.join(others)} and {last}" if others else last
+    return joined([*items[:_MOST_LISTED], f"{len(items) - _MOST_LISTED} more"] if items[_MOST_LISTED + 1 :] else items)
 
 
 class Wording:
