@@ -1,7 +1,5 @@
 """Judges `--offload` on random programs. `python -m support.offload_trials FIRST LAST`, in `tests/`, runs many."""
 
-import gc
-import sys
 from contextlib import nullcontext
 from unittest.mock import patch
 
@@ -9,7 +7,6 @@ import numpy as np
 
 from loomlog.backend.checks.finalized import check_finalized
 from loomlog.backend.simulator.options import Options
-from loomlog.cli import GC_THRESHOLDS
 from loomlog.running.arguments import Arguments
 from loomlog.running.arrays import call_with, memref_arrays, result_arrays
 from loomlog.running.executable import Executable
@@ -19,6 +16,7 @@ from support.driver import RULES, opened
 from support.hazards import harmful_poison
 from support.loop_programs import LoopProgram
 from support.loop_translation import C, Mlir
+from support.trials import try_seeds
 
 OWN_GRID, ONE_WORK_ITEM, ODD_GRID = {}, {"grid": [1], "block": [1]}, {"grid": [2, 1, 3], "block": [3, 2, 2]}
 
@@ -76,13 +74,4 @@ def trial(program, seed):
 
 
 if __name__ == "__main__":
-    seeds, wrong = range(*map(int, sys.argv[1:])), 0
-    gc.set_threshold(*GC_THRESHOLDS)
-    for seed in seeds:
-        try:
-            trial(random_program(seed), seed)
-        except Exception as error:
-            wrong += 1
-            print(f"seed {seed}: {type(error).__name__}: {' '.join(str(error).split())[:200]}", flush=True)
-    print(f"{wrong} of {len(seeds):,} programs went wrong")
-    sys.exit(bool(wrong))
+    try_seeds(lambda seed: trial(random_program(seed), seed))

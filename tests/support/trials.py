@@ -71,14 +71,19 @@ def races_shown(nest, *, optimize):
     return shown
 
 
-if __name__ == "__main__":
+def try_seeds(attempt):
+    """Those that the command line names."""
     seeds, wrong = range(*map(int, sys.argv[1:])), 0
     gc.set_threshold(*GC_THRESHOLDS)
     for seed in seeds:
         try:
-            trial(random_program(seed), ["simulator", "simulator", *["cpu"] * (seed % 40 == 9)])
+            attempt(seed)
         except Exception as error:
             wrong += 1
-            print(f"seed {seed}: {type(error).__name__}: {str(error).strip()[:200]}", flush=True)
+            print(f"seed {seed}: {type(error).__name__}: {' '.join(str(error).split())[:200]}", flush=True)
     print(f"{wrong} of {len(seeds):,} programs went wrong")
     sys.exit(bool(wrong))
+
+
+if __name__ == "__main__":
+    try_seeds(lambda seed: trial(random_program(seed), ["simulator", "simulator", *["cpu"] * (seed % 40 == 9)]))
