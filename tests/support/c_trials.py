@@ -1,12 +1,8 @@
 """Compares loomlog with clang on random C. `python -m support.c_trials FIRST LAST`, in `tests/`, runs many."""
 
-import gc
-import sys
-
-from loomlog.cli import GC_THRESHOLDS
 from support.c_native import LEVELS, Lowered, Native, llvm_ir
 from support.c_programs import CProgram
-from support.trials import findings
+from support.trials import findings, try_seeds
 
 
 def random_program(seed):
@@ -28,13 +24,4 @@ def trial(program):
 
 
 if __name__ == "__main__":
-    seeds, wrong = range(*map(int, sys.argv[1:])), 0
-    gc.set_threshold(*GC_THRESHOLDS)
-    for seed in seeds:
-        try:
-            trial(random_program(seed))
-        except Exception as error:
-            wrong += 1
-            print(f"seed {seed}: {type(error).__name__}: {' '.join(str(error).split())[:200]}", flush=True)
-    print(f"{wrong} of {len(seeds):,} programs went wrong")
-    sys.exit(bool(wrong))
+    try_seeds(lambda seed: trial(random_program(seed)))
